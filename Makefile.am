@@ -1,0 +1,25 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -I$(top_srcdir) -DOPSAMPLE_BINDIR='"$(bindir)"' \
+  -DOPSAMPLE_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
+  $(FMT_CFLAGS) $(SQLITE_CFLAGS) $(ELF_CFLAGS) $(DW_CFLAGS) $(NETTLE_CFLAGS) $(ACL_CFLAGS) \
+  $(ZSTD_CFLAGS) $(JSON_CFLAGS) $(LZMA_CFLAGS)
+AM_CXXFLAGS = -pthread -Wall -Wextra $(WERROR)
+# Each program starts sooner for every library that it need not load.
+AM_LDFLAGS = -Wl,--as-needed
+
+bin_PROGRAMS =
+noinst_LIBRARIES =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = README.md docs scripts bench .clang-format
+dist_man_MANS =
+
+include libsample/Makefile.inc
+include daemon/Makefile.inc
+include opctl/Makefile.inc
+if REPORTS
+include opreport/Makefile.inc
+include opannotate/Makefile.inc
+endif
+include tests/Makefile.inc

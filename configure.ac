@@ -1,0 +1,71 @@
+AC_PREREQ([2.69])
+AC_INIT([opsample], [0.1.0])
+AC_CONFIG_SRCDIR([daemon/daemon.cpp])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_CANONICAL_HOST
+AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([opsample runs on Linux only])])
+
+AC_LANG([C++])
+AC_PROG_CXX
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+AC_PROG_SED
+AC_SYS_LARGEFILE
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
+PKG_PROG_PKG_CONFIG
+
+CXX="$CXX -std=c++20"
+AC_MSG_CHECKING([whether $CXX has C++20's library])
+AC_COMPILE_IFELSE(
+  [AC_LANG_PROGRAM([[#include <algorithm>
+#include <atomic>
+#include <span>]], [[int a[1]{}; std::ranges::sort(std::span(a)); std::atomic_ref(*a).load();]])],
+  [AC_MSG_RESULT([yes])],
+  [AC_MSG_ERROR([a C++20 compiler is missing: install the package g++, version 12 or later])])
+
+AC_ARG_ENABLE([werror],
+  [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_ARG_ENABLE([reports],
+  [AS_HELP_STRING([--disable-reports],
+    [build only what records (opctl, operf and the daemon), for a board whose sessions are read
+     elsewhere])])
+AM_CONDITIONAL([REPORTS], [test "x$enable_reports" != xno])
+
+OPSAMPLE_MODULE([FMT], [fmt >= 9], [libfmt-dev])
+OPSAMPLE_MODULE([SQLITE], [sqlite3 >= 3.31], [libsqlite3-dev])
+OPSAMPLE_MODULE([ELF], [libelf], [libelf-dev])
+OPSAMPLE_MODULE([DW], [libdw >= 0.186], [libdw-dev])
+OPSAMPLE_MODULE([ABSL], [absl_flat_hash_map absl_node_hash_map], [libabsl-dev])
+OPSAMPLE_MODULE([NETTLE], [nettle], [nettle-dev])
+OPSAMPLE_MODULE([ACL], [libacl], [libacl1-dev])
+OPSAMPLE_MODULE([ZSTD], [libzstd], [libzstd-dev])
+OPSAMPLE_LIBRARY([BOOST_OPTIONS], [boost/program_options/parsers.hpp], [-lboost_program_options],
+  [boost::program_options::split_unix("")], [libboost-program-options-dev])
+OPSAMPLE_LIBRARY([BOOST_SERIALIZATION], [boost/archive/basic_archive.hpp], [-lboost_serialization],
+  [boost::archive::BOOST_ARCHIVE_VERSION()], [libboost-serialization-dev])
+
+AS_IF([test "x$enable_reports" != xno], [
+  OPSAMPLE_MODULE([JSON], [nlohmann_json], [nlohmann-json3-dev])
+  OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev])
+  OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],
+    [libdeflate_alloc_decompressor()], [libdeflate-dev])
+  AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty.h from declaring basename again.])
+  OPSAMPLE_LIBRARY([IBERTY], [libiberty/demangle.h], [-liberty],
+    [cplus_demangle("", 0)], [libiberty-dev])
+])
+OPSAMPLE_STOP_IF_MISSING
+
+dnl Only `make check` needs these, and it says so if they are missing.
+PKG_CHECK_MODULES([GTEST], [gmock gtest_main], [have_gtest=yes], [have_gtest=no])
+AM_CONDITIONAL([UNIT_TESTS], [test "x$have_gtest" = xyes && test "x$enable_reports" != xno])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

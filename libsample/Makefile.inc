@@ -1,0 +1,83 @@
+# What recording needs.
+noinst_LIBRARIES += libsample/libcore.a
+libsample_libcore_a_SOURCES = \
+  libsample/base/byte_reader.h \
+  libsample/base/child.cpp libsample/base/child.h \
+  libsample/base/error.h \
+  libsample/base/file.cpp libsample/base/file.h \
+  libsample/base/identity.cpp libsample/base/identity.h \
+  libsample/base/mapping.h \
+  libsample/base/parallel.cpp libsample/base/parallel.h \
+  libsample/base/signals.h \
+  libsample/base/text.cpp libsample/base/text.h \
+  libsample/base/types.h \
+  libsample/base/units.cpp libsample/base/units.h \
+  libsample/base/worker.cpp libsample/base/worker.h \
+  libsample/cli/console.cpp libsample/cli/console.h \
+  libsample/cli/options.cpp libsample/cli/options.h \
+  libsample/cli/program.cpp libsample/cli/program.h \
+  libsample/control/channel.cpp libsample/control/channel.h \
+  libsample/control/daemon_client.cpp libsample/control/daemon_client.h \
+  libsample/control/messages.cpp libsample/control/messages.h \
+  libsample/control/settings.cpp libsample/control/settings.h \
+  libsample/control/sharing.cpp libsample/control/sharing.h \
+  libsample/elf/elf_file.cpp libsample/elf/elf_file.h \
+  libsample/elf/frame_ranges.cpp libsample/elf/frame_ranges.h \
+  libsample/elf/image_identity.cpp libsample/elf/image_identity.h \
+  libsample/elf/symbol_names.h \
+  libsample/events/attributes.cpp libsample/events/attributes.h \
+  libsample/events/event.cpp libsample/events/event.h \
+  libsample/events/open_event.cpp libsample/events/open_event.h \
+  libsample/store/format.cpp libsample/store/format.h \
+  libsample/store/image_copies.cpp libsample/store/image_copies.h \
+  libsample/store/readers.cpp libsample/store/readers.h \
+  libsample/store/rows.cpp libsample/store/rows.h \
+  libsample/store/session_directory.cpp libsample/store/session_directory.h \
+  libsample/store/session_paths.cpp libsample/store/session_paths.h \
+  libsample/store/session_reader.cpp libsample/store/session_reader.h \
+  libsample/store/session_writer.cpp libsample/store/session_writer.h \
+  libsample/store/sqlite.cpp libsample/store/sqlite.h \
+  libsample/store/tables.h
+CORE_LIBS = libsample/libcore.a $(BOOST_OPTIONS_LIBS) $(BOOST_SERIALIZATION_LIBS) $(SQLITE_LIBS) \
+  $(DW_LIBS) $(ELF_LIBS) $(NETTLE_LIBS) $(ACL_LIBS) $(ABSL_LIBS) $(FMT_LIBS)
+
+# What only reports need. The daemon, which runs as root, never links it.
+if REPORTS
+noinst_LIBRARIES += libsample/libreport.a
+libsample_libreport_a_SOURCES = \
+  libsample/annotate/annotated_source.cpp libsample/annotate/annotated_source.h \
+  libsample/annotate/source_files.cpp libsample/annotate/source_files.h \
+  libsample/profile/image_catalog.cpp libsample/profile/image_catalog.h \
+  libsample/profile/load_profile.cpp libsample/profile/load_profile.h \
+  libsample/profile/name_code.cpp libsample/profile/name_code.h \
+  libsample/profile/profile.h \
+  libsample/profile/selection.cpp libsample/profile/selection.h \
+  libsample/profile/table.cpp libsample/profile/table.h \
+  libsample/report/caveats.cpp libsample/report/caveats.h \
+  libsample/report/document.cpp libsample/report/document.h \
+  libsample/report/find_sessions.cpp libsample/report/find_sessions.h \
+  libsample/report/json.cpp \
+  libsample/report/labels.cpp libsample/report/labels.h \
+  libsample/report/report_options.cpp libsample/report/report_options.h \
+  libsample/symbols/debug_info.cpp libsample/symbols/debug_info.h \
+  libsample/symbols/debug_sections.cpp libsample/symbols/debug_sections.h \
+  libsample/symbols/demangle.cpp libsample/symbols/demangle.h \
+  libsample/symbols/elf_symbols.cpp libsample/symbols/elf_symbols.h \
+  libsample/symbols/function_table.cpp libsample/symbols/function_table.h \
+  libsample/symbols/image_locator.cpp libsample/symbols/image_locator.h \
+  libsample/symbols/image_symbols.cpp libsample/symbols/image_symbols.h \
+  libsample/symbols/line_table.cpp libsample/symbols/line_table.h \
+  libsample/symbols/plt.cpp libsample/symbols/plt.h \
+  libsample/symbols/saved_names.cpp libsample/symbols/saved_names.h \
+  libsample/symbols/source_location.h \
+  libsample/symbols/unit_reader.cpp libsample/symbols/unit_reader.h
+REPORT_LIBS = libsample/libreport.a $(CORE_LIBS) $(IBERTY_LIBS) $(DEFLATE_LIBS) $(ZSTD_LIBS) \
+  $(LZMA_LIBS)
+endif
+
+EXTRA_DIST += libsample/store/schema.sql
+CLEANFILES += libsample/store/schema.inc
+libsample/store/format.$(OBJEXT): libsample/store/schema.inc
+libsample/store/schema.inc: libsample/store/schema.sql
+	$(AM_V_GEN)$(MKDIR_P) libsample/store && \
+	  { echo 'R"sql(' && cat $(srcdir)/libsample/store/schema.sql && echo ')sql"'; } > $@

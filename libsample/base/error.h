@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace opsample {
+
+// A failure that is shown to the user as it is: its text names the cause and the cure.
+class Error : public std::runtime_error {
+ public:
+  template <class... Args>
+  explicit Error(fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+// A wrong command line.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+inline std::string errno_text(int code) { return std::generic_category().message(code); }
+
+// The failure of the system call that has just returned.
+template <class... Args>
+Error errno_error(fmt::format_string<Args...> format, Args&&... args) {
+  const int code = errno;
+  return Error("{}: {}", fmt::format(format, std::forward<Args>(args)...), errno_text(code));
+}
+
+}  // namespace opsample

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace opsample {
+
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+inline constexpr std::size_t kLongestSymbolName = 64 << 10;
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(std::span<const std::string> items, std::string_view separator);
+// Removes the first word, and the blanks before it, from `text`.
+std::string_view take_word(std::string_view& text);
+
+// The items of "a,b". "\," is a literal comma, and empty items are dropped.
+std::vector<std::string> split_list(std::string_view list);
+std::string join_list(std::span<const std::string> items);
+
+// The whole of `text` as a number.
+template <class T>
+std::optional<T> parse_integer(std::string_view text, int base = 10) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::string hex_string(std::string_view bytes);
+std::string_view base_name(std::string_view path);
+// Shell patterns, in which `*` also crosses `/`.
+bool glob_matches(const std::string& pattern, std::string_view text);
+// Whether a pattern with a `/` matches the path, or one without matches its base name.
+bool path_matches(const std::string& pattern, std::string_view path);
+
+// Users' text for a terminal or a line-based format: control characters become \xNN.
+std::string printable(std::string_view text);
+// One word for a command that the user is told to type.
+std::string shell_word(std::string_view text);
+// "1 sample", "2 samples".
+std::string counted(unsigned long long count, std::string_view noun);
+
+// Up to three of `candidates` that `word` could be a misspelling of, nearest first.
+std::vector<std::string> nearest_words(std::string_view word,
+                                       std::span<const std::string> candidates);
+
+std::optional<std::string> environment(const char* name);
+
+}  // namespace opsample

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libsample/base/types.h"
+
+namespace opsample {
+
+// The parsers throw a UsageError that names `what`, the option that the text was given to.
+std::uint64_t parse_count(std::string_view text, std::string_view what, std::uint64_t least,
+                          std::uint64_t most);
+std::uint64_t parse_size(std::string_view text, std::string_view what);         // 4096, 64K, 1MiB
+Nanoseconds parse_duration(std::string_view text, std::string_view what);       // 1.5, 200ms, 2m
+double parse_percent(std::string_view text, std::string_view what);             // 1, 0.5%
+std::vector<Cpu> parse_cpu_list(std::string_view text, std::string_view what);  // 0,2-3
+
+std::string format_size(std::uint64_t bytes);
+std::string format_duration(Nanoseconds span);
+std::string format_local_time(WallTime time);
+std::string format_cpu_list(std::span<const Cpu> sorted_cpus);
+
+inline double percent_of(std::uint64_t part, std::uint64_t whole) {
+  return whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace opsample

@@ -1,0 +1,41 @@
+#include "libsample/cli/console.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "libsample/base/file.h"
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+bool is_capable_terminal(int fd) {
+  return ::isatty(fd) != 0 && environment("TERM").value_or("dumb") != "dumb";
+}
+
+}  // namespace
+
+void print(std::string_view results) { write_all(STDOUT_FILENO, results, "the output"); }
+
+void notice(std::string_view text) {
+  std::fputs(fmt::format("{}: {}\n", program_invocation_short_name, printable(text)).c_str(),
+             stderr);
+}
+
+void notices(const std::vector<std::string>& texts) {
+  for (const std::string& text : texts) notice(text);
+}
+
+bool wants_colour() { return is_capable_terminal(STDOUT_FILENO) && !environment("NO_COLOR"); }
+
+void show_progress(std::string_view text) {
+  if (is_capable_terminal(STDERR_FILENO)) {
+    std::fputs(fmt::format("\r{}\x1b[K", printable(text)).c_str(), stderr);
+  }
+}
+
+}  // namespace opsample

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "libsample/cli/options.h"
+
+namespace opsample {
+
+inline constexpr int kExitFailure = 1;
+inline constexpr int kExitUsage = 2;
+
+// The edge of every program: parses the command line, answers --help and --version, runs `body`,
+// and turns an error into a message and an exit status.
+int run_program(int argc, char** argv, Syntax syntax, int (*body)(const Arguments&));
+
+}  // namespace opsample

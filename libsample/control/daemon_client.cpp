@@ -1,0 +1,84 @@
+#include "libsample/control/daemon_client.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "libsample/base/error.h"
+
+namespace opsample {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+std::string find_daemon() {
+  const fs::path here = program_directory();
+  const fs::path installed = OPSAMPLE_PKGLIBEXECDIR;
+  // A tree installed under DESTDIR or moved as a whole; the build tree; the configured place.
+  for (const fs::path& folder :
+       {here / installed.lexically_relative(OPSAMPLE_BINDIR), here / "../daemon", installed}) {
+    if (const auto path = find_program((folder / "opsampled").lexically_normal())) return *path;
+  }
+  throw Error("cannot find {}/opsampled; install opsample again", installed.native());
+}
+
+}  // namespace
+
+DaemonClient DaemonClient::spawn() {
+  const std::string program = find_daemon();
+  auto ends = socket_pair();
+  const int theirs = ends.second.get();
+  auto process = std::make_unique<Child>(std::vector{program}, [theirs] {
+    ::setsid();  // Ctrl-C is for the control program, which then ends the daemon in good order
+    ::dup2(theirs, STDIN_FILENO);
+  });
+  if (const int failure = process->start()) {
+    throw Error("cannot run {}: {}", program, errno_text(failure));
+  }
+  return {Channel(std::move(ends.first)), std::move(process)};
+}
+
+std::optional<DaemonClient> DaemonClient::connect(const SessionDirectory& directory) {
+  // A daemon that is starting or ending has the lock but no socket.
+  const MonotonicTime deadline = monotonic_now() + 10s;
+  while (directory.is_locked()) {
+    if (auto channel = connect_in(directory)) return DaemonClient(std::move(*channel), nullptr);
+    if (monotonic_now() > deadline) {
+      throw Error("another program is writing the session in {}; try again when it has finished",
+                  directory.path());
+    }
+    std::this_thread::sleep_for(5ms);
+  }
+  return std::nullopt;
+}
+
+Reply DaemonClient::call(const Request& request) {
+  channel_.send(encode(request), Channel::Wait::kYes);
+  const auto bytes = channel_.receive(Channel::Wait::kYes);
+  if (!bytes) {
+    throw Error(
+        "the daemon ended without answering; what it had committed is kept. See daemon.log in the "
+        "session folder");
+  }
+  Reply reply = decode_reply(*bytes);
+  if (!reply.error.empty()) {
+    if (request.action == Action::kLaunch) wait_for_exit();
+    throw Error("{}", reply.error);
+  }
+  return reply;
+}
+
+void DaemonClient::wait_for_exit() {
+  while (channel_.receive(Channel::Wait::kYes)) {
+  }
+  if (process_) process_->wait();
+}
+
+void DaemonClient::detach() {
+  if (process_) process_->detach();
+  process_.reset();
+}
+
+}  // namespace opsample

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "libsample/base/types.h"
+
+namespace opsample {
+
+inline constexpr std::size_t kLargestMessage = 1 << 20;
+inline constexpr const char* kControlSocket = "control.sock";
+
+enum class Action { kLaunch, kStart, kStop, kDump, kReset, kSave, kStatus, kShutdown };
+
+// The first message to a new daemon: what to record, and where.
+struct Launch {
+  std::string directory{};
+  std::string settings{};  // as Settings::to_text gives them
+  std::string target{};    // what is profiled, in words
+  bool sample_at_once = true;
+  bool background = false;     // outlive the program that launched it
+  bool keep_previous = false;  // first move what is stored to the session `previous`
+  Pid command{};               // a held child: follow it and its descendants from its exec
+  bool per_task = false;       // even where per-CPU events are allowed
+  std::string import_file{};   // a perf.data file to read in place of sampling
+};
+
+struct Request {
+  Action action = Action::kStatus;
+  Launch launch{};
+  std::string name{};  // to save under
+  // At shutdown, the CPU time that the kernel charged to the command.
+  Nanoseconds command_user_time{};
+  Nanoseconds command_system_time{};
+};
+
+struct EventStatus {
+  std::string name;
+  std::uint64_t period = 0;
+  std::uint64_t frequency = 0;
+  bool kernel = true;
+  bool user = true;
+};
+
+// Counts are of this daemon's work since it started or was reset.
+struct Status {
+  Pid pid{};
+  bool sampling = false;
+  std::string settings;
+  std::vector<EventStatus> events;
+  std::uint64_t cpus = 0;
+  std::uint64_t samples = 0;
+  std::uint64_t idle = 0;
+  std::uint64_t lost = 0;
+  Nanoseconds uptime{};
+  Nanoseconds cpu_time{};
+  std::uint64_t resident_bytes = 0;
+};
+
+struct Reply {
+  std::string error{};  // empty on success
+  std::vector<std::string> notices{};
+  Status status{};
+  bool saved = false;  // false if there was nothing to save
+};
+
+// Decoding throws if the bytes are garbled or come from another release.
+std::string encode(const Request& request);
+std::string encode(const Reply& reply);
+Request decode_request(const std::string& bytes);
+Reply decode_reply(const std::string& bytes);
+
+}  // namespace opsample

@@ -1,0 +1,173 @@
+#include "libsample/control/settings.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <set>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+
+namespace opsample {
+namespace {
+
+using Value = std::string_view;
+
+bool is_word(Value value, std::string_view word) { return lower_case(trim(value)) == word; }
+
+std::vector<std::string> list_unless(Value value, std::string_view word) {
+  return is_word(value, word) ? std::vector<std::string>{} : split_list(value);
+}
+
+template <class Id>
+std::vector<Id> parse_ids(Value value, std::string_view what) {
+  std::set<Id> ids;
+  for (const std::string& item : list_unless(value, "all")) {
+    ids.insert(static_cast<Id>(parse_count(item, what, 1, std::numeric_limits<int>::max())));
+  }
+  return {ids.begin(), ids.end()};
+}
+
+template <class Id>
+std::string format_ids(const std::vector<Id>& ids) {
+  std::vector<std::string> items;
+  items.reserve(ids.size());
+  for (const Id id : ids) items.push_back(std::to_string(raw(id)));
+  return join(items, ",");
+}
+
+void set_events(Settings& settings, Value value) {
+  settings.events = list_unless(value, "default");
+  parse_events(settings.events);
+}
+
+void set_vmlinux(Settings& settings, Value value) {
+  if (value.empty()) throw UsageError("--vmlinux takes a file, or 'auto'");
+  const bool is_keyword = is_word(value, kAutomaticVmlinux) || is_word(value, kNoVmlinux);
+  settings.vmlinux = is_keyword ? lower_case(value) : std::string(value);
+}
+
+void set_ring_size(Settings& settings, Value value) {
+  settings.ring_size = is_word(value, "auto") ? 0 : parse_size(value, "--ring-size");
+  if (settings.ring_size > 1 << 30) throw UsageError("--ring-size is at most 1G, not '{}'", value);
+}
+
+void set_separate(Settings& settings, Value value) {
+  constexpr std::array kParts{"library", "kernel", "thread", "cpu"};
+  std::set<std::string> chosen;
+  for (const std::string& item : list_unless(lower_case(value), "none")) {
+    if (item == "all") {
+      chosen.insert(kParts.begin(), kParts.end());
+    } else if (item == "lib" || item == "kernel") {
+      chosen.insert({"library", item == "lib" ? "library" : item});
+    } else if (std::ranges::count(kParts, item) > 0) {
+      chosen.insert(item);
+    } else {
+      throw UsageError("--separate takes none, library, kernel, thread, cpu or all, not '{}'",
+                       item);
+    }
+  }
+  settings.separate.clear();
+  for (const char* part : kParts) {
+    if (chosen.contains(part)) settings.separate.emplace_back(part);
+  }
+}
+
+struct Key {
+  std::string_view name;
+  void (*set)(Settings&, Value);
+  std::string (*get)(const Settings&);
+};
+
+constexpr auto kKeys = std::to_array<Key>({
+    {"event", set_events, [](const Settings& s) { return join_list(s.events); }},
+    {"frequency",
+     [](Settings& s, Value v) { s.frequency = parse_count(v, "--frequency", 1, 1'000'000); },
+     [](const Settings& s) { return std::to_string(s.frequency); }},
+    {"image", [](Settings& s, Value v) { s.images = list_unless(v, "all"); },
+     [](const Settings& s) { return join_list(s.images); }},
+    {"cpu",
+     [](Settings& s, Value v) { s.cpus = parse_cpu_list(is_word(v, "all") ? "" : v, "--cpu"); },
+     [](const Settings& s) { return format_cpu_list(s.cpus); }},
+    {"pid", [](Settings& s, Value v) { s.pids = parse_ids<Pid>(v, "--pid"); },
+     [](const Settings& s) { return format_ids(s.pids); }},
+    {"tid", [](Settings& s, Value v) { s.tids = parse_ids<Tid>(v, "--tid"); },
+     [](const Settings& s) { return format_ids(s.tids); }},
+    {"vmlinux", set_vmlinux, [](const Settings& s) { return s.vmlinux; }},
+    {"ring-size", set_ring_size, [](const Settings& s) { return std::to_string(s.ring_size); }},
+    {"separate", set_separate, [](const Settings& s) { return join_list(s.separate); }},
+    {"group", [](Settings& s, Value v) { s.group = is_word(v, "none") ? "" : v; },
+     [](const Settings& s) { return s.group; }},
+});
+
+std::string_view without_quotes(std::string_view value) {
+  const bool quoted = value.size() >= 2 && value.front() == value.back() &&
+                      (value.front() == '"' || value.front() == '\'');
+  return quoted ? value.substr(1, value.size() - 2) : value;
+}
+
+// A '#' inside a word is not a comment: paths may hold one.
+std::string_view without_comment(std::string_view line) {
+  line = trim(line);
+  if (line.starts_with('#') || line.starts_with(';')) return {};
+  if (line.ends_with('"')) return line;
+  return trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+}
+
+}  // namespace
+
+bool Settings::has_key(std::string_view key) {
+  return std::ranges::count(kKeys, key, &Key::name) > 0;
+}
+
+void Settings::set(std::string_view key, std::string_view value) {
+  const auto* found = std::ranges::find(kKeys, key, &Key::name);
+  if (found == kKeys.end()) {
+    std::vector<std::string> names;
+    for (const Key& known : kKeys) names.emplace_back(known.name);
+    throw UsageError("there is no setting '{}'; the settings are {}", key, join(names, ", "));
+  }
+  if (printable(value) != value) throw UsageError("--{} cannot hold control characters", key);
+  found->set(*this, value);
+}
+
+std::string Settings::to_text() const {
+  std::string text;
+  for (const Key& key : kKeys) {
+    const std::string value = key.get(*this);
+    if (value == key.get(Settings{})) continue;
+    const char* quote = without_quotes(without_comment(value)) == value ? "" : "\"";
+    text += fmt::format("{0} = {2}{1}{2}\n", key.name, value, quote);
+  }
+  return text;
+}
+
+Settings Settings::from_text(std::string_view text, std::string_view source) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw Error("{} is not plain text (is it UTF-16?); save it as UTF-8", source);
+  }
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const bool ends_lines_with_cr = text.find('\n') == std::string_view::npos;
+  Settings settings;
+  std::set<std::string> seen;
+  int number = 0;
+  for (std::string_view line : split(text, ends_lines_with_cr ? '\r' : '\n')) {
+    ++number;
+    line = without_comment(line);
+    if (line.empty()) continue;
+    try {
+      const auto equals = line.find('=');
+      if (equals == std::string_view::npos) throw Error("'{}' is not `key = value`", line);
+      std::string key = lower_case(trim(line.substr(0, equals)));
+      std::ranges::replace(key, '_', '-');
+      if (!seen.insert(key).second) throw Error("'{}' is set twice", key);
+      settings.set(key, without_quotes(trim(line.substr(equals + 1))));
+    } catch (const Error& error) {
+      throw Error("{}, line {}: {}; correct or remove that line", source, number, error.what());
+    }
+  }
+  return settings;
+}
+
+}  // namespace opsample

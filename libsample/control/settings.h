@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libsample/base/types.h"
+#include "libsample/events/event.h"
+
+namespace opsample {
+
+inline constexpr std::string_view kAutomaticVmlinux = "auto";
+inline constexpr std::string_view kNoVmlinux = "none";
+
+// How to record. `opctl` remembers these; `operf` takes them from its command line alone.
+struct Settings {
+  std::vector<std::string> events;  // none: cycles, or cpu-clock where there is no PMU
+  std::uint64_t frequency = kDefaultFrequency;
+  std::vector<std::string> images;  // none: all
+  std::vector<Cpu> cpus;            // none: all
+  std::vector<Pid> pids;
+  std::vector<Tid> tids;
+  std::string vmlinux{kAutomaticVmlinux};
+  std::uint64_t ring_size = 0;  // in bytes; 0 sizes it by the rate
+  std::vector<std::string> separate;
+  std::string group;
+
+  // Keys are the long options' names. Throws a UsageError for an unknown key or a bad value.
+  void set(std::string_view key, std::string_view value);
+  static bool has_key(std::string_view key);
+
+  // One `key = value` line for each setting that is not the default.
+  std::string to_text() const;
+  // `source` names the text in errors.
+  static Settings from_text(std::string_view text, std::string_view source);
+
+  bool operator==(const Settings&) const = default;
+};
+
+}  // namespace opsample

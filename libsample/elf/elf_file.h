@@ -1,0 +1,76 @@
+#pragma once
+
+#include <gelf.h>
+
+#include <bit>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libsample/base/file.h"
+#include "libsample/base/types.h"
+
+namespace opsample {
+
+struct Section {
+  Elf_Scn* handle;
+  std::string_view name;
+  GElf_Shdr header;
+
+  Range<ElfAddress> range() const {
+    return {ElfAddress{header.sh_addr}, ElfAddress{header.sh_addr + header.sh_size}};
+  }
+  bool is_code() const { return (header.sh_flags & SHF_EXECINSTR) != 0; }
+  // As the file has them: not decompressed. Empty if the file is cut short.
+  std::string_view bytes() const;
+};
+
+struct Segment {
+  Range<FileOffset> in_file;
+  ElfAddress address;
+  bool executable;
+};
+
+// The address of the code at an offset in the file.
+std::optional<ElfAddress> code_address(const std::vector<Segment>& segments, FileOffset offset);
+
+// An ELF file, read rather than mapped: its owner may truncate it at any moment.
+// One thread at a time may use it.
+class ElfFile {
+ public:
+  // Nothing if the file is not ELF.
+  static std::optional<ElfFile> open(Fd file);
+  static std::optional<ElfFile> from_memory(std::string bytes);
+
+  Elf* handle() const { return elf_.get(); }
+  const Fd& file() const { return file_; }
+  const GElf_Ehdr& header() const { return header_; }
+  bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }
+
+  std::endian byte_order() const {
+    return header_.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
+  }
+
+  std::string build_id() const;  // in hex; empty if there is none
+  std::vector<Segment> segments() const;
+  std::vector<Section> sections() const;
+  // The section, if its bytes are in this file.
+  std::optional<Section> section(std::string_view name) const;
+
+ private:
+  struct End {
+    void operator()(Elf* elf) const { ::elf_end(elf); }
+  };
+
+  ElfFile() = default;
+  bool adopt(Elf* elf);
+
+  Fd file_;
+  std::unique_ptr<std::string> memory_;
+  std::unique_ptr<Elf, End> elf_;
+  GElf_Ehdr header_{};
+};
+
+}  // namespace opsample

@@ -1,0 +1,68 @@
+#include "libsample/elf/image_identity.h"
+
+#include <nettle/sha2.h>
+
+#include <array>
+
+#include "libsample/base/byte_reader.h"
+#include "libsample/base/text.h"
+#include "libsample/elf/elf_file.h"
+
+namespace opsample {
+
+bool ImageIdentity::matches(const Fd& file) const {
+  if (!build_id.empty()) return same_build_id(build_id, build_id_of(file));
+  return !content_hash.empty() && is_elf(file) && content_hash == content_hash_of(file);
+}
+
+bool is_elf(const Fd& file) {
+  std::array<char, SELFMAG> magic{};
+  return std::string_view(magic.data(), read_at(file, 0, magic)) == ELFMAG;
+}
+
+std::string build_id_of(const Fd& file) {
+  const auto elf = ElfFile::open(file.duplicate());
+  return elf ? elf->build_id() : "";
+}
+
+std::string content_hash_of(const Fd& file) {
+  sha256_ctx context{};
+  ::sha256_init(&context);
+  std::string buffer(128 << 10, '\0');
+  const auto size = static_cast<std::uint64_t>(file.status().st_size);
+  for (std::uint64_t offset = 0; offset < size; offset += buffer.size()) {
+    const std::size_t got = read_at(file, offset, buffer);
+    ::sha256_update(&context, got, reinterpret_cast<const std::uint8_t*>(buffer.data()));
+  }
+  std::array<char, SHA256_DIGEST_SIZE> digest{};
+  ::sha256_digest(&context, digest.size(), reinterpret_cast<std::uint8_t*>(digest.data()));
+  return hex_string({digest.data(), digest.size()});
+}
+
+bool is_content_hash(std::string_view text) {
+  return text.size() == std::size_t{2} * SHA256_DIGEST_SIZE &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool same_build_id(std::string_view recorded, std::string_view actual) {
+  constexpr std::size_t kPerfDigits = 40;
+  if (recorded.size() != kPerfDigits || actual.empty()) return recorded == actual;
+  std::string fitted(actual);
+  fitted.resize(kPerfDigits, '0');
+  return recorded == fitted;
+}
+
+std::string running_kernel_build_id() {
+  const std::string notes = read_kernel_file("/sys/kernel/notes");
+  const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
+  for (ByteReader reader(notes); reader.rest().size() >= sizeof(GElf_Nhdr);) {
+    const auto note = reader.read<GElf_Nhdr>();
+    if (padded(note.n_namesz) + padded(note.n_descsz) > reader.rest().size()) break;
+    const std::string_view name = reader.bytes(padded(note.n_namesz));
+    const std::string_view value = reader.bytes(padded(note.n_descsz)).substr(0, note.n_descsz);
+    if (note.n_type == NT_GNU_BUILD_ID && name.starts_with("GNU")) return hex_string(value);
+  }
+  return {};
+}
+
+}  // namespace opsample

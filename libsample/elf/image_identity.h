@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "libsample/base/file.h"
+
+namespace opsample {
+
+// What tells one build from another. A path never does.
+struct ImageIdentity {
+  std::string build_id;      // in hex; empty if the file has none
+  std::string content_hash;  // SHA-256, in hex; empty if it is not known
+
+  bool is_known() const { return !build_id.empty() || !content_hash.empty(); }
+  // Whether the file is this build, stripped or not. Never true of an unknown identity.
+  bool matches(const Fd& file) const;
+};
+
+bool is_elf(const Fd& file);
+std::string build_id_of(const Fd& file);
+std::string content_hash_of(const Fd& file);
+bool is_content_hash(std::string_view text);
+// perf.data pads or cuts every build ID to 20 bytes.
+bool same_build_id(std::string_view recorded, std::string_view actual);
+
+// Empty if the kernel has none.
+std::string running_kernel_build_id();
+
+}  // namespace opsample

@@ -1,0 +1,66 @@
+#include "libsample/events/attributes.h"
+
+#include <ctime>
+
+namespace opsample {
+namespace {
+
+perf_event_attr common_attributes(const SamplingOptions& options) {
+  perf_event_attr attr{};
+  attr.size = sizeof attr;
+  attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  attr.sample_id_all = 1;
+  attr.disabled = 1;
+  attr.inherit = options.inherit ? 1 : 0;
+  attr.watermark = 1;
+  // One clock on every CPU, and one that the daemon can read too.
+  attr.use_clockid = 1;
+  attr.clockid = CLOCK_MONOTONIC;
+  return attr;
+}
+
+}  // namespace
+
+perf_event_attr sampling_attributes(const Event& event, const SamplingOptions& options) {
+  perf_event_attr attr = common_attributes(options);
+  attr.type = event.type;
+  attr.config = event.config;
+  attr.sample_type |= PERF_SAMPLE_IP;
+  attr.exclude_kernel = event.kernel ? 0 : 1;
+  attr.exclude_hv = attr.exclude_kernel;
+  attr.exclude_user = event.user ? 0 : 1;
+  attr.enable_on_exec = options.enable_on_exec ? 1 : 0;
+  if (event.period == 0) {
+    attr.freq = 1;
+    attr.sample_freq = options.frequency;
+    // Never with a fixed period: software events would then sample every occurrence.
+    attr.sample_type |= PERF_SAMPLE_PERIOD;
+  } else {
+    attr.sample_period = event.period;
+  }
+  if (options.features.cgroups) attr.sample_type |= PERF_SAMPLE_CGROUP;
+  attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  if (options.features.lost_count) attr.read_format |= PERF_FORMAT_LOST;
+  return attr;  // a watermark of 0 wakes the reader when the ring is half full
+}
+
+perf_event_attr tracking_attributes(const SamplingOptions& options) {
+  perf_event_attr attr = common_attributes(options);
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = PERF_COUNT_SW_DUMMY;
+  attr.sample_period = 1;
+  attr.exclude_kernel = 1;
+  attr.exclude_hv = 1;
+  // Not `build_id`: that form of the record drops the device and inode.
+  attr.mmap = 1;
+  attr.mmap2 = 1;
+  attr.comm = 1;
+  attr.comm_exec = 1;
+  attr.task = 1;
+  attr.cgroup = options.features.cgroups ? 1 : 0;
+  attr.ksymbol = options.features.kernel_symbols ? 1 : 0;
+  attr.wakeup_watermark = 1;
+  return attr;
+}
+
+}  // namespace opsample

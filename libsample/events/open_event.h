@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cerrno>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libsample/base/file.h"
+#include "libsample/base/types.h"
+#include "libsample/events/attributes.h"
+
+namespace opsample {
+
+// Without a thread, the event sees everything on the CPU. Empty, with errno set, on failure.
+Fd open_event(const perf_event_attr& attr, std::optional<Tid> thread, Cpu cpu);
+
+// 0 if the kernel would open the event, else the errno that it refuses with.
+int probe_event(const Event& event, std::optional<Tid> thread, Cpu cpu);
+KernelFeatures probe_features(Cpu cpu);
+
+inline bool is_permission_error(int code) { return code == EACCES || code == EPERM; }
+
+// What the kernel's refusal of an event depends on.
+struct Restrictions {
+  int paranoid = 2;
+  std::uint64_t highest_rate = 100'000;
+  bool seccomp = false;
+
+  static Restrictions of_this_process();
+};
+
+// The cause of a refusal and the smallest change that lifts it.
+std::string explain_refusal(int code, const Event& event, std::optional<Tid> thread,
+                            const Restrictions& restrictions);
+
+std::vector<Cpu> online_cpus();
+
+}  // namespace opsample

@@ -1,0 +1,215 @@
+#pragma once
+
+// The rows of schema.sql, which documents their fields.
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libsample/base/types.h"
+#include "libsample/elf/image_identity.h"
+
+namespace opsample {
+
+// Ids start at 1. An id of 0 stands for none.
+enum class RunId : std::int64_t {};
+enum class EventId : std::int64_t {};
+enum class ImageId : std::int64_t {};
+enum class ProcessId : std::int64_t {};
+enum class ThreadId : std::int64_t {};
+enum class FrameId : std::int64_t {};
+enum class StackId : std::int64_t {};
+enum class SliceId : std::int64_t {};
+
+inline constexpr Cpu kUnknownCpu{-1};
+
+enum class ImageKind { kElf, kVdso, kKernel, kModule, kBpf, kAnonymous, kUnknown, kExcluded };
+
+enum class LossCause {
+  kRingFull,     // the daemon did not read the ring in time
+  kHardware,     // the PMU's driver dropped samples
+  kThrottled,    // the kernel stopped an event that interrupted too often
+  kStoreFailed,  // the session could not be written
+  kTracking,     // records of mappings were lost, so some samples have no image
+  kUnsampled,    // CPU time of a command that its per-task events did not see
+};
+
+enum class StackEnding {
+  kWhole,
+  kCopyTooSmall,
+  kDepthLimit,
+  kNoUnwindInfo,
+  kOverload,
+  kNotCaptured,
+  kFramePointer,  // where the kernel's walk stopped, which proves nothing
+};
+
+enum class ThreadState : std::int32_t { kRunning };
+
+// The words that the tables hold.
+std::string_view to_text(ImageKind kind);
+std::string_view to_text(LossCause cause);
+std::string_view to_text(StackEnding ending);
+void from_text(std::string_view text, ImageKind& kind);
+void from_text(std::string_view text, LossCause& cause);
+void from_text(std::string_view text, StackEnding& ending);
+
+inline bool is_kernel_code(ImageKind kind) {
+  return kind == ImageKind::kKernel || kind == ImageKind::kModule || kind == ImageKind::kBpf;
+}
+
+struct RunRow {
+  RunId id{};
+  WallTime started{};
+  WallTime ended{};
+  Nanoseconds sampled{};
+  std::string host{};
+  std::string kernel{};
+  std::string machine{};
+  std::string cpu_model{};
+  std::int64_t cpu_mhz = 0;
+  std::int64_t cpus = 0;
+  std::string target{};
+  std::string settings{};
+};
+
+struct EventRow {
+  EventId id{};
+  RunId run{};
+  std::string name{};
+  std::string unit{};
+  std::uint64_t period = 0;
+  std::uint64_t frequency = 0;
+  bool kernel = true;
+  bool user = true;
+  std::uint64_t counted = 0;
+  Nanoseconds enabled{};
+  Nanoseconds running{};
+};
+
+struct ImageRow {
+  ImageId id{};
+  ImageKind kind = ImageKind::kUnknown;
+  std::string path{};
+  ImageIdentity identity{};
+  std::string anchor{};
+  std::string problem{};
+};
+
+struct ProcessRow {
+  ProcessId id{};
+  RunId run{};
+  Pid pid{};
+  std::string name{};
+  ImageId application{};
+  bool idle = false;
+};
+
+struct ThreadRow {
+  ThreadId id{};
+  ProcessId process{};
+  Tid tid{};
+  std::string name{};
+  std::string cgroup{};
+};
+
+struct FrameRow {
+  FrameId id{};
+  ImageId image{};
+  FileOffset offset{};
+};
+
+struct StackRow {
+  StackId id{};
+  StackId parent{};
+  FrameId frame{};
+  std::optional<StackEnding> ending{};
+};
+
+struct SymbolRow {
+  ImageId image{};
+  FileOffset offset{};
+  std::uint64_t size = 0;
+  std::string name{};
+};
+
+struct SliceRow {
+  SliceId id{};
+  RunId run{};
+  WallTime started{};
+  WallTime ended{};
+};
+
+// In the order of the table's key.
+struct CountKey {
+  EventId event{};
+  ThreadId thread{};
+  ThreadState state{};
+  Cpu cpu{};
+  FrameId frame{};
+  StackId stack{};
+
+  auto operator<=>(const CountKey&) const = default;
+};
+
+struct CountRow {
+  SliceId slice{};
+  CountKey key{};
+  Cost cost{};
+};
+
+struct TotalRow {
+  EventId event{};
+  ProcessId process{};
+  FrameId frame{};
+  Cost cost{};
+};
+
+struct LossRow {
+  SliceId slice{};
+  EventId event{};
+  Cpu cpu{};
+  LossCause cause{};
+  std::uint64_t samples = 0;
+  Nanoseconds duration{};
+  std::uint64_t incidents = 0;
+};
+
+// Rows that are written in one transaction. One whose id is already there replaces the old one.
+struct Batch {
+  std::vector<RunRow> runs;
+  std::vector<EventRow> events;
+  std::vector<ImageRow> images;
+  std::vector<ProcessRow> processes;
+  std::vector<ThreadRow> threads;
+  std::vector<FrameRow> frames;
+  std::vector<StackRow> stacks;
+  std::vector<SymbolRow> symbols;
+  std::vector<SliceRow> slices;
+  std::vector<CountRow> counts;
+  std::vector<LossRow> losses;
+
+  void append(Batch&& later);
+};
+
+// The highest id in use in each table.
+struct LastIds {
+  RunId run{};
+  EventId event{};
+  ImageId image{};
+  ProcessId process{};
+  ThreadId thread{};
+  FrameId frame{};
+  StackId stack{};
+  SliceId slice{};
+};
+
+template <class Id>
+Id next_id(Id& last) {
+  return last = Id{raw(last) + 1};
+}
+
+}  // namespace opsample

@@ -1,0 +1,175 @@
+-- The session format. It is a public interface, described in docs/store.md: a change needs a new
+-- user_version, a migration and a fixture. Times are nanoseconds since 1970, UTC.
+
+-- One row for each daemon or import that added to the session.
+CREATE TABLE runs (
+  id         INTEGER PRIMARY KEY,
+  started_ns INTEGER NOT NULL,
+  ended_ns   INTEGER NOT NULL,  -- the last commit
+  sampled_ns INTEGER NOT NULL,  -- how long sampling was on
+  host       TEXT NOT NULL,
+  kernel     TEXT NOT NULL,
+  machine    TEXT NOT NULL,     -- as `uname -m`
+  cpu_model  TEXT NOT NULL,
+  cpu_mhz    INTEGER NOT NULL,  -- 0 if it is not known
+  cpus       INTEGER NOT NULL,  -- how many were sampled
+  target     TEXT NOT NULL,     -- what was profiled, in words
+  settings   TEXT NOT NULL      -- in the form of settings.conf
+);
+
+CREATE TABLE events (
+  id         INTEGER PRIMARY KEY,
+  run_id     INTEGER NOT NULL REFERENCES runs,
+  name       TEXT NOT NULL,
+  unit       TEXT NOT NULL,     -- of weights: 'ns' or 'events'
+  period     INTEGER NOT NULL,  -- events per sample; 0 if the kernel varied it
+  frequency  INTEGER NOT NULL,  -- samples a second; 0 if a period was asked for
+  kernel     INTEGER NOT NULL,  -- whether kernel code was sampled
+  user       INTEGER NOT NULL,
+  counted    INTEGER NOT NULL,  -- the kernel's own count, as of the last dump or stop
+  enabled_ns INTEGER NOT NULL,  -- running_ns is less when the event had to share a counter
+  running_ns INTEGER NOT NULL
+);
+
+-- One build may have several rows; they share content_hash.
+CREATE TABLE images (
+  id           INTEGER PRIMARY KEY,
+  kind         TEXT NOT NULL,  -- elf, vdso, kernel, module, bpf, anonymous, unknown, excluded
+  path         TEXT NOT NULL,  -- as the process saw it
+  build_id     TEXT NOT NULL,  -- hex; '' if there is none
+  content_hash TEXT NOT NULL,  -- SHA-256, and the name of the copy in images/; '' if not known
+  anchor       TEXT NOT NULL,  -- for the kernel, the symbol that offsets count from
+  problem      TEXT NOT NULL   -- why the code could not be identified; '' if it could
+);
+
+-- One row for each exec. A reused pid is a new row.
+CREATE TABLE processes (
+  id             INTEGER PRIMARY KEY,
+  run_id         INTEGER NOT NULL REFERENCES runs,
+  pid            INTEGER NOT NULL,
+  name           TEXT NOT NULL,
+  application_id INTEGER REFERENCES images,  -- the executable, if it is known
+  idle           INTEGER NOT NULL            -- 1 for the row that holds the CPUs' idle time
+);
+
+-- A thread gets another row when its name or cgroup changes.
+CREATE TABLE threads (
+  id         INTEGER PRIMARY KEY,
+  process_id INTEGER NOT NULL REFERENCES processes,
+  tid        INTEGER NOT NULL,
+  name       TEXT NOT NULL,
+  cgroup     TEXT NOT NULL  -- '' if it is not known
+);
+
+-- A place in an image. The same place may have several rows.
+CREATE TABLE frames (
+  id       INTEGER PRIMARY KEY,
+  image_id INTEGER NOT NULL REFERENCES images,
+  offset   INTEGER NOT NULL  -- 64 bits, unsigned
+);
+
+-- A prefix tree of callers. A root has no parent and no frame, and says how its stacks ended.
+CREATE TABLE stacks (
+  id        INTEGER PRIMARY KEY,
+  parent_id INTEGER REFERENCES stacks,  -- always below id
+  frame_id  INTEGER REFERENCES frames,  -- a place inside the call instruction
+  ending    TEXT
+);
+
+-- Names of code that has no file, for the sampled ranges only. Ranges may overlap.
+CREATE TABLE symbols (
+  image_id INTEGER NOT NULL REFERENCES images,
+  offset   INTEGER NOT NULL,
+  size     INTEGER NOT NULL,
+  name     TEXT NOT NULL,
+  PRIMARY KEY (image_id, offset, size, name)
+) WITHOUT ROWID;
+
+CREATE TABLE slices (
+  id         INTEGER PRIMARY KEY,
+  run_id     INTEGER NOT NULL REFERENCES runs,
+  started_ns INTEGER NOT NULL,
+  ended_ns   INTEGER NOT NULL
+);
+
+CREATE TABLE counts (
+  slice_id  INTEGER NOT NULL REFERENCES slices,
+  event_id  INTEGER NOT NULL REFERENCES events,
+  thread_id INTEGER NOT NULL REFERENCES threads,
+  state     INTEGER NOT NULL,  -- the thread's: 0 is running
+  cpu       INTEGER NOT NULL,  -- -1 if it is not known
+  frame_id  INTEGER NOT NULL REFERENCES frames,
+  stack_id  INTEGER NOT NULL,  -- the callers; 0 if none were recorded
+  samples   INTEGER NOT NULL,
+  weight    INTEGER NOT NULL,  -- the sum of the samples' periods
+  PRIMARY KEY (slice_id, event_id, thread_id, state, cpu, frame_id, stack_id)
+) WITHOUT ROWID;
+
+-- The sums of counts, for the slices up to rollup.slice_id.
+CREATE TABLE totals (
+  event_id   INTEGER NOT NULL REFERENCES events,
+  process_id INTEGER NOT NULL REFERENCES processes,
+  frame_id   INTEGER NOT NULL REFERENCES frames,
+  samples    INTEGER NOT NULL,
+  weight     INTEGER NOT NULL,
+  PRIMARY KEY (event_id, process_id, frame_id)
+) WITHOUT ROWID;
+
+CREATE TABLE rollup (slice_id INTEGER NOT NULL);
+INSERT INTO rollup VALUES (0);
+
+CREATE TABLE losses (
+  slice_id    INTEGER NOT NULL REFERENCES slices,
+  event_id    INTEGER NOT NULL REFERENCES events,
+  cpu         INTEGER NOT NULL,
+  cause       TEXT NOT NULL,
+  samples     INTEGER NOT NULL,  -- samples that were taken and not stored
+  duration_ns INTEGER NOT NULL,  -- time in which none were taken
+  incidents   INTEGER NOT NULL
+);
+
+-- The whole session with no time axis: the totals, and the counts that they lack.
+CREATE VIEW flat_counts AS
+  SELECT event_id, process_id, frame_id, samples, weight FROM totals
+  UNION ALL
+  SELECT c.event_id, t.process_id, c.frame_id, c.samples, c.weight
+  FROM counts c JOIN threads t ON t.id = c.thread_id
+  WHERE c.slice_id > (SELECT slice_id FROM rollup);
+
+CREATE VIEW by_image AS
+  SELECT e.name AS event, i.path AS image, sum(c.samples) AS samples, sum(c.weight) AS weight
+  FROM flat_counts c
+  JOIN events e ON e.id = c.event_id
+  JOIN processes p ON p.id = c.process_id
+  JOIN frames f ON f.id = c.frame_id
+  JOIN images i ON i.id = f.image_id
+  WHERE NOT p.idle
+  GROUP BY e.name, i.path;
+
+CREATE VIEW by_process AS
+  SELECT e.name AS event, p.pid, p.name, i.path AS application,
+         sum(c.samples) AS samples, sum(c.weight) AS weight
+  FROM flat_counts c
+  JOIN events e ON e.id = c.event_id
+  JOIN processes p ON p.id = c.process_id
+  LEFT JOIN images i ON i.id = p.application_id
+  WHERE NOT p.idle
+  GROUP BY e.name, p.id;
+
+CREATE VIEW lost AS
+  SELECT e.name AS event, l.cause, sum(l.samples) AS samples, sum(l.duration_ns) AS duration_ns,
+         sum(l.incidents) AS incidents
+  FROM losses l JOIN events e ON e.id = l.event_id
+  GROUP BY e.name, l.cause;
+
+CREATE VIEW samples AS
+  SELECT s.started_ns, s.ended_ns, e.name AS event, p.pid, t.tid, p.name AS process,
+         t.name AS thread, t.cgroup, c.cpu, p.idle, i.path AS image, f.offset, c.stack_id,
+         c.samples, c.weight
+  FROM counts c
+  JOIN slices s ON s.id = c.slice_id
+  JOIN events e ON e.id = c.event_id
+  JOIN threads t ON t.id = c.thread_id
+  JOIN processes p ON p.id = t.process_id
+  JOIN frames f ON f.id = c.frame_id
+  JOIN images i ON i.id = f.image_id;

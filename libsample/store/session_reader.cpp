@@ -1,0 +1,123 @@
+#include "libsample/store/session_reader.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "libsample/base/error.h"
+#include "libsample/base/file.h"
+#include "libsample/store/format.h"
+#include "libsample/store/tables.h"
+
+namespace opsample {
+namespace {
+
+// Without opening the file: closing any descriptor of it would drop this process's SQLite locks.
+void check_readable(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    throw Error("{} is not an opsample session: it is not a regular file", path);
+  }
+  if (::access(path.c_str(), R_OK) == 0) return;
+  if (errno != EACCES) throw errno_error("cannot read the session {}", path);
+  throw Error(
+      "no permission to read the session {}; use sudo, or have its owner share it with "
+      "`opctl --group=GROUP`",
+      path);
+}
+
+}  // namespace
+
+SessionReader::SessionReader(const std::string& path) {
+  check_readable(path);
+  // An absolute path, so that a name that begins with "file:" is not taken for a URI.
+  database_ =
+      std::make_unique<Database>(std::filesystem::absolute(path), path, Database::Access::kRead);
+  database_->execute("BEGIN");
+  blank_ = is_blank(*database_);
+  if (!blank_) check_format(*database_);
+}
+
+SessionReader::~SessionReader() = default;
+
+template <class Row>
+std::vector<Row> SessionReader::rows() const {
+  std::vector<Row> result;
+  if (blank_) return result;
+  Statement query(*database_, fmt::format("SELECT * FROM {}", Table<Row>::kName));
+  for_each_row<Row>(query, [&](const Row& row) { result.push_back(row); });
+  return result;
+}
+
+template std::vector<RunRow> SessionReader::rows() const;
+template std::vector<EventRow> SessionReader::rows() const;
+template std::vector<ImageRow> SessionReader::rows() const;
+template std::vector<ProcessRow> SessionReader::rows() const;
+template std::vector<ThreadRow> SessionReader::rows() const;
+template std::vector<FrameRow> SessionReader::rows() const;
+template std::vector<StackRow> SessionReader::rows() const;
+template std::vector<SymbolRow> SessionReader::rows() const;
+template std::vector<SliceRow> SessionReader::rows() const;
+template std::vector<LossRow> SessionReader::rows() const;
+
+void SessionReader::for_each_total(const std::function<void(const TotalRow&)>& visit) const {
+  if (blank_) return;
+  Statement query(*database_, "SELECT * FROM totals");
+  for_each_row<TotalRow>(query, visit);
+  for (const TotalRow& row : sum_unrolled_counts(*database_)) visit(row);
+}
+
+void SessionReader::for_each_count(SliceId first, SliceId last,
+                                   const std::function<void(const CountRow&)>& visit) const {
+  if (blank_) return;
+  Statement query(*database_, "SELECT * FROM counts WHERE slice_id BETWEEN ? AND ?");
+  for_each_row<CountRow>(query.bind(first, last), visit);
+}
+
+bool SessionReader::has_stacks() const {
+  return !blank_ && database_->number("SELECT EXISTS (SELECT 1 FROM stacks)") != 0;
+}
+
+void SessionReader::copy_to(const std::string& path) const {
+  const std::string target = std::filesystem::absolute(path);
+  const Database copy(target, path, Database::Access::kWrite);
+  // Unlike VACUUM, a backup runs inside this reader's transaction, and so copies what it sees.
+  sqlite3_backup* backup =
+      ::sqlite3_backup_init(copy.handle(), "main", database_->handle(), "main");
+  if (backup == nullptr) copy.fail();
+  ::sqlite3_backup_step(backup, -1);
+  if (::sqlite3_backup_finish(backup) != SQLITE_OK) copy.fail();
+  int persist = 0;
+  ::sqlite3_file_control(copy.handle(), "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
+  copy.execute("PRAGMA journal_mode = DELETE");
+}
+
+SessionSummary summarize(const SessionReader& session) {
+  SessionSummary summary{.runs = session.rows<RunRow>(), .events = {}};
+  for (const EventRow& event : session.rows<EventRow>()) {
+    if (std::ranges::count(summary.events, event.name) == 0) summary.events.push_back(event.name);
+  }
+  std::set<ProcessId> idle;
+  for (const ProcessRow& process : session.rows<ProcessRow>()) {
+    if (process.idle) idle.insert(process.id);
+  }
+  session.for_each_total([&](const TotalRow& total) {
+    summary.samples += total.cost.samples;
+    if (idle.contains(total.process)) summary.idle += total.cost.samples;
+  });
+  for (const LossRow& loss : session.rows<LossRow>()) summary.lost += loss.samples;
+  return summary;
+}
+
+std::uint64_t session_size(const std::string& path) {
+  std::uint64_t size = 0;
+  for (const std::string& file : {path, path + "-wal"}) {
+    struct stat status {};
+    if (::stat(file.c_str(), &status) == 0) size += static_cast<std::uint64_t>(status.st_size);
+  }
+  return size;
+}
+
+}  // namespace opsample

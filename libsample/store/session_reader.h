@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "libsample/store/rows.h"
+
+namespace opsample {
+
+class Database;
+
+// One consistent view of a session, even of one that is being written. Drop it soon: while it
+// lives, the daemon's log can't be emptied.
+class SessionReader {
+ public:
+  explicit SessionReader(const std::string& path);
+  SessionReader(const SessionReader&) = delete;
+  SessionReader& operator=(const SessionReader&) = delete;
+  ~SessionReader();
+
+  // A whole table, in the order of its key. Not for counts or totals.
+  template <class Row>
+  std::vector<Row> rows() const;
+
+  // The whole session, with no time axis. A key may come twice.
+  void for_each_total(const std::function<void(const TotalRow&)>& visit) const;
+  // The counts of a range of slices, both ends included.
+  void for_each_count(SliceId first, SliceId last,
+                      const std::function<void(const CountRow&)>& visit) const;
+
+  bool has_stacks() const;
+  // Writes the session to a new single file.
+  void copy_to(const std::string& path) const;
+
+ private:
+  std::unique_ptr<Database> database_;
+  bool blank_ = false;
+};
+
+struct SessionSummary {
+  std::vector<RunRow> runs;
+  std::vector<std::string> events;
+  std::uint64_t samples = 0;  // idle ones included
+  std::uint64_t idle = 0;
+  std::uint64_t lost = 0;
+};
+
+SessionSummary summarize(const SessionReader& session);
+
+// The bytes on disk, with the write-ahead log.
+std::uint64_t session_size(const std::string& path);
+
+}  // namespace opsample

@@ -1,0 +1,153 @@
+#include "libsample/store/session_writer.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <span>
+
+#include "libsample/base/error.h"
+#include "libsample/store/format.h"
+#include "libsample/store/tables.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kRowsPerStatement = 64;  // half the cost of one row at a time
+
+template <class Row>
+void insert(const Database& database, const std::vector<Row>& rows,
+            std::string_view verb = "REPLACE", std::string_view on_conflict = "") {
+  constexpr std::size_t kColumns = std::tuple_size_v<decltype(Table<Row>::fields(rows.front()))>;
+  std::string one_row = "(?";
+  for (std::size_t i = 1; i < kColumns; ++i) one_row += ",?";
+  one_row += ")";
+
+  std::span<const Row> rest = rows;
+  for (const std::size_t group : {kRowsPerStatement, std::size_t{1}}) {
+    if (rest.size() < group) continue;
+    std::string values = one_row;
+    for (std::size_t i = 1; i < group; ++i) values += "," + one_row;
+    Statement statement(database, fmt::format("{} INTO {} VALUES {} {}", verb, Table<Row>::kName,
+                                              values, on_conflict));
+    for (; rest.size() >= group; rest = rest.subspan(group)) {
+      for (const Row& row : rest.first(group)) {
+        std::apply([&](const auto&... fields) { statement.bind(fields...); },
+                   Table<Row>::fields(row));
+      }
+      statement.run();
+    }
+  }
+}
+
+template <class Id>
+void read_last_id(const Database& database, std::string_view table, Id& id) {
+  id = Id{database.number(fmt::format("SELECT max(id) FROM {}", table))};
+}
+
+}  // namespace
+
+SessionWriter::SessionWriter(const SessionDirectory& directory) : directory_(directory) {
+  const ActAs owner(directory_.owner());
+  const std::string file = session_file_name(kCurrentSession);
+  directory_.create_session_files();
+  database_ = std::make_unique<Database>(directory_.pinned_path(file), directory_.shown_path(file),
+                                         Database::Access::kWrite);
+  const bool blank = is_blank(*database_);
+  if (blank) {
+    // Waiting for the disk protects nothing yet, and would be most of a short recording's time.
+    database_->execute("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL");
+  } else {
+    check_format(*database_);
+  }
+  database_->execute("PRAGMA journal_mode = WAL");
+  if (blank) create_tables(*database_);
+  database_->execute(
+      "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; PRAGMA temp_store = MEMORY");
+  directory_.create_session_files();  // a change of journal mode may have replaced the side files
+}
+
+SessionWriter::~SessionWriter() {
+  const ActAs owner(directory_.owner());
+  database_.reset();
+}
+
+LastIds SessionWriter::last_ids() const {
+  LastIds ids;
+  read_last_id(*database_, "runs", ids.run);
+  read_last_id(*database_, "events", ids.event);
+  read_last_id(*database_, "images", ids.image);
+  read_last_id(*database_, "processes", ids.process);
+  read_last_id(*database_, "threads", ids.thread);
+  read_last_id(*database_, "frames", ids.frame);
+  read_last_id(*database_, "stacks", ids.stack);
+  read_last_id(*database_, "slices", ids.slice);
+  return ids;
+}
+
+bool SessionWriter::has_samples() const {
+  return database_->number("SELECT EXISTS (SELECT 1 FROM counts)") != 0;
+}
+
+void SessionWriter::write(const Batch& batch) {
+  Transaction transaction(*database_);
+  insert(*database_, batch.runs);
+  insert(*database_, batch.events);
+  insert(*database_, batch.images);
+  insert(*database_, batch.processes);
+  insert(*database_, batch.threads);
+  insert(*database_, batch.frames);
+  insert(*database_, batch.stacks);
+  insert(*database_, batch.symbols);
+  insert(*database_, batch.slices);
+  // With OR ROLLBACK, SQLite keeps no journal for undoing a single statement.
+  insert(*database_, batch.counts, "INSERT OR ROLLBACK");
+  insert(*database_, batch.losses);
+  transaction.commit();
+}
+
+void SessionWriter::roll_up() {
+  Transaction transaction(*database_);
+  std::vector<TotalRow> sums = sum_unrolled_counts(*database_);
+  std::ranges::sort(
+      sums, {}, [](const TotalRow& row) { return std::tie(row.event, row.process, row.frame); });
+  insert(*database_, sums, "INSERT",
+         "ON CONFLICT (event_id, process_id, frame_id) DO UPDATE SET "
+         "samples = samples + excluded.samples, weight = weight + excluded.weight");
+  database_->execute("UPDATE rollup SET slice_id = (SELECT coalesce(max(id), 0) FROM slices)");
+  transaction.commit();
+}
+
+void SessionWriter::reset() {
+  Transaction transaction(*database_);
+  for (const char* table : {"losses", "totals", "counts", "slices", "symbols", "stacks", "frames",
+                            "threads", "processes", "images", "events", "runs"}) {
+    database_->execute(fmt::format("DELETE FROM {}", table));
+  }
+  database_->execute("UPDATE rollup SET slice_id = 0; PRAGMA incremental_vacuum");
+  transaction.commit();
+}
+
+void SessionWriter::save_as(const std::string& name, IfTaken if_taken) {
+  const ActAs owner(directory_.owner());
+  const std::string file = session_file_name(name);
+  if (if_taken == IfTaken::kRefuse) directory_.check_name_is_free(name);
+  roll_up();
+  // Under another name until it is whole.
+  const std::string partial = "saving.tmp";
+  directory_.remove(partial);
+  try {
+    const Fd copy = directory_.create(partial, O_RDWR | O_EXCL);
+    const std::string target = directory_.pinned_path(partial);
+    Statement(*database_, "VACUUM INTO ?").bind(target).run();
+    grant(copy, directory_.readers());
+    // The caller is about to erase the original.
+    if (::fsync(copy.get()) != 0) throw errno_error("cannot write {}", directory_.shown_path(file));
+    directory_.rename(partial, file);
+  } catch (const Error&) {
+    directory_.remove(partial);
+    throw;
+  }
+}
+
+}  // namespace opsample

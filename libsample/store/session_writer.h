@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "libsample/store/rows.h"
+#include "libsample/store/session_directory.h"
+
+namespace opsample {
+
+class Database;
+
+// Writes `current.db`. Its user holds the folder's lock.
+class SessionWriter {
+ public:
+  explicit SessionWriter(const SessionDirectory& directory);
+  SessionWriter(const SessionWriter&) = delete;
+  SessionWriter& operator=(const SessionWriter&) = delete;
+  ~SessionWriter();
+
+  LastIds last_ids() const;
+  bool has_samples() const;
+
+  // All of the batch is stored, or none of it.
+  void write(const Batch& batch);
+  // Brings the totals up to date, so that a flat report need not read the counts.
+  void roll_up();
+  // Empties the session in one transaction; readers see all of it or none.
+  void reset();
+
+  enum class IfTaken { kRefuse, kReplace };
+  // Copies the session to NAME.db, a single file that opens from read-only media.
+  void save_as(const std::string& name, IfTaken if_taken);
+
+ private:
+  const SessionDirectory& directory_;
+  std::unique_ptr<Database> database_;
+};
+
+}  // namespace opsample
