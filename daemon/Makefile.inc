@@ -1,0 +1,35 @@
+noinst_LIBRARIES += daemon/libdaemon.a
+daemon_libdaemon_a_SOURCES = \
+  daemon/address_space.cpp daemon/address_space.h \
+  daemon/control_loop.cpp daemon/control_loop.h \
+  daemon/daemon.cpp daemon/daemon.h \
+  daemon/image.h \
+  daemon/image_names.cpp daemon/image_names.h \
+  daemon/kernel_namer.cpp daemon/kernel_namer.h \
+  daemon/kernel_symbols.cpp daemon/kernel_symbols.h \
+  daemon/live/cgroups.cpp daemon/live/cgroups.h \
+  daemon/live/event_rings.cpp daemon/live/event_rings.h \
+  daemon/live/file_finder.cpp daemon/live/file_finder.h \
+  daemon/live/kernel_layout.cpp daemon/live/kernel_layout.h \
+  daemon/live/live_images.cpp daemon/live/live_images.h \
+  daemon/live/live_session.cpp daemon/live/live_session.h \
+  daemon/live/live_source.cpp daemon/live/live_source.h \
+  daemon/live/proc_files.cpp daemon/live/proc_files.h \
+  daemon/live/process_roots.cpp daemon/live/process_roots.h \
+  daemon/live/process_scan.cpp daemon/live/process_scan.h \
+  daemon/live/ring.h \
+  daemon/live/sampling_plan.cpp daemon/live/sampling_plan.h \
+  daemon/perf_decoder.cpp daemon/perf_decoder.h \
+  daemon/pipeline.cpp daemon/pipeline.h \
+  daemon/process_tracker.cpp daemon/process_tracker.h \
+  daemon/record_sorter.h \
+  daemon/recorder.cpp daemon/recorder.h \
+  daemon/records.h \
+  daemon/sample_counter.cpp daemon/sample_counter.h \
+  daemon/tasks.h \
+  daemon/vdso.cpp daemon/vdso.h
+
+pkglibexec_PROGRAMS = daemon/opsampled
+daemon_opsampled_SOURCES = daemon/main.cpp
+daemon_opsampled_LDADD = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
+dist_man_MANS += man/opsampled.8

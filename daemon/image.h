@@ -1,0 +1,99 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "libsample/base/file.h"
+#include "libsample/store/rows.h"
+
+namespace opsample {
+
+// The row that stands for an object in the session. It lapses when another run begins.
+template <class Id>
+struct StoredAs {
+  RunId run{};
+  Id id{};
+};
+
+// Tells whether a file is still the one that was seen, with the same contents.
+struct FileStamp {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+  WallTime modified{};
+
+  static WallTime time_of(timespec time) {
+    return WallTime(std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec));
+  }
+  static FileStamp of(const struct stat& status) {
+    return {status.st_dev, status.st_ino, status.st_size, time_of(status.st_mtim)};
+  }
+  bool operator==(const FileStamp&) const = default;
+};
+
+// A file as the kernel names it in a mapping.
+struct MappedFile {
+  std::string path{};
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t generation = 0;
+  std::string build_id{};
+};
+
+// Code that can be sampled: a file, the kernel, or a stand-in that says why it is neither.
+struct Image {
+  struct Function {
+    std::string name;
+    std::uint64_t size = 0;
+  };
+
+  ImageRow row;
+  bool is_opaque = false;  // all of its samples are charged to offset 0
+
+  MappedFile mapped_as{};              // of a file
+  FileStamp stamp{};                   // of a file
+  RuntimeAddress base{};               // of the kernel or a module: where offset 0 lies
+  std::optional<Function> function{};  // of a BPF program
+  Pid owner{};                         // of anonymous memory
+
+  StoredAs<ImageId> stored{};
+  bool has_frames = false;
+  std::optional<bool> passes_filter{};
+};
+
+inline std::shared_ptr<Image> make_image(ImageKind kind, std::string path,
+                                         std::string problem = {}) {
+  return std::make_shared<Image>(
+      Image{.row = {.kind = kind, .path = std::move(path), .problem = std::move(problem)}});
+}
+
+// An image whose samples can't be told apart.
+inline std::shared_ptr<Image> make_bucket(ImageKind kind, std::string path, std::string problem) {
+  auto image = make_image(kind, std::move(path), std::move(problem));
+  image->is_opaque = true;
+  return image;
+}
+
+struct Mapping {
+  Range<RuntimeAddress> range;
+  FileOffset offset{};
+  std::shared_ptr<Image> image{};
+
+  FileOffset offset_of(RuntimeAddress address) const {
+    return image->is_opaque ? FileOffset{} : offset + (address - range.start);
+  }
+};
+
+// How later stages get at an image's bytes, wherever the source found them.
+class ImageFiles {
+ public:
+  virtual ~ImageFiles() = default;
+  // The mapping's file, as it was when it was mapped; empty if that can no longer be had.
+  virtual Fd open(const Mapping& mapping, Tid mapped_by) = 0;
+};
+
+}  // namespace opsample

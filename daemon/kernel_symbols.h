@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libsample/base/types.h"
+
+namespace opsample {
+
+inline constexpr const char* kKallsyms = "/proc/kallsyms";
+
+// The kernel's functions, from the lines of /proc/kallsyms.
+class KernelSymbols {
+ public:
+  struct Function {
+    Range<RuntimeAddress> range;
+    std::string_view name;
+    std::string_view module;  // empty for the kernel itself
+  };
+
+  // Empty if the file can't be read, or hides its addresses.
+  static KernelSymbols load(const std::string& path = kKallsyms);
+  // The address of one of the first symbols, without the cost of reading them all.
+  static std::optional<RuntimeAddress> peek(std::string_view name,
+                                            const std::string& path = kKallsyms);
+
+  std::optional<Function> find(RuntimeAddress address) const;
+  // The code that a CPU with nothing to do runs; sorted, and without overlaps.
+  std::vector<Range<RuntimeAddress>> idle_code() const;
+
+ private:
+  struct Entry {
+    RuntimeAddress address;
+    std::uint32_t name_start;
+    std::uint16_t name_size;
+    std::uint16_t module : 14;  // an index in modules_
+    bool is_code : 1;
+    bool is_local : 1;
+  };
+
+  void add_line(std::string_view line);
+  void choose_among_aliases();
+  std::string_view name_of(const Entry& entry) const;
+
+  std::vector<Entry> entries_;
+  std::string names_;
+  std::vector<std::string> modules_{""};
+  Range<RuntimeAddress> text_;
+  Range<RuntimeAddress> idle_text_;
+};
+
+}  // namespace opsample

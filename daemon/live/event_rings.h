@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "daemon/live/ring.h"
+#include "daemon/live/sampling_plan.h"
+#include "daemon/perf_decoder.h"
+#include "libsample/base/mapping.h"
+
+namespace opsample {
+
+// The open events. Each CPU has a ring for each sampled event, so that a loss has a known event,
+// and one more for the records that track processes.
+class EventRings {
+ public:
+  using Consume = std::function<void(Record&&)>;
+
+  // Tracking is on from here; sampling is off. Adds to the plan's notices.
+  explicit EventRings(SamplingPlan& plan);
+
+  // Readable when there is a tracking record, or a ring of samples is half full.
+  int fd() const { return poller_.get(); }
+  void set_sampling(bool on);
+
+  // Returns the time from which tracking records may have been lost, if any were.
+  std::optional<MonotonicTime> drain_tracking(const Consume& consume);
+  bool samples_are_piling_up() const;
+  void drain_samples(const Consume& consume);
+  // Reports the kernel's counts, and the losses that it has not yet written a record of.
+  void read_counts(MonotonicTime time, const Consume& consume);
+
+ private:
+  struct Stream {
+    PerfDecoder decoder;
+    EventIndex event;
+    Cpu cpu;
+    std::vector<Fd> events{};  // one for each attached thread; all write to the first's ring
+    MemoryMapping memory{};
+    std::optional<Ring> ring{};
+
+    MonotonicTime last_record{};
+    Counted reported{};
+    std::uint64_t lost_in_records = 0;
+    std::uint64_t lost_reported = 0;
+
+    // The part of `total` that has not been reported yet.
+    std::uint64_t newly_lost(std::uint64_t total);
+  };
+  struct Target {
+    std::optional<Tid> thread;
+    bool is_sampled;
+    bool with_children;
+
+    bool operator==(const Target&) const = default;
+  };
+
+  static std::vector<Target> list_targets(const SamplingPlan& plan);
+  void open_events(const SamplingPlan& plan, const std::vector<Target>& targets);
+  void map_rings(SamplingPlan& plan);
+  bool try_to_map(const SamplingPlan& plan, unsigned halvings);
+  void connect(Stream& stream);
+
+  std::vector<Stream> tracking_;
+  std::vector<Stream> sampling_;
+  Fd poller_;
+};
+
+}  // namespace opsample

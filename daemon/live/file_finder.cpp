@@ -1,0 +1,100 @@
+#include "daemon/live/file_finder.h"
+
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/statfs.h>
+
+#include <array>
+#include <ctime>
+
+#include <fmt/core.h>
+
+#include "daemon/live/proc_files.h"
+
+namespace opsample {
+namespace {
+
+enum class Match { kNo, kByInodeAlone, kExact };
+
+unsigned long file_system_of(const Fd& handle) {
+  struct statfs status {};
+  ::fstatfs(handle.get(), &status);
+  return static_cast<unsigned long>(status.f_type) & 0xffffffff;
+}
+
+// ext4 hands a deleted file's number to the next new one, with another generation.
+bool is_other_generation(const Fd& handle, std::uint64_t generation) {
+  if (generation == 0 || file_system_of(handle) != EXT4_SUPER_MAGIC) return false;
+  const Fd file = reopen_regular(handle);
+  std::array<std::uint32_t, 2> actual{};  // the request's size says long; the kernel writes an int
+  return file && ::ioctl(file.get(), FS_IOC_GETVERSION, actual.data()) == 0 &&
+         actual[0] != static_cast<std::uint32_t>(generation);
+}
+
+Match compare(const Fd& handle, const MappedFile& file) {
+  if (!handle) return Match::kNo;
+  const struct stat status = handle.status();
+  if (status.st_dev == file.device && status.st_ino == file.inode) {
+    return is_other_generation(handle, file.generation) ? Match::kNo : Match::kExact;
+  }
+  // On these, stat and the mapping give different devices; overlayfs may also put a layer's number
+  // in the inode's top bits.
+  const auto type = file_system_of(handle);
+  const std::uint64_t mask =
+      type == OVERLAYFS_SUPER_MAGIC ? ~std::uint64_t{0} >> 16 : ~std::uint64_t{0};
+  const bool devices_differ = type == OVERLAYFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC;
+  return devices_differ && (status.st_ino & mask) == (file.inode & mask) ? Match::kByInodeAlone
+                                                                         : Match::kNo;
+}
+
+FoundFile find_in_other_roots(const MappedFile& file, ProcessRoots& roots) {
+  FoundFile found;
+  for (const Fd& root : roots.all()) {
+    Fd handle = open_at(root.get(), "." + file.path, O_PATH);
+    const Match match = compare(handle, file);
+    if (match == Match::kExact) return {std::move(handle)};
+    if (match == Match::kNo) continue;
+    if (found.handle) {
+      const auto first = FileStamp::of(found.handle.status());
+      const auto second = FileStamp::of(handle.status());
+      if (first.size != second.size || first.modified != second.modified) {
+        return {.problem = "its process exited, and several containers have such a file"};
+      }
+    }
+    found.handle = std::move(handle);
+  }
+  if (!found.handle) found.problem = "its process exited before the file could be opened";
+  return found;
+}
+
+}  // namespace
+
+FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
+                           ProcessRoots& roots) {
+  const std::string by_range = fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end));
+  for (const std::string& link : {by_range, std::string("exe"), "root" + file.path}) {
+    Fd handle = open_at(AT_FDCWD, task_path(tid, link), O_PATH);
+    if (compare(handle, file) != Match::kNo) return {std::move(handle), true};
+  }
+  FoundFile found = find_in_other_roots(file, roots);
+  if (!found.handle && open_directory(task_path(tid, "root"))) {
+    found.problem = "its file was deleted or replaced, and only root can still open it";
+  }
+  return found;
+}
+
+bool is_unchanged_since(const struct stat& status, WallTime mapped, bool is_still_mapped) {
+  timespec tick{};  // a file's times lag behind the clock by up to this
+  ::clock_getres(CLOCK_REALTIME_COARSE, &tick);
+  const WallTime changed = FileStamp::time_of(status.st_ctim);
+  if (changed + Nanoseconds(tick.tv_nsec) < mapped) return true;
+  // A board that boots without a clock has all of its files in the future.
+  if (changed > wall_now() + std::chrono::minutes(1)) return true;
+  // Deleting or renaming a file moves its ctime too, and `cp -p` sets its mtime back.
+  return FileStamp::time_of(status.st_mtim) <= mapped && (is_still_mapped || status.st_nlink == 0);
+}
+
+bool has_ambiguous_inodes(const Fd& handle) { return file_system_of(handle) == BTRFS_SUPER_MAGIC; }
+
+}  // namespace opsample

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/live/process_roots.h"
+#include "daemon/records.h"
+
+namespace opsample {
+
+struct FoundFile {
+  Fd handle{};                   // opened with O_PATH; empty if the file was not found
+  bool through_process = false;  // the process was still there to ask
+  std::string problem{};
+};
+
+// Finds the very inode that a mapping names, in whichever root its process has.
+FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
+                           ProcessRoots& roots);
+
+// Whether a file can be trusted to hold what it held at `mapped`.
+bool is_unchanged_since(const struct stat& status, WallTime mapped, bool is_still_mapped);
+
+// On btrfs, files in different subvolumes share a device and an inode number.
+bool has_ambiguous_inodes(const Fd& handle);
+
+}  // namespace opsample

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "daemon/live/event_rings.h"
+#include "daemon/live/kernel_layout.h"
+#include "daemon/live/live_images.h"
+#include "daemon/pipeline.h"
+
+namespace opsample {
+
+// The running system as a source of records. Nothing else in the daemon touches the kernel.
+class LiveSource {
+ public:
+  // Opens the events. Throws if the kernel refuses them.
+  LiveSource(const Settings& settings, const Launch& launch);
+
+  const SamplingPlan& plan() const { return plan_; }
+  ImageFiles& files() { return images_; }
+  int fd() const { return rings_.fd(); }
+
+  // Tells what was there before the events were: the kernel's layout and the running processes.
+  void describe_system(Pipeline& pipeline);
+  void set_sampling(bool on) { rings_.set_sampling(on); }
+
+  // Opens the files that have been mapped, while their processes still live.
+  void read_tracking(Pipeline& pipeline);
+  // Whether a file has been mapped for the first time, which may not be there for long.
+  bool take_new_files() { return images_.take_news(); }
+  bool samples_are_piling_up() const { return rings_.samples_are_piling_up(); }
+  // Reads every ring. Whatever happened before the call is in the pipeline after it.
+  void read_everything(Pipeline& pipeline);
+  void read_counts(Pipeline& pipeline);
+
+ private:
+  void complete(Record& record, Pipeline& pipeline);
+  void scan(Pipeline& pipeline, bool everything);
+  void read_modules(Pipeline& pipeline);
+  void name_cgroups(Pipeline& pipeline);
+
+  SamplingPlan plan_;
+  std::optional<KernelLayout> kernel_;
+  EventRings rings_;
+  LiveImages images_;
+  std::set<CgroupId> known_cgroups_;
+  CgroupId last_cgroup_{};
+  MonotonicTime tidied_ = monotonic_now();
+  MonotonicTime modules_read_{};
+};
+
+}  // namespace opsample

@@ -1,0 +1,173 @@
+#include "daemon/live/sampling_plan.h"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "daemon/live/proc_files.h"
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/events/open_event.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::uint64_t kNanosecondsPerSecond = 1'000'000'000;
+
+std::vector<Cpu> choose_cpus(const std::vector<Cpu>& wanted, const std::vector<Cpu>& online) {
+  for (const Cpu cpu : wanted) {
+    if (std::ranges::count(online, cpu) == 0) {
+      throw Error("CPU {} is not online; give --cpu some of {}, or --cpu=all", raw(cpu),
+                  format_cpu_list(online));
+    }
+  }
+  return wanted.empty() ? online : wanted;
+}
+
+// A thread to try the events on.
+Tid first_target(const SamplingPlan& plan) {
+  for (const Pid pid : plan.pids) {
+    const auto process = process_of(main_thread_of(pid));
+    if (!process) throw Error("there is no process {}; give --pid another, or --pid=all", raw(pid));
+    if (*process != pid) {
+      throw Error("{0} is a thread of process {1}; use --tid={0} or --pid={1}", raw(pid),
+                  raw(*process));
+    }
+  }
+  for (const Tid tid : plan.tids) {
+    if (!process_of(tid)) {
+      throw Error("there is no thread {}; give --tid another, or --tid=all", raw(tid));
+    }
+  }
+  if (!plan.tids.empty()) return plan.tids.front();
+  const Pid pid = plan.command ? *plan.command : plan.pids.front();
+  const std::vector<Tid> threads = threads_of(pid);
+  return threads.empty() ? main_thread_of(pid) : threads.back();  // the first may have exited
+}
+
+// Per-task events start their period afresh in each child, and so miss short processes. At period
+// 1 nothing is missed, and other processes would flood the rings.
+bool should_sample_per_cpu(const SamplingPlan& plan, const Launch& launch) {
+  if (!plan.pids.empty() || !plan.tids.empty()) return false;
+  if (!plan.command) return true;
+  const auto needs_task = [](const Event& event) {
+    return event.period == 1 || event.name == "task-clock";
+  };
+  return !launch.per_task && std::ranges::none_of(plan.events, needs_task) &&
+         probe_event(parse_event("cpu-clock"), std::nullopt, plan.sampled_cpus.front()) == 0;
+}
+
+void fit_events(SamplingPlan& plan, const Restrictions& restrictions) {
+  const auto thread = plan.per_cpu ? std::nullopt : std::optional(first_target(plan));
+  const Cpu cpu = plan.sampled_cpus.front();
+  bool dropped_kernel = false;
+  const auto fit = [&](Event& event) {
+    int refusal = probe_event(event, thread, cpu);
+    if (is_permission_error(refusal) && thread && event.kernel && event.user) {
+      event.kernel = false;
+      dropped_kernel = true;
+      refusal = probe_event(event, thread, cpu);
+    }
+    return refusal;
+  };
+
+  if (plan.events.empty()) {
+    plan.events = {parse_event("cycles")};
+    if (const int refusal = fit(plan.events.front())) {
+      plan.events = {parse_event("cpu-clock")};
+      plan.notices.push_back(fmt::format(
+          "{}; sampling with the cpu-clock timer",
+          refusal == EBUSY ? "the hardware counters are in use" : "no hardware counters here"));
+    }
+  }
+  for (Event& event : plan.events) {
+    if (const int refusal = fit(event)) {
+      throw Error("{}", explain_refusal(refusal, event, thread, restrictions));
+    }
+  }
+  if (dropped_kernel) {
+    plan.notices.emplace_back(
+        "sampling user space only; for the kernel too, use sudo or "
+        "`sudo sysctl kernel.perf_event_paranoid=1`");
+  }
+}
+
+void fit_frequency(SamplingPlan& plan, std::uint64_t wanted, const Restrictions& restrictions) {
+  plan.options.frequency = std::min(wanted, restrictions.highest_rate);
+  if (plan.options.frequency == wanted || std::ranges::count(plan.events, 0, &Event::period) == 0) {
+    return;
+  }
+  plan.notices.push_back(
+      fmt::format("sampling {} times a second, the kernel's limit; for {}, run "
+                  "`sudo sysctl kernel.perf_event_max_sample_rate={}`",
+                  plan.options.frequency, wanted, wanted));
+}
+
+std::string cpu_info(std::string_view text, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (const auto value = field_of(text, key); !value.empty()) return std::string(value);
+  }
+  return {};
+}
+
+}  // namespace
+
+bool SamplingPlan::samples_kernel() const {
+  return std::ranges::count(events, true, &Event::kernel) > 0;
+}
+
+SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
+  const Restrictions restrictions = Restrictions::of_this_process();
+  SamplingPlan plan;
+  plan.events = parse_events(settings.events);
+  plan.tracked_cpus = online_cpus();
+  plan.sampled_cpus = choose_cpus(settings.cpus, plan.tracked_cpus);
+  plan.pids = settings.pids;
+  plan.tids = settings.tids;
+  if (launch.command != Pid{}) plan.command = launch.command;
+  plan.ring_size = settings.ring_size;
+  plan.per_cpu = should_sample_per_cpu(plan, launch);
+  fit_events(plan, restrictions);
+  fit_frequency(plan, settings.frequency, restrictions);
+  plan.options.inherit = !plan.per_cpu;
+  plan.options.enable_on_exec = !plan.per_cpu && plan.command;
+  plan.options.features = probe_features(plan.sampled_cpus.front());
+  return plan;
+}
+
+RunDescription describe_run(const SamplingPlan& plan, const Launch& launch) {
+  utsname system{};
+  ::uname(&system);
+  std::string cpus(4096, '\0');  // the first CPU's entry: reading them all takes a while
+  cpus.resize(read_at(open_regular("/proc/cpuinfo"), 0, cpus));
+  const std::string model = cpu_info(cpus, {"model name", "cpu model", "cpu", "uarch"});
+  const std::string speed = cpu_info(cpus, {"cpu MHz"});
+
+  RunDescription description{
+      .run = {.host = system.nodename,
+              .kernel = system.release,
+              .machine = system.machine,
+              .cpu_model = model.empty() ? system.machine : model,
+              .cpu_mhz = parse_integer<std::int64_t>(split(speed, '.').front()).value_or(0),
+              .cpus = std::ssize(plan.sampled_cpus),
+              .target = launch.target,
+              .settings = launch.settings},
+      .events = {}};
+  for (const Event& event : plan.events) {
+    const std::uint64_t frequency = event.period == 0 ? plan.options.frequency : 0;
+    // The kernel turns a clock's frequency into a fixed period.
+    const bool has_fixed_rate = frequency != 0 && event.is_clock();
+    const bool name_is_shared = std::ranges::count(plan.events, event.name, &Event::name) > 1;
+    description.events.push_back(
+        {.name = name_is_shared ? event.name_with_modifier() : event.name,
+         .unit = std::string(event.unit()),
+         .period = has_fixed_rate ? kNanosecondsPerSecond / frequency : event.period,
+         .frequency = frequency,
+         .kernel = event.kernel,
+         .user = event.user});
+  }
+  return description;
+}
+
+}  // namespace opsample

@@ -1,0 +1,215 @@
+#include "daemon/perf_decoder.h"
+
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include <bit>
+
+#include "daemon/image_names.h"
+#include "libsample/base/byte_reader.h"
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kWord = sizeof(std::uint64_t);
+
+MonotonicTime read_time(ByteReader& reader) {
+  // Kept well inside the range, so that adding to a time from a corrupt file can't overflow.
+  return MonotonicTime(Nanoseconds(reader.u64() & ((std::uint64_t{1} << 61) - 1)));
+}
+
+std::size_t words_for(std::uint64_t bits) { return static_cast<std::size_t>(std::popcount(bits)); }
+
+CpuMode mode_of(const perf_event_header& header) {
+  switch (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+    case PERF_RECORD_MISC_KERNEL: return CpuMode::kKernel;
+    case PERF_RECORD_MISC_USER:
+    case PERF_RECORD_MISC_CPUMODE_UNKNOWN: return CpuMode::kUser;
+    default: return CpuMode::kGuest;
+  }
+}
+
+void skip_counter_values(ByteReader& reader, std::uint64_t format) {
+  const std::uint64_t members = (format & PERF_FORMAT_GROUP) != 0 ? reader.u64() : 1;
+  reader.array(
+      words_for(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)), kWord);
+  reader.array(members, kWord * (1 + words_for(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))));
+}
+
+void skip_branches(ByteReader& reader, std::uint64_t branch_type) {
+  constexpr std::uint64_t kBranchCounters = 1 << 19;  // Linux 6.8
+  const std::uint64_t branches = reader.u64();
+  if ((branch_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0) reader.skip(kWord);
+  reader.array(branches,
+               sizeof(perf_branch_entry) + ((branch_type & kBranchCounters) != 0 ? kWord : 0));
+}
+
+void skip_registers(ByteReader& reader, std::uint64_t mask) {
+  if (reader.u64() != PERF_SAMPLE_REGS_ABI_NONE) reader.array(words_for(mask), kWord);
+}
+
+std::optional<Mapped> decode_mapping(const perf_event_header& header, ByteReader reader) {
+  Mapped mapped{.pid = reader.read<Pid>(), .tid = reader.read<Tid>(), .mapping = {}};
+  mapped.in_kernel = mode_of(header) == CpuMode::kKernel;
+  const auto start = reader.read<RuntimeAddress>();
+  mapped.mapping.range = {start, start + reader.u64()};
+  mapped.mapping.offset = reader.read<FileOffset>();
+  mapped.file = std::make_unique<MappedFile>();
+  bool is_code = (header.misc & PERF_RECORD_MISC_MMAP_DATA) == 0;
+  if (header.type == PERF_RECORD_MMAP2) {
+    if ((header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+      const std::size_t size = reader.read<std::uint8_t>();
+      reader.skip(3);
+      mapped.file->build_id = hex_string(reader.bytes(20).substr(0, size));
+    } else {
+      const std::uint32_t major = reader.u32();
+      mapped.file->device = makedev(major, reader.u32());
+      mapped.file->inode = reader.u64();
+      mapped.file->generation = reader.u64();
+    }
+    is_code = (reader.u32() & PROT_EXEC) != 0 || mapped.in_kernel;
+    reader.u32();
+  }
+  mapped.file->path = reader.c_string();
+  if (!is_code || mode_of(header) == CpuMode::kGuest) return std::nullopt;
+  return mapped;
+}
+
+Mapped decode_kernel_symbol(ByteReader reader) {
+  const auto start = reader.read<RuntimeAddress>();
+  Mapped mapped{.in_kernel = true, .mapping = {.range = {start, start + reader.u32()}}};
+  const bool is_bpf = reader.read<std::uint16_t>() == PERF_RECORD_KSYMBOL_TYPE_BPF;
+  if ((reader.read<std::uint16_t>() & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) == 0) {
+    mapped.mapping.image =
+        make_kernel_function(is_bpf, std::string(reader.c_string()), mapped.mapping.range.size());
+  }
+  return mapped;
+}
+
+Forked decode_task(ByteReader reader) {
+  Forked task;
+  task.pid = reader.read<Pid>();
+  task.parent = reader.read<Pid>();
+  task.tid = reader.read<Tid>();
+  task.parent_thread = reader.read<Tid>();
+  return task;
+}
+
+}  // namespace
+
+std::optional<Record> PerfDecoder::decode(std::string_view bytes) const {
+  ByteReader whole(bytes);
+  const auto header = whole.read<perf_event_header>();
+  std::string_view body = whole.rest();
+  if (header.type == PERF_RECORD_SAMPLE) return decode_sample(header, body);
+
+  const auto [time, cpu, id] = take_trailer(body);
+  ByteReader reader(body);
+  switch (header.type) {
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2: {
+      auto mapped = decode_mapping(header, reader);
+      if (!mapped) return std::nullopt;
+      return Record{time, std::move(*mapped)};
+    }
+    case PERF_RECORD_KSYMBOL: return Record{time, decode_kernel_symbol(reader)};
+    case PERF_RECORD_COMM:
+      return Record{time,
+                    Renamed{reader.read<Pid>(), reader.read<Tid>(), std::string(reader.c_string()),
+                            (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0}};
+    case PERF_RECORD_FORK: {
+      Forked forked = decode_task(reader);
+      // perf makes up such a fork for each process that was already running.
+      forked.inherits_mappings = (header.misc & PERF_RECORD_MISC_FORK_EXEC) == 0;
+      return Record{time, forked};
+    }
+    case PERF_RECORD_EXIT: {
+      const Forked task = decode_task(reader);
+      return Record{time, Exited{task.pid, task.tid}};
+    }
+    case PERF_RECORD_CGROUP:
+      return Record{time, CgroupNamed{reader.read<CgroupId>(), std::string(reader.c_string())}};
+    case PERF_RECORD_LOST:
+      reader.skip(kWord);
+      return Record{time, Lost{event_, cpu, LossCause::kRingFull, reader.u64()}};
+    case PERF_RECORD_LOST_SAMPLES:
+      return Record{time, Lost{event_, cpu, LossCause::kHardware, reader.u64()}};
+    case PERF_RECORD_THROTTLE:
+    case PERF_RECORD_UNTHROTTLE:
+      return Record{time, Throttled{event_, cpu, header.type == PERF_RECORD_THROTTLE}};
+    default: return std::nullopt;
+  }
+}
+
+Record PerfDecoder::decode_sample(const perf_event_header& header, std::string_view body) const {
+  ByteReader reader(body);
+  const auto skip_words = [&](std::uint64_t fields) {
+    if (has(fields)) reader.array(words_for(attr_.sample_type & fields), kWord);
+  };
+  Record record{{}, Sample{.pid = Pid{-1}, .tid = Tid{-1}, .cpu = cpu_, .event = event_}};
+  auto& sample = std::get<Sample>(record.body);
+  sample.mode = mode_of(header);
+  sample.period = attr_.freq != 0 ? 1 : attr_.sample_period;
+
+  skip_words(PERF_SAMPLE_IDENTIFIER);
+  if (has(PERF_SAMPLE_IP)) sample.address = reader.read<RuntimeAddress>();
+  if (has(PERF_SAMPLE_TID)) {
+    sample.pid = reader.read<Pid>();
+    sample.tid = reader.read<Tid>();
+  }
+  if (has(PERF_SAMPLE_TIME)) record.time = read_time(reader);
+  skip_words(PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
+  if (has(PERF_SAMPLE_CPU)) sample.cpu = ByteReader(reader.bytes(kWord)).read<Cpu>();
+  if (has(PERF_SAMPLE_PERIOD)) sample.period = reader.u64();
+  if (has(PERF_SAMPLE_READ)) skip_counter_values(reader, attr_.read_format);
+  if (has(PERF_SAMPLE_CALLCHAIN)) reader.array(reader.u64(), kWord);
+  if (has(PERF_SAMPLE_RAW)) reader.skip(reader.u32());
+  if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(reader, attr_.branch_sample_type);
+  if (has(PERF_SAMPLE_REGS_USER)) skip_registers(reader, attr_.sample_regs_user);
+  if (has(PERF_SAMPLE_STACK_USER)) {
+    if (const std::uint64_t size = reader.u64()) reader.skip(size + kWord);
+  }
+  if (has(PERF_SAMPLE_CGROUP)) {
+    skip_words(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC |
+               PERF_SAMPLE_TRANSACTION);
+    if (has(PERF_SAMPLE_REGS_INTR)) skip_registers(reader, attr_.sample_regs_intr);
+    skip_words(PERF_SAMPLE_PHYS_ADDR);
+    sample.cgroup = reader.read<CgroupId>();
+  }
+  return record;
+}
+
+PerfDecoder::Trailer PerfDecoder::take_trailer(std::string_view& body) const {
+  Trailer trailer{.cpu = cpu_};
+  if (attr_.sample_id_all == 0) return trailer;
+  const std::size_t size =
+      kWord * words_for(attr_.sample_type &
+                        (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                         PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER));
+  ByteReader reader(body);
+  body = reader.bytes(body.size() - size);
+  if (has(PERF_SAMPLE_TID)) reader.skip(kWord);
+  if (has(PERF_SAMPLE_TIME)) trailer.time = read_time(reader);
+  if (has(PERF_SAMPLE_ID)) trailer.id = reader.u64();
+  if (has(PERF_SAMPLE_STREAM_ID)) reader.skip(kWord);
+  if (has(PERF_SAMPLE_CPU)) trailer.cpu = ByteReader(reader.bytes(kWord)).read<Cpu>();
+  if (has(PERF_SAMPLE_IDENTIFIER)) trailer.id = reader.u64();
+  return trailer;
+}
+
+std::optional<std::uint64_t> PerfDecoder::event_id(std::string_view bytes) const {
+  ByteReader reader(bytes);
+  if (reader.read<perf_event_header>().type != PERF_RECORD_SAMPLE) {
+    std::string_view body = reader.rest();
+    return take_trailer(body).id;
+  }
+  if (has(PERF_SAMPLE_IDENTIFIER)) return reader.u64();
+  if (!has(PERF_SAMPLE_ID)) return std::nullopt;
+  reader.array(words_for(attr_.sample_type &
+                         (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)),
+               kWord);
+  return reader.u64();
+}
+
+}  // namespace opsample

@@ -1,0 +1,90 @@
+#include "daemon/pipeline.h"
+
+#include <algorithm>
+
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+constexpr Nanoseconds kSliceWidth = std::chrono::seconds(1);
+// The kernel lifts a throttle at its next tick, but says so only when the task next runs.
+constexpr Nanoseconds kLongestTick = std::chrono::milliseconds(10);
+
+}  // namespace
+
+Pipeline::Pipeline(TrackingRules rules, SampleCounter counter,
+                   std::vector<std::string> image_filter)
+    : tracker_(std::move(rules)),
+      counter_(std::move(counter)),
+      image_filter_(std::move(image_filter)),
+      excluded_thread_(make_stand_in(Pid{-1}, "excluded")),
+      excluded_{.range = {},
+                .image = make_bucket(ImageKind::kExcluded, "[excluded]",
+                                     "outside the images given to --image")} {}
+
+bool Pipeline::advance(MonotonicTime horizon) {
+  sorter_.release(horizon, [this](Record& record) {
+    pass_time(record.time);
+    std::visit([&](auto& body) { this->process(body, record.time); }, record.body);
+  });
+  pass_time(horizon);
+  return std::exchange(slice_ended_, false);
+}
+
+void Pipeline::pass_time(MonotonicTime time) {
+  horizon_ = std::max(horizon_, time);
+  if (time - slice_start_ <= kSliceWidth) return;
+  close_slice_at(slice_start_ + kSliceWidth);
+  // Whole seconds in which nothing happened pass in one empty slice.
+  const auto gap = (time - slice_start_ - Nanoseconds(1)) / kSliceWidth;
+  if (gap > 0) close_slice_at(slice_start_ + gap * kSliceWidth);
+  slice_ended_ = true;
+}
+
+void Pipeline::close_slice() { close_slice_at(horizon_); }
+
+void Pipeline::close_slice_at(MonotonicTime end) {
+  const auto on_wall = [&](MonotonicTime time) {
+    return WallTime(time.time_since_epoch() + wall_offset_);
+  };
+  counter_.close_slice(on_wall(slice_start_), on_wall(end), sampling_);
+  tracker_.forget_exited(end);
+  slice_start_ = end;
+}
+
+void Pipeline::process(Sample& sample, MonotonicTime time) {
+  Thread* thread = tracker_.thread_of(sample, time);
+  if (thread == nullptr) return;
+  const Process& process = *thread->process;
+  const Place place = tracker_.locate(process, sample.mode, sample.address);
+  if (image_filter_.empty() || process.is_idle || passes_filter(*place.mapping->image) ||
+      (process.application && passes_filter(*process.application))) {
+    counter_.add(sample, *thread, place);
+  } else {
+    counter_.add(sample, excluded_thread_, {&excluded_});
+  }
+}
+
+void Pipeline::process(Throttled& throttled, MonotonicTime time) {
+  const std::pair key(throttled.event, throttled.cpu);
+  if (throttled.is_start) {
+    throttled_since_[key] = time;
+  } else if (const auto since = throttled_since_.extract(key)) {
+    counter_.add(Lost{.event = throttled.event,
+                      .cpu = throttled.cpu,
+                      .cause = LossCause::kThrottled,
+                      .duration = std::min(time - since.mapped(), kLongestTick)});
+  }
+}
+
+bool Pipeline::passes_filter(Image& image) const {
+  if (!image.passes_filter) {
+    image.passes_filter = std::ranges::any_of(image_filter_, [&](const std::string& pattern) {
+      return path_matches(pattern, image.row.path);
+    });
+  }
+  return *image.passes_filter;
+}
+
+}  // namespace opsample

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "daemon/process_tracker.h"
+#include "daemon/record_sorter.h"
+#include "daemon/sample_counter.h"
+
+namespace opsample {
+
+// The way from a source's records to rows: order, track, count. It touches neither the kernel nor
+// the disk.
+class Pipeline {
+ public:
+  // Samples outside the images that `image_filter` names are counted in one bucket.
+  Pipeline(TrackingRules rules, SampleCounter counter, std::vector<std::string> image_filter);
+
+  void add(Record record) { sorter_.add(std::move(record)); }
+  std::size_t held_records() const { return sorter_.size(); }
+
+  // Processes the records up to `horizon`. Returns whether a slice has ended.
+  bool advance(MonotonicTime horizon);
+  // Ends the open slice early, at the last horizon.
+  void close_slice();
+
+  // Takes effect at the last horizon; close the slice first.
+  void set_sampling(bool on) { sampling_ = on; }
+  // The wall clock's lead over the records' clock.
+  void set_wall_offset(Nanoseconds offset) { wall_offset_ = offset; }
+  void begin_at(MonotonicTime time) { slice_start_ = horizon_ = time; }
+
+  SampleCounter& counter() { return counter_; }
+
+ private:
+  void pass_time(MonotonicTime time);
+  void close_slice_at(MonotonicTime end);
+  void process(Sample& sample, MonotonicTime time);
+  void process(Throttled& throttled, MonotonicTime time);
+  void process(Lost& lost, MonotonicTime /*time*/) { counter_.add(lost); }
+  void process(Counted& counted, MonotonicTime /*time*/) { counter_.add(counted); }
+  template <class TrackingRecord>
+  void process(TrackingRecord& record, MonotonicTime time) {
+    tracker_.apply(record, time);
+  }
+  bool passes_filter(Image& image) const;
+
+  RecordSorter sorter_;
+  ProcessTracker tracker_;
+  SampleCounter counter_;
+  std::vector<std::string> image_filter_;
+  Thread excluded_thread_;
+  Mapping excluded_;
+  std::map<std::pair<EventIndex, Cpu>, MonotonicTime> throttled_since_;
+
+  MonotonicTime slice_start_{};
+  MonotonicTime horizon_{};
+  Nanoseconds wall_offset_{};
+  bool sampling_ = false;
+  bool slice_ended_ = false;
+};
+
+}  // namespace opsample

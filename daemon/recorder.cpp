@@ -1,0 +1,176 @@
+#include "daemon/recorder.h"
+
+#include <algorithm>
+#include <map>
+
+#include "libsample/base/error.h"
+#include "libsample/cli/console.h"
+#include "libsample/store/image_copies.h"
+
+namespace opsample {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostWaitingCounts = 1 << 20;  // about 64 MB
+constexpr auto kRollUpInterval = 60s;
+
+ImageRow copy_image(const SessionDirectory& directory, ImageRow row, FileStamp stamp,
+                    const Fd& file) {
+  std::string failure = "its file was gone or changed before it could be copied";
+  if (file && stamp.size > static_cast<std::int64_t>(kLargestImageCopy)) {
+    failure = "its file is too large to copy (over 1 GiB), and has no build ID";
+  } else if (file) {
+    std::string hash;
+    try {
+      hash = keep_image_copy(directory, file, row.kind == ImageKind::kVdso);
+    } catch (const Error& error) {
+      notice(error.what());
+      hash = content_hash_of(file);
+    }
+    if (FileStamp::of(file.status()) == stamp) row.identity.content_hash = hash;
+  }
+  if (!row.identity.is_known()) row.problem = failure;
+  return row;
+}
+
+}  // namespace
+
+void shed_counts(Batch& batch) {
+  std::map<std::tuple<SliceId, EventId, Cpu>, std::uint64_t> samples;
+  for (const CountRow& row : batch.counts) {
+    samples[{row.slice, row.key.event, row.key.cpu}] += row.cost.samples;
+  }
+  batch.counts = std::vector<CountRow>();
+  for (const auto& [key, count] : samples) {
+    const auto [slice, event, cpu] = key;
+    batch.losses.push_back({slice, event, cpu, LossCause::kStoreFailed, count, {}, 1});
+  }
+}
+
+Recorder::Recorder(const SessionDirectory& directory, bool keep_previous,
+                   std::optional<KernelSymbols> kernel_symbols)
+    : directory_(directory), store_(directory), kernel_namer_(std::move(kernel_symbols)) {
+  if (keep_previous) {
+    const bool has_samples = store_.has_samples();
+    if (has_samples) {
+      store_.save_as(std::string(kPreviousSession), SessionWriter::IfTaken::kReplace);
+    }
+    store_.reset();
+    if (has_samples) prune_image_copies(directory_);
+  }
+}
+
+SampleCounter Recorder::make_counter(RunDescription description, ImageFiles& files) {
+  return {std::move(description), store_.last_ids(),
+          [this, &files](const Mapping& mapping, Tid tid) {
+            preserve(mapping.image, files.open(mapping, tid));
+          }};
+}
+
+void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
+  const ImageRow& row = image->row;
+  if (image->is_opaque || !row.problem.empty()) return;
+  if (row.kind == ImageKind::kElf || row.kind == ImageKind::kVdso) {
+    auto copy = copier_.post([this, row, stamp = image->stamp, file = std::move(file)]() mutable {
+      const Fd source = std::move(file);  // closed here, however long the result waits
+      return copy_image(directory_, row, stamp, source);
+    });
+    writer_.post([this, copy = std::move(copy)]() mutable { copies_.push_back(std::move(copy)); });
+  } else if (image->function) {
+    writer_.post(
+        [this, symbol = SymbolRow{row.id, {}, image->function->size, image->function->name}] {
+          arrived_.symbols.push_back(symbol);
+        });
+  } else if (is_kernel_code(row.kind)) {
+    writer_.post([this, row, base = image->base] { kernel_namer_.watch(row, base); });
+  }
+}
+
+void Recorder::commit(Batch batch) {
+  const auto job = [this](Outcome&) {
+    write(false);
+    if (monotonic_now() - rolled_up_ < kRollUpInterval) return;
+    rolled_up_ = monotonic_now();
+    store_.roll_up();
+  };
+  post(std::move(batch), job, [this](const Outcome& outcome) {
+    if (outcome.error != last_failure_) {
+      notice(outcome.error.empty() ? "the session can be written again" : outcome.error);
+    }
+    last_failure_ = outcome.error;
+  });
+}
+
+void Recorder::flush(Batch batch, bool roll_up, Done done) {
+  const auto job = [this, roll_up](Outcome&) {
+    write(true);
+    if (roll_up) store_.roll_up();
+  };
+  post(std::move(batch), job, std::move(done));
+}
+
+void Recorder::restart(Batch batch, std::optional<std::string> save_as, Done done) {
+  const auto job = [this, save_as = std::move(save_as)](Outcome& outcome) {
+    if (save_as) {
+      write(true);
+      outcome.saved = store_.has_samples();
+      if (outcome.saved) store_.save_as(*save_as, SessionWriter::IfTaken::kRefuse);
+    }
+    reset();
+  };
+  // The pruning takes its turn among the copies now, ahead of those of the next run.
+  std::promise<void> emptied;
+  copier_.post([this, wait = emptied.get_future()] {
+    wait.wait();
+    prune_image_copies(directory_);
+  });
+  post(std::move(batch), job, std::move(done));
+  writer_.post([emptied = std::move(emptied)]() mutable { emptied.set_value(); });
+}
+
+void Recorder::post(Batch batch, std::function<void(Outcome&)> job, Done done) {
+  if (queued_counts_ > kMostWaitingCounts) shed_counts(batch);
+  queued_counts_ += batch.counts.size();
+  writer_.post(
+      [this, batch = std::move(batch), job = std::move(job), done = std::move(done)]() mutable {
+        queued_counts_ -= batch.counts.size();
+        arrived_.append(std::move(batch));
+        Outcome outcome;
+        try {
+          job(outcome);
+        } catch (const std::exception& error) {
+          outcome.error = error.what();
+        }
+        done(outcome);
+      });
+}
+
+void Recorder::write(bool wait_for_copies) {
+  Batch batch = std::exchange(arrived_, {});
+  kernel_namer_.name_frames(batch);
+  std::erase_if(copies_, [&](std::future<ImageRow>& copy) {
+    if (!wait_for_copies && copy.wait_for(0s) != std::future_status::ready) return false;
+    batch.images.push_back(copy.get());
+    return true;
+  });
+  // In the order of the table's key, each row goes at its end.
+  std::ranges::sort(batch.counts, {},
+                    [](const CountRow& row) { return std::tie(row.slice, row.key); });
+  unwritten_.append(std::move(batch));
+  if (unwritten_.counts.size() > kMostWaitingCounts && !last_failure_.empty()) {
+    shed_counts(unwritten_);
+  }
+  store_.write(unwritten_);  // if it throws, the rows wait for the next try
+  unwritten_ = {};
+}
+
+void Recorder::reset() {
+  store_.reset();
+  arrived_ = {};
+  unwritten_ = {};
+  copies_.clear();
+  kernel_namer_.forget();
+}
+
+}  // namespace opsample

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <future>
+#include <list>
+#include <optional>
+#include <string>
+
+#include "daemon/kernel_namer.h"
+#include "daemon/sample_counter.h"
+#include "libsample/base/worker.h"
+#include "libsample/store/session_writer.h"
+
+namespace opsample {
+
+// Everything that waits for the disk, on threads of its own, so that the rings never do. Calls
+// return at once and take effect in order.
+class Recorder {
+ public:
+  struct Outcome {
+    std::string error{};
+    bool saved = false;
+  };
+  // Called on the writing thread.
+  using Done = std::function<void(const Outcome&)>;
+
+  // `keep_previous` first moves what is stored to the session `previous`.
+  Recorder(const SessionDirectory& directory, bool keep_previous,
+           std::optional<KernelSymbols> kernel_symbols);
+
+  // These two are for setting up, before the first commit.
+  const KernelSymbols* kernel_symbols_before_start() const { return kernel_namer_.symbols(); }
+  // A counter whose ids follow the stored ones, and whose sampled images are preserved.
+  SampleCounter make_counter(RunDescription description, ImageFiles& files);
+
+  void commit(Batch batch);
+  // As commit, and also waits for the images' copies.
+  void flush(Batch batch, bool roll_up, Done done);
+  // Empties the session. With a name, it first saves the session, `batch` included.
+  void restart(Batch batch, std::optional<std::string> save_as, Done done);
+
+ private:
+  // Keeps what is needed to name the image later: a copy of `file`, or its symbols.
+  void preserve(const std::shared_ptr<Image>& image, Fd file);
+  void post(Batch batch, std::function<void(Outcome&)> job, Done done);
+  void write(bool wait_for_copies);
+  void reset();
+
+  const SessionDirectory& directory_;
+  SessionWriter store_;
+  std::atomic<std::size_t> queued_counts_ = 0;
+
+  // The writing thread's own.
+  KernelNamer kernel_namer_;
+  std::list<std::future<ImageRow>> copies_;
+  Batch arrived_;
+  Batch unwritten_;
+  MonotonicTime rolled_up_ = monotonic_now();
+  std::string last_failure_;
+
+  // Last, so that their jobs finish before what they use is destroyed.
+  Worker copier_;
+  Worker writer_;
+};
+
+// Turns the batch's counts into losses, which take a few rows however many samples they are.
+void shed_counts(Batch& batch);
+
+}  // namespace opsample

@@ -1,0 +1,121 @@
+#pragma once
+
+// What a source tells the rest of the daemon, whether it reads the kernel or a file.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "daemon/image.h"
+
+namespace opsample {
+
+enum class EventIndex : std::uint16_t {};  // among the events of this run
+enum class CgroupId : std::uint64_t {};    // 0 if it is not known
+enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
+
+struct Sample {
+  Pid pid{};
+  Tid tid{};
+  Cpu cpu = kUnknownCpu;
+  EventIndex event{};
+  CpuMode mode = CpuMode::kUser;
+  RuntimeAddress address{};
+  std::uint64_t period = 1;
+  CgroupId cgroup{};
+};
+
+// The source fills in the mapping's image. In the kernel, a mapping without one is an unloading.
+struct Mapped {
+  Pid pid{};
+  Tid tid{};
+  bool in_kernel = false;
+  Mapping mapping;
+  std::unique_ptr<MappedFile> file{};
+};
+
+struct Renamed {
+  Pid pid{};
+  Tid tid{};
+  std::string name;
+  bool by_exec = false;
+};
+
+struct Forked {
+  Pid pid{};
+  Tid tid{};
+  Pid parent{};
+  Tid parent_thread{};
+  bool inherits_mappings = true;
+};
+
+struct Exited {
+  Pid pid{};
+  Tid tid{};
+};
+
+// A process that was found running. It replaces what is known of that process's mappings.
+struct Found {
+  struct Thread {
+    Tid tid{};
+    std::string name;
+  };
+  struct Details {
+    Pid parent{};
+    std::string cgroup{};
+    std::shared_ptr<Image> application{};
+    std::vector<Thread> threads{};
+    std::vector<Mapping> mappings{};
+  };
+  Pid pid{};
+  std::unique_ptr<Details> details;
+};
+
+// Records of mappings were lost from here on: none can be trusted until its process is Found.
+struct MappingsLost {};
+// Every live process is about to be Found; the others have exited.
+struct ScanBegan {};
+
+struct CgroupNamed {
+  CgroupId id{};
+  std::string path;
+};
+
+// For kernels whose samples don't say which cgroup they are from.
+struct CgroupJoined {
+  Pid pid{};
+  std::string path;
+};
+
+struct Lost {
+  EventIndex event{};
+  Cpu cpu = kUnknownCpu;
+  LossCause cause = LossCause::kRingFull;
+  std::uint64_t samples = 0;
+  Nanoseconds duration{};
+};
+
+struct Throttled {
+  EventIndex event{};
+  Cpu cpu = kUnknownCpu;
+  bool is_start = true;
+};
+
+// What the kernel has counted of an event since the last such record.
+struct Counted {
+  EventIndex event{};
+  std::uint64_t count = 0;
+  Nanoseconds enabled{};
+  Nanoseconds running{};
+};
+
+struct Record {
+  MonotonicTime time;
+  std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, MappingsLost, ScanBegan, CgroupNamed,
+               CgroupJoined, Lost, Throttled, Counted>
+      body;
+};
+
+}  // namespace opsample

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "daemon/tasks.h"
+#include "libsample/control/messages.h"
+
+namespace opsample {
+
+template <class Hash>
+Hash AbslHashValue(Hash hash, const CountKey& key) {  // NOLINT(readability-identifier-naming)
+  return Hash::combine(std::move(hash), key.event, key.thread, key.cpu, key.frame, key.stack);
+}
+
+// A run and its events, without their ids and times.
+struct RunDescription {
+  RunRow run;
+  std::vector<EventRow> events;
+};
+
+struct RunTotals {
+  std::vector<Cost> by_event;  // without idle time
+  std::uint64_t idle = 0;
+  std::uint64_t lost = 0;
+};
+
+// Sums samples within a slice of time, and makes the session's rows for whatever they touch.
+class SampleCounter {
+ public:
+  // Called at an image's first sample in a run, once it has its id.
+  using NewImage = std::function<void(const Mapping&, Tid)>;
+
+  SampleCounter(RunDescription description, LastIds last_ids, NewImage on_new_image);
+
+  void add(const Sample& sample, Thread& thread, Place place);
+  void add(const Lost& lost);
+  void add(const Counted& counted);
+
+  // Ends a slice. `was_sampling` says whether its length counts as sampled time.
+  void close_slice(WallTime start, WallTime end, bool was_sampling);
+  // The rows that are complete. The counts of the open slice are not among them.
+  Batch take_batch() { return std::exchange(batch_, {}); }
+  // From here on, no row refers to an earlier one: the store is about to be emptied.
+  void begin_run();
+
+  const RunTotals& totals() const { return totals_; }
+  // The events and the totals; the rest is for the caller to fill in.
+  Status status() const;
+
+ private:
+  template <class Id>
+  bool is_stored(const StoredAs<Id>& stored) const {
+    return stored.run == description_.run.id;
+  }
+  template <class Id>
+  Id store(StoredAs<Id>& stored, Id& last) {
+    stored = {description_.run.id, next_id(last)};
+    return stored.id;
+  }
+
+  ThreadId thread_id(Thread& thread);
+  void store_process(Process& process);
+  ImageId image_id(Image& image);
+  FrameId frame_id(Place place, Tid tid);
+
+  RunDescription description_;
+  LastIds last_;
+  NewImage on_new_image_;
+  RunTotals totals_;
+  Batch batch_;
+  absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
+  absl::flat_hash_map<CountKey, Cost> counts_;
+  std::map<std::tuple<EventId, Cpu, LossCause>, LossRow> losses_;
+};
+
+}  // namespace opsample

@@ -1,0 +1,114 @@
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
+#include "opctl/controller.h"
+#include "opctl/listings.h"
+#include "opctl/recording_options.h"
+
+namespace opsample {
+namespace {
+
+struct Command {
+  Option option;
+  void (*run)(Controller&);
+  bool takes_settings = false;
+};
+
+template <void (Controller::*Action)()>
+void call(Controller& controller) {
+  (controller.*Action)();
+}
+
+std::vector<Command> commands() {
+  return {
+      {{"start", 's', "", "start the daemon if need be, and sample"},
+       call<&Controller::start>,
+       true},
+      {{"start-daemon", 0, "", "start the daemon, paused"}, call<&Controller::start_paused>, true},
+      {{"dump", 'd', "", "wait until every sample so far is readable"}, call<&Controller::dump>},
+      {{"stop", 't', "", "dump, and pause"}, call<&Controller::stop>},
+      {{"shutdown", 'h', "", "dump, and end the daemon"}, call<&Controller::shut_down>},
+      {{"reset", 0, "", "erase the current session"}, call<&Controller::reset>},
+      {{"save", 0, "NAME", "move the current session to NAME"}, call<&Controller::save>},
+      {{"status", 0, "", "show the daemon, its settings and its cost"},
+       call<&Controller::show_status>},
+      {{"sessions", 0, "", "list the stored sessions"}, call<&Controller::list_sessions>},
+      {{"list-events", 'l', "", "list the events that this machine has"},
+       [](Controller&) { print(events_text()); }},
+      {{"init", 0, "", "nothing: there is no module to load"},
+       [](Controller&) { notice("there is no module to load; `opctl --start` begins sampling"); }},
+      {{"deinit", 0, "", "the same as --shutdown"}, call<&Controller::shut_down>},
+  };
+}
+
+std::vector<Option> obsolete_options() {
+  return {
+      {"buffer-size", 0, "N"},       {"buffer-watershed", 0, "N"}, {"cpu-buffer-size", 0, "N"},
+      {"kernel-range", 0, "RANGE"},  {"xen", 0, "FILE"},           {"active-domains", 0, "LIST"},
+      {"s390hwsampbufsize", 0, "N"}, {"verbose", 'V', "[LIST]"}};
+}
+
+Syntax syntax() {
+  OptionGroup actions{"Actions, one at a time", {}};
+  for (const Command& command : commands()) actions.options.push_back(command.option);
+  OptionGroup settings{
+      "Settings, remembered for later starts ('all' clears a list)",
+      {{"setup", 0, "", "only store the settings, as they do alone"},
+       {"event", 'e', "EVENT",
+        "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k; may be repeated; 'default' is "
+        "cycles, or cpu-clock where there are no counters"},
+       {"image", 'i', "LIST", "keep only the samples of these programs and libraries"},
+       {"pid", 0, "LIST", "sample only these processes, and the children that they start"},
+       {"vmlinux", 0, "FILE", "the kernel's ELF file; 'auto' takes names from kallsyms"},
+       {"separate", 'p', "LIST",
+        "accepted for OProfile's sake: every sample keeps its thread and CPU"}}};
+  std::ranges::copy(common_recording_options(), std::back_inserter(settings.options));
+  return {.program = "opctl",
+          .usage = "ACTION [SETTING]...",
+          .summary = "Control the daemon that samples the whole system.",
+          .groups = {actions,
+                     settings,
+                     {"Place",
+                      {{"session-dir", 0, "DIR",
+                        "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
+                        "for root)"}}},
+                     {"", obsolete_options()}},
+          .help_without_arguments = true};
+}
+
+int run(const Arguments& arguments) {
+  if (!arguments.operands().empty()) {
+    throw UsageError(
+        "unexpected '{}'; opctl takes only options, and `operf COMMAND` profiles a command",
+        arguments.operands().front());
+  }
+  std::vector<Command> chosen = commands();
+  std::erase_if(chosen,
+                [&](const Command& command) { return !arguments.has(command.option.name); });
+  if (chosen.size() > 1) {
+    throw UsageError("--{} and --{} are both actions; give one at a time", chosen[0].option.name,
+                     chosen[1].option.name);
+  }
+  Settings given;
+  const bool has_settings = apply_settings(arguments, given);
+  const bool has_obsolete = notice_obsolete(arguments, obsolete_options());
+  if (chosen.empty() && !has_settings && !has_obsolete) {
+    throw UsageError("there is nothing to do: give an action such as --start, or a setting");
+  }
+  if (!chosen.empty() && has_settings && !chosen.front().takes_settings) {
+    throw UsageError("settings go alone or with --start, not with --{}",
+                     chosen.front().option.name);
+  }
+  Controller controller(arguments);
+  chosen.empty() ? controller.set_up() : chosen.front().run(controller);
+  return 0;
+}
+
+}  // namespace
+}  // namespace opsample
+
+int main(int argc, char** argv) {
+  return opsample::run_program(argc, argv, opsample::syntax(), opsample::run);
+}

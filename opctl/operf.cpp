@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
+#include "libsample/store/session_paths.h"
+#include "opctl/recording.h"
+#include "opctl/recording_options.h"
+
+namespace opsample {
+namespace {
+
+std::vector<Option> obsolete_options() {
+  return {{"lazy-conversion", 'l'}, {"verbose", 'V', "LIST"}};
+}
+
+Syntax syntax() {
+  OptionGroup how{
+      "How",
+      {{"events", 'e', "LIST",
+        "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k (cycles, or cpu-clock where "
+        "there are no counters)"},
+       {"event", 0, "LIST"},
+       {"vmlinux", 'k', "FILE", "the kernel's ELF file; without it, names come from kallsyms"},
+       {"per-task", 0, "", "attach the events to the command even where whole CPUs may be sampled"},
+       {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
+       {"separate-cpu", 'c'},
+       {"separate-thread", 't'}}};
+  std::ranges::copy(common_recording_options(), std::back_inserter(how.options));
+  return {.program = "operf",
+          .usage = "[OPTION]... [COMMAND [ARGUMENT]...]",
+          .summary =
+              "Record one session: of a command and its children, of running processes, or "
+              "of the whole system.",
+          .groups = {{"What",
+                      {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
+                       {"pid", 'p', "LIST", "these processes, and the children that they start"},
+                       {"duration", 0, "TIME", "stop after this long, such as 10s"}}},
+                     how,
+                     {"Where",
+                      {{"session-dir", 'd', "DIR",
+                        "the session folder (else $OPSAMPLE_SESSION_DIR, else ./oprofile_data)"},
+                       {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
+                     {"", obsolete_options()}},
+          .takes_command = true};
+}
+
+Recording read_recording(const Arguments& arguments) {
+  Recording recording{
+      .directory =
+          chosen_directory(arguments.value("session-dir")).value_or(std::string(kLocalDirectory)),
+      .command = arguments.operands(),
+      .append = arguments.has("append"),
+      .per_task = arguments.has("per-task"),
+      .as_sudo_user = arguments.has("as-user")};
+  Settings& settings = recording.settings;
+  apply_settings(arguments, settings);
+  if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");
+  if (arguments.has("separate-cpu")) settings.separate.emplace_back("cpu");
+  if (const auto time = arguments.value("duration")) {
+    recording.duration = parse_duration(*time, "--duration");
+  }
+
+  const bool has_tasks = !settings.pids.empty() || !settings.tids.empty();
+  const bool system_wide = arguments.has("system-wide");
+  if (has_tasks && system_wide) throw UsageError("give --system-wide or --pid and --tid, not both");
+  if (!has_tasks && !system_wide && settings.cpus.empty() && recording.command.empty()) {
+    throw UsageError("say what to profile: `operf COMMAND`, --pid, --tid, --cpu or --system-wide");
+  }
+  recording.follows_command = !has_tasks && !system_wide;
+  return recording;
+}
+
+int run(const Arguments& arguments) {
+  notice_obsolete(arguments, obsolete_options());
+  const Recording recording = read_recording(arguments);
+  const RecordingResult result = record(recording);
+  if (result.has_samples) {
+    const std::string option =
+        arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
+    notice(fmt::format(
+        "next, `opreport -l{0}` lists the functions, and `opannotate -s{0}` the lines", option));
+  }
+  return result.status;
+}
+
+}  // namespace
+}  // namespace opsample
+
+int main(int argc, char** argv) {
+  return opsample::run_program(argc, argv, opsample::syntax(), opsample::run);
+}

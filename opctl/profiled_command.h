@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "libsample/base/child.h"
+
+namespace opsample {
+
+inline constexpr int kExitCannotRun = 126;
+inline constexpr int kExitNotFound = 127;
+
+// Tells the user, and gives the status that a shell would, if the command can't be run; else 0.
+int check_command(const std::string& name);
+
+// Forks the command and holds it before its exec. `as_sudo_user` gives up root for it.
+std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user);
+
+// Adds what the status alone doesn't say.
+void explain_exit(const ChildExit& exit);
+
+}  // namespace opsample

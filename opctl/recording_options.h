@@ -1,0 +1,32 @@
+#pragma once
+
+// What opctl and operf have in common.
+
+#include <string>
+#include <vector>
+
+#include "libsample/cli/options.h"
+#include "libsample/control/messages.h"
+#include "libsample/control/settings.h"
+
+namespace opsample {
+
+// The settings that both spell alike.
+std::vector<Option> common_recording_options();
+
+// Applies the options that are settings. Repeated lists add up, and replace the stored list.
+// Returns whether there were any.
+bool apply_settings(const Arguments& arguments, Settings& settings);
+
+// Says once for each of these options, if given, that it means nothing today.
+// Returns whether any was.
+bool notice_obsolete(const Arguments& arguments, const std::vector<Option>& obsolete);
+
+// "the whole system", "process 12", and so on.
+std::string describe_target(const Settings& settings);
+// "cpu-clock, 997 samples a second per CPU"
+std::string describe_event(const EventStatus& event);
+// "3988 samples (and 3950 idle, 12 lost)"
+std::string describe_samples(std::uint64_t samples, std::uint64_t idle, std::uint64_t lost);
+
+}  // namespace opsample
