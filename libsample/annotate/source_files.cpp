@@ -1,0 +1,113 @@
+#include "libsample/annotate/source_files.h"
+
+#include <filesystem>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "libsample/base/text.h"
+#include "libsample/store/session_paths.h"
+#include "libsample/symbols/image_symbols.h"
+
+namespace opsample {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLargestSource = 64 << 20;
+
+bool is_newer_than_code(const Fd& source, const CodeImage& image) {
+  if (!image.symbols || !image.symbols->files().code) return false;
+  const timespec edited = source.status().st_mtim;
+  const timespec built = image.symbols->files().code->elf.file().status().st_mtim;
+  return std::tie(edited.tv_sec, edited.tv_nsec) > std::tie(built.tv_sec, built.tv_nsec);
+}
+
+}  // namespace
+
+SourceText::SourceText(std::string bytes) : bytes_(std::move(bytes)) {
+  starts_.push_back(bytes_.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  for (std::uint32_t i = starts_.front(); i < bytes_.size(); ++i) {
+    // Compilers also end a line at a carriage return that stands alone.
+    const bool ends_line = bytes_[i] == '\n' || (bytes_[i] == '\r' && bytes_[i + 1] != '\n');
+    if (ends_line || i + 1 == bytes_.size()) starts_.push_back(i + 1);
+  }
+}
+
+std::string_view SourceText::line(std::uint32_t number) const {
+  if (number == 0 || number > line_count()) return {};
+  return std::string_view(bytes_).substr(starts_[number - 1],
+                                         starts_[number] - starts_[number - 1]);
+}
+
+const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& image) {
+  const auto [known, is_new] = files_.try_emplace({recorded, &image});
+  SourceFile& file = known->second;
+  if (!is_new) return file;
+  file.problem = "not found";
+  for (const std::string& path : candidates(recorded, image)) {
+    const Fd opened = open_regular(path);
+    if (!opened) {
+      if (errno != ENOENT && errno != ENOTDIR) file.problem = open_failure();
+      continue;
+    }
+    auto bytes = read_all(opened, kLargestSource);
+    if (!bytes) {
+      file.problem = "larger than 64 MiB";
+    } else if (bytes->starts_with("\xff\xfe") || bytes->starts_with("\xfe\xff") ||
+               bytes->substr(0, 2).find('\0') != std::string::npos) {
+      file.problem = "in UTF-16, which is not what the compiler read; save it as UTF-8";
+    } else {
+      file = {path, SourceText(std::move(*bytes)), "", is_newer_than_code(opened, image)};
+    }
+    break;
+  }
+  return file;
+}
+
+std::vector<std::string> SourceFiles::candidates(std::string_view recorded,
+                                                 const CodeImage& image) const {
+  const fs::path path(recorded);
+  std::vector<std::string> found{fs::path(image.session_folder) / kSourcesFolder /
+                                 mirrored_path(recorded)};
+  const auto search_for = [&](const fs::path& tail) {
+    for (const std::string& folder : paths_.search_folders) found.push_back(folder / tail);
+  };
+  for (const std::string& base : paths_.base_folders) {
+    const fs::path tail = path.lexically_relative(fs::path(base).lexically_normal());
+    if (!tail.empty() && *tail.begin() != "..") search_for(tail);
+  }
+  search_for(path.relative_path());
+  if (!paths_.root.empty()) found.push_back(paths_.root / path.relative_path());
+  found.push_back(path);
+  // A tree that was moved: ever shorter ends of the path. A relative path is short already, and
+  // its last part alone could be any project's file.
+  for (auto slash = recorded.find('/', 1); path.is_absolute() && slash != std::string_view::npos;
+       slash = recorded.find('/', slash + 1)) {
+    search_for(recorded.substr(slash + 1));
+  }
+  return found;
+}
+
+std::vector<std::string> SourceFiles::warnings() const {
+  std::set<std::string> warnings;
+  for (const auto& [key, file] : files_) {
+    if (!file.is_newer_than_code) continue;
+    warnings.insert(
+        fmt::format("warning: {} is newer than {}; if it was edited since the build, the samples "
+                    "are beside the "
+                    "wrong lines. Rebuild and record again",
+                    file.path, base_name(key.second->row.path)));
+  }
+  return {warnings.begin(), warnings.end()};
+}
+
+std::string mirrored_path(std::string_view recorded) {
+  fs::path mirrored;
+  for (const fs::path& part : fs::path(recorded).lexically_normal().relative_path()) {
+    mirrored /= part == ".." ? "__" : part;
+  }
+  return mirrored;
+}
+
+}  // namespace opsample

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libsample/profile/profile.h"
+
+namespace opsample {
+
+struct SourcePaths {
+  std::vector<std::string> search_folders{};
+  std::vector<std::string> base_folders{};  // prefixes to take off before searching
+  std::string root{};
+};
+
+// A source file's bytes, whatever their encoding, in lines as a compiler counts them.
+class SourceText {
+ public:
+  explicit SourceText(std::string bytes);
+
+  std::uint32_t line_count() const { return static_cast<std::uint32_t>(starts_.size() - 1); }
+  // With its line end, if it has one. Lines count from 1; one past the end is empty.
+  std::string_view line(std::uint32_t number) const;
+  bool has_byte_order_mark() const { return starts_.front() > 0; }
+
+ private:
+  std::string bytes_;
+  std::vector<std::uint32_t> starts_;
+};
+
+struct SourceFile {
+  std::string path{};  // where it was found
+  std::optional<SourceText> text{};
+  std::string problem{};  // why there is no text
+  bool is_newer_than_code = false;
+};
+
+// Finds and reads each source file once.
+class SourceFiles {
+ public:
+  explicit SourceFiles(SourcePaths paths) : paths_(std::move(paths)) {}
+
+  // `recorded` is the path in the image's debug information.
+  const SourceFile& open(std::string_view recorded, const CodeImage& image);
+  // Warnings about the files that were opened and have been edited since the build.
+  std::vector<std::string> warnings() const;
+
+ private:
+  std::vector<std::string> candidates(std::string_view recorded, const CodeImage& image) const;
+
+  SourcePaths paths_;
+  std::map<std::pair<std::string_view, const CodeImage*>, SourceFile> files_;
+};
+
+// The path as it lies below a folder that mirrors the file system; it can't climb out of it.
+std::string mirrored_path(std::string_view recorded);
+
+}  // namespace opsample

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "libsample/profile/profile.h"
+#include "libsample/profile/selection.h"
+
+namespace opsample {
+
+// What a report tells apart. With none of these it reads only the session's totals.
+struct Detail {
+  bool threads = false;  // and their cgroups
+  bool cpus = false;
+};
+
+// The selected samples of one or more sessions, not yet named. Throws if there are none.
+Profile load_profile(const std::vector<std::string>& session_files, const Selection& selection,
+                     Detail detail);
+
+}  // namespace opsample

@@ -1,0 +1,196 @@
+#include "libsample/profile/name_code.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "libsample/base/error.h"
+#include "libsample/base/parallel.h"
+#include "libsample/symbols/image_symbols.h"
+
+namespace opsample {
+namespace {
+
+constexpr const char* kGetDebugInfo = "build it with -g, or install its debug package";
+
+class ImageNamer {
+ public:
+  ImageNamer(CodeImage& image, const Naming& naming) : image_(image), naming_(naming) {}
+
+  void name(std::vector<Site*>& sites) {
+    const ImageRow& row = image_.row;
+    // The kernel's names are in the session; its file adds only lines, and code to disassemble.
+    const bool wants_vmlinux =
+        naming_.lines || std::ranges::count(sites, nullptr, &Site::saved_name) > 0;
+    if (row.kind == ImageKind::kElf || row.kind == ImageKind::kVdso ||
+        (row.kind == ImageKind::kKernel && row.identity.is_known() && wants_vmlinux)) {
+      image_.symbols = std::make_shared<ImageSymbols>(row, image_.session_folder, naming_.paths);
+    }
+    for (Site* site : sites) site->frames = {{function_of(*site)}};
+    image_.why_no_lines = why_no_lines();
+    if (naming_.lines && image_.symbols) add_lines(sites);
+  }
+
+ private:
+  Function* function_of(Site& site) {
+    std::optional<FunctionMatch> match;
+    if (image_.symbols) site.address = image_.symbols->address_of(site.offset);
+    if (site.address) match = image_.symbols->function_at(*site.address);
+    if (match) site.extent = match->part;
+
+    if (const SymbolRow* saved = site.saved_name) {
+      // A JIT compiler's several versions of a function are one; the kernel's statics are not.
+      const bool is_generated = image_.row.kind == ImageKind::kAnonymous;
+      const std::string_view name = is_generated ? saved->name : plain_name(saved->name);
+      const bool by_name = is_generated || name != saved->name;
+      return intern(name, by_name ? std::nullopt : std::optional(ElfAddress{raw(saved->offset)}),
+                    "");
+    }
+    if (site.is_ambiguous)
+      return intern("", ElfAddress{}, "the JIT map gives the address to several functions");
+    if (!match) return intern("", std::nullopt, why_unnamed(site));
+    if (match->name.empty()) {
+      return intern(
+          "", match->entry,
+          match->is_plt_stub ? "a PLT stub whose target is not known" : why_unnamed(site));
+    }
+    return intern(match->name, match->entry, "", match->is_plt_stub ? "@plt" : "");
+  }
+
+  Function* intern(std::string_view mangled, std::optional<ElfAddress> address,
+                   std::string_view reason, std::string_view suffix = "") {
+    Function*& function = functions_[{std::string(mangled.empty() ? reason : mangled), address}];
+    if (function == nullptr) {
+      function = &image_.functions.emplace_back(
+          Function{&image_, demangle(mangled, naming_.demangling).append(suffix),
+                   std::string(mangled).append(suffix), std::string(reason), address});
+    }
+    return function;
+  }
+
+  std::string why_unnamed(const Site& site) const {
+    const ImageRow& row = image_.row;
+    if (!row.problem.empty() && !site.address) return row.problem;
+    if (row.kind == ImageKind::kAnonymous) {
+      return "generated code that no /tmp/perf-PID.map names; run node with --perf-basic-prof, or "
+             "java "
+             "with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+    }
+    if (is_kernel_code(row.kind)) return "kallsyms has no function there";
+    if (!image_.symbols) return "it is not a file of code";
+    if (!image_.symbols->files().code) return image_.symbols->files().problem;
+    if (!site.address) return "its file is damaged: no executable segment holds the address";
+    if (row.kind == ImageKind::kVdso) return "the vdso names only the functions that it exports";
+    if (image_.symbols->is_stripped())
+      return "it is stripped; install its debug package, or give the unstripped file's folder with "
+             "--image-path";
+    return "no symbol covers the address";
+  }
+
+  std::string why_no_lines() const {
+    const ImageRow& row = image_.row;
+    const LocatedImage* files = image_.symbols ? &image_.symbols->files() : nullptr;
+    if (files != nullptr && files->dwarf() != nullptr)
+      return "its debug information has no line for the address";
+    if (row.kind == ImageKind::kKernel && row.problem.empty()) {
+      return "kallsyms has no lines; install the kernel's debug package, or record with "
+             "--vmlinux=FILE";
+    }
+    if (files == nullptr || row.kind == ImageKind::kVdso)
+      return row.problem.empty() ? "it has no debug information" : row.problem;
+    return files->code ? fmt::format("it has no debug information; {}", kGetDebugInfo)
+                       : files->problem;
+  }
+
+  void add_lines(std::vector<Site*>& sites) {
+    std::erase_if(sites, [](const Site* site) { return !site->address; });
+    std::ranges::sort(sites, {}, &Site::address);
+    std::vector<ElfAddress> addresses;
+    addresses.reserve(sites.size());
+    for (const Site* site : sites) addresses.push_back(ElfAddress{site->shown_address()});
+    const SourceInfo info = image_.symbols->source_info(addresses);
+    image_.debug_problem = info.problem;
+
+    absl::flat_hash_map<const Function*, SourceLine> declarations;
+    for (std::size_t i = 0; i < sites.size(); ++i) {
+      const InlineChain& chain = info.chains[i];
+      if (chain.empty()) continue;
+      const Function* real = &sites[i]->function();
+      sites[i]->frames.clear();
+      for (const SourceFrame& frame : chain) {
+        sites[i]->frames.push_back(
+            {&frame == &chain.back() ? real : inlined(frame), frame.position});
+      }
+      // Assembly declares nothing; its first sampled line stands in.
+      if (real->address) {
+        declarations.try_emplace(
+            real, chain.back().declared.is_known() ? chain.back().declared : chain.back().position);
+      }
+    }
+    for (Function& function : image_.functions) {
+      if (const auto known = declarations.find(&function); known != declarations.end())
+        function.declared = known->second;
+    }
+  }
+
+  const Function* inlined(const SourceFrame& frame) {
+    // A name that is not mangled, such as "operator()", needs its place to tell it from others.
+    const bool is_unique = frame.function.starts_with("_Z") || frame.function.starts_with("_R");
+    const Function*& function = inlined_[{frame.function, is_unique ? "" : frame.declared.file,
+                                          is_unique ? 0 : frame.declared.line}];
+    if (function == nullptr) {
+      function = &image_.functions.emplace_back(
+          Function{.image = &image_,
+                   .name = demangle(frame.function, naming_.demangling),
+                   .mangled = std::string(frame.function),
+                   .reason = frame.function.empty() ? "the debug information gives it no name" : "",
+                   .declared = frame.declared,
+                   .is_inlined = true});
+    }
+    return function;
+  }
+
+  CodeImage& image_;
+  const Naming& naming_;
+  absl::flat_hash_map<std::pair<std::string, std::optional<ElfAddress>>, Function*> functions_;
+  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::uint32_t>,
+                      const Function*>
+      inlined_;
+};
+
+}  // namespace
+
+void name_code(Profile& profile, const Naming& naming) {
+  absl::flat_hash_set<const Site*> used;
+  for (const Entry& entry : profile.entries) used.insert(entry.site);
+
+  std::vector<std::pair<CodeImage*, std::vector<Site*>>> work;
+  for (CodeImage& image : profile.images) {
+    std::vector<Site*> sites;
+    for (Site& site : image.sites) {
+      if (used.contains(&site)) sites.push_back(&site);
+    }
+    if (!sites.empty()) work.emplace_back(&image, std::move(sites));
+  }
+  std::ranges::stable_sort(work, std::greater{},
+                           [](const auto& item) { return item.second.size(); });
+  raise_descriptor_limit();
+  parallel_for(work.size(),
+               [&](std::size_t i) { ImageNamer(*work[i].first, naming).name(work[i].second); });
+}
+
+void select_symbols(Profile& profile, const Selection& selection) {
+  if (!selection.needs_names()) return;
+  absl::flat_hash_map<const Function*, bool> verdicts;
+  std::erase_if(profile.entries, [&](const Entry& entry) {
+    const auto [verdict, is_new] = verdicts.try_emplace(&entry.site->function());
+    if (is_new) verdict->second = selection.selects(*verdict->first);
+    return !verdict->second;
+  });
+  if (profile.entries.empty())
+    throw Error(
+        "no samples are in the selected functions; `opreport -l` lists those that have some");
+}
+
+}  // namespace opsample

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "libsample/profile/profile.h"
+#include "libsample/profile/selection.h"
+#include "libsample/symbols/demangle.h"
+#include "libsample/symbols/image_locator.h"
+
+namespace opsample {
+
+struct Naming {
+  bool lines = false;  // with inlined functions; this is what reads DWARF
+  Demangling demangling = Demangling::kNormal;
+  SearchPaths paths{};
+};
+
+// Gives each site that the entries use its function, or one that says why it has no name.
+void name_code(Profile& profile, const Naming& naming);
+
+// Keeps the entries in the selected functions. Throws if none is left.
+void select_symbols(Profile& profile, const Selection& selection);
+
+}  // namespace opsample

@@ -1,0 +1,132 @@
+#pragma once
+
+// The model that every report prints: sessions, selected and named.
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libsample/store/rows.h"
+#include "libsample/symbols/source_location.h"
+
+namespace opsample {
+
+class ImageSymbols;
+struct CodeImage;
+
+struct Function {
+  const CodeImage* image = nullptr;
+  std::string name{};  // demangled; empty if it has none
+  std::string mangled{};
+  std::string reason{};                 // why it has no name
+  std::optional<ElfAddress> address{};  // none for an inlined function, or for an image's remainder
+  SourceLine declared{};
+  bool is_inlined = false;
+};
+
+struct Frame {
+  const Function* function = nullptr;
+  SourceLine position{};
+};
+
+// A sampled place, or one that a stack passes through.
+struct Site {
+  const CodeImage* image = nullptr;
+  FileOffset offset{};
+  const SymbolRow* saved_name = nullptr;
+  bool is_ambiguous = false;
+
+  // Filled in by name_code.
+  std::optional<ElfAddress> address{};
+  Range<ElfAddress> extent{};   // of the piece of the function that holds it
+  std::vector<Frame> frames{};  // inlined functions, the innermost first; then the real one
+
+  const Function& function() const { return *frames.back().function; }
+  std::uint64_t shown_address() const { return address ? raw(*address) : raw(offset); }
+};
+
+// One build at one path, however many runs and sessions sampled it.
+struct CodeImage {
+  ImageRow row;
+  std::string session_folder{};
+  std::string build_mark{};  // tells it from the other builds at its path, if there are any
+  std::deque<Site> sites{};
+  std::deque<SymbolRow> saved_names{};
+
+  // Filled in by name_code.
+  std::shared_ptr<ImageSymbols> symbols{};
+  std::deque<Function> functions{};
+  std::string why_no_lines{};
+  std::string debug_problem{};
+};
+
+// Who was running. Only `application` and the process are known unless threads were asked for.
+struct Task {
+  const CodeImage* application = nullptr;
+  Pid pid{};
+  std::string process_name{};
+  Tid tid{};
+  std::string thread_name{};
+  std::string cgroup{};
+};
+
+struct Entry {
+  std::size_t event = 0;
+  const Task* task = nullptr;
+  Cpu cpu = kUnknownCpu;
+  const Site* site = nullptr;
+  Cost cost{};
+};
+
+struct Loss {
+  std::uint64_t samples = 0;
+  Nanoseconds duration{};
+  std::uint64_t incidents = 0;
+};
+
+// The events of one name, over all runs.
+struct EventTotals {
+  EventRow row;  // the first run's, with the counts and times of all
+  std::uint64_t stored = 0;
+  std::uint64_t idle = 0;  // 0 if idle time is among the entries
+  std::map<LossCause, Loss> losses{};
+
+  std::uint64_t lost() const {
+    std::uint64_t samples = 0;
+    for (const auto& [cause, loss] : losses) samples += loss.samples;
+    return samples;
+  }
+};
+
+// One cost for each of the profile's events.
+using Costs = std::vector<Cost>;
+
+inline void add_costs(Costs& sum, const Costs& more) {
+  sum.resize(more.size());
+  for (std::size_t i = 0; i < more.size(); ++i) sum[i] += more[i];
+}
+
+// Its parts point at one another, so it can be moved but not copied.
+struct Profile {
+  Profile() = default;
+  Profile(Profile&&) = default;
+  Profile& operator=(Profile&&) = default;
+
+  std::vector<RunRow> runs;
+  std::vector<EventTotals> events;
+  std::deque<CodeImage> images;
+  std::deque<Task> tasks;
+  std::vector<Entry> entries;  // what was selected
+  std::vector<std::string> notices;
+
+  Costs total() const {
+    Costs sum(events.size());
+    for (const Entry& entry : entries) sum[entry.event] += entry.cost;
+    return sum;
+  }
+};
+
+}  // namespace opsample

@@ -1,0 +1,162 @@
+#include "libsample/profile/selection.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "libsample/base/child.h"
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/events/event.h"
+
+namespace opsample {
+namespace {
+
+using Images = std::vector<const CodeImage*>;
+
+template <class T>
+bool allows(const std::vector<T>& chosen, const T& value) {
+  return chosen.empty() || std::ranges::count(chosen, value) > 0;
+}
+
+bool is_within_cgroup(const std::string& pattern, std::string_view cgroup) {
+  std::string whole = pattern.starts_with('/') ? pattern : "*/" + pattern;
+  if (whole.ends_with('/')) whole.pop_back();
+  return glob_matches(whole, cgroup) || glob_matches(whole + "/*", cgroup);
+}
+
+bool names_event(const std::string& word, const std::string& event) {
+  if (glob_matches(lower_case(word), lower_case(event))) return true;
+  try {
+    return parse_event(word).name == event;
+  } catch (const UsageError&) {
+    return false;
+  }
+}
+
+template <class Test>
+Images images_where(const Profile& profile, Test test) {
+  Images found;
+  for (const CodeImage& image : profile.images) {
+    if (test(image.row)) found.push_back(&image);
+  }
+  return found;
+}
+
+Images match_file(Profile& profile, const std::string& path) {
+  std::error_code failure;
+  const std::string resolved =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, failure), failure);
+  Images at_path =
+      images_where(profile, [&](const ImageRow& image) { return image.path == resolved; });
+  const Fd file = open_regular(path);
+  if (!file || !is_elf(file)) return at_path;
+
+  const std::string build_id = build_id_of(file);
+  const std::string hash = build_id.empty() ? content_hash_of(file) : "";
+  Images same = images_where(profile, [&](const ImageRow& image) {
+    return build_id.empty() ? image.identity.content_hash == hash
+                            : same_build_id(image.identity.build_id, build_id);
+  });
+  std::size_t other_builds = 0;
+  for (const CodeImage* image : at_path) {
+    if (std::ranges::count(same, image) > 0) continue;
+    if (image->row.identity.is_known()) {
+      ++other_builds;
+    } else if (!same.empty()) {
+      same.push_back(image);  // it may be this build, and its rows say that they have no names
+    }
+  }
+  if (other_builds > 0 && same.empty()) {
+    profile.notices.push_back(
+        fmt::format("{} has changed since it was sampled; this is the build that ran", path));
+  } else if (other_builds > 0) {
+    profile.notices.push_back(fmt::format("left out {} of {}; {} selects them all",
+                                          counted(other_builds, "other build"), path,
+                                          shell_word(fmt::format("*/{}", base_name(resolved)))));
+  }
+  return same.empty() ? at_path : same;
+}
+
+[[noreturn]] void reject_image(const Profile& profile, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CodeImage& image : profile.images) names.emplace_back(base_name(image.row.path));
+  const auto near = nearest_words(base_name(word), names);
+  throw Error("{} has no samples in this session; {}`opreport` lists the images that do", word,
+              near.empty() ? "" : fmt::format("did you mean {}? ", join(near, " or ")));
+}
+
+std::set<const CodeImage*> match_all(Profile& profile, const std::vector<std::string>& words,
+                                     bool must_match) {
+  std::set<const CodeImage*> images;
+  for (const std::string& word : words) {
+    const Images matched = match_images(profile, word);
+    if (matched.empty() && must_match) reject_image(profile, word);
+    images.insert(matched.begin(), matched.end());
+  }
+  return images;
+}
+
+}  // namespace
+
+bool Selection::selects(const EventRow& event) const {
+  const auto is_named = [&](const std::string& word) { return names_event(word, event.name); };
+  return (events.empty() || std::ranges::any_of(events, is_named)) && allows(periods, event.period);
+}
+
+bool Selection::selects(const Task& task) const {
+  const auto holds_task = [&](const std::string& pattern) {
+    return is_within_cgroup(pattern, task.cgroup);
+  };
+  return allows(pids, task.pid) && allows(tids, task.tid) &&
+         (cgroups.empty() || std::ranges::any_of(cgroups, holds_task));
+}
+
+bool Selection::selects(Cpu cpu) const { return allows(cpus, cpu); }
+
+bool Selection::selects(const Function& function) const {
+  const auto is_named = [&](const std::string& word) {
+    if (function.name.empty()) return false;
+    return word == function.mangled || glob_matches(word, function.name) ||
+           function.name.starts_with(word + "(");
+  };
+  return (symbols.empty() || std::ranges::any_of(symbols, is_named)) &&
+         std::ranges::none_of(excluded_symbols, is_named);
+}
+
+Images match_images(Profile& profile, const std::string& word) {
+  Images found = match_file(profile, word);
+  if (found.empty()) {
+    found = images_where(profile,
+                         [&](const ImageRow& image) { return path_matches(word, image.path); });
+  }
+  if (!found.empty()) return found;
+  if (word.find('/') == std::string::npos) {
+    const auto program = find_program(word);
+    return program ? match_file(profile, *program) : found;
+  }
+  // The file is not here: the session may come from another machine or a container.
+  if (open_regular(word)) return found;
+  return images_where(
+      profile, [&](const ImageRow& image) { return base_name(image.path) == base_name(word); });
+}
+
+void select_images(Profile& profile, const Selection& selection) {
+  const auto either = match_all(profile, selection.images, true);
+  const auto applications = match_all(profile, selection.applications, true);
+  const auto libraries = match_all(profile, selection.libraries, true);
+  const auto excluded = match_all(profile, selection.excluded_images, false);
+  std::erase_if(profile.entries, [&](const Entry& entry) {
+    const CodeImage* application = entry.task->application;
+    const CodeImage* image = entry.site->image;
+    const bool is_selected =
+        (either.empty() || either.contains(application) || either.contains(image)) &&
+        (applications.empty() || applications.contains(application)) &&
+        (libraries.empty() || libraries.contains(image)) && !excluded.contains(application) &&
+        !excluded.contains(image) &&
+        (!selection.exclude_dependent || image == application || either.contains(image));
+    return !is_selected;
+  });
+}
+
+}  // namespace opsample

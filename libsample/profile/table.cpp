@@ -1,0 +1,155 @@
+#include "libsample/profile/table.h"
+
+#include <algorithm>
+#include <array>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "libsample/base/units.h"
+
+namespace opsample {
+
+template <class Hash>
+Hash AbslHashValue(Hash hash, const RowKey& key) {  // NOLINT(readability-identifier-naming)
+  return Hash::combine(std::move(hash), key.pid, key.tid, key.cpu, key.cgroup, key.application,
+                       key.image, key.function, key.line.line, key.site);
+}
+
+namespace {
+
+RowKey key_of(const Entry& entry, const Grouping& grouping) {
+  const Task& task = *entry.task;
+  const Site& site = *entry.site;
+  RowKey key;
+  if (grouping.process || grouping.thread)
+    std::tie(key.pid, key.process) = std::tie(task.pid, task.process_name);
+  if (grouping.thread) std::tie(key.tid, key.thread) = std::tie(task.tid, task.thread_name);
+  if (grouping.cpu) key.cpu = entry.cpu;
+  if (grouping.cgroup) key.cgroup = task.cgroup;
+  if (grouping.application) key.application = task.application;
+  if (grouping.image || grouping.function) key.image = site.image;
+  if (grouping.function)
+    key.function = grouping.inlined ? site.frames.front().function : &site.function();
+  if (grouping.lines != Grouping::Lines::kNone) {
+    const SourceLine line =
+        (grouping.lines == Grouping::Lines::kOwn ? own_frame(site) : site.frames.front()).position;
+    if (line.is_known()) key.line = line;
+    if (!line.is_known() && !grouping.function) key.function = &site.function();
+  }
+  if (grouping.address) key.site = &site;
+  return key;
+}
+
+class RowSums {
+ public:
+  Row& at(const RowKey& key, std::size_t events) {
+    const auto [known, is_new] = index_.try_emplace(key, rows_.size());
+    if (is_new) rows_.push_back({key, Costs(events)});
+    return rows_[known->second];
+  }
+  std::vector<Row> take() { return std::move(rows_); }
+
+ private:
+  absl::flat_hash_map<RowKey, std::size_t> index_;
+  std::vector<Row> rows_;
+};
+
+std::strong_ordering compare_images(const CodeImage* a, const CodeImage* b) {
+  if (a == b || a == nullptr || b == nullptr) return (a != nullptr) <=> (b != nullptr);
+  return std::tie(a->row.path, a->build_mark) <=> std::tie(b->row.path, b->build_mark);
+}
+
+std::uint64_t address_of(const RowKey& key) {
+  if (key.site != nullptr) return key.site->shown_address();
+  return key.function != nullptr ? raw(key.function->address.value_or(ElfAddress{})) : 0;
+}
+
+std::strong_ordering compare(const Row& a, const Row& b, SortKey key) {
+  const auto name = [](const Row& row) {
+    return row.key.function != nullptr ? std::string_view(row.key.function->name) : "";
+  };
+  const auto source = [](const Row& row) {
+    return row.key.function != nullptr && !row.key.line.is_known() ? row.key.function->declared
+                                                                   : row.key.line;
+  };
+  switch (key) {
+    case SortKey::kSamples:
+      return std::lexicographical_compare_three_way(
+          b.costs.begin(), b.costs.end(), a.costs.begin(), a.costs.end(),
+          [](const Cost& x, const Cost& y) { return x.weight <=> y.weight; });
+    case SortKey::kImage: return compare_images(a.key.image, b.key.image);
+    case SortKey::kApplication: return compare_images(a.key.application, b.key.application);
+    case SortKey::kSymbol: return name(a) <=> name(b);
+    case SortKey::kSource: return source(a) <=> source(b);
+    case SortKey::kAddress: return address_of(a.key) <=> address_of(b.key);
+  }
+  return std::strong_ordering::equal;
+}
+
+}  // namespace
+
+std::vector<Row> aggregate(const Profile& profile, const Grouping& grouping) {
+  RowSums sums;
+  for (const Entry& entry : profile.entries) {
+    sums.at(key_of(entry, grouping), profile.events.size()).costs[entry.event] += entry.cost;
+  }
+  return sums.take();
+}
+
+std::vector<Row> nest(std::vector<Row> rows, void (*to_parent)(RowKey&)) {
+  RowSums parents;
+  for (Row& row : rows) {
+    RowKey key = row.key;
+    to_parent(key);
+    Row& parent = parents.at(key, row.costs.size());
+    add_costs(parent.costs, row.costs);
+    parent.children.push_back(std::move(row));
+  }
+  return parents.take();
+}
+
+void sort_rows(std::vector<Row>& rows, std::vector<SortKey> keys, bool reverse) {
+  keys.insert(keys.end(), {SortKey::kSamples, SortKey::kImage, SortKey::kApplication,
+                           SortKey::kSymbol, SortKey::kSource, SortKey::kAddress});
+  std::ranges::sort(rows, [&](const Row& a, const Row& b) {
+    for (const SortKey key : keys) {
+      if (const auto order = compare(a, b, key); std::is_neq(order)) return std::is_lt(order);
+    }
+    const auto rest = [](const RowKey& key) {
+      return std::tie(key.pid, key.tid, key.cpu, key.cgroup, key.process, key.thread);
+    };
+    return rest(a.key) < rest(b.key);
+  });
+  if (reverse) std::ranges::reverse(rows);
+}
+
+bool reaches(const Costs& costs, const Costs& total, double threshold) {
+  for (std::size_t i = 0; i < costs.size(); ++i) {
+    if (percent_of(costs[i].weight, total[i].weight) >= threshold) return true;
+  }
+  return false;
+}
+
+Costs sum_of(const std::vector<Row>& rows, std::size_t events) {
+  Costs sum(events);
+  for (const Row& row : rows) add_costs(sum, row.costs);
+  return sum;
+}
+
+bool is_system_header(std::string_view path) {
+  constexpr auto kFolders = std::to_array<std::string_view>(
+      {"/usr/include/", "/usr/local/include/", "/include/c++/", "/lib/gcc/", "/lib/gcc-cross/",
+       "/lib/clang/", "/lib/rustlib/", "/rust/deps/"});
+  return path.starts_with("/rustc/") || std::ranges::any_of(kFolders, [&](auto folder) {
+           return path.find(folder) != std::string_view::npos;
+         });
+}
+
+const Frame& own_frame(const Site& site) {
+  const auto own = std::ranges::find_if(site.frames, [](const Frame& frame) {
+    return frame.position.is_known() && !is_system_header(frame.position.file);
+  });
+  return own == site.frames.end() ? site.frames.back() : *own;
+}
+
+}  // namespace opsample

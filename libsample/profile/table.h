@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libsample/profile/profile.h"
+
+namespace opsample {
+
+// What a table's rows tell apart.
+struct Grouping {
+  enum class Lines { kNone, kOwn, kInnermost };
+
+  bool process = false;
+  bool thread = false;
+  bool cpu = false;
+  bool cgroup = false;
+  bool application = false;
+  bool image = false;
+  bool function = false;
+  bool inlined = false;  // an inlined function is a row, apart from the one that it is in
+  Lines lines = Lines::kNone;
+  bool address = false;
+};
+
+// The fields that the grouping leaves out are empty.
+struct RowKey {
+  Pid pid{};
+  std::string_view process{};
+  Tid tid{};
+  std::string_view thread{};
+  Cpu cpu = kUnknownCpu;
+  std::string_view cgroup{};
+  const CodeImage* application = nullptr;
+  const CodeImage* image = nullptr;
+  const Function* function = nullptr;
+  SourceLine line{};
+  const Site* site = nullptr;
+
+  bool operator==(const RowKey&) const = default;
+};
+
+struct Row {
+  RowKey key;
+  Costs costs;
+  std::vector<Row> children{};
+};
+
+enum class SortKey { kSamples, kImage, kApplication, kSymbol, kSource, kAddress };
+
+// One row for each key, in no order.
+std::vector<Row> aggregate(const Profile& profile, const Grouping& grouping);
+// Puts rows under parents, whose keys `to_parent` makes from theirs.
+std::vector<Row> nest(std::vector<Row> rows, void (*to_parent)(RowKey&));
+// The keys that are not given break ties, in their usual order.
+void sort_rows(std::vector<Row>& rows, std::vector<SortKey> keys, bool reverse);
+
+// Whether some event has at least this percentage of its total.
+bool reaches(const Costs& costs, const Costs& total, double threshold);
+Costs sum_of(const std::vector<Row>& rows, std::size_t events);
+
+bool is_system_header(std::string_view path);
+// The innermost frame that is not in a system header; else the function that was really called.
+const Frame& own_frame(const Site& site);
+
+}  // namespace opsample

@@ -1,0 +1,109 @@
+#include "libsample/report/caveats.h"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+constexpr double kShareWorthMentioning = 1;  // percent
+constexpr std::size_t kMostImagesMentioned = 5;
+
+std::string describe_loss(const EventTotals& event, LossCause cause, const Loss& loss) {
+  const std::string samples =
+      fmt::format("{} of {} ({:.1f}%)", counted(loss.samples, "sample"), event.row.name,
+                  percent_of(loss.samples, event.stored + event.lost()));
+  const std::string time = format_duration(loss.duration);
+  switch (cause) {
+    case LossCause::kRingFull:
+      return fmt::format(
+          "lost {}: the kernel's ring was full; record with a larger --ring-size, or at a lower "
+          "rate",
+          samples);
+    case LossCause::kHardware:
+      return fmt::format("lost {}: the PMU's driver dropped them; record at a lower rate", samples);
+    case LossCause::kStoreFailed:
+      return fmt::format(
+          "lost {}: the session could not be written; see daemon.log, and free some space",
+          samples);
+    case LossCause::kThrottled:
+      return fmt::format(
+          "the kernel held {} back for {} because it interrupted too often; record at a lower rate",
+          event.row.name, time);
+    case LossCause::kTracking:
+      return fmt::format(
+          "records of processes and their mappings were lost for {}, so that time's samples have "
+          "no "
+          "image; give the daemon more CPU time",
+          time);
+    case LossCause::kUnsampled:
+      return fmt::format(
+          "{} of the command's CPU time could not be sampled, in the kernel or in very short "
+          "processes; "
+          "`sudo operf` sees all of it",
+          time);
+  }
+  return {};
+}
+
+struct Gap {
+  const CodeImage* image;
+  std::string_view what;
+  std::string_view why;
+
+  auto operator<=>(const Gap&) const = default;
+};
+
+void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lines) {
+  std::map<Gap, std::uint64_t> gaps;
+  std::uint64_t total = 0;
+  for (const Entry& entry : profile.entries) {
+    const Site& site = *entry.site;
+    total += entry.cost.samples;
+    if (names == Names::kLines && site.frames.front().position.file.empty()) {
+      gaps[{site.image, "source lines", site.image->why_no_lines}] += entry.cost.samples;
+    } else if (site.function().name.empty()) {
+      gaps[{site.image, "function names", site.function().reason}] += entry.cost.samples;
+    }
+  }
+  std::vector<std::pair<Gap, std::uint64_t>> ranked(gaps.begin(), gaps.end());
+  std::ranges::sort(ranked, {}, [](const auto& item) {
+    return std::tuple(~item.second, std::string_view(item.first.image->row.path), item.first.why);
+  });
+  ranked.resize(std::min(ranked.size(), kMostImagesMentioned));
+  for (const auto& [gap, samples] : ranked) {
+    const double share = percent_of(samples, total);
+    if (share < kShareWorthMentioning) break;
+    lines.push_back(fmt::format("no {} for {:.1f}% of the samples, in {}: {}", gap.what, share,
+                                image_label(*gap.image, true), gap.why));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> caveats(const Profile& profile, Names names) {
+  std::vector<std::string> lines = profile.notices;
+  for (const EventTotals& event : profile.events) {
+    for (const auto& [cause, loss] : event.losses)
+      lines.push_back("warning: " + describe_loss(event, cause, loss));
+  }
+  if (names == Names::kNone) return lines;
+  for (const CodeImage& image : profile.images) {
+    const std::string label = image_label(image, true);
+    if (!image.debug_problem.empty())
+      lines.push_back(fmt::format("warning: {}: {}", label, image.debug_problem));
+    if (image.symbols && image.row.identity.is_known() && !image.row.problem.empty()) {
+      lines.push_back(fmt::format("warning: {}: {}", label, image.row.problem));
+    }
+  }
+  add_gaps(profile, names, lines);
+  return lines;
+}
+
+}  // namespace opsample

@@ -1,0 +1,72 @@
+#include "libsample/report/document.h"
+
+#include <fmt/core.h>
+
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+struct CsvCell {
+  std::string operator()(std::nullptr_t) const { return {}; }
+  std::string operator()(const auto& number) const { return fmt::format("{}", number); }
+  std::string operator()(const std::string& text) const {
+    std::string cell = printable(text);
+    // A spreadsheet would run such a name as a formula.
+    if (cell.find_first_of("=+-@") == 0) cell.insert(0, "'");
+    if (cell.find_first_of(",\";") == std::string::npos) return cell;
+    std::string quoted = "\"";
+    for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
+    return quoted + '"';
+  }
+};
+
+}  // namespace
+
+void Fields::add_text(std::string_view key, std::string_view text, std::string_view reason) {
+  if (text.empty() && reason_.empty()) reason_ = reason;
+  add(key, text.empty() ? Value(nullptr) : Value(std::string(text)));
+}
+
+void Fields::add_image(const CodeImage& image) {
+  add_text("image", image.row.path);
+  add_text("build_id", image.row.identity.build_id);
+  add_text("content_hash", image.row.identity.content_hash);
+  if (reason_.empty() && !image.row.identity.is_known()) reason_ = image.row.problem;
+}
+
+void Fields::add_function(const Function& function) {
+  add_text("symbol", function.name, function.reason);
+  add("symbol_address",
+      function.address ? Value(fmt::format("{:#x}", raw(*function.address))) : Value(nullptr));
+}
+
+void Fields::add_line(SourceLine line, const CodeImage& image) {
+  add_text("file", line.is_known() ? line.file : "", image.why_no_lines);
+  add("line", line.is_known() ? Value(std::uint64_t{line.line}) : Value(nullptr));
+}
+
+void Fields::add_cost(Cost cost, std::string_view samples_key, std::string_view weight_key) {
+  add(samples_key, cost.samples);
+  add(weight_key, cost.weight);
+}
+
+Fields& Document::add_row(std::size_t event) {
+  Fields& row = rows.emplace_back();
+  row.add_text("event", profile.events[event].row.name);
+  return row;
+}
+
+std::string to_csv(const Document& document) {
+  if (document.rows.empty()) return "event,samples,weight,reason\n";
+  std::string text;
+  for (const auto& [key, value] : document.rows.front().all()) text.append(key).append(",");
+  text += "reason\n";
+  for (const Fields& row : document.rows) {
+    for (const auto& [key, value] : row.all()) text += std::visit(CsvCell{}, value) + ",";
+    text += CsvCell{}(row.reason()) + "\n";
+  }
+  return text;
+}
+
+}  // namespace opsample

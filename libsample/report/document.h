@@ -1,0 +1,51 @@
+#pragma once
+
+// Reports for programs to read: the same rows as JSON or as CSV.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "libsample/profile/profile.h"
+
+namespace opsample {
+
+using Value = std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, std::string>;
+
+// A row's fields, in order.
+class Fields {
+ public:
+  void add(std::string_view key, Value value) { fields_.emplace_back(key, std::move(value)); }
+  // Null, and `reason` in the row's "reason", if the text is empty.
+  void add_text(std::string_view key, std::string_view text, std::string_view reason = "");
+
+  void add_image(const CodeImage& image);
+  void add_function(const Function& function);
+  void add_line(SourceLine line, const CodeImage& image);
+
+  void add_cost(Cost cost, std::string_view samples_key = "samples",
+                std::string_view weight_key = "weight");
+
+  const std::vector<std::pair<std::string_view, Value>>& all() const { return fields_; }
+  const std::string& reason() const { return reason_; }
+
+ private:
+  std::vector<std::pair<std::string_view, Value>> fields_;
+  std::string reason_;
+};
+
+struct Document {
+  const Profile& profile;
+  Costs shown;  // the sum of the rows
+  std::vector<Fields> rows{};
+
+  // Starts a row of this event.
+  Fields& add_row(std::size_t event);
+};
+
+std::string to_json(const Document& document);
+std::string to_csv(const Document& document);
+
+}  // namespace opsample

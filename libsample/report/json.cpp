@@ -1,0 +1,63 @@
+#include <nlohmann/json.hpp>
+
+#include "libsample/report/document.h"
+
+namespace opsample {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kJsonFormatVersion = 1;
+
+Json event_json(const EventTotals& event, Cost shown) {
+  Json losses = Json::array();
+  for (const auto& [cause, loss] : event.losses) {
+    losses.push_back({{"cause", to_text(cause)},
+                      {"samples", loss.samples},
+                      {"duration_ns", loss.duration.count()}});
+  }
+  return {{"name", event.row.name},
+          {"unit", event.row.unit},
+          {"samples", shown.samples},
+          {"weight", shown.weight},
+          {"idle", event.idle},
+          {"filtered", event.stored - event.idle - shown.samples},
+          {"lost", event.lost()},
+          {"losses", losses},
+          {"counted", event.row.counted},
+          {"period", event.row.period},
+          {"frequency", event.row.frequency}};
+}
+
+Json row_json(const Fields& row) {
+  Json object = Json::object();
+  for (const auto& [key, value] : row.all()) {
+    object[std::string(key)] = std::visit([](const auto& held) { return Json(held); }, value);
+  }
+  if (!row.reason().empty()) object["reason"] = row.reason();
+  return object;
+}
+
+// Names are bytes; those that are not UTF-8 become U+FFFD.
+std::string text_of(const Json& value) {
+  return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string to_json(const Document& document) {
+  Json events = Json::array();
+  for (std::size_t i = 0; i < document.shown.size(); ++i) {
+    events.push_back(event_json(document.profile.events[i], document.shown[i]));
+  }
+  // A row to a line, so that the text can be read and searched as it is.
+  std::string text = "{\"format_version\":" + text_of(kJsonFormatVersion) +
+                     ",\n\"events\":" + text_of(events) + ",\n\"rows\":[";
+  for (const Fields& row : document.rows) {
+    text += &row == document.rows.data() ? "\n" : ",\n";
+    text += text_of(row_json(row));
+  }
+  return text + "\n]}\n";
+}
+
+}  // namespace opsample

@@ -1,0 +1,77 @@
+#include "libsample/report/labels.h"
+
+#include <fmt/core.h>
+
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/events/event.h"
+
+namespace opsample {
+namespace {
+
+std::string event_line(const EventRow& event, bool is_alone) {
+  if (is_alone && event.unit == "ns") return "Profiling through timer interrupt";
+  return fmt::format("Counted {} events ({}) with a unit mask of 0x00 (No unit mask) {} {}",
+                     event.name, event_description(event.name),
+                     event.period != 0 ? "count" : "frequency",
+                     event.period != 0 ? event.period : event.frequency);
+}
+
+std::string totals_line(const EventTotals& event, Cost shown) {
+  std::string line =
+      fmt::format("Total of {}: {}", event.row.name, counted(shown.samples, "sample"));
+  if (event.row.unit == "ns")
+    line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
+  if (event.row.kernel != event.row.user)
+    line += event.row.user ? " in user space" : " in the kernel";
+  std::vector<std::string> left_out;
+  if (event.idle > 0) {
+    left_out.push_back(
+        fmt::format("{} idle ({:.1f}% of all)", event.idle, percent_of(event.idle, event.stored)));
+  }
+  const std::uint64_t filtered = event.stored - event.idle - shown.samples;
+  if (filtered > 0) left_out.push_back(fmt::format("{} filtered", filtered));
+  if (event.lost() > 0) left_out.push_back(fmt::format("{} lost", event.lost()));
+  return left_out.empty() ? line : fmt::format("{}; not shown: {}", line, join(left_out, ", "));
+}
+
+}  // namespace
+
+std::string image_label(const CodeImage& image, bool full_path) {
+  const std::string label = printable(full_path ? image.row.path : base_name(image.row.path));
+  return image.build_mark.empty() ? label : label + "@" + printable(image.build_mark);
+}
+
+std::string function_label(const Function& function) {
+  if (!function.name.empty()) return printable(function.name);
+  if (function.is_inlined) return "[unnamed]";
+  if (!function.address) return image_label(*function.image, true);
+  if (function.image->row.kind == ImageKind::kAnonymous) return "[ambiguous]";
+  return fmt::format("[unnamed {:#x}]", raw(*function.address));
+}
+
+std::string line_label(SourceLine line, bool full_path) {
+  if (!line.is_known()) return "(no location information)";
+  return fmt::format("{}:{}", printable(full_path ? line.file : base_name(line.file)), line.line);
+}
+
+std::string percent_label(std::uint64_t part, std::uint64_t whole) {
+  const double percent = percent_of(part, whole);
+  if (percent == 0) return "      0";
+  if (percent <= 0.001) return fmt::format("{:7.1e}", percent);
+  return percent >= 99.99995 ? fmt::format("{:7.3f}", percent) : fmt::format("{:7.4f}", percent);
+}
+
+std::vector<std::string> header_lines(const Profile& profile, const Costs& shown) {
+  const RunRow& run = profile.runs.at(0);
+  std::vector<std::string> lines{
+      fmt::format("CPU: {}, speed {} MHz (estimated)", run.cpu_model, run.cpu_mhz)};
+  for (const EventTotals& event : profile.events)
+    lines.push_back(event_line(event.row, profile.events.size() == 1));
+  for (std::size_t i = 0; i < profile.events.size(); ++i)
+    lines.push_back(totals_line(profile.events[i], shown[i]));
+  for (std::string& line : lines) line = printable(line);
+  return lines;
+}
+
+}  // namespace opsample

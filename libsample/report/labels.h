@@ -1,0 +1,23 @@
+#pragma once
+
+// How names and numbers are written in text reports, as OProfile writes them.
+
+#include <string>
+#include <vector>
+
+#include "libsample/profile/profile.h"
+
+namespace opsample {
+
+// All are safe to print.
+std::string image_label(const CodeImage& image, bool full_path);
+std::string function_label(const Function& function);
+std::string line_label(SourceLine line, bool full_path);
+
+// Seven characters wide.
+std::string percent_label(std::uint64_t part, std::uint64_t whole);
+
+// The machine, the events, and where every stored sample went. `shown` is the sum of the rows.
+std::vector<std::string> header_lines(const Profile& profile, const Costs& shown);
+
+}  // namespace opsample

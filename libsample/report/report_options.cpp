@@ -1,0 +1,154 @@
+#include "libsample/report/report_options.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/report/find_sessions.h"
+
+namespace opsample {
+namespace {
+
+template <class T>
+void add_numbers(std::vector<T>& numbers, std::string_view list, std::string_view what) {
+  constexpr std::uint64_t kMost =
+      sizeof(T) == 8 ? std::numeric_limits<std::int64_t>::max() : std::numeric_limits<int>::max();
+  for (const std::string& item : split_list(list))
+    numbers.push_back(static_cast<T>(parse_count(item, what, 0, kMost)));
+}
+
+template <class T>
+void append(std::vector<T>& items, const std::vector<T>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+// False if `tag` is none of the specifications.
+bool apply_specification(std::string_view tag, const std::string& value, Selection& selection,
+                         SessionChoice& sessions) {
+  const std::vector<std::pair<std::string_view, std::vector<std::string>*>> lists{
+      {"session", &sessions.names},
+      {"session-exclude", &sessions.excluded},
+      {"image", &selection.applications},
+      {"lib-image", &selection.libraries},
+      {"image-exclude", &selection.excluded_images},
+      {"event", &selection.events},
+      {"cgroup", &selection.cgroups}};
+  const auto list =
+      std::ranges::find_if(lists, [&](const auto& entry) { return entry.first == tag; });
+  if (list != lists.end()) {
+    append(*list->second, split_list(value));
+  } else if (tag == "archive") {
+    sessions.archive = value;
+  } else if (tag == "cpu") {
+    append(selection.cpus, parse_cpu_list(value, "cpu:"));
+  } else if (tag == "tgid" || tag == "pid") {
+    add_numbers(selection.pids, value, tag);
+  } else if (tag == "tid") {
+    add_numbers(selection.tids, value, tag);
+  } else if (tag == "count") {
+    add_numbers(selection.periods, value, tag);
+  } else {
+    return false;
+  }
+  if (trim(value).empty()) throw UsageError("{} needs a value", tag);
+  return true;
+}
+
+void read_specifications(const Arguments& arguments, Selection& selection,
+                         SessionChoice& sessions) {
+  for (const std::string& word : arguments.operands()) {
+    const std::size_t colon = word.find(':');
+    if (colon != std::string::npos &&
+        apply_specification(lower_case(word.substr(0, colon)), word.substr(colon + 1), selection,
+                            sessions)) {
+      continue;
+    }
+    if (word.ends_with(".db") && open_regular(word)) {
+      sessions.names.push_back(word.starts_with('/') ? word : "./" + word);
+    } else {
+      selection.images.push_back(word);
+    }
+  }
+  for (const auto& [name, value] : arguments.options()) {
+    if (name == "pid" || name == "tid" || name == "cpu" || name == "cgroup")
+      apply_specification(name, value, selection, sessions);
+  }
+}
+
+std::vector<std::string> existing_folders(const Arguments& arguments, std::string_view option) {
+  std::vector<std::string> folders = arguments.list(option);
+  for (const std::string& folder : folders) {
+    if (!open_directory(folder))
+      throw errno_error("--{} takes folders, and cannot use {}", option, folder);
+  }
+  return folders;
+}
+
+}  // namespace
+
+OptionGroup selection_options() {
+  return {"Which samples",
+          {{"session-dir", 0, "DIR",
+            "the session folder (else $OPSAMPLE_SESSION_DIR, ./oprofile_data, your own, or "
+            "/var/lib/oprofile)"},
+           {"threshold", 't', "PERCENT", "leave out what has less than this share"},
+           {"include-symbols", 'i', "LIST", "only these functions"},
+           {"exclude-symbols", 'e', "LIST", "all but these functions"},
+           {"exclude-dependent", 'x', "", "leave out applications' libraries and kernel time"},
+           {"pid", 0, "LIST", "only these processes"},
+           {"tid", 0, "LIST", "only these threads"},
+           {"cpu", 0, "LIST", "only these CPUs"},
+           {"cgroup", 0, "LIST", "only these cgroups and those below them"},
+           {"idle", 0, "", "count idle time too"}}};
+}
+
+OptionGroup file_options() {
+  return {"Finding and naming code",
+          {{"image-path", 'p', "DIRS", "also look here for programs and their unstripped files"},
+           {"root", 'R', "DIR", "the root of the recorded machine's file system"},
+           {"debug-dirs", 0, "DIRS", "look here for debug files, in place of /usr/lib/debug"},
+           {"demangle", 'D', "STYLE", "none, normal (the default), or smart for shorter C++ names"},
+           {"verbose", 'V', "LIST"}}};
+}
+
+ReportRequest read_report_request(const Arguments& arguments) {
+  ReportRequest request;
+  Selection& selection = request.selection;
+  SessionChoice sessions{.folder = arguments.value("session-dir")};
+  read_specifications(arguments, selection, sessions);
+  selection.symbols = arguments.list("include-symbols");
+  selection.excluded_symbols = arguments.list("exclude-symbols");
+  selection.exclude_dependent = arguments.has("exclude-dependent");
+  selection.idle = arguments.has("idle");
+  request.threshold = parse_percent(arguments.value("threshold").value_or("0"), "--threshold");
+  request.naming.demangling = static_cast<Demangling>(choose(
+      arguments.value("demangle").value_or("normal"), "--demangle", {"none", "normal", "smart"}));
+
+  SearchPaths& paths = request.naming.paths;
+  paths.image_folders = existing_folders(arguments, "image-path");
+  if (arguments.has("debug-dirs")) paths.debug_folders = existing_folders(arguments, "debug-dirs");
+  if (const auto roots = existing_folders(arguments, "root"); !roots.empty())
+    paths.root = roots.back();
+  request.sources = {existing_folders(arguments, "search-dirs"), arguments.list("base-dirs"),
+                     paths.root};
+  if (!request.sources.base_folders.empty() && request.sources.search_folders.empty()) {
+    throw UsageError("--base-dirs needs --search-dirs, which says where the sources are now");
+  }
+  request.session_files = find_sessions(sessions);
+  return request;
+}
+
+Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
+  Profile profile = load_profile(request.session_files, request.selection, detail);
+  if (names != Names::kNone || request.selection.needs_names()) {
+    Naming naming = request.naming;
+    naming.lines = names == Names::kLines;
+    name_code(profile, naming);
+    select_symbols(profile, request.selection);
+  }
+  return profile;
+}
+
+}  // namespace opsample

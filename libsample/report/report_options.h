@@ -1,0 +1,32 @@
+#pragma once
+
+// The options and profile specifications that every report tool takes.
+
+#include <string>
+#include <vector>
+
+#include "libsample/annotate/source_files.h"
+#include "libsample/cli/options.h"
+#include "libsample/profile/load_profile.h"
+#include "libsample/profile/name_code.h"
+
+namespace opsample {
+
+OptionGroup selection_options();
+OptionGroup file_options();
+
+struct ReportRequest {
+  std::vector<std::string> session_files;
+  Selection selection;
+  Naming naming;
+  SourcePaths sources;
+  double threshold = 0;
+};
+
+// Finds the sessions too, and says which it chose if the user didn't.
+ReportRequest read_report_request(const Arguments& arguments);
+
+enum class Names { kNone, kFunctions, kLines };
+Profile open_profile(const ReportRequest& request, Detail detail, Names names);
+
+}  // namespace opsample

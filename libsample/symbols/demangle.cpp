@@ -1,0 +1,84 @@
+#include "libsample/symbols/demangle.h"
+
+#include "config.h"
+// After config.h, which keeps it from declaring basename again.
+#include <libiberty/demangle.h>
+
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+// Just past the '>' that closes the '<' at `open`; npos if there is none.
+std::size_t end_of_arguments(std::string_view name, std::size_t open) {
+  int depth = 0;
+  for (std::size_t i = open; i < name.size(); ++i) {
+    if (name[i] == '<') ++depth;
+    if (name[i] == '>' && name[i - 1] != '-' && --depth == 0) return i + 1;
+  }
+  return std::string_view::npos;
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at)) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+std::string shorten_standard_names(std::string name) {
+  replace_all(name, "std::__cxx11::", "std::");
+  replace_all(name, "std::__1::", "std::");
+  for (const std::string_view usual :
+       {", std::allocator<", ", std::char_traits<", ", std::less<", ", std::equal_to<",
+        ", std::hash<", ", std::default_delete<"}) {
+    for (auto at = name.find(usual); at != std::string::npos; at = name.find(usual, at)) {
+      const std::size_t end = end_of_arguments(name, at + usual.size() - 1);
+      if (end == std::string::npos) break;
+      name.erase(at, end - at);
+    }
+  }
+  replace_all(name, " >", ">");
+  replace_all(name, "std::basic_string<char>", "std::string");
+  return name;
+}
+
+std::string cut_to_limit(std::string name) {
+  if (name.size() > kLongestSymbolName)
+    name.replace(kLongestSymbolName, std::string::npos, "[cut]");
+  return name;
+}
+
+}  // namespace
+
+std::string demangle(std::string_view name, Demangling style) {
+  std::string result(name);
+  if (style != Demangling::kNone && (name.starts_with("_Z") || name.starts_with("_R"))) {
+    const std::unique_ptr<char, decltype(&std::free)> plain(
+        ::cplus_demangle(result.c_str(), DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO), &std::free);
+    if (plain) result = plain.get();
+  }
+  result = cut_to_limit(std::move(result));
+  return style == Demangling::kSmart ? shorten_standard_names(std::move(result)) : result;
+}
+
+std::string without_template_arguments(std::string_view name) {
+  std::string result;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    result += name[i];
+    if (name[i] != '<' || i == 0 || result.ends_with("operator<") ||
+        result.ends_with("operator<<")) {
+      continue;
+    }
+    const std::size_t end = end_of_arguments(name, i);
+    if (end == std::string_view::npos) return result.append(name.substr(i + 1));
+    result += '>';
+    i = end - 1;
+  }
+  return result;
+}
+
+}  // namespace opsample

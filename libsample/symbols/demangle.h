@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace opsample {
+
+enum class Demangling { kNone, kNormal, kSmart };
+
+// C++ and Rust names as they are written. kSmart also shortens the standard library's.
+std::string demangle(std::string_view name, Demangling style);
+
+// "std::vector<>::push_back(int)" for "std::vector<int>::push_back(int)".
+std::string without_template_arguments(std::string_view name);
+
+}  // namespace opsample

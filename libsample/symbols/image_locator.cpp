@@ -1,0 +1,267 @@
+#include "libsample/symbols/image_locator.h"
+
+#include <libdeflate.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "libsample/base/byte_reader.h"
+#include "libsample/base/text.h"
+#include "libsample/store/session_paths.h"
+
+namespace opsample {
+namespace {
+
+namespace fs = std::filesystem;
+using Paths = std::vector<std::string>;
+using Check = std::function<bool(const ElfFile&)>;
+
+bool has_dwarf(const ElfFile& elf) {
+  return elf.section(".debug_info") || elf.section(".zdebug_info");
+}
+
+std::uint32_t checksum_of(const Fd& file) {
+  std::string buffer(1 << 20, '\0');
+  std::uint32_t checksum = 0;
+  for (std::uint64_t offset = 0; const std::size_t got = read_at(file, offset, buffer);
+       offset += got) {
+    checksum = ::libdeflate_crc32(checksum, buffer.data(), got);
+  }
+  return checksum;
+}
+
+// How an unstripped file is recognised when there is no build ID.
+bool have_same_code(const ElfFile& one, const ElfFile& other) {
+  const auto code_of = [](const ElfFile& elf) {
+    std::vector<std::pair<ElfAddress, std::string_view>> code;
+    for (const Section& section : elf.sections()) {
+      if (section.is_code()) code.emplace_back(section.range().start, section.bytes());
+    }
+    return code;
+  };
+  const auto code = code_of(one);
+  return !code.empty() && code == code_of(other);
+}
+
+class Search {
+ public:
+  Search(const ImageRow& image, const std::string& session_folder, const SearchPaths& paths)
+      : image_(image), session_folder_(session_folder), paths_(paths) {}
+
+  LocatedImage run() && {
+    find_code();
+    if (found_.code && !has_dwarf(found_.code->elf)) find_debug(found_.code->elf);
+    if (const LocatedFile* dwarf = found_.dwarf()) find_supplement(*dwarf);
+    return std::move(found_);
+  }
+
+ private:
+  std::optional<LocatedFile> first_of(const Paths& candidates, const Check& is_right,
+                                      std::string_view use) {
+    for (const std::string& path : candidates) {
+      Fd file = open_regular(path);
+      const auto note = [&](std::string outcome) {
+        found_.attempts.push_back({path, std::move(outcome)});
+      };
+      if (!file) {
+        was_denied_ |= errno == EACCES;
+        note(errno == ENOENT ? "not there" : open_failure());
+      } else if (auto elf = ElfFile::open(std::move(file)); !elf) {
+        note("not an ELF file");
+      } else if (!is_right(*elf)) {
+        saw_other_build_ = true;
+        note("another build");
+      } else if (use != "code" && !has_dwarf(*elf) && !adds_symbols(*elf)) {
+        note("the right build, but it has no debug information");
+      } else {
+        note(fmt::format("used for its {}", use));
+        return LocatedFile{path, std::move(*elf)};
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool adds_symbols(const ElfFile& elf) const {
+    return !found_.debug && found_.code && !found_.code->elf.section(".symtab") &&
+           elf.section(".symtab");
+  }
+
+  // Where the file was, and where the user says that it may be now.
+  Paths original_paths() const {
+    Paths candidates;
+    if (!image_.path.starts_with('/')) return candidates;
+    if (!paths_.root.empty()) candidates.push_back(paths_.root + image_.path);
+    for (const std::string& folder : paths_.image_folders) {
+      std::error_code failure;
+      for (fs::recursive_directory_iterator
+               entry(folder, fs::directory_options::skip_permission_denied, failure),
+           end;
+           !failure && entry != end; entry.increment(failure)) {
+        if (base_name(entry->path().native()) == base_name(image_.path))
+          candidates.push_back(entry->path());
+      }
+    }
+    candidates.push_back(image_.path);
+    return candidates;
+  }
+
+  Paths debug_folders() const {
+    Paths folders;
+    const fs::path archived = fs::path(session_folder_) / kDebugFolder;
+    if (open_directory(archived)) folders.push_back(archived);
+    for (const std::string& folder : paths_.debug_folders) {
+      if (!paths_.root.empty() && folder.starts_with('/')) folders.push_back(paths_.root + folder);
+      folders.push_back(folder);
+    }
+    return folders;
+  }
+
+  Paths by_build_id(const std::string& id) const {
+    Paths candidates;
+    if (id.size() < 3) return candidates;
+    for (const std::string& folder : debug_folders())
+      candidates.push_back(fs::path(folder) / build_id_path(id));
+    return candidates;
+  }
+
+  void find_code() {
+    const ImageIdentity& identity = image_.identity;
+    if (!identity.is_known()) {
+      found_.problem = image_.problem.empty()
+                           ? "its file has not been copied yet; run `opctl --dump`"
+                           : image_.problem;
+      return;
+    }
+    if (is_content_hash(identity.content_hash)) {
+      // Its name vouches for the copy; hashing it again would be most of a short report's time.
+      const auto has_build_id = [&](const ElfFile& elf) {
+        return same_build_id(identity.build_id, elf.build_id());
+      };
+      found_.code = first_of({fs::path(session_folder_) / kImagesFolder / identity.content_hash},
+                             has_build_id, "code");
+    }
+    Paths others = original_paths();
+    if (image_.kind == ImageKind::kKernel)
+      std::ranges::copy(by_build_id(identity.build_id), std::back_inserter(others));
+    if (!found_.code) {
+      found_.code = first_of(
+          others, [&](const ElfFile& elf) { return identity.matches(elf.file()); }, "code");
+    }
+    if (found_.code) return;
+    if (was_denied_) {
+      found_.problem = "no permission to read its file; use sudo";
+    } else {
+      found_.problem = fmt::format(
+          "its file {} and the session has no copy; give the folder of the build that ran with "
+          "--image-path",
+          saw_other_build_ ? "has changed since it was sampled," : "is gone,");
+    }
+  }
+
+  void find_debug(const ElfFile& code) {
+    const std::string id = code.build_id();
+    const auto has_same_id = [&](const ElfFile& elf) {
+      return !id.empty() && elf.build_id() == id;
+    };
+    const auto consider = [&](const Paths& candidates, const Check& is_right) {
+      if (found_.debug && has_dwarf(found_.debug->elf)) return;
+      if (auto file = first_of(candidates, is_right, "debug information"))
+        found_.debug = std::move(file);
+    };
+    // Without a build ID, an archive names a debug file after the copy that it belongs to.
+    const fs::path archived =
+        fs::path(session_folder_) / kDebugFolder / archive_name(image_.identity);
+    if (id.empty() && open_regular(archived))
+      consider({archived}, [&](const ElfFile& elf) { return elf.build_id() == id; });
+    consider(by_build_id(id), has_same_id);
+    if (const auto link = code.section(".gnu_debuglink"); link && link->bytes().size() > 4) {
+      const std::string_view bytes = link->bytes();
+      const std::uint64_t checksum =
+          ByteReader(bytes.substr(bytes.size() - 4), code.byte_order()).number(4);
+      consider(linked_paths(base_name(ByteReader(bytes).c_string())), [&](const ElfFile& elf) {
+        return !id.empty() && !elf.build_id().empty() ? has_same_id(elf)
+                                                      : checksum_of(elf.file()) == checksum;
+      });
+    }
+    consider(original_paths(), [&](const ElfFile& elf) {
+      return id.empty() ? have_same_code(code, elf) : has_same_id(elf);
+    });
+    if (!found_.debug || !has_dwarf(found_.debug->elf)) consider(fetched(id), has_same_id);
+  }
+
+  Paths linked_paths(std::string_view name) const {
+    Paths candidates;
+    for (const fs::path original : original_paths()) {
+      candidates.push_back(original.parent_path() / name);
+      candidates.push_back(original.parent_path() / ".debug" / name);
+    }
+    for (const fs::path folder : debug_folders()) {
+      candidates.push_back(folder / fs::path(image_.path).parent_path().relative_path() / name);
+      candidates.push_back(folder / name);
+    }
+    return candidates;
+  }
+
+  void find_supplement(const LocatedFile& dwarf) {
+    const auto link = dwarf.elf.section(".gnu_debugaltlink");
+    if (!link) return;
+    ByteReader reader(link->bytes());
+    const fs::path name(reader.c_string());
+    const std::string id = hex_string(reader.rest());
+    Paths candidates = by_build_id(id);
+    if (name.is_absolute() && !paths_.root.empty())
+      candidates.push_back(paths_.root + name.native());
+    std::error_code ignored;
+    candidates.push_back(fs::weakly_canonical(dwarf.path, ignored).parent_path() / name);
+    if (name.is_relative()) {
+      for (const fs::path original : original_paths())
+        candidates.push_back(original.parent_path() / name);
+    }
+    const auto is_right = [&](const ElfFile& elf) { return elf.build_id() == id; };
+    found_.supplement = first_of(candidates, is_right, kSharedPart);
+    if (!found_.supplement) found_.supplement = first_of(fetched(id), is_right, kSharedPart);
+    found_.lacks_supplement = !found_.supplement;
+  }
+
+  Paths fetched(const std::string& id) {
+    if (!paths_.fetch_debug_file || id.empty()) return {};
+    try {
+      return {paths_.fetch_debug_file(id)};
+    } catch (const Error& error) {
+      found_.attempts.push_back({"debuginfod", error.what()});
+      return {};
+    }
+  }
+
+  static constexpr std::string_view kSharedPart = "shared debug information";
+
+  const ImageRow& image_;
+  const std::string& session_folder_;
+  const SearchPaths& paths_;
+  LocatedImage found_;
+  bool was_denied_ = false;
+  bool saw_other_build_ = false;
+};
+
+}  // namespace
+
+const LocatedFile* LocatedImage::dwarf() const {
+  if (debug && has_dwarf(debug->elf)) return &*debug;
+  return code && has_dwarf(code->elf) ? &*code : nullptr;
+}
+
+LocatedImage locate_image(const ImageRow& image, const std::string& session_folder,
+                          const SearchPaths& paths) {
+  return Search(image, session_folder, paths).run();
+}
+
+std::string archive_name(const ImageIdentity& identity) {
+  if (identity.build_id.size() > 2) return build_id_path(identity.build_id);
+  return identity.content_hash + ".debug";
+}
+
+std::string build_id_path(const std::string& build_id) {
+  return fmt::format(".build-id/{}/{}.debug", build_id.substr(0, 2), build_id.substr(2));
+}
+
+}  // namespace opsample

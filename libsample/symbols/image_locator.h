@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libsample/elf/elf_file.h"
+#include "libsample/store/rows.h"
+
+namespace opsample {
+
+inline constexpr const char* kSystemDebugFolder = "/usr/lib/debug";
+
+// Where the user lets reports look for files.
+struct SearchPaths {
+  std::string root{};  // of the recorded machine's file system
+  std::vector<std::string> image_folders{};
+  std::vector<std::string> debug_folders{kSystemDebugFolder};
+  // Fetches a debug file by its build ID, and returns its path or throws. Unset: no network.
+  std::function<std::string(const std::string&)> fetch_debug_file{};
+};
+
+struct LocatedFile {
+  std::string path;
+  ElfFile elf;
+};
+
+struct Attempt {
+  std::string path;
+  std::string outcome;
+};
+
+// The files of an image, each checked against the image's identity.
+struct LocatedImage {
+  std::optional<LocatedFile> code;
+  std::optional<LocatedFile> debug;       // a separate file, with more than `code` has
+  std::optional<LocatedFile> supplement;  // what dwz moved out of the debug information
+  std::string problem;                    // why there is no code
+  bool lacks_supplement = false;
+  std::vector<Attempt> attempts;
+
+  // The file with the DWARF; null if neither has any.
+  const LocatedFile* dwarf() const;
+};
+
+LocatedImage locate_image(const ImageRow& image, const std::string& session_folder,
+                          const SearchPaths& paths);
+
+// The name of an image's debug file within an archive's `debug` folder.
+std::string archive_name(const ImageIdentity& identity);
+// ".build-id/ab/cdef.debug"
+std::string build_id_path(const std::string& build_id);
+
+}  // namespace opsample

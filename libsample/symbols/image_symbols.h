@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "libsample/symbols/debug_info.h"
+#include "libsample/symbols/function_table.h"
+#include "libsample/symbols/image_locator.h"
+
+namespace opsample {
+
+// What the files of one image say about its addresses. One thread at a time may use it.
+class ImageSymbols {
+ public:
+  ImageSymbols(const ImageRow& image, const std::string& session_folder, const SearchPaths& paths);
+  ImageSymbols(const ImageSymbols&) = delete;
+  ImageSymbols& operator=(const ImageSymbols&) = delete;
+
+  const LocatedImage& files() const { return files_; }
+
+  // Nothing without the image's file, or for an offset outside its code.
+  std::optional<ElfAddress> address_of(FileOffset offset) const;
+  std::optional<FunctionMatch> function_at(ElfAddress address);
+  bool is_stripped() const { return functions_ && !functions_->is_complete(); }
+  // For sorted addresses. The strings live as long as this object.
+  SourceInfo source_info(std::span<const ElfAddress> addresses);
+
+ private:
+  LocatedImage files_;
+  std::vector<Segment> segments_;
+  std::optional<ElfAddress> anchor_;  // of a kernel
+  std::optional<FunctionTable> functions_;
+  StringPool strings_;
+};
+
+}  // namespace opsample

@@ -1,0 +1,8 @@
+bin_PROGRAMS += opannotate/opannotate
+opannotate_opannotate_SOURCES = \
+  opannotate/listing_style.cpp opannotate/listing_style.h \
+  opannotate/main.cpp \
+  opannotate/source_listing.cpp opannotate/source_listing.h \
+  opannotate/source_report.cpp opannotate/source_report.h
+opannotate_opannotate_LDADD = $(REPORT_LIBS)
+dist_man_MANS += man/opannotate.1

@@ -1,0 +1,72 @@
+#include "opannotate/source_listing.h"
+
+#include <fmt/core.h>
+
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+std::string trailing_comments(const AnnotatedFile& file, std::uint32_t number,
+                              const LineCosts* costs, const ListingStyle& style) {
+  std::string text;
+  if (costs != nullptr && has_samples(costs->inlined))
+    text += fmt::format(" /* inlined: {} */", style.counts(costs->inlined));
+  const auto [first, last] = file.functions.equal_range(number);
+  for (auto entry = first; entry != last; ++entry) {
+    text += fmt::format(" /* {} total: {} */", in_comment(function_label(*entry->second.function)),
+                        style.counts(entry->second.costs));
+  }
+  return text;
+}
+
+std::string listing_line(const AnnotatedFile& file, std::uint32_t number, std::string_view line,
+                         const ListingStyle& style) {
+  const std::string_view body = line.substr(0, line.find_last_not_of("\r\n") + 1);
+  const std::string_view end = line.substr(body.size());
+  const auto sampled = file.lines.find(number);
+  const LineCosts* costs = sampled == file.lines.end() ? nullptr : &sampled->second;
+  std::string text = style.margin(costs != nullptr ? &costs->own : nullptr) + style.safe(body) +
+                     trailing_comments(file, number, costs, style);
+  if (costs != nullptr) text = style.heated(std::move(text), costs->all());
+  return text.append(end.empty() || style.to_terminal ? "\n" : end);
+}
+
+}  // namespace
+
+std::string file_comment(const AnnotatedFile& file, const SourceFile& source,
+                         const ListingStyle& style) {
+  std::vector<std::string> lines{fmt::format("Total samples for file : \"{}\"", source.path), "",
+                                 style.counts(file.total.own)};
+  if (has_samples(file.total.inlined))
+    lines.push_back(style.counts(file.total.inlined) + " more in code inlined from other files");
+  if (!file.image->build_mark.empty())
+    lines.push_back("in the build " + image_label(*file.image, true));
+  return comment_block(lines);
+}
+
+std::string source_listing(const AnnotatedFile& file, const SourceText& text,
+                           const ListingStyle& style) {
+  std::vector<std::size_t> sampled;
+  for (const auto& [number, costs] : file.lines) sampled.push_back(number - 1);
+  std::vector<bool> shown = style.visible(text.line_count(), sampled);
+  for (const auto& [number, total] : file.functions) {
+    if (number <= shown.size()) shown[number - 1] = true;
+  }
+  std::string listing;
+  for (std::uint32_t number = 1; number <= text.line_count(); ++number) {
+    if (!shown[number - 1]) continue;
+    if (number > 1 && !shown[number - 2])
+      listing += fmt::format("{}/* line {} */\n", style.margin(nullptr), number);
+    listing += listing_line(file, number, text.line(number), style);
+  }
+  // The file has been cut short since the build; its samples must still add up.
+  for (auto entry = file.lines.upper_bound(text.line_count()); entry != file.lines.end(); ++entry) {
+    listing +=
+        listing_line(file, entry->first,
+                     fmt::format("/* line {} is past the end of the file */", entry->first), style);
+  }
+  return listing;
+}
+
+}  // namespace opsample

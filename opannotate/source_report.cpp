@@ -1,0 +1,152 @@
+#include "opannotate/source_report.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/cli/console.h"
+#include "libsample/profile/table.h"
+#include "libsample/report/document.h"
+#include "libsample/report/labels.h"
+#include "opannotate/source_listing.h"
+
+namespace opsample {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool any_matches(const std::vector<std::string>& patterns, std::string_view path) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return glob_matches(pattern, path) || glob_matches("*/" + pattern, path) ||
+           std::ranges::any_of(split(path, '/'),
+                               [&](std::string_view part) { return glob_matches(pattern, part); });
+  });
+}
+
+void select_files(AnnotatedSource& source, const AnnotateOptions& options) {
+  std::erase_if(source.files, [&](const AnnotatedFile& file) {
+    return (!options.included_files.empty() && !any_matches(options.included_files, file.path)) ||
+           any_matches(options.excluded_files, file.path) ||
+           !reaches(file.total.all(), options.style.total, options.threshold);
+  });
+  std::set<std::string_view> kept;
+  for (const AnnotatedFile& file : source.files) kept.insert(file.path);
+  std::erase_if(source.rows, [&](const LineRow& row) {
+    return row.position.is_known() ? !kept.contains(row.position.file)
+                                   : !options.included_files.empty();
+  });
+}
+
+std::string data_text(const Profile& profile, const AnnotatedSource& source,
+                      const AnnotateOptions& options, SourceFiles& sources) {
+  Document document{profile, Costs(profile.events.size())};
+  for (const LineRow& row : source.rows) {
+    add_costs(document.shown, row.costs.own);
+    const CodeImage& image = *row.function->image;
+    const SourceFile* file =
+        row.position.is_known() ? &sources.open(row.position.file, image) : nullptr;
+    for (std::size_t event = 0; event < profile.events.size(); ++event) {
+      if (row.costs.all()[event].samples == 0) continue;
+      Fields& fields = document.add_row(event);
+      fields.add_image(image);
+      fields.add_function(*row.function);
+      fields.add_line(row.position, image);
+      fields.add_text(
+          "source", file != nullptr && file->text ? trim(file->text->line(row.position.line)) : "",
+          file != nullptr && !file->text ? "the source file is " + file->problem : "");
+      fields.add_cost(row.costs.own[event]);
+      fields.add_cost(row.costs.inlined[event], "inlined_samples", "inlined_weight");
+    }
+  }
+  return options.format == AnnotateOptions::Format::kJson ? to_json(document) : to_csv(document);
+}
+
+// Takes out the files that can't be read, and says which they are.
+std::string drop_missing(std::vector<AnnotatedFile>& files, SourceFiles& sources,
+                         const Costs& total) {
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<std::string> named;
+  Costs missing(total.size());
+  const std::size_t count = std::erase_if(files, [&](const AnnotatedFile& file) {
+    const SourceFile& source = sources.open(file.path, *file.image);
+    if (source.text) return false;
+    add_costs(missing, file.total.own);
+    if (named.size() < kMostNamed)
+      named.push_back(fmt::format("{} ({})", file.path, source.problem));
+    return true;
+  });
+  if (count == 0) return {};
+  if (count > named.size()) named.push_back(fmt::format("{} more", count - named.size()));
+  return fmt::format(
+      "no source text for {:.1f}% of the samples: {}; give the sources' folder with --search-dirs "
+      "(`apt-get source PACKAGE` fetches a package's)",
+      percent_of(missing.front().weight, total.front().weight), join(named, ", "));
+}
+
+void write_mirrored(const std::string& folder, const AnnotatedFile& file, const SourceFile& source,
+                    std::string_view text) {
+  fs::path path = fs::path(folder) / mirrored_path(file.path);
+  if (!file.image->build_mark.empty()) path += "@" + file.image->build_mark;
+  std::error_code failure;
+  if (fs::equivalent(path, source.path, failure)) {
+    throw Error("--output-dir={} would overwrite the source {}; choose another folder", folder,
+                source.path);
+  }
+  fs::create_directories(path.parent_path(), failure);
+  if (failure) throw Error("cannot create {}: {}", path.parent_path().native(), failure.message());
+  write_file(path, text);
+}
+
+}  // namespace
+
+std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs& shown) const {
+  std::vector<std::string> lines = introduction;
+  std::ranges::copy(header_lines(profile, shown), std::back_inserter(lines));
+  return comment_block(lines);
+}
+
+void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources) {
+  AnnotatedSource source = annotate_source(profile);
+  const bool has_lines = !source.files.empty();
+  select_files(source, options);
+  if (options.format != AnnotateOptions::Format::kText)
+    return print(data_text(profile, source, options, sources));
+
+  if (!has_lines) {
+    const CodeImage& image = *source.rows.front().function->image;
+    throw Error("there are no source lines for {}: {}", image.row.path, image.why_no_lines);
+  }
+  if (source.files.empty())
+    throw Error("no source file passes the threshold and the file filters; loosen them");
+  const std::string missing = drop_missing(source.files, sources, options.style.total);
+  if (source.files.empty()) throw Error("{}", missing);
+  if (!missing.empty()) notice(missing);
+
+  Costs shown(profile.events.size());
+  for (const AnnotatedFile& file : source.files) add_costs(shown, file.total.own);
+  const std::string opening = options.opening_comment(profile, shown);
+  if (!options.output_folder) print(opening);
+  for (const AnnotatedFile& file : source.files) {
+    const SourceFile& found = sources.open(file.path, *file.image);
+    if (!found.text) continue;
+    const std::string comment = file_comment(file, found, options.style);
+    const std::string listing = source_listing(file, *found.text, options.style);
+    if (options.output_folder) {
+      // The comments go last, so that the lines keep their numbers.
+      write_mirrored(
+          *options.output_folder, file, found,
+          fmt::format("{}{}{}\n\n{}", found.text->has_byte_order_mark() ? kByteOrderMark : "",
+                      listing, comment, opening));
+    } else {
+      print(fmt::format("{}\n\n{}", comment, listing));
+    }
+  }
+  if (options.output_folder)
+    notice(fmt::format("wrote {} below {}", counted(source.files.size(), "file"),
+                       *options.output_folder));
+}
+
+}  // namespace opsample

@@ -1,0 +1,110 @@
+#include "opreport/columns.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "libsample/base/text.h"
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kImageWidth = 25;
+constexpr std::size_t kLineWidth = 28;
+
+std::string with_name(int id, std::string_view name) {
+  return fmt::format("{} {}", id, printable(name));
+}
+
+void add_group_columns(const FlatReport& report, std::vector<NameColumn>& columns) {
+  const Grouping& grouping = report.layout.grouping;
+  if (grouping.cpu) {
+    columns.push_back({"cpu", 5, [](const RowKey& key) {
+                         return key.cpu == kUnknownCpu ? "?" : std::to_string(raw(key.cpu));
+                       }});
+  }
+  if (grouping.cgroup) {
+    std::size_t width = 8;
+    for (const Row& row : report.rows) width = std::max(width, row.key.cgroup.size() + 2);
+    columns.push_back({"cgroup", width, [](const RowKey& key) {
+                         return key.cgroup.empty() ? "(unknown)" : printable(key.cgroup);
+                       }});
+  }
+  if (grouping.process || grouping.thread) {
+    columns.push_back({"process", kImageWidth,
+                       [](const RowKey& key) { return with_name(raw(key.pid), key.process); }});
+  }
+  if (grouping.thread) {
+    columns.push_back({"thread", kImageWidth,
+                       [](const RowKey& key) { return with_name(raw(key.tid), key.thread); }});
+  }
+}
+
+std::string line_text(const FlatReport& report, const RowKey& key) {
+  if (!key.line.is_known()) return function_label(*key.function);
+  std::string text(source_text(report, key));
+  std::ranges::replace(text, '\t', ' ');
+  return printable(text);
+}
+
+}  // namespace
+
+void TextLine::add(std::string_view cell, std::size_t width) {
+  text_ += cell;
+  text_.append(cell.size() < width ? width - cell.size() : 1, ' ');
+}
+
+void TextLine::add_cost(Cost cost, Cost whole) {
+  add(std::to_string(cost.samples), 9);
+  add(percent_label(cost.weight, whole.weight), 9);
+}
+
+std::string TextLine::finish() {
+  text_.erase(text_.find_last_not_of(' ') + 1);
+  return std::move(text_ += '\n');
+}
+
+std::vector<NameColumn> name_columns(const FlatReport& report) {
+  const Layout& layout = report.layout;
+  const bool full = layout.full_paths;
+  const auto any_row = [&](auto test) {
+    return std::ranges::any_of(report.rows, [&](const Row& row) { return test(row.key); });
+  };
+  std::vector<NameColumn> columns;
+  add_group_columns(report, columns);
+  if (layout.view == View::kLines) {
+    columns.push_back({"linenr info", kLineWidth,
+                       [full](const RowKey& key) { return line_label(key.line, full); }});
+  } else if (layout.source_lines) {
+    columns.push_back({"linenr info", kLineWidth, [full](const RowKey& key) {
+                         return line_label(key.function->declared, full);
+                       }});
+  }
+  const bool shows_functions = layout.grouping.function && layout.view != View::kLines;
+  if (layout.grouping.image && any_row([&](const RowKey& key) {
+        return key.image != key.application || !shows_functions;
+      })) {
+    columns.push_back({"image name", kImageWidth,
+                       [full](const RowKey& key) { return image_label(*key.image, full); }});
+  }
+  if (layout.grouping.application && any_row([&](const RowKey& key) {
+        return key.application != report.rows.front().key.application || !shows_functions;
+      })) {
+    columns.push_back({"app name", kImageWidth,
+                       [full](const RowKey& key) { return image_label(*key.application, full); }});
+  }
+  if (layout.grouping.function) {
+    columns.push_back({"symbol name", kImageWidth, [](const RowKey& key) {
+                         return function_label(*key.function) +
+                                (key.function->is_inlined ? " (inlined)" : "");
+                       }});
+  }
+  if (layout.view == View::kLines) {
+    columns.push_back(
+        {"source", 0, [&report](const RowKey& key) { return line_text(report, key); }});
+  }
+  return columns;
+}
+
+}  // namespace opsample

@@ -1,0 +1,91 @@
+// Tables of functions, addresses, lines and groups.
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "libsample/report/labels.h"
+#include "opreport/columns.h"
+
+namespace opsample {
+namespace {
+
+class ColumnsPrinter {
+ public:
+  explicit ColumnsPrinter(const FlatReport& report)
+      : report_(report),
+        layout_(report.layout),
+        columns_(name_columns(report)),
+        running_(report.total.size()) {
+    for (const Row& row : report.rows) {
+      if (layout_.addresses && address_of(row) >> 32 != 0) address_digits_ = 16;
+    }
+  }
+
+  std::string print() {
+    std::string text = layout_.header ? titles() : "";
+    for (const Row& row : report_.rows) {
+      TextLine line;
+      add_numbers(line, address_of(row), row.costs, report_.total, running_);
+      for (const NameColumn& column : columns_) line.add(column.cell(row.key), column.width);
+      text += line.finish();
+      Costs running(row.costs.size());
+      for (const Row& child : row.children) text += address_line(child, row.costs, running);
+    }
+    return text;
+  }
+
+ private:
+  static std::uint64_t address_of(const Row& row) {
+    if (row.key.function != nullptr && row.key.function->address)
+      return raw(*row.key.function->address);
+    return row.children.empty() ? 0 : row.children.front().key.site->shown_address();
+  }
+
+  std::string titles() const {
+    TextLine line;
+    if (layout_.addresses) line.add("vma", address_digits_ + 1);
+    for (std::size_t i = 0; i < report_.total.size(); ++i) {
+      line.add("samples", 9);
+      if (layout_.accumulated) line.add("cum. samples", 14);
+      line.add("%", 9);
+      if (layout_.accumulated) line.add("cum. %", 11);
+    }
+    for (const NameColumn& column : columns_) line.add(column.title, column.width);
+    return line.finish();
+  }
+
+  void add_numbers(TextLine& line, std::uint64_t address, const Costs& costs, const Costs& whole,
+                   Costs& running) const {
+    if (layout_.addresses) line.add(fmt::format("{:0{}x}", address, address_digits_), 9);
+    add_costs(running, costs);
+    for (std::size_t i = 0; i < costs.size(); ++i) {
+      line.add(std::to_string(costs[i].samples), 9);
+      if (layout_.accumulated) line.add(std::to_string(running[i].samples), 14);
+      line.add(percent_label(costs[i].weight, whole[i].weight), 9);
+      if (layout_.accumulated) line.add(percent_label(running[i].weight, whole[i].weight), 11);
+    }
+  }
+
+  std::string address_line(const Row& row, const Costs& function, Costs& running) const {
+    const Site& site = *row.key.site;
+    TextLine line("  ");
+    add_numbers(line, site.shown_address(), row.costs,
+                layout_.global_percent ? report_.total : function, running);
+    if (layout_.source_lines)
+      line.add(line_label(site.frames.front().position, layout_.full_paths), 0);
+    return line.finish();
+  }
+
+  const FlatReport& report_;
+  const Layout& layout_;
+  std::vector<NameColumn> columns_;
+  Costs running_;
+  std::size_t address_digits_ = 8;
+};
+
+}  // namespace
+
+std::string columns_text(const FlatReport& report) { return ColumnsPrinter(report).print(); }
+
+}  // namespace opsample

@@ -1,0 +1,32 @@
+#include "opreport/flat_report.h"
+
+#include "libsample/base/text.h"
+
+namespace opsample {
+
+FlatReport make_flat_report(const Profile& profile, const Layout& layout, double threshold,
+                            SourceFiles& sources) {
+  std::vector<Row> rows = aggregate(profile, layout.grouping);
+  const bool has_libraries = layout.view == View::kImages && layout.grouping.application;
+  if (has_libraries) rows = nest(std::move(rows), [](RowKey& key) { key.image = nullptr; });
+  if (layout.grouping.address)
+    rows = nest(std::move(rows), [](RowKey& key) { key.site = nullptr; });
+
+  const Costs total = profile.total();
+  std::erase_if(rows, [&](const Row& row) { return !reaches(row.costs, total, threshold); });
+  sort_rows(rows, layout.sort_keys, layout.reverse);
+  for (Row& row : rows) {
+    sort_rows(row.children, has_libraries ? layout.sort_keys : std::vector{SortKey::kAddress},
+              has_libraries && layout.reverse);
+  }
+  Costs shown = sum_of(rows, profile.events.size());
+  return {profile, layout, sources, total, std::move(shown), std::move(rows)};
+}
+
+std::string_view source_text(const FlatReport& report, const RowKey& key) {
+  if (!key.line.is_known()) return {};
+  const SourceFile& file = report.sources.open(key.line.file, *key.image);
+  return file.text ? trim(file.text->line(key.line.line)) : "";
+}
+
+}  // namespace opsample

@@ -1,0 +1,128 @@
+#include "opreport/layout.h"
+
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+Format read_format(const Arguments& arguments) {
+  if (arguments.has("xml"))
+    throw UsageError("there is no XML output; --format=json has the same rows");
+  if (const auto name = arguments.value("format"))
+    return static_cast<Format>(choose(*name, "--format", {"text", "json", "csv"}));
+  const std::string file = lower_case(arguments.value("output-file").value_or(""));
+  if (file.ends_with(".json")) return Format::kJson;
+  return file.ends_with(".csv") ? Format::kCsv : Format::kText;
+}
+
+void read_groups(const Arguments& arguments, Grouping& grouping) {
+  const std::vector<bool*> fields{&grouping.process, &grouping.thread,      &grouping.cpu,
+                                  &grouping.cgroup,  &grouping.application, &grouping.image,
+                                  &grouping.function};
+  for (const std::string& name : arguments.list("group-by")) {
+    *fields[choose(name, "--group-by",
+                   {"process", "thread", "cpu", "cgroup", "application", "image", "symbol"})] =
+        true;
+  }
+}
+
+// Threads and CPUs are merged unless --group-by parts them, so only libraries are left to merge.
+bool merges_libraries(const Arguments& arguments) {
+  bool merges = false;
+  for (const std::string& name : arguments.list("merge")) {
+    merges |= choose(name, "--merge", {"lib", "all", "cpu", "tid", "tgid", "unitmask"}) < 2;
+  }
+  return merges;
+}
+
+void read_view(const Arguments& arguments, Layout& layout) {
+  Grouping& grouping = layout.grouping;
+  read_groups(arguments, grouping);
+  const bool is_grouped = !arguments.list("group-by").empty();
+  const auto has_any = [&](std::initializer_list<const char*> names) {
+    return std::ranges::any_of(names, [&](const char* name) { return arguments.has(name); });
+  };
+  grouping.inlined = arguments.has("inline");
+  grouping.address = arguments.has("details");
+  if (const auto lines = arguments.value("lines")) {
+    if (grouping.address)
+      throw UsageError(
+          "--lines and --details are different reports; `--details -g` gives each address's line");
+    layout.view = View::kLines;
+    const bool innermost = !lines->empty() && choose(*lines, "--lines", {"own", "innermost"}) == 1;
+    grouping.lines = innermost ? Grouping::Lines::kInnermost : Grouping::Lines::kOwn;
+    grouping.image = true;
+    return;
+  }
+  grouping.function |= has_any({"symbols", "details", "debug-info", "show-address", "inline"});
+  if (!is_grouped) {
+    grouping.application = !merges_libraries(arguments);
+    grouping.image = true;
+    grouping.function |= has_any({"accumulated", "include-symbols", "exclude-symbols"});
+  }
+  grouping.image |= grouping.function;
+  layout.view = is_grouped || grouping.function ? View::kColumns : View::kImages;
+}
+
+}  // namespace
+
+Detail Layout::detail() const {
+  return {.threads = grouping.thread || grouping.cgroup, .cpus = grouping.cpu};
+}
+
+Names Layout::names() const {
+  if (source_lines || grouping.inlined || view == View::kLines) return Names::kLines;
+  return grouping.function ? Names::kFunctions : Names::kNone;
+}
+
+std::vector<OptionGroup> layout_options() {
+  return {{"Reports (without one: by application and image)",
+           {{"symbols", 'l', "", "by function"},
+            {"inline", 0, "", "by function, with inlined functions as rows of their own"},
+            {"details", 'd', "", "by function and address"},
+            {"lines", 0, "[innermost]",
+             "by source line; code inlined from system headers counts for the line that calls it, "
+             "unless 'innermost'"},
+            {"group-by", 0, "LIST",
+             "by any of process, thread, cpu, cgroup, application, image, symbol"}}},
+          {"Layout",
+           {{"debug-info", 'g', "", "show each function's or address's file and line"},
+            {"show-address", 'w', "", "show each function's address"},
+            {"long-filenames", 'f', "", "show full paths"},
+            {"accumulated", 'a', "", "add running totals"},
+            {"global-percent", '%', "", "give indented rows their share of the whole"},
+            {"merge", 'm', "LIST", "'lib' joins a library's samples over all applications"},
+            {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug or vma"},
+            {"reverse-sort", 'r', "", "reverse the order"},
+            {"no-header", 'n', "", "print the rows alone"},
+            {"format", 0, "FORMAT", "text, json or csv"},
+            {"output-file", 'o', "FILE", "write there; a known extension picks the format"},
+            {"search-dirs", 0, "DIRS", "look here for the source text of --lines"},
+            {"base-dirs", 0, "PREFIXES", "take these off source paths before searching"},
+            {"xml", 'X'}}}};
+}
+
+Layout read_layout(const Arguments& arguments) {
+  Layout layout{.format = read_format(arguments),
+                .output_file = arguments.value("output-file"),
+                .reverse = arguments.has("reverse-sort"),
+                .header = !arguments.has("no-header"),
+                .full_paths = arguments.has("long-filenames"),
+                .addresses = arguments.has("show-address") || arguments.has("details"),
+                .source_lines = arguments.has("debug-info"),
+                .accumulated = arguments.has("accumulated"),
+                .global_percent = arguments.has("global-percent")};
+  read_view(arguments, layout);
+  for (const std::string& name : arguments.list("sort")) {
+    layout.sort_keys.push_back(static_cast<SortKey>(
+        choose(name, "--sort", {"sample", "image", "app-name", "symbol", "debug", "vma"})));
+  }
+  layout.source_lines |= layout.grouping.function && layout.format == Format::kText &&
+                         std::ranges::count(layout.sort_keys, SortKey::kSource) > 0;
+  return layout;
+}
+
+}  // namespace opsample

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libsample/profile/table.h"
+#include "libsample/report/report_options.h"
+
+namespace opsample {
+
+enum class Format { kText, kJson, kCsv };
+
+enum class View {
+  kImages,   // applications, with their libraries beneath them
+  kColumns,  // one flat table: functions, or whatever --group-by names
+  kLines,
+};
+
+// What opreport is asked to print.
+struct Layout {
+  Format format = Format::kText;
+  std::optional<std::string> output_file{};
+  View view = View::kImages;
+  Grouping grouping{};
+  std::vector<SortKey> sort_keys{};
+  bool reverse = false;
+
+  bool header = true;
+  bool full_paths = false;
+  bool addresses = false;
+  bool source_lines = false;
+  bool accumulated = false;
+  bool global_percent = false;
+
+  Detail detail() const;
+  Names names() const;
+};
+
+std::vector<OptionGroup> layout_options();
+Layout read_layout(const Arguments& arguments);
+
+}  // namespace opsample
