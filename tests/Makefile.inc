@@ -1,0 +1,27 @@
+EXTRA_DIST += tests/run tests/system tests/workloads tests/fixtures
+
+if UNIT_TESTS
+check_PROGRAMS = tests/unit-tests
+tests_unit_tests_SOURCES = \
+  tests/unit/daemon/kernel_test.cpp \
+  tests/unit/daemon/pipeline_test.cpp \
+  tests/unit/daemon/ring_test.cpp \
+  tests/unit/libsample/base_test.cpp \
+  tests/unit/libsample/cli_test.cpp \
+  tests/unit/libsample/control_test.cpp \
+  tests/unit/libsample/events_test.cpp \
+  tests/unit/libsample/store_test.cpp \
+  tests/unit/libsample/symbols_test.cpp \
+  tests/unit/support.h
+tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(GTEST_CFLAGS)
+tests_unit_tests_LDADD = daemon/libdaemon.a $(REPORT_LIBS) $(GTEST_LIBS)
+endif
+
+check-local: $(check_PROGRAMS)
+	$(srcdir)/tests/run $(abs_builddir)
+
+clean-local:
+	rm -rf test-results
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

@@ -1,0 +1,49 @@
+import os
+import shutil
+import signal
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import Lab, sysctl
+
+
+def open_folder():
+    """Unlike pytest's own, one that other users can enter."""
+    folder = Path(tempfile.mkdtemp(prefix="opsample-test-")).resolve()
+    folder.chmod(0o755)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """A copy of the build that every user can run."""
+    build = Path(os.environ["OPSAMPLE_BUILD"])
+    folder = open_folder()
+    for part, target in [("opctl", "bin"), ("opreport", "bin"), ("opannotate", "bin"), ("daemon", "daemon")]:
+        (folder / target).mkdir(mode=0o755, exist_ok=True)
+        for file in (build / part).iterdir():
+            if file.is_file() and os.access(file, os.X_OK):
+                shutil.copy(file, folder / target)
+                (folder / target / file.name).chmod(0o755)
+    yield folder / "bin"
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def lab(programs):
+    if os.geteuid() != 0 and sysctl("perf_event_paranoid") > 2:
+        pytest.skip("needs root, or kernel.perf_event_paranoid at 2 or less")
+    previous_mask = os.umask(0o022)
+    lab = Lab(programs, open_folder())
+    yield lab
+    for process in lab.background:
+        process.kill()
+        process.wait()
+    for link in Path("/proc").glob("[0-9]*/exe"):
+        with suppress(OSError):
+            if link.readlink().is_relative_to(programs.parent) or link.readlink().is_relative_to(lab.folder):
+                os.kill(int(link.parent.name), signal.SIGKILL)
+    shutil.rmtree(lab.folder, ignore_errors=True)
+    os.umask(previous_mask)

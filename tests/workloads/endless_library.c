@@ -1,0 +1,5 @@
+volatile unsigned long turns;
+
+void spin_for_ever(void) {
+  for (;;) ++turns;  // line:loop
+}
