@@ -5,6 +5,10 @@ daemon_libdaemon_a_SOURCES = \
   daemon/daemon.cpp daemon/daemon.h \
   daemon/image.h \
   daemon/image_names.cpp daemon/image_names.h \
+  daemon/import/import_session.cpp daemon/import/import_session.h \
+  daemon/import/imported_images.cpp daemon/import/imported_images.h \
+  daemon/import/perf_file.cpp daemon/import/perf_file.h \
+  daemon/import/perf_survey.cpp daemon/import/perf_survey.h \
   daemon/kernel_namer.cpp daemon/kernel_namer.h \
   daemon/kernel_symbols.cpp daemon/kernel_symbols.h \
   daemon/live/cgroups.cpp daemon/live/cgroups.h \

@@ -1,8 +1,10 @@
 #include "daemon/daemon.h"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "daemon/control_loop.h"
+#include "daemon/import/import_session.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
@@ -33,13 +35,21 @@ void leave_terminal(const SessionDirectory& directory) {
   if (::chdir("/") != 0) throw errno_error("cannot change to /");
 }
 
-Clients record(const Launch& launch, std::shared_ptr<Channel>& launcher,
-               const SignalQueue& signals) {
+Clients record(const Launch& launch, std::shared_ptr<Channel>& launcher) {
   const SessionDirectory directory = SessionDirectory::prepare(launch.directory);
   const Fd lock = lock_directory(directory);
   const Settings settings = Settings::from_text(launch.settings, "the settings");
   Reply ready{.notices = share_session(directory, settings)};
 
+  if (!launch.import_file.empty()) {
+    ::prctl(PR_SET_PDEATHSIG, SIGTERM);  // Ctrl-C reaches only the launcher
+    Reply done = import_session(directory, launch, settings);
+    done.notices.insert(done.notices.end(), ready.notices.begin(), ready.notices.end());
+    launcher->send(encode(done), Channel::Wait::kYes);
+    return {};
+  }
+
+  const SignalQueue signals{SIGTERM, SIGINT, SIGHUP};  // before any thread starts
   LiveSession session(directory, launch, settings);
   Fd listener = listen_in(directory);
   ready.notices.insert(ready.notices.begin(), session.notices().begin(), session.notices().end());
@@ -65,7 +75,6 @@ int run_daemon() {
   ::closefrom(STDERR_FILENO + 1);
   auto launcher = std::make_shared<Channel>(Fd(::dup(STDIN_FILENO)));
   ::dup2(open_at(AT_FDCWD, "/dev/null", O_RDONLY).get(), STDIN_FILENO);
-  const SignalQueue signals{SIGTERM, SIGINT, SIGHUP};  // before any thread starts
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   ::umask(077);
@@ -74,7 +83,7 @@ int run_daemon() {
   try {
     const auto bytes = launcher->receive(Channel::Wait::kYes);
     if (!bytes || !launcher->peer_is_trusted()) return kExitFailure;
-    const Clients waiting = record(decode_request(*bytes).launch, launcher, signals);
+    const Clients waiting = record(decode_request(*bytes).launch, launcher);
     return 0;
   } catch (const std::exception& error) {
     if (!launcher || !launcher->send(encode(Reply{.error = error.what()}), Channel::Wait::kYes))

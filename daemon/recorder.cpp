@@ -30,7 +30,7 @@ ImageRow copy_image(const SessionDirectory& directory, ImageRow row, FileStamp s
     }
     if (FileStamp::of(file.status()) == stamp) row.identity.content_hash = hash;
   }
-  if (!row.identity.is_known()) row.problem = failure;
+  if (!row.identity.is_known() && row.problem.empty()) row.problem = failure;
   return row;
 }
 
@@ -70,7 +70,7 @@ SampleCounter Recorder::make_counter(RunDescription description, ImageFiles& fil
 
 void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
   const ImageRow& row = image->row;
-  if (image->is_opaque || !row.problem.empty()) return;
+  if (image->is_opaque) return;
   if (row.kind == ImageKind::kElf || row.kind == ImageKind::kVdso) {
     auto copy = copier_.post([this, row, stamp = image->stamp, file = std::move(file)]() mutable {
       const Fd source = std::move(file);  // closed here, however long the result waits
@@ -82,7 +82,7 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
         [this, symbol = SymbolRow{row.id, {}, image->function->size, image->function->name}] {
           arrived_.symbols.push_back(symbol);
         });
-  } else if (is_kernel_code(row.kind)) {
+  } else if (image->base != RuntimeAddress{}) {
     writer_.post([this, row, base = image->base] { kernel_namer_.watch(row, base); });
   }
 }

@@ -40,6 +40,11 @@ class Recorder {
   // Empties the session. With a name, it first saves the session, `batch` included.
   void restart(Batch batch, std::optional<std::string> save_as, Done done);
 
+  // Returns once all that was asked for has been done.
+  void wait() {
+    writer_.post([] {}).wait();
+  }
+
  private:
   // Keeps what is needed to name the image later: a copy of `file`, or its symbols.
   void preserve(const std::shared_ptr<Image>& image, Fd file);

@@ -53,6 +53,7 @@ libsample_libreport_a_SOURCES = \
   libsample/profile/profile.h \
   libsample/profile/selection.cpp libsample/profile/selection.h \
   libsample/profile/table.cpp libsample/profile/table.h \
+  libsample/report/archive.cpp libsample/report/archive.h \
   libsample/report/caveats.cpp libsample/report/caveats.h \
   libsample/report/document.cpp libsample/report/document.h \
   libsample/report/find_sessions.cpp libsample/report/find_sessions.h \
@@ -66,6 +67,7 @@ libsample_libreport_a_SOURCES = \
   libsample/symbols/function_table.cpp libsample/symbols/function_table.h \
   libsample/symbols/image_locator.cpp libsample/symbols/image_locator.h \
   libsample/symbols/image_symbols.cpp libsample/symbols/image_symbols.h \
+  libsample/symbols/line_cache.cpp libsample/symbols/line_cache.h \
   libsample/symbols/line_table.cpp libsample/symbols/line_table.h \
   libsample/symbols/plt.cpp libsample/symbols/plt.h \
   libsample/symbols/saved_names.cpp libsample/symbols/saved_names.h \

@@ -36,10 +36,11 @@ std::string listing_line(const AnnotatedFile& file, std::uint32_t number, std::s
 
 std::string file_comment(const AnnotatedFile& file, const SourceFile& source,
                          const ListingStyle& style) {
-  std::vector<std::string> lines{fmt::format("Total samples for file : \"{}\"", source.path), "",
+  std::vector<std::string> lines{fmt::format("Total samples for file : \"{}\"", file.path), "",
                                  style.counts(file.total.own)};
   if (has_samples(file.total.inlined))
     lines.push_back(style.counts(file.total.inlined) + " more in code inlined from other files");
+  if (source.path != file.path && !source.is_archived) lines.push_back("read from " + source.path);
   if (!file.image->build_mark.empty())
     lines.push_back("in the build " + image_label(*file.image, true));
   return comment_block(lines);

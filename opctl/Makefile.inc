@@ -17,6 +17,13 @@ opctl_operf_SOURCES = opctl/operf.cpp
 opctl_operf_LDADD = opctl/libopctl.a $(CORE_LIBS)
 dist_man_MANS += man/operf.1
 
+if REPORTS
+bin_PROGRAMS += opctl/oparchive
+opctl_oparchive_SOURCES = opctl/oparchive.cpp
+opctl_oparchive_LDADD = $(REPORT_LIBS)
+dist_man_MANS += man/oparchive.1
+endif
+
 # OProfile's name for opctl.
 dist_man_MANS += man/opcontrol.1
 CLEANFILES += opctl/opcontrol

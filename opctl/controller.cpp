@@ -1,6 +1,9 @@
 #include "opctl/controller.h"
 
+#include <unistd.h>
+
 #include <cstdio>
+#include <filesystem>
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
@@ -20,6 +23,20 @@ constexpr const char* kOldSettings =
 
 // Scripts look for these very words, without the program's name before them.
 void say_not_running() { std::fputs("Daemon not running\n", stderr); }
+
+// An import reads its file twice, which a pipe doesn't allow.
+Fd spool_standard_input() {
+  if (::isatty(STDIN_FILENO) != 0)
+    throw UsageError("--import=- reads a pipe: perf record -o - COMMAND | opctl --import=-");
+  const std::string folder = std::filesystem::temp_directory_path();
+  Fd file = open_at(AT_FDCWD, folder, O_TMPFILE | O_RDWR, 0600);
+  if (!file) throw errno_error("cannot make a temporary file in {}", folder);
+  std::string buffer(1 << 16, '\0');
+  while (const std::size_t got = std::fread(buffer.data(), 1, buffer.size(), stdin)) {
+    write_all(file.get(), {buffer.data(), got}, "a temporary file in " + folder);
+  }
+  return file;
+}
 
 }  // namespace
 
@@ -140,6 +157,32 @@ void Controller::save() {
   if (!saved) return notice("the current session has no samples, so nothing was saved");
   notice(fmt::format("saved; report on it with `opreport{} {}`", directory_option(),
                      shell_word("session:" + name)));
+}
+
+void Controller::import_recording() {
+  std::string name = arguments_.value("import").value_or("");
+  if (name.empty()) throw UsageError("--import needs a perf.data file, or - for standard input");
+  std::string path = name;
+  Fd spooled;
+  if (name == "-") {
+    spooled = spool_standard_input();
+    path = fmt::format("/proc/{}/fd/{}", ::getpid(), spooled.get());
+    name = "standard input";
+  }
+  Settings given;  // the stored ones are for sampling, and would filter the import unasked
+  apply_settings(arguments_, given);
+  DaemonClient daemon = DaemonClient::spawn();
+  const Reply reply = daemon.call({.action = Action::kLaunch,
+                                   .launch = {.directory = path_,
+                                              .settings = given.to_text(),
+                                              .target = name,
+                                              .keep_previous = true,
+                                              .import_file = path}});
+  daemon.wait_for_exit();
+  notices(reply.notices);
+  notice(fmt::format("imported {} into {}; next, `opreport -l{}`",
+                     describe_samples(reply.status.samples, reply.status.idle, reply.status.lost),
+                     session_path(path_, kCurrentSession), directory_option()));
 }
 
 void Controller::shut_down() {

@@ -21,6 +21,7 @@ class Controller {
   void dump();
   void reset();
   void save();
+  void import_recording();
   void shut_down();
   void show_status();
   void list_sessions();

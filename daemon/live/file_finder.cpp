@@ -75,13 +75,17 @@ FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, 
   const std::string by_range = fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end));
   for (const std::string& link : {by_range, std::string("exe"), "root" + file.path}) {
     Fd handle = open_at(AT_FDCWD, task_path(tid, link), O_PATH);
-    if (compare(handle, file) != Match::kNo) return {std::move(handle), true};
+    if (is_mapped_file(handle, file)) return {std::move(handle), true};
   }
   FoundFile found = find_in_other_roots(file, roots);
   if (!found.handle && open_directory(task_path(tid, "root"))) {
     found.problem = "its file was deleted or replaced, and only root can still open it";
   }
   return found;
+}
+
+bool is_mapped_file(const Fd& handle, const MappedFile& file) {
+  return compare(handle, file) != Match::kNo;
 }
 
 bool is_unchanged_since(const struct stat& status, WallTime mapped, bool is_still_mapped) {

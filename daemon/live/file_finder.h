@@ -18,6 +18,9 @@ struct FoundFile {
 FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                            ProcessRoots& roots);
 
+// Whether the open file is the inode that the mapping names.
+bool is_mapped_file(const Fd& handle, const MappedFile& file);
+
 // Whether a file can be trusted to hold what it held at `mapped`.
 bool is_unchanged_since(const struct stat& status, WallTime mapped, bool is_still_mapped);
 

@@ -45,7 +45,8 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
   SourceFile& file = known->second;
   if (!is_new) return file;
   file.problem = "not found";
-  for (const std::string& path : candidates(recorded, image)) {
+  const std::vector<std::string> paths = candidates(recorded, image);
+  for (const std::string& path : paths) {
     const Fd opened = open_regular(path);
     if (!opened) {
       if (errno != ENOENT && errno != ENOTDIR) file.problem = open_failure();
@@ -58,7 +59,7 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
                bytes->substr(0, 2).find('\0') != std::string::npos) {
       file.problem = "in UTF-16, which is not what the compiler read; save it as UTF-8";
     } else {
-      file = {path, SourceText(std::move(*bytes)), "", is_newer_than_code(opened, image)};
+      file = {path, SourceText(std::move(*bytes)), "", is_newer_than_code(opened, image), &path == paths.data()};
     }
     break;
   }

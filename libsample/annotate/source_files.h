@@ -36,6 +36,7 @@ struct SourceFile {
   std::optional<SourceText> text{};
   std::string problem{};  // why there is no text
   bool is_newer_than_code = false;
+  bool is_archived = false;
 };
 
 // Finds and reads each source file once.
@@ -49,6 +50,7 @@ class SourceFiles {
   std::vector<std::string> warnings() const;
 
  private:
+  // The first is the place in an archive.
   std::vector<std::string> candidates(std::string_view recorded, const CodeImage& image) const;
 
   SourcePaths paths_;

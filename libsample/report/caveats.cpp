@@ -98,7 +98,9 @@ std::vector<std::string> caveats(const Profile& profile, Names names) {
     const std::string label = image_label(image, true);
     if (!image.debug_problem.empty())
       lines.push_back(fmt::format("warning: {}: {}", label, image.debug_problem));
-    if (image.symbols && image.row.identity.is_known() && !image.row.problem.empty()) {
+    const bool has_names = std::ranges::any_of(
+        image.functions, [](const Function& function) { return !function.name.empty(); });
+    if (has_names && !image.row.problem.empty()) {
       lines.push_back(fmt::format("warning: {}: {}", label, image.row.problem));
     }
   }

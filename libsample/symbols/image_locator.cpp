@@ -141,6 +141,9 @@ class Search {
                              has_build_id, "code");
     }
     Paths others = original_paths();
+    // An archive keeps a file that the session had no copy of under its build ID.
+    const fs::path archived = fs::path(session_folder_) / kImagesFolder / identity.build_id;
+    if (open_regular(archived)) others.insert(others.begin(), archived);
     if (image_.kind == ImageKind::kKernel)
       std::ranges::copy(by_build_id(identity.build_id), std::back_inserter(others));
     if (!found_.code) {

@@ -12,6 +12,9 @@ namespace opsample {
 
 inline constexpr const char* kSystemDebugFolder = "/usr/lib/debug";
 
+// Follows archive_name() for the lines of the sampled addresses.
+inline constexpr const char* kArchivedLinesSuffix = ".lines";
+
 // Where the user lets reports look for files.
 struct SearchPaths {
   std::string root{};  // of the recorded machine's file system

@@ -7,6 +7,7 @@
 #include "libsample/symbols/debug_info.h"
 #include "libsample/symbols/function_table.h"
 #include "libsample/symbols/image_locator.h"
+#include "libsample/symbols/line_cache.h"
 
 namespace opsample {
 
@@ -26,7 +27,12 @@ class ImageSymbols {
   // For sorted addresses. The strings live as long as this object.
   SourceInfo source_info(std::span<const ElfAddress> addresses);
 
+  const KnownLines& known_lines() const { return known_lines_; }
+
  private:
+  std::string archived_lines_;
+  KnownLines known_lines_;
+  bool is_whole_ = true;  // lines from damaged or partial DWARF must not be cached
   LocatedImage files_;
   std::vector<Segment> segments_;
   std::optional<ElfAddress> anchor_;  // of a kernel

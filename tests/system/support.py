@@ -1,12 +1,16 @@
 """What the system tests share: the programs under test, workloads, and sampling statistics."""
 
+import hashlib
 import json
 import math
 import os
+import re
 import shutil
+import sqlite3
 import subprocess
 import time
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -153,6 +157,33 @@ class Lab:
     def annotation(self, *arguments, **options):
         return Report(self.run("opannotate", "-s", "--format=json", *arguments, **options))
 
+    def symbols(self, program):
+        """The address and size of each function."""
+        table = re.findall(r": (\w+) +(\w+) FUNC .* \d+ (\S+)$", self.run("readelf", "-sW", program).stdout, re.M)
+        return {name: (int(address, 16), int(size, 0)) for address, size, name in table}
+
+    def make_session(self, program, addresses):
+        """A session with one sample at each of the program's addresses, for exact answers."""
+        headers = self.run("readelf", "-lnW", program, status=None).stdout
+        offset, start = re.search(r"LOAD +(\w+) (\w+) .* R E", headers).groups()
+        build_id = re.search(r"Build ID: (\w+)|$", headers)[1] or ""
+        contents = hashlib.sha256(Path(program).read_bytes()).hexdigest()
+        shutil.rmtree(self.session, ignore_errors=True)
+        self.session.mkdir()
+        self.run("opctl", "--reset")
+        with closing(sqlite3.connect(self.database)) as store, store:
+            store.executescript(
+                """INSERT INTO runs VALUES (1, 0, 0, 0, '', '', '', '', 0, 1, '', '');
+                INSERT INTO events VALUES (1, 1, 'cpu-clock', 'ns', 1, 0, 1, 1, 0, 0, 0);
+                INSERT INTO processes VALUES (1, 1, 1, '', 1, 0);
+                INSERT INTO threads VALUES (1, 1, 1, '', '');
+                INSERT INTO slices VALUES (1, 1, 0, 0)"""
+            )
+            store.execute("INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '')", (str(program), build_id, contents))
+            offsets = [[address - int(start, 16) + int(offset, 16)] for address in addresses]
+            store.executemany("INSERT INTO frames VALUES (NULL, 1, ?)", offsets)
+            store.execute("INSERT INTO counts SELECT 1, 1, 1, 0, 0, id, 0, 1, 1 FROM frames")
+
     def give_to(self, user):
         os.chown(self.folder, user, user)
 
@@ -160,10 +191,5 @@ class Lab:
         return int(self.run("opctl", "--status").stdout.splitlines()[0].rsplit(" ", 1)[1])
 
     def query(self, sql, database=None):
-        import sqlite3
-
-        connection = sqlite3.connect(f"file:{database or self.database}?mode=ro", uri=True)
-        try:
-            return connection.execute(sql).fetchall()
-        finally:
-            connection.close()
+        with closing(sqlite3.connect(f"file:{database or self.database}?mode=ro", uri=True)) as store:
+            return store.execute(sql).fetchall()

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import time
 
@@ -97,8 +98,6 @@ def test_session_survives_kill_9_and_the_daemon_starts_again(lab):
 
 @needs_root
 def test_blocked_store_does_not_stall_the_draining(lab):
-    import sqlite3
-
     lab.run("opctl", "--start", "--event=cpu-clock", "--ring-size=32K")  # less than a second's worth
     blocker = sqlite3.connect(lab.database, isolation_level=None)
     blocker.execute("BEGIN IMMEDIATE")

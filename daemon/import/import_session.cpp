@@ -1,0 +1,108 @@
+#include "daemon/import/import_session.h"
+
+#include "daemon/import/imported_images.h"
+#include "daemon/pipeline.h"
+#include "daemon/recorder.h"
+#include "libsample/base/byte_reader.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kMostHeldRecords = 1 << 20;
+
+class Importer {
+ public:
+  Importer(const SessionDirectory& directory, const Launch& launch, const Settings& settings)
+      : name_(launch.target),
+        file_(launch.import_file),
+        survey_(file_, name_),
+        images_(survey_, settings.vmlinux != kNoVmlinux),
+        recorder_(directory, launch.keep_previous, images_.kernel_symbols()),
+        pipeline_(images_.tracking_rules(), recorder_.make_counter(survey_.description(), images_),
+                  settings.images) {
+    pipeline_.begin_at(survey_.first_sample());
+    pipeline_.set_wall_offset(survey_.wall_offset());
+    pipeline_.set_sampling(true);
+  }
+
+  Reply run() {
+    const auto damage = file_.for_each_record([this](std::string_view bytes) { read(bytes); });
+    pipeline_.advance(latest_);
+    if (lost_in_all_ > lost_in_records_)
+      pipeline_.counter().add(Lost{.samples = lost_in_all_ - lost_in_records_});
+    pipeline_.close_slice();
+
+    std::string error;
+    recorder_.flush(pipeline_.counter().take_batch(), true,
+                    [&](const Recorder::Outcome& outcome) { error = outcome.error; });
+    recorder_.wait();
+    Reply reply{.error = error, .status = pipeline_.counter().status()};
+    if (damage)
+      reply.notices.push_back(
+          fmt::format("warning: {} breaks off {}; what comes before is imported", name_, *damage));
+    return reply;
+  }
+
+ private:
+  void read(std::string_view bytes) {
+    // perf empties its rings in rounds, and no record is older than the end of the round before
+    // last.
+    if (ByteReader(bytes).read<perf_event_header>().type == kRoundEndRecord ||
+        pipeline_.held_records() >= next_forced_round_) {
+      if (pipeline_.advance(std::exchange(end_of_last_round_, latest_))) {
+        recorder_.wait();  // a file, unlike a ring, can wait for the disk
+        recorder_.commit(pipeline_.counter().take_batch());
+      }
+      next_forced_round_ = pipeline_.held_records() + kMostHeldRecords;
+    }
+    auto record = survey_.decode(bytes);
+    if (!record || !complete(*record)) return;
+    // A record without a time stands where the file has it.
+    if (record->time == MonotonicTime{})
+      record->time = has_seen_sample_ ? latest_ : MonotonicTime{};
+    record->time = std::min(record->time, survey_.last_sample());
+    latest_ = std::max(latest_, record->time);
+    pipeline_.add(std::move(*record));
+  }
+
+  // False if the record is to be left out.
+  bool complete(Record& record) {
+    if (std::holds_alternative<Sample>(record.body)) {
+      has_seen_sample_ = true;
+    } else if (auto* mapped = std::get_if<Mapped>(&record.body)) {
+      images_.identify(*mapped);
+    } else if (const auto* renamed = std::get_if<Renamed>(&record.body)) {
+      if (renamed->by_exec) images_.saw_new_program(renamed->pid);
+    } else if (const auto* lost = std::get_if<Lost>(&record.body)) {
+      // At its exit, perf writes each event's whole loss again, in a record without a time.
+      const bool is_total = lost->cause == LossCause::kHardware && record.time == MonotonicTime{};
+      if (is_total) lost_in_all_ += lost->samples;
+      if (lost->cause == LossCause::kRingFull) lost_in_records_ += lost->samples;
+      return !is_total;
+    }
+    return true;
+  }
+
+  std::string name_;
+  PerfFile file_;
+  PerfSurvey survey_;
+  ImportedImages images_;
+  Recorder recorder_;
+  Pipeline pipeline_;
+
+  MonotonicTime latest_{};
+  MonotonicTime end_of_last_round_{};
+  std::size_t next_forced_round_ = kMostHeldRecords;
+  bool has_seen_sample_ = false;
+  std::uint64_t lost_in_records_ = 0;
+  std::uint64_t lost_in_all_ = 0;
+};
+
+}  // namespace
+
+Reply import_session(const SessionDirectory& directory, const Launch& launch,
+                     const Settings& settings) {
+  return Importer(directory, launch, settings).run();
+}
+
+}  // namespace opsample
