@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(top_srcdir) -DOPSAMPLE_BINDIR='"$(bindir)"' \
   -DOPSAMPLE_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
   $(FMT_CFLAGS) $(SQLITE_CFLAGS) $(ELF_CFLAGS) $(DW_CFLAGS) $(NETTLE_CFLAGS) $(ACL_CFLAGS) \
-  $(ZSTD_CFLAGS) $(JSON_CFLAGS) $(LZMA_CFLAGS)
+  $(ZSTD_CFLAGS) $(JSON_CFLAGS) $(LZMA_CFLAGS) $(DEBUGINFOD_CFLAGS)
 AM_CXXFLAGS = -pthread -Wall -Wextra $(WERROR)
 # Each program starts sooner for every library that it need not load.
 AM_LDFLAGS = -Wl,--as-needed

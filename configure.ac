@@ -54,6 +54,7 @@ OPSAMPLE_LIBRARY([BOOST_SERIALIZATION], [boost/archive/basic_archive.hpp], [-lbo
 
 AS_IF([test "x$enable_reports" != xno], [
   OPSAMPLE_MODULE([JSON], [nlohmann_json], [nlohmann-json3-dev])
+  OPSAMPLE_MODULE([DEBUGINFOD], [libdebuginfod], [libdebuginfod-dev])
   OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev])
   OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],
     [libdeflate_alloc_decompressor()], [libdeflate-dev])

@@ -9,11 +9,15 @@ daemon_libdaemon_a_SOURCES = \
   daemon/import/imported_images.cpp daemon/import/imported_images.h \
   daemon/import/perf_file.cpp daemon/import/perf_file.h \
   daemon/import/perf_survey.cpp daemon/import/perf_survey.h \
+  daemon/jit_map.cpp daemon/jit_map.h \
+  daemon/jit_namer.cpp daemon/jit_namer.h \
   daemon/kernel_namer.cpp daemon/kernel_namer.h \
   daemon/kernel_symbols.cpp daemon/kernel_symbols.h \
+  daemon/live/bpf_programs.cpp daemon/live/bpf_programs.h \
   daemon/live/cgroups.cpp daemon/live/cgroups.h \
   daemon/live/event_rings.cpp daemon/live/event_rings.h \
   daemon/live/file_finder.cpp daemon/live/file_finder.h \
+  daemon/live/jit_place.cpp daemon/live/jit_place.h \
   daemon/live/kernel_layout.cpp daemon/live/kernel_layout.h \
   daemon/live/live_images.cpp daemon/live/live_images.h \
   daemon/live/live_session.cpp daemon/live/live_session.h \

@@ -44,6 +44,15 @@ struct MappedFile {
   std::string build_id{};
 };
 
+// Where a process that generates code says what it has generated.
+struct JitMapPlace {
+  Pid named_after{};
+  Pid running_as{};             // none for a process of a recording
+  std::optional<uid_t> user{};  // who may have written the map
+  WallTime process_started{};
+  std::shared_ptr<Fd> folder{};  // the process's /tmp, if that is not this process's
+};
+
 // Code that can be sampled: a file, the kernel, or a stand-in that says why it is neither.
 struct Image {
   struct Function {
@@ -59,6 +68,8 @@ struct Image {
   RuntimeAddress base{};               // of the kernel or a module: where offset 0 lies
   std::optional<Function> function{};  // of a BPF program
   Pid owner{};                         // of anonymous memory
+
+  std::optional<JitMapPlace> jit_map{};  // of anonymous memory
 
   StoredAs<ImageId> stored{};
   bool has_frames = false;

@@ -4,7 +4,8 @@ namespace opsample {
 
 void KernelNamer::watch(const ImageRow& image, RuntimeAddress base) {
   const bool is_module = image.kind == ImageKind::kModule;
-  images_.emplace(image.id, Watched{base, is_module ? image.path : ""});
+  const char* other = image.kind == ImageKind::kBpf ? "bpf" : "";
+  images_.emplace(image.id, Watched{base, is_module ? image.path : other});
   // The module may have been loaded, or rebuilt and loaded again, since the symbols were read.
   if (is_module) symbols_.reset();
 }

@@ -77,6 +77,9 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
       return copy_image(directory_, row, stamp, source);
     });
     writer_.post([this, copy = std::move(copy)]() mutable { copies_.push_back(std::move(copy)); });
+  } else if (image->jit_map) {
+    generated_code_.emplace_back(row.id, image);
+    writer_.post([this, row, place = *image->jit_map] { jit_namer_.watch(row, place); });
   } else if (image->function) {
     writer_.post(
         [this, symbol = SymbolRow{row.id, {}, image->function->size, image->function->name}] {
@@ -132,25 +135,33 @@ void Recorder::restart(Batch batch, std::optional<std::string> save_as, Done don
 void Recorder::post(Batch batch, std::function<void(Outcome&)> job, Done done) {
   if (queued_counts_ > kMostWaitingCounts) shed_counts(batch);
   queued_counts_ += batch.counts.size();
-  writer_.post(
-      [this, batch = std::move(batch), job = std::move(job), done = std::move(done)]() mutable {
-        queued_counts_ -= batch.counts.size();
-        arrived_.append(std::move(batch));
-        Outcome outcome;
-        try {
-          job(outcome);
-        } catch (const std::exception& error) {
-          outcome.error = error.what();
-        }
-        done(outcome);
-      });
+  // An image goes some seconds after its process, and so after the last batch with its samples.
+  std::vector<ImageId> finished;
+  std::erase_if(generated_code_, [&](const auto& entry) {
+    if (entry.second.expired()) finished.push_back(entry.first);
+    return entry.second.expired();
+  });
+  writer_.post([this, finished, batch = std::move(batch), job = std::move(job),
+                done = std::move(done)]() mutable {
+    queued_counts_ -= batch.counts.size();
+    arrived_.append(std::move(batch));
+    finished_images_ = std::move(finished);
+    Outcome outcome;
+    try {
+      job(outcome);
+    } catch (const std::exception& error) {
+      outcome.error = error.what();
+    }
+    done(outcome);
+  });
 }
 
-void Recorder::write(bool wait_for_copies) {
+void Recorder::write(bool completely) {
   Batch batch = std::exchange(arrived_, {});
   kernel_namer_.name_frames(batch);
+  jit_namer_.name_frames(batch, completely, finished_images_);
   std::erase_if(copies_, [&](std::future<ImageRow>& copy) {
-    if (!wait_for_copies && copy.wait_for(0s) != std::future_status::ready) return false;
+    if (!completely && copy.wait_for(0s) != std::future_status::ready) return false;
     batch.images.push_back(copy.get());
     return true;
   });
@@ -171,6 +182,7 @@ void Recorder::reset() {
   unwritten_ = {};
   copies_.clear();
   kernel_namer_.forget();
+  jit_namer_.forget();
 }
 
 }  // namespace opsample

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "daemon/jit_namer.h"
 #include "daemon/kernel_namer.h"
 #include "daemon/sample_counter.h"
 #include "libsample/base/worker.h"
@@ -49,15 +50,21 @@ class Recorder {
   // Keeps what is needed to name the image later: a copy of `file`, or its symbols.
   void preserve(const std::shared_ptr<Image>& image, Fd file);
   void post(Batch batch, std::function<void(Outcome&)> job, Done done);
-  void write(bool wait_for_copies);
+  // `completely` waits for the copies, and reads every JIT map that has changed.
+  void write(bool completely);
   void reset();
 
   const SessionDirectory& directory_;
   SessionWriter store_;
   std::atomic<std::size_t> queued_counts_ = 0;
 
+  // The calling thread's own.
+  std::vector<std::pair<ImageId, std::weak_ptr<Image>>> generated_code_;
+
   // The writing thread's own.
   KernelNamer kernel_namer_;
+  JitNamer jit_namer_;
+  std::vector<ImageId> finished_images_;
   std::list<std::future<ImageRow>> copies_;
   Batch arrived_;
   Batch unwritten_;

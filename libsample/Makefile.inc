@@ -45,7 +45,9 @@ CORE_LIBS = libsample/libcore.a $(BOOST_OPTIONS_LIBS) $(BOOST_SERIALIZATION_LIBS
 if REPORTS
 noinst_LIBRARIES += libsample/libreport.a
 libsample_libreport_a_SOURCES = \
+  libsample/annotate/annotated_assembly.cpp libsample/annotate/annotated_assembly.h \
   libsample/annotate/annotated_source.cpp libsample/annotate/annotated_source.h \
+  libsample/annotate/objdump.cpp libsample/annotate/objdump.h \
   libsample/annotate/source_files.cpp libsample/annotate/source_files.h \
   libsample/profile/image_catalog.cpp libsample/profile/image_catalog.h \
   libsample/profile/load_profile.cpp libsample/profile/load_profile.h \
@@ -55,6 +57,7 @@ libsample_libreport_a_SOURCES = \
   libsample/profile/table.cpp libsample/profile/table.h \
   libsample/report/archive.cpp libsample/report/archive.h \
   libsample/report/caveats.cpp libsample/report/caveats.h \
+  libsample/report/debuginfod.cpp libsample/report/debuginfod.h \
   libsample/report/document.cpp libsample/report/document.h \
   libsample/report/find_sessions.cpp libsample/report/find_sessions.h \
   libsample/report/json.cpp \

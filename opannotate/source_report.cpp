@@ -9,8 +9,6 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/profile/table.h"
-#include "libsample/report/document.h"
-#include "libsample/report/labels.h"
 #include "opannotate/source_listing.h"
 
 namespace opsample {
@@ -18,18 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool any_matches(const std::vector<std::string>& patterns, std::string_view path) {
-  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
-    return glob_matches(pattern, path) || glob_matches("*/" + pattern, path) ||
-           std::ranges::any_of(split(path, '/'),
-                               [&](std::string_view part) { return glob_matches(pattern, part); });
-  });
-}
-
 void select_files(AnnotatedSource& source, const AnnotateOptions& options) {
   std::erase_if(source.files, [&](const AnnotatedFile& file) {
-    return (!options.included_files.empty() && !any_matches(options.included_files, file.path)) ||
-           any_matches(options.excluded_files, file.path) ||
+    return !options.selects_file(file.path) ||
            !reaches(file.total.all(), options.style.total, options.threshold);
   });
   std::set<std::string_view> kept;
@@ -61,7 +50,7 @@ std::string data_text(const Profile& profile, const AnnotatedSource& source,
       fields.add_cost(row.costs.inlined[event], "inlined_samples", "inlined_weight");
     }
   }
-  return options.format == AnnotateOptions::Format::kJson ? to_json(document) : to_csv(document);
+  return options.data_text(document);
 }
 
 // Takes out the files that can't be read, and says which they are.
@@ -101,12 +90,6 @@ void write_mirrored(const std::string& folder, const AnnotatedFile& file, const 
 }
 
 }  // namespace
-
-std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs& shown) const {
-  std::vector<std::string> lines = introduction;
-  std::ranges::copy(header_lines(profile, shown), std::back_inserter(lines));
-  return comment_block(lines);
-}
 
 void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources) {
   AnnotatedSource source = annotate_source(profile);

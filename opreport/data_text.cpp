@@ -18,7 +18,8 @@ void add_groups(Fields& fields, const RowKey& key, const Grouping& grouping) {
     fields.add_text("thread", key.thread, "the thread's name was not recorded");
   }
   if (grouping.cpu)
-    fields.add("cpu", key.cpu == kUnknownCpu ? Value(nullptr) : Value(std::int64_t{raw(key.cpu)}));
+    fields.add("cpu",
+               key.cpu == kUnknownCpu ? std::nullopt : std::optional<std::int64_t>(raw(key.cpu)));
   if (grouping.cgroup) fields.add_text("cgroup", key.cgroup, "the cgroup was not recorded");
   if (grouping.application) fields.add_text("application", key.application->row.path);
 }
@@ -31,8 +32,7 @@ void add_code(Fields& fields, const RowKey& key, const FlatReport& report) {
   if (layout.grouping.function && layout.grouping.inlined)
     fields.add("inlined", key.function->is_inlined);
   if (key.site != nullptr) {
-    fields.add("address", key.site->address ? Value(fmt::format("{:#x}", raw(*key.site->address)))
-                                            : Value(nullptr));
+    fields.add_address("address", key.site->address);
     fields.add("offset", fmt::format("{:#x}", raw(key.site->offset)));
   }
   if (layout.view == View::kLines) {
@@ -44,6 +44,7 @@ void add_code(Fields& fields, const RowKey& key, const FlatReport& report) {
     fields.add_line(
         key.site != nullptr ? key.site->frames.front().position : key.function->declared,
         *key.image);
+    if (key.site != nullptr) fields.add_frames(*key.site);
   }
 }
 

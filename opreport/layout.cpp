@@ -86,6 +86,7 @@ std::vector<OptionGroup> layout_options() {
             {"lines", 0, "[innermost]",
              "by source line; code inlined from system headers counts for the line that calls it, "
              "unless 'innermost'"},
+            {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
              "by any of process, thread, cpu, cgroup, application, image, symbol"}}},
           {"Layout",

@@ -3,6 +3,7 @@
 #include "libsample/cli/program.h"
 #include "libsample/report/caveats.h"
 #include "libsample/report/labels.h"
+#include "opreport/explain.h"
 #include "opreport/flat_report.h"
 
 namespace opsample {
@@ -30,13 +31,18 @@ std::string render(const FlatReport& report) {
 int run(const Arguments& arguments) {
   const Layout layout = read_layout(arguments);
   const ReportRequest request = read_report_request(arguments);
+  const auto output = [&](const std::string& text) {
+    layout.output_file ? write_file(*layout.output_file, text) : print(text);
+    return 0;
+  };
+  if (const auto image = arguments.value("explain")) return output(explain_image(*image, request));
+
   const Profile profile = open_profile(request, layout.detail(), layout.names());
   SourceFiles sources(request.sources);
   const std::string text = render(make_flat_report(profile, layout, request.threshold, sources));
   notices(caveats(profile, layout.names()));
   notices(sources.warnings());
-  layout.output_file ? write_file(*layout.output_file, text) : print(text);
-  return 0;
+  return output(text);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@ EXTRA_DIST += tests/run tests/system tests/workloads tests/fixtures
 if UNIT_TESTS
 check_PROGRAMS = tests/unit-tests
 tests_unit_tests_SOURCES = \
+  tests/unit/daemon/jit_map_test.cpp \
   tests/unit/daemon/kernel_test.cpp \
   tests/unit/daemon/pipeline_test.cpp \
   tests/unit/daemon/ring_test.cpp \

@@ -90,6 +90,7 @@ void ImportedImages::identify(Mapped& mapped) {
   if (is_anonymous(file.path)) {
     std::shared_ptr<Image>& image = anonymous_[mapped.pid];
     if (!image) image = make_anonymous_image(mapped.pid);
+    image->jit_map = {.named_after = mapped.pid};
     mapped.mapping.image = image;
     mapped.mapping.offset = FileOffset{raw(mapped.mapping.range.start)};
     return;

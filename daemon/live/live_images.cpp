@@ -1,6 +1,7 @@
 #include "daemon/live/live_images.h"
 
 #include "daemon/live/file_finder.h"
+#include "daemon/live/jit_place.h"
 #include "daemon/live/proc_files.h"
 
 namespace opsample {
@@ -28,7 +29,7 @@ std::string own_name(const MappedFile& file, const FileStamp& stamp, Tid tid) {
 void LiveImages::identify(Mapping& mapping, const MappedFile& file, Pid pid, Tid tid,
                           std::optional<WallTime> mapped) {
   if (is_anonymous(file.path)) {
-    mapping.image = anonymous(pid, "");
+    mapping.image = anonymous(pid, tid, "");
   } else if (file.path == kVdsoPath) {
     mapping.image = vdsos_.native(mapping.range.start);
     if (!mapping.image) {
@@ -41,7 +42,7 @@ void LiveImages::identify(Mapping& mapping, const MappedFile& file, Pid pid, Tid
     mapping.image = file_image(file, mapping.range, tid, mapped);
     // Some compilers write their code through a second mapping of a memfd.
     if (mapping.image->row.kind == ImageKind::kUnknown && file.path.starts_with("/memfd:")) {
-      mapping.image = anonymous(pid, file.path);
+      mapping.image = anonymous(pid, tid, file.path);
     }
   }
   if (mapping.image->row.kind == ImageKind::kAnonymous) {
@@ -114,10 +115,12 @@ std::shared_ptr<Image> LiveImages::unidentified(const std::string& path,
   return image;
 }
 
-std::shared_ptr<Image> LiveImages::anonymous(Pid pid, const std::string& path) {
+std::shared_ptr<Image> LiveImages::anonymous(Pid pid, Tid tid, const std::string& path) {
   std::weak_ptr<Image>& known = anonymous_[{pid, path}];
   std::shared_ptr<Image> image = known.lock();
-  if (!image) known = image = make_anonymous_image(pid, path);
+  if (image) return image;
+  known = image = make_anonymous_image(pid, path);
+  image->jit_map = find_jit_map_place(pid, tid);
   return image;
 }
 

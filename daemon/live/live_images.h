@@ -42,7 +42,7 @@ class LiveImages : public ImageFiles {
                                     std::optional<WallTime> mapped);
   std::shared_ptr<Image> adopt(KnownFile& known, const MappedFile& file, Fd handle, Tid tid);
   std::shared_ptr<Image> unidentified(const std::string& path, const std::string& problem);
-  std::shared_ptr<Image> anonymous(Pid pid, const std::string& path);
+  std::shared_ptr<Image> anonymous(Pid pid, Tid tid, const std::string& path);
 
   ProcessRoots roots_;
   VdsoImages vdsos_;

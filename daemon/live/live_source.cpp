@@ -1,5 +1,6 @@
 #include "daemon/live/live_source.h"
 
+#include "daemon/live/bpf_programs.h"
 #include "daemon/live/cgroups.h"
 #include "daemon/live/proc_files.h"
 #include "daemon/live/process_scan.h"
@@ -21,6 +22,10 @@ LiveSource::LiveSource(const Settings& settings, const Launch& launch)
 void LiveSource::describe_system(Pipeline& pipeline) {
   if (kernel_) pipeline.add({MonotonicTime{}, kernel_->core()});
   read_modules(pipeline);
+  if (kernel_ && kernel_->is_detailed()) {
+    for (Mapped& function : list_bpf_functions())
+      pipeline.add({MonotonicTime{}, std::move(function)});
+  }
   if (!plan_.command) scan(pipeline, plan_.per_cpu);
 }
 

@@ -3,8 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include <fmt/core.h>
-
+#include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/symbols/image_symbols.h"
@@ -21,6 +20,25 @@ bool is_newer_than_code(const Fd& source, const CodeImage& image) {
   const timespec edited = source.status().st_mtim;
   const timespec built = image.symbols->files().code->elf.file().status().st_mtim;
   return std::tie(edited.tv_sec, edited.tv_nsec) > std::tie(built.tv_sec, built.tv_nsec);
+}
+
+// Gives the file its text or its problem. Returns no descriptor if there is nothing at the path.
+Fd read_source(const std::string& path, SourceFile& file) {
+  Fd opened = open_regular(path);
+  if (!opened) {
+    if (errno != ENOENT && errno != ENOTDIR) file.problem = open_failure();
+    return opened;
+  }
+  auto bytes = read_all(opened, kLargestSource);
+  if (!bytes) {
+    file.problem = "larger than 64 MiB";
+  } else if (bytes->starts_with("\xff\xfe") || bytes->starts_with("\xfe\xff") ||
+             bytes->substr(0, 2).find('\0') != std::string::npos) {
+    file.problem = "in UTF-16, which is not what the compiler read; save it as UTF-8";
+  } else {
+    file = {path, SourceText(std::move(*bytes))};
+  }
+  return opened;
 }
 
 }  // namespace
@@ -47,21 +65,18 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
   file.problem = "not found";
   const std::vector<std::string> paths = candidates(recorded, image);
   for (const std::string& path : paths) {
-    const Fd opened = open_regular(path);
-    if (!opened) {
-      if (errno != ENOENT && errno != ENOTDIR) file.problem = open_failure();
-      continue;
-    }
-    auto bytes = read_all(opened, kLargestSource);
-    if (!bytes) {
-      file.problem = "larger than 64 MiB";
-    } else if (bytes->starts_with("\xff\xfe") || bytes->starts_with("\xfe\xff") ||
-               bytes->substr(0, 2).find('\0') != std::string::npos) {
-      file.problem = "in UTF-16, which is not what the compiler read; save it as UTF-8";
-    } else {
-      file = {path, SourceText(std::move(*bytes)), "", is_newer_than_code(opened, image), &path == paths.data()};
-    }
-    break;
+    const Fd opened = read_source(path, file);
+    if (!opened) continue;
+    file.is_newer_than_code = file.text && is_newer_than_code(opened, image);
+    file.is_archived = &path == paths.data();
+    return file;
+  }
+  const std::string& build_id = image.row.identity.build_id;
+  try {
+    if (paths_.fetch && !build_id.empty() && recorded.starts_with('/'))
+      read_source(paths_.fetch(build_id, std::string(recorded)), file);
+  } catch (const Error& error) {
+    file.problem = fmt::format("not found; debuginfod: {}", error.what());
   }
   return file;
 }

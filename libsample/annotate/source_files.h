@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -14,6 +15,8 @@ struct SourcePaths {
   std::vector<std::string> search_folders{};
   std::vector<std::string> base_folders{};  // prefixes to take off before searching
   std::string root{};
+  // Takes a build ID and a source's path; returns its copy's path or throws. Unset: no network.
+  std::function<std::string(const std::string&, const std::string&)> fetch{};
 };
 
 // A source file's bytes, whatever their encoding, in lines as a compiler counts them.

@@ -1,5 +1,6 @@
 #include "libsample/base/child.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -84,6 +85,23 @@ std::optional<ChildExit> Child::reap(int flags) {
   running_ = false;
   return ChildExit{WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
                    to_duration(usage.ru_utime), to_duration(usage.ru_stime)};
+}
+
+CapturedRun run_and_capture(const std::vector<std::string>& command) {
+  const Fd output(::memfd_create("output", MFD_CLOEXEC));
+  const Fd errors(::memfd_create("errors", MFD_CLOEXEC));
+  if (!output || !errors) throw errno_error("cannot run {}", command.front());
+  Child child(command, [&] {
+    ::dup2(output.get(), STDOUT_FILENO);
+    ::dup2(errors.get(), STDERR_FILENO);
+  });
+  child.start();
+  const auto contents = [](const Fd& file) {
+    std::string bytes(static_cast<std::size_t>(file.status().st_size), '\0');
+    read_at(file, 0, bytes);
+    return bytes;
+  };
+  return {child.wait().status, contents(output), contents(errors)};
 }
 
 std::optional<std::string> find_program(const std::string& name) {

@@ -43,6 +43,14 @@ class Child {
   Fd gate_;
 };
 
+struct CapturedRun {
+  int status = 0;  // 127 if it could not be started
+  std::string output{};
+  std::string errors{};
+};
+
+CapturedRun run_and_capture(const std::vector<std::string>& command);
+
 // The file that a shell would run for `name`.
 std::optional<std::string> find_program(const std::string& name);
 

@@ -87,12 +87,13 @@ std::string read_kernel_file(const std::string& path) {
   return file ? read_all(file, kLimit).value_or("") : "";
 }
 
-void for_each_line(const Fd& file, std::size_t longest_line,
-                   const std::function<void(std::string_view)>& visit) {
+std::string for_each_line(const Fd& file, std::size_t longest_line,
+                          const std::function<void(std::string_view)>& visit) {
   std::string buffer(1 << 16, '\0');
   std::string partial;
   std::uint64_t offset = 0;
-  while (const std::size_t got = read_at(file, offset, buffer)) {
+  const auto size = static_cast<std::uint64_t>(file.status().st_size);  // 0 in /proc
+  while (const std::size_t got = size == 0 || offset < size ? read_at(file, offset, buffer) : 0) {
     offset += got;
     std::string_view rest(buffer.data(), got);
     for (auto end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
@@ -103,7 +104,7 @@ void for_each_line(const Fd& file, std::size_t longest_line,
     }
     partial.append(rest.substr(0, longest_line - partial.size()));
   }
-  if (!partial.empty()) visit(partial);
+  return partial;
 }
 
 void write_all(int fd, std::string_view bytes, std::string_view what) {

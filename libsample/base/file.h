@@ -58,9 +58,10 @@ std::size_t read_at(const Fd& file, std::uint64_t offset, std::span<char> buffer
 std::optional<std::string> read_all(const Fd& file, std::size_t limit);
 // A small file that the kernel provides; empty if it can't be read.
 std::string read_kernel_file(const std::string& path);
-// Calls `visit` for each line, without its end, in bounded memory. Longer lines are cut.
-void for_each_line(const Fd& file, std::size_t longest_line,
-                   const std::function<void(std::string_view)>& visit);
+// Calls `visit` for each line, without its end, in bounded memory. Longer lines are cut. Returns
+// what follows the last line end. It reads no further than the size that the file has now.
+std::string for_each_line(const Fd& file, std::size_t longest_line,
+                          const std::function<void(std::string_view)>& visit);
 
 void write_all(int fd, std::string_view bytes, std::string_view what);
 void write_file(const std::string& path, std::string_view bytes);

@@ -41,16 +41,20 @@ po::options_description describe(const std::vector<Option>& options) {
 // a value that looks like an option, and a command with options of its own.
 class SpecialForms {
  public:
-  SpecialForms(const Syntax& syntax, std::vector<std::string>& operands)
-      : options_(all_options(syntax)), takes_command_(syntax.takes_command), operands_(&operands) {}
+  explicit SpecialForms(const Syntax& syntax)
+      : options_(all_options(syntax)), takes_command_(syntax.takes_command) {}
+
+  // An operand comes back with no name.
 
   std::vector<Arguments::Given> take(std::vector<std::string>& words) const {
     const std::string word = words.front();
     if (word == "--" || !word.starts_with('-') || word == "-") {
       const auto end = word == "--" || takes_command_ ? words.end() : words.begin() + 1;
-      operands_->insert(operands_->end(), words.begin() + (word == "--" ? 1 : 0), end);
+      std::vector<Arguments::Given> operands;
+      for (auto next = words.begin() + (word == "--" ? 1 : 0); next != end; ++next)
+        operands.push_back({"", *next});
       words.erase(words.begin(), end);
-      return {};
+      return operands;
     }
     const std::size_t equals = word.find('=');
     const Option* option = find(word.substr(0, equals));
@@ -79,7 +83,6 @@ class SpecialForms {
 
   std::vector<Option> options_;
   bool takes_command_;
-  std::vector<std::string>* operands_;
 };
 
 [[noreturn]] void reject_unknown(const Syntax& syntax, const std::string& spelling) {
@@ -113,7 +116,7 @@ Arguments::Arguments(const Syntax& syntax, std::span<const std::string> words)
     : command_line_(syntax.program) {
   for (const std::string& word : words) command_line_ += " " + shell_word(word);
 
-  const SpecialForms special(syntax, operands_);
+  const SpecialForms special(syntax);
   const auto take_special = [&](std::vector<std::string>& rest) {
     std::vector<po::option> taken;
     for (Given& given : special.take(rest)) {
@@ -132,7 +135,9 @@ Arguments::Arguments(const Syntax& syntax, std::span<const std::string> words)
                                           .extra_style_parser(take_special)
                                           .run();
     for (const po::option& option : parsed.options) {
-      if (option.string_key.empty()) {
+      if (option.string_key.empty() && option.value.front().empty()) {
+        operands_.push_back(option.value.back());
+      } else if (option.string_key.empty()) {
         options_.push_back({option.value.front(), option.value.back()});
       } else {
         options_.push_back({option.string_key, option.value.empty() ? "" : option.value.front()});

@@ -32,7 +32,8 @@ RowKey key_of(const Entry& entry, const Grouping& grouping) {
     key.function = grouping.inlined ? site.frames.front().function : &site.function();
   if (grouping.lines != Grouping::Lines::kNone) {
     const SourceLine line =
-        (grouping.lines == Grouping::Lines::kOwn ? own_frame(site) : site.frames.front()).position;
+        (grouping.lines == Grouping::Lines::kOwn ? own_frame_of(site.frames) : site.frames.front())
+            .position;
     if (line.is_known()) key.line = line;
     if (!line.is_known() && !grouping.function) key.function = &site.function();
   }
@@ -143,13 +144,6 @@ bool is_system_header(std::string_view path) {
   return path.starts_with("/rustc/") || std::ranges::any_of(kFolders, [&](auto folder) {
            return path.find(folder) != std::string_view::npos;
          });
-}
-
-const Frame& own_frame(const Site& site) {
-  const auto own = std::ranges::find_if(site.frames, [](const Frame& frame) {
-    return frame.position.is_known() && !is_system_header(frame.position.file);
-  });
-  return own == site.frames.end() ? site.frames.back() : *own;
 }
 
 }  // namespace opsample

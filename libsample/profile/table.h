@@ -62,6 +62,12 @@ Costs sum_of(const std::vector<Row>& rows, std::size_t events);
 
 bool is_system_header(std::string_view path);
 // The innermost frame that is not in a system header; else the function that was really called.
-const Frame& own_frame(const Site& site);
+template <class Frames>
+const auto& own_frame_of(const Frames& frames) {
+  for (const auto& frame : frames) {
+    if (frame.position.is_known() && !is_system_header(frame.position.file)) return frame;
+  }
+  return frames.back();
+}
 
 }  // namespace opsample

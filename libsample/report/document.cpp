@@ -9,6 +9,7 @@ namespace {
 
 struct CsvCell {
   std::string operator()(std::nullptr_t) const { return {}; }
+  std::string operator()(const std::vector<Fields>& /*list*/) const { return {}; }
   std::string operator()(const auto& number) const { return fmt::format("{}", number); }
   std::string operator()(const std::string& text) const {
     std::string cell = printable(text);
@@ -25,7 +26,11 @@ struct CsvCell {
 
 void Fields::add_text(std::string_view key, std::string_view text, std::string_view reason) {
   if (text.empty() && reason_.empty()) reason_ = reason;
-  add(key, text.empty() ? Value(nullptr) : Value(std::string(text)));
+  text.empty() ? add(key, nullptr) : add(key, std::string(text));
+}
+
+void Fields::add_address(std::string_view key, std::optional<ElfAddress> address) {
+  add_text(key, address ? fmt::format("{:#x}", raw(*address)) : "");
 }
 
 void Fields::add_image(const CodeImage& image) {
@@ -37,13 +42,21 @@ void Fields::add_image(const CodeImage& image) {
 
 void Fields::add_function(const Function& function) {
   add_text("symbol", function.name, function.reason);
-  add("symbol_address",
-      function.address ? Value(fmt::format("{:#x}", raw(*function.address))) : Value(nullptr));
+  add_address("symbol_address", function.address);
 }
 
 void Fields::add_line(SourceLine line, const CodeImage& image) {
   add_text("file", line.is_known() ? line.file : "", image.why_no_lines);
-  add("line", line.is_known() ? Value(std::uint64_t{line.line}) : Value(nullptr));
+  add("line", line.is_known() ? std::optional<std::uint64_t>(line.line) : std::nullopt);
+}
+
+void Fields::add_frames(const Site& site) {
+  std::vector<Fields> frames(site.frames.size());
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    frames[i].add_text("symbol", site.frames[i].function->name, site.frames[i].function->reason);
+    frames[i].add_line(site.frames[i].position, *site.image);
+  }
+  add("frames", std::move(frames));
 }
 
 void Fields::add_cost(Cost cost, std::string_view samples_key, std::string_view weight_key) {
@@ -60,10 +73,17 @@ Fields& Document::add_row(std::size_t event) {
 std::string to_csv(const Document& document) {
   if (document.rows.empty()) return "event,samples,weight,reason\n";
   std::string text;
-  for (const auto& [key, value] : document.rows.front().all()) text.append(key).append(",");
+  const auto is_cell = [](const Value& value) {
+    return !std::holds_alternative<std::vector<Fields>>(value);
+  };
+  for (const auto& [key, value] : document.rows.front().all()) {
+    if (is_cell(value)) text.append(key).append(",");
+  }
   text += "reason\n";
   for (const Fields& row : document.rows) {
-    for (const auto& [key, value] : row.all()) text += std::visit(CsvCell{}, value) + ",";
+    for (const auto& [key, value] : row.all()) {
+      if (is_cell(value)) text += std::visit(CsvCell{}, value) + ",";
+    }
     text += CsvCell{}(row.reason()) + "\n";
   }
   return text;

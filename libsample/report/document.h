@@ -3,6 +3,7 @@
 // Reports for programs to read: the same rows as JSON or as CSV.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -12,12 +13,24 @@
 
 namespace opsample {
 
-using Value = std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, std::string>;
+class Fields;
+// CSV leaves out the lists.
+using Value = std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, std::string,
+                           std::vector<Fields>>;
 
 // A row's fields, in order.
 class Fields {
  public:
-  void add(std::string_view key, Value value) { fields_.emplace_back(key, std::move(value)); }
+  template <class T>
+  void add(std::string_view key, T value) {
+    fields_.emplace_back(key, std::move(value));
+  }
+  template <class T>
+  void add(std::string_view key, std::optional<T> value) {
+    value ? add(key, std::move(*value)) : add(key, nullptr);
+  }
+  // In hex, as text: a JSON number can't hold 64 bits for every reader.
+  void add_address(std::string_view key, std::optional<ElfAddress> address);
   // Null, and `reason` in the row's "reason", if the text is empty.
   void add_text(std::string_view key, std::string_view text, std::string_view reason = "");
 
@@ -25,6 +38,8 @@ class Fields {
   void add_function(const Function& function);
   void add_line(SourceLine line, const CodeImage& image);
 
+  // The inline chain, the innermost function first.
+  void add_frames(const Site& site);
   void add_cost(Cost cost, std::string_view samples_key = "samples",
                 std::string_view weight_key = "weight");
 

@@ -29,10 +29,21 @@ Json event_json(const EventTotals& event, Cost shown) {
           {"frequency", event.row.frequency}};
 }
 
+Json row_json(const Fields& row);
+
+struct ValueJson {
+  Json operator()(const auto& plain) const { return plain; }
+  Json operator()(const std::vector<Fields>& list) const {
+    Json array = Json::array();
+    for (const Fields& item : list) array.push_back(row_json(item));
+    return array;
+  }
+};
+
 Json row_json(const Fields& row) {
   Json object = Json::object();
   for (const auto& [key, value] : row.all()) {
-    object[std::string(key)] = std::visit([](const auto& held) { return Json(held); }, value);
+    object[std::string(key)] = std::visit(ValueJson{}, value);
   }
   if (!row.reason().empty()) object["reason"] = row.reason();
   return object;

@@ -6,6 +6,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/report/debuginfod.h"
 #include "libsample/report/find_sessions.h"
 
 namespace opsample {
@@ -105,12 +106,14 @@ OptionGroup selection_options() {
 }
 
 OptionGroup file_options() {
-  return {"Finding and naming code",
-          {{"image-path", 'p', "DIRS", "also look here for programs and their unstripped files"},
-           {"root", 'R', "DIR", "the root of the recorded machine's file system"},
-           {"debug-dirs", 0, "DIRS", "look here for debug files, in place of /usr/lib/debug"},
-           {"demangle", 'D', "STYLE", "none, normal (the default), or smart for shorter C++ names"},
-           {"verbose", 'V', "LIST"}}};
+  return {
+      "Finding and naming code",
+      {{"image-path", 'p', "DIRS", "also look here for programs and their unstripped files"},
+       {"root", 'R', "DIR", "the root of the recorded machine's file system"},
+       {"debug-dirs", 0, "DIRS", "look here for debug files, in place of /usr/lib/debug"},
+       {"debuginfod", 0, "[URL]", "download missing debug files and sources ($DEBUGINFOD_URLS)"},
+       {"demangle", 'D', "STYLE", "none, normal (the default), or smart for shorter C++ names"},
+       {"verbose", 'V', "LIST"}}};
 }
 
 ReportRequest read_report_request(const Arguments& arguments) {
@@ -135,6 +138,11 @@ ReportRequest read_report_request(const Arguments& arguments) {
                      paths.root};
   if (!request.sources.base_folders.empty() && request.sources.search_folders.empty()) {
     throw UsageError("--base-dirs needs --search-dirs, which says where the sources are now");
+  }
+  if (const auto urls = arguments.value("debuginfod")) {
+    const auto servers = std::make_shared<Debuginfod>(*urls);
+    paths.fetch_debug_file = std::bind_front(&Debuginfod::debug_file, servers);
+    request.sources.fetch = std::bind_front(&Debuginfod::source_file, servers);
   }
   request.session_files = find_sessions(sessions);
   return request;

@@ -229,7 +229,7 @@ class Search {
   Paths fetched(const std::string& id) {
     if (!paths_.fetch_debug_file || id.empty()) return {};
     try {
-      return {paths_.fetch_debug_file(id)};
+      return {paths_.fetch_debug_file(id, image_.path)};
     } catch (const Error& error) {
       found_.attempts.push_back({"debuginfod", error.what()});
       return {};

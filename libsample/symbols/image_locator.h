@@ -20,8 +20,9 @@ struct SearchPaths {
   std::string root{};  // of the recorded machine's file system
   std::vector<std::string> image_folders{};
   std::vector<std::string> debug_folders{kSystemDebugFolder};
-  // Fetches a debug file by its build ID, and returns its path or throws. Unset: no network.
-  std::function<std::string(const std::string&)> fetch_debug_file{};
+  // Takes a build ID and the image's path; returns a debug file's path or throws. Unset: no
+  // network.
+  std::function<std::string(const std::string&, const std::string&)> fetch_debug_file{};
 };
 
 struct LocatedFile {

@@ -184,6 +184,9 @@ class Lab:
             store.executemany("INSERT INTO frames VALUES (NULL, 1, ?)", offsets)
             store.execute("INSERT INTO counts SELECT 1, 1, 1, 0, 0, id, 0, 1, 1 FROM frames")
 
+    def assembly(self, *arguments, **options):
+        return Report(self.run("opannotate", "-a", "--format=json", *arguments, **options))
+
     def give_to(self, user):
         os.chown(self.folder, user, user)
 

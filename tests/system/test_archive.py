@@ -60,6 +60,6 @@ def test_image_of_another_architecture_is_named_down_to_lines(lab, target):
     flags += {"arm": ["-mthumb"], "ris": ["-mno-relax"]}.get(target[:3], [])
     library = lab.build("foreign.so", "endless_library.c", compiler="clang-16", flags=flags)
     start, size = lab.symbols(library)["spin_for_ever"]
-    lab.make_session(library, [(start & ~1) + size - 4])
+    lab.make_session(library, [(start & ~1) + size // 2])
     (row,) = lab.annotation().rows
     assert (row["symbol"], row["line"]) == ("spin_for_ever", line_of("endless_library.c", "loop"))

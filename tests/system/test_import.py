@@ -82,7 +82,7 @@ def test_every_form_of_the_file_has_perfs_counts(lab, form):
     assert imported_counts(lab) == perfs_counts(lab)
     report = lab.report("-l")
     assert report.top("symbol", event="cpu-clock") == "three_quarters"
-    assert ("ratio: the recording has no build ID" in report.stderr) == ("piped" in form)
+    assert ("ratio: the recording has no build ID" in report.stderr) == ("piped" in form or "zstd" in form)
 
 
 @needs_root

@@ -69,9 +69,11 @@ TEST(Files, OnlyRegularOnesAreOpened) {
 TEST(Files, LinesAreCutAtTheLimitAcrossBuffers) {
   const ScratchFolder folder;
   Strings lines;
-  for_each_line(open_regular(folder.write("f", "a\n" + std::string(200'000, 'x') + "\n\nend")), 3,
-                [&](std::string_view line) { lines.emplace_back(line); });
-  EXPECT_EQ(lines, (Strings{"a", "xxx", "", "end"}));
+  const std::string rest =
+      for_each_line(open_regular(folder.write("f", "a\n" + std::string(200'000, 'x') + "\n\nend")),
+                    3, [&](std::string_view line) { lines.emplace_back(line); });
+  EXPECT_EQ(lines, (Strings{"a", "xxx", ""}));
+  EXPECT_EQ(rest, "end");
   EXPECT_FALSE(read_all(open_regular(folder / "f"), 1000));
 }
 

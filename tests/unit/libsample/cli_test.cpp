@@ -25,6 +25,7 @@ TEST(Options, ValuesComeInEveryUsualForm) {
                                {"--threshold=1"},
                                {"-t5", "--threshold", "1"}}) {
     EXPECT_EQ(parse(words).value("threshold"), "1") << words.front();
+    EXPECT_EQ(parse(words).operands(), Strings{}) << words.front();
   }
   EXPECT_EQ(parse({"-t", "-l"}).value("threshold"), "-l");
   EXPECT_TRUE(parse({"-l", "-l"}).has("symbols"));

@@ -61,7 +61,7 @@ TEST(Messages, GarbledOnesAreRefusedWithoutLargeAllocations) {
     EXPECT_THROW(decode_reply(good.substr(0, size)), Error);
   }
   std::string huge = good;
-  huge.replace(4, 8, bytes_of(std::uint64_t{1} << 32));
+  huge.replace(8, 8, bytes_of(std::uint64_t{1} << 32));
   EXPECT_TRUE(fails_with("out of range", [&] { decode_reply(huge); }));
   EXPECT_TRUE(fails_with("another release", [&] { decode_reply("\x7f" + good.substr(1)); }));
 }

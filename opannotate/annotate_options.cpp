@@ -1,0 +1,108 @@
+#include "opannotate/annotate_options.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/cli/console.h"
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+bool any_matches(const std::vector<std::string>& patterns, std::string_view path) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return glob_matches(pattern, path) || glob_matches("*/" + pattern, path) ||
+           std::ranges::any_of(split(path, '/'),
+                               [&](std::string_view part) { return glob_matches(pattern, part); });
+  });
+}
+
+std::optional<AssemblyRequest> read_assembly(const Arguments& arguments) {
+  if (!arguments.has("assembly")) {
+    if (arguments.has("objdump") || arguments.has("objdump-params"))
+      throw UsageError("objdump is used only with --assembly (-a)");
+    return std::nullopt;
+  }
+  if (arguments.has("output-dir"))
+    throw UsageError("--output-dir is for source files; redirect assembly with >");
+  AssemblyRequest request{.with_source = arguments.has("source")};
+  request.objdump.program = arguments.value("objdump").value_or(request.objdump.program);
+  for (const std::string& parameters : arguments.values("objdump-params")) {
+    for (std::string_view rest = parameters; !trim(rest).empty();)
+      request.objdump.parameters.emplace_back(take_word(rest));
+  }
+  return request;
+}
+
+}  // namespace
+
+bool AnnotateOptions::selects_file(std::string_view path) const {
+  return (included_files.empty() || any_matches(included_files, path)) &&
+         !any_matches(excluded_files, path);
+}
+
+std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs& shown) const {
+  std::vector<std::string> lines = introduction;
+  std::ranges::copy(header_lines(profile, shown), std::back_inserter(lines));
+  return comment_block(lines);
+}
+
+std::string AnnotateOptions::data_text(const Document& document) const {
+  return format == Format::kJson ? to_json(document) : to_csv(document);
+}
+
+OptionGroup listing_options() {
+  return {"Listings",
+          {{"source", 's', "", "annotate the source"},
+           {"assembly", 'a', "",
+            "annotate the sampled functions' instructions; with -s, among their source lines"},
+           {"context", 0, "N", "print only N lines around those with samples"},
+           {"include-file", 0, "GLOBS", "only these source files"},
+           {"exclude-file", 0, "GLOBS", "all but these source files"},
+           {"search-dirs", 'd', "DIRS", "also look here for sources"},
+           {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"},
+           {"output-dir", 'o', "DIR", "write each annotated file below this folder"},
+           {"objdump", 0, "PATH", "the disassembler, for another architecture"},
+           {"objdump-params", 0, "WORDS", "more options for it, such as '-M intel'"},
+           {"format", 0, "FORMAT", "text, json or csv"},
+           {"merge", 'm', "LIST"}}};
+}
+
+AnnotateOptions read_annotate_options(const Arguments& arguments) {
+  AnnotateOptions options{
+      .format = static_cast<AnnotateOptions::Format>(
+          choose(arguments.value("format").value_or("text"), "--format", {"text", "json", "csv"})),
+      .assembly = read_assembly(arguments),
+      .output_folder = arguments.value("output-dir"),
+      .included_files = arguments.list("include-file"),
+      .excluded_files = arguments.list("exclude-file")};
+  const bool is_text = options.format == AnnotateOptions::Format::kText;
+  if (is_text && !arguments.has("source") && !options.assembly) {
+    throw UsageError("say what to annotate: --source (-s), --assembly (-a), or both");
+  }
+  if (options.output_folder && (!is_text || options.output_folder->empty())) {
+    throw UsageError(
+        "--output-dir takes a folder for text listings; redirect other formats with >");
+  }
+  if (const auto context = arguments.value("context")) {
+    options.style.context =
+        static_cast<std::uint32_t>(parse_count(*context, "--context", 0, 1'000'000));
+  }
+  options.style.to_terminal = !options.output_folder && ::isatty(STDOUT_FILENO) != 0;
+  options.style.colour = !options.output_folder && wants_colour();
+  const bool selects_files = !options.included_files.empty() || !options.excluded_files.empty();
+  options.introduction = {"Command line: " + arguments.command_line(),
+                          "",
+                          "Interpretation of command line:",
+                          options.assembly ? "Output annotated assembly listing with samples"
+                                           : "Output annotated source file with samples",
+                          selects_files ? "Output the selected files" : "Output all files",
+                          ""};
+  return options;
+}
+
+}  // namespace opsample

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "libsample/annotate/annotated_assembly.h"
+#include "libsample/report/document.h"
+#include "libsample/report/report_options.h"
+#include "opannotate/listing_style.h"
+
+namespace opsample {
+
+struct AnnotateOptions {
+  enum class Format { kText, kJson, kCsv };
+
+  Format format = Format::kText;
+  std::optional<AssemblyRequest> assembly{};
+  std::optional<std::string> output_folder{};
+  std::vector<std::string> included_files{};
+  std::vector<std::string> excluded_files{};
+  double threshold = 0;
+  std::vector<std::string> introduction{};  // the opening comment, up to the profile's header
+  ListingStyle style{};
+
+  bool selects_file(std::string_view path) const;
+  std::string opening_comment(const Profile& profile, const Costs& shown) const;
+  std::string data_text(const Document& document) const;
+};
+
+OptionGroup listing_options();
+AnnotateOptions read_annotate_options(const Arguments& arguments);
+
+}  // namespace opsample

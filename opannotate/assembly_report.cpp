@@ -1,0 +1,144 @@
+#include "opannotate/assembly_report.h"
+
+#include <algorithm>
+#include <set>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/cli/console.h"
+#include "libsample/profile/table.h"
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+std::string source_line(SourceLine line, std::string_view note, const CodeImage& image,
+                        const ListingStyle& style, SourceFiles& sources) {
+  const SourceFile& file = sources.open(line.file, image);
+  const std::string_view text = file.text ? file.text->line(line.line) : "";
+  const std::string body = style.safe(text.substr(0, text.find_last_not_of("\r\n") + 1));
+  return fmt::format("{}{}{}/* {}{} */\n", style.margin(nullptr), body, body.empty() ? "" : " ",
+                     in_comment(line_label(line, false)), note);
+}
+
+// The user's own line, then the header's line within it, each only when it changes.
+class SourceInterleaver {
+ public:
+  SourceInterleaver(const CodeImage& image, const ListingStyle& style, SourceFiles& sources)
+      : image_(image), style_(style), sources_(sources) {}
+
+  std::string lines_before(const InlineChain& chain) {
+    if (chain.empty()) return {};
+    const SourceLine own = own_frame_of(chain).position;
+    const SourceLine innermost = chain.front().position;
+    std::string text;
+    if (own.is_known() && (own != own_ || (innermost == own && innermost != innermost_))) {
+      text += source_line(own, "", image_, style_, sources_);
+    }
+    if (innermost.is_known() && innermost != own && (innermost != innermost_ || own != own_)) {
+      text += source_line(innermost, ", inlined", image_, style_, sources_);
+    }
+    own_ = own;
+    innermost_ = innermost;
+    return text;
+  }
+
+ private:
+  const CodeImage& image_;
+  const ListingStyle& style_;
+  SourceFiles& sources_;
+  SourceLine own_;
+  SourceLine innermost_;
+};
+
+std::string piece_text(const AnnotatedPiece& piece, const ListingStyle& style,
+                       SourceFiles& sources) {
+  const std::vector<AnnotatedInstruction>& code = piece.instructions;
+  const std::string name = function_label(*piece.function);
+  std::string text = fmt::format("\n{:016x} <{}>: /* {} total: {} */\n", raw(code.front().address),
+                                 name, in_comment(name), style.counts(piece.total));
+  std::vector<std::size_t> sampled;
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    if (has_samples(code[i].costs)) sampled.push_back(i);
+  }
+  const std::vector<bool> shown = style.visible(code.size(), sampled);
+  SourceInterleaver interleaver(*piece.function->image, style, sources);
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    if (!shown[i]) continue;
+    if (i > 0 && !shown[i - 1]) text += style.margin(nullptr) + "\t...\n";
+    text += interleaver.lines_before(code[i].source);
+    text += style.heated(fmt::format("{}{:8x}:\t{}", style.margin(&code[i].costs),
+                                     raw(code[i].address), style.safe(code[i].text)),
+                         code[i].costs) +
+            "\n";
+  }
+  return text;
+}
+
+void add_rows(Document& document, const AnnotatedPiece& piece, bool with_source) {
+  const auto add = [&](const Costs& costs, const AnnotatedInstruction* instruction) {
+    for (std::size_t event = 0; event < costs.size(); ++event) {
+      if (costs[event].samples == 0) continue;
+      Fields& fields = document.add_row(event);
+      fields.add_image(*piece.function->image);
+      fields.add_function(*piece.function);
+      fields.add_text("address",
+                      instruction != nullptr ? fmt::format("{:#x}", raw(instruction->address)) : "",
+                      piece.problem);
+      fields.add_text("instruction", instruction != nullptr ? instruction->text : "");
+      const bool has_line = instruction != nullptr && !instruction->source.empty();
+      if (with_source)
+        fields.add_line(has_line ? instruction->source.front().position : SourceLine{},
+                        *piece.function->image);
+      fields.add_cost(costs[event]);
+    }
+  };
+  add_costs(document.shown, piece.total);
+  if (piece.instructions.empty()) add(piece.total, nullptr);
+  for (const AnnotatedInstruction& instruction : piece.instructions)
+    add(instruction.costs, &instruction);
+}
+
+}  // namespace
+
+void report_assembly(const Profile& profile, const AssemblyRequest& request,
+                     const AnnotateOptions& options, SourceFiles& sources) {
+  std::vector<AnnotatedPiece> pieces = annotate_assembly(profile, request);
+  std::erase_if(pieces, [&](const AnnotatedPiece& piece) {
+    return !options.selects_file(piece.function->declared.file);
+  });
+  if (options.format != AnnotateOptions::Format::kText) {
+    Document document{profile, Costs(profile.events.size())};
+    for (const AnnotatedPiece& piece : pieces) add_rows(document, piece, request.with_source);
+    return print(options.data_text(document));
+  }
+  if (pieces.empty())
+    throw Error("no function passes the threshold and the file filters; loosen them");
+
+  std::vector<const CodeImage*> images;  // in the order of their costliest functions
+  std::vector<std::string> problems;
+  Costs shown(profile.events.size());
+  for (const AnnotatedPiece& piece : pieces) {
+    const CodeImage* image = piece.function->image;
+    if (piece.instructions.empty()) {
+      const std::string problem =
+          fmt::format("no instructions for {}: {}", image_label(*image, true), piece.problem);
+      if (std::ranges::count(problems, problem) == 0) problems.push_back(problem);
+      continue;
+    }
+    add_costs(shown, piece.total);
+    if (std::ranges::count(images, image) == 0) images.push_back(image);
+  }
+  if (images.empty()) throw Error("{}", problems.front());
+  print(options.opening_comment(profile, shown));
+  for (const CodeImage* image : images) {
+    print("\n" + comment_block({"Image: " + image_label(*image, true)}));
+    for (const AnnotatedPiece& piece : pieces) {
+      if (piece.function->image == image && !piece.instructions.empty())
+        print(piece_text(piece, options.style, sources));
+    }
+  }
+  notices(problems);
+}
+
+}  // namespace opsample
