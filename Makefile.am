@@ -10,10 +10,13 @@ AM_LDFLAGS = -Wl,--as-needed
 
 bin_PROGRAMS =
 noinst_LIBRARIES =
-BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = README.md docs scripts bench .clang-format
 dist_man_MANS =
+
+# Turns a text file into a C++ string literal.
+EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
+  { printf 'R"text(' && cat $(srcdir)/$(@:.inc=) && echo ')text"'; } > $@
 
 include libsample/Makefile.inc
 include daemon/Makefile.inc

@@ -58,6 +58,8 @@ AS_IF([test "x$enable_reports" != xno], [
   OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev])
   OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],
     [libdeflate_alloc_decompressor()], [libdeflate-dev])
+  OPSAMPLE_LIBRARY([PROTOZERO], [protozero/pbf_writer.hpp], [],
+    [protozero::pbf_writer().valid()], [libprotozero-dev])
   AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty.h from declaring basename again.])
   OPSAMPLE_LIBRARY([IBERTY], [libiberty/demangle.h], [-liberty],
     [cplus_demangle("", 0)], [libiberty-dev])

@@ -35,6 +35,8 @@ daemon_libdaemon_a_SOURCES = \
   daemon/records.h \
   daemon/sample_counter.cpp daemon/sample_counter.h \
   daemon/tasks.h \
+  daemon/unwind/frame_state.cpp daemon/unwind/frame_state.h \
+  daemon/unwind/unwinder.cpp daemon/unwind/unwinder.h \
   daemon/vdso.cpp daemon/vdso.h
 
 pkglibexec_PROGRAMS = daemon/opsampled

@@ -12,6 +12,8 @@
 
 namespace opsample {
 
+class UnwindTable;
+
 // The row that stands for an object in the session. It lapses when another run begins.
 template <class Id>
 struct StoredAs {
@@ -74,6 +76,7 @@ struct Image {
   StoredAs<ImageId> stored{};
   bool has_frames = false;
   std::optional<bool> passes_filter{};
+  std::optional<std::shared_ptr<UnwindTable>> unwind_table{};  // null if it has none
 };
 
 inline std::shared_ptr<Image> make_image(ImageKind kind, std::string path,

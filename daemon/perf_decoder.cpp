@@ -45,8 +45,37 @@ void skip_branches(ByteReader& reader, std::uint64_t branch_type) {
                sizeof(perf_branch_entry) + ((branch_type & kBranchCounters) != 0 ? kWord : 0));
 }
 
-void skip_registers(ByteReader& reader, std::uint64_t mask) {
-  if (reader.u64() != PERF_SAMPLE_REGS_ABI_NONE) reader.array(words_for(mask), kWord);
+void read_registers(ByteReader& reader, std::uint64_t mask, CapturedStack* stack) {
+  const std::uint64_t abi = reader.u64();
+  const std::string_view values =
+      reader.array(abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : words_for(mask), kWord);
+  if (stack == nullptr) return;
+  stack->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+  stack->register_mask = mask;
+  stack->registers = values;
+}
+
+void read_chain(ByteReader& reader, std::size_t longest, CapturedStack& stack) {
+  std::vector<RuntimeAddress>* part = nullptr;
+  for (ByteReader chain(reader.array(reader.u64(), kWord)); !chain.empty();) {
+    const std::uint64_t entry = chain.u64();
+    if (entry >= PERF_CONTEXT_MAX) {
+      part = entry == PERF_CONTEXT_KERNEL ? &stack.kernel
+             : entry == PERF_CONTEXT_USER ? &stack.user
+                                          : nullptr;
+    } else if (part != nullptr) {
+      part->push_back(RuntimeAddress{entry});
+    }
+  }
+  stack.chain_is_full =
+      stack.kernel.size() + stack.user.size() >= (longest == 0 ? PERF_MAX_STACK_DEPTH : longest);
+}
+
+// Each sample has room for the whole copy, and then says how much of it was filled.
+void read_stack_copy(ByteReader& reader, CapturedStack& stack) {
+  const std::string_view room = reader.bytes(reader.u64());
+  if (!room.empty()) stack.memory = room.substr(0, reader.u64());
+  stack.copy_is_full = stack.memory.size() == room.size();
 }
 
 std::optional<Mapped> decode_mapping(const perf_event_header& header, ByteReader reader) {
@@ -163,17 +192,20 @@ Record PerfDecoder::decode_sample(const perf_event_header& header, std::string_v
   if (has(PERF_SAMPLE_CPU)) sample.cpu = ByteReader(reader.bytes(kWord)).read<Cpu>();
   if (has(PERF_SAMPLE_PERIOD)) sample.period = reader.u64();
   if (has(PERF_SAMPLE_READ)) skip_counter_values(reader, attr_.read_format);
-  if (has(PERF_SAMPLE_CALLCHAIN)) reader.array(reader.u64(), kWord);
+  if (has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) {
+    sample.stack = std::make_unique<CapturedStack>();
+    sample.stack->asked_for_user = has(PERF_SAMPLE_STACK_USER) || attr_.exclude_callchain_user == 0;
+  }
+  if (has(PERF_SAMPLE_CALLCHAIN)) read_chain(reader, attr_.sample_max_stack, *sample.stack);
   if (has(PERF_SAMPLE_RAW)) reader.skip(reader.u32());
   if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(reader, attr_.branch_sample_type);
-  if (has(PERF_SAMPLE_REGS_USER)) skip_registers(reader, attr_.sample_regs_user);
-  if (has(PERF_SAMPLE_STACK_USER)) {
-    if (const std::uint64_t size = reader.u64()) reader.skip(size + kWord);
-  }
+  if (has(PERF_SAMPLE_REGS_USER))
+    read_registers(reader, attr_.sample_regs_user, sample.stack.get());
+  if (has(PERF_SAMPLE_STACK_USER)) read_stack_copy(reader, *sample.stack);
   if (has(PERF_SAMPLE_CGROUP)) {
     skip_words(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC |
                PERF_SAMPLE_TRANSACTION);
-    if (has(PERF_SAMPLE_REGS_INTR)) skip_registers(reader, attr_.sample_regs_intr);
+    if (has(PERF_SAMPLE_REGS_INTR)) read_registers(reader, attr_.sample_regs_intr, nullptr);
     skip_words(PERF_SAMPLE_PHYS_ADDR);
     sample.cgroup = reader.read<CgroupId>();
   }

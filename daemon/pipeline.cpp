@@ -13,9 +13,10 @@ constexpr Nanoseconds kLongestTick = std::chrono::milliseconds(10);
 
 }  // namespace
 
-Pipeline::Pipeline(TrackingRules rules, SampleCounter counter,
+Pipeline::Pipeline(TrackingRules rules, SampleCounter counter, Unwinder unwinder,
                    std::vector<std::string> image_filter)
     : tracker_(std::move(rules)),
+      unwinder_(std::move(unwinder)),
       counter_(std::move(counter)),
       image_filter_(std::move(image_filter)),
       excluded_thread_(make_stand_in(Pid{-1}, "excluded")),
@@ -60,9 +61,11 @@ void Pipeline::process(Sample& sample, MonotonicTime time) {
   const Place place = tracker_.locate(process, sample.mode, sample.address);
   if (image_filter_.empty() || process.is_idle || passes_filter(*place.mapping->image) ||
       (process.application && passes_filter(*process.application))) {
-    counter_.add(sample, *thread, place);
+    const bool has_stack = sample.stack && !process.is_idle;
+    counter_.add(sample, *thread, place,
+                 has_stack ? &unwinder_.unwind(sample, process, tracker_) : nullptr);
   } else {
-    counter_.add(sample, excluded_thread_, {&excluded_});
+    counter_.add(sample, excluded_thread_, {&excluded_}, nullptr);
   }
 }
 

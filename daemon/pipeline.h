@@ -7,15 +7,17 @@
 #include "daemon/process_tracker.h"
 #include "daemon/record_sorter.h"
 #include "daemon/sample_counter.h"
+#include "daemon/unwind/unwinder.h"
 
 namespace opsample {
 
-// The way from a source's records to rows: order, track, count. It touches neither the kernel nor
-// the disk.
+// The way from a source's records to rows: order, track, unwind, count. It touches neither the
+// kernel nor the store.
 class Pipeline {
  public:
   // Samples outside the images that `image_filter` names are counted in one bucket.
-  Pipeline(TrackingRules rules, SampleCounter counter, std::vector<std::string> image_filter);
+  Pipeline(TrackingRules rules, SampleCounter counter, Unwinder unwinder,
+           std::vector<std::string> image_filter);
 
   void add(Record record) { sorter_.add(std::move(record)); }
   std::size_t held_records() const { return sorter_.size(); }
@@ -48,6 +50,7 @@ class Pipeline {
 
   RecordSorter sorter_;
   ProcessTracker tracker_;
+  Unwinder unwinder_;
   SampleCounter counter_;
   std::vector<std::string> image_filter_;
   Thread excluded_thread_;

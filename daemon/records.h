@@ -16,6 +16,30 @@ enum class EventIndex : std::uint16_t {};  // among the events of this run
 enum class CgroupId : std::uint64_t {};    // 0 if it is not known
 enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
 
+// What the kernel gave of a sample's stack. The two views point into the record until keep().
+struct CapturedStack {
+  std::vector<RuntimeAddress> kernel;  // from the sampled address outwards
+  std::vector<RuntimeAddress> user;    // by frame pointers
+  bool chain_is_full = false;
+  bool asked_for_user = false;
+
+  bool is_32_bit = false;
+  std::uint64_t register_mask = 0;
+  std::string_view registers;
+  std::string_view memory;  // upwards from the stack pointer; it may hold secrets
+  bool copy_is_full = false;
+  bool is_skipped = false;  // there is no time to unwind it
+
+  void keep() {
+    kept_.append(registers).append(memory);
+    memory = std::string_view(kept_).substr(registers.size());
+    registers = std::string_view(kept_).substr(0, registers.size());
+  }
+
+ private:
+  std::string kept_;
+};
+
 struct Sample {
   Pid pid{};
   Tid tid{};
@@ -25,6 +49,7 @@ struct Sample {
   RuntimeAddress address{};
   std::uint64_t period = 1;
   CgroupId cgroup{};
+  std::unique_ptr<CapturedStack> stack{};
 };
 
 // The source fills in the mapping's image. In the kernel, a mapping without one is an unloading.

@@ -5,8 +5,8 @@
 namespace opsample {
 namespace {
 
-// Past this the table starts afresh, and places that are sampled again get a second row.
-constexpr std::size_t kMostFrames = 1 << 20;
+// Past this a table starts afresh, and what is sampled again gets a second row.
+constexpr std::size_t kMostInterned = 900'000;
 
 }  // namespace
 
@@ -29,15 +29,17 @@ void SampleCounter::begin_run() {
     event.enabled = event.running = {};
   }
   frames_.clear();
+  stacks_.clear();
   totals_ = {.by_event = std::vector<Cost>(description_.events.size())};
 }
 
-void SampleCounter::add(const Sample& sample, Thread& thread, Place place) {
+void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const CallChain* chain) {
   const Cost cost{1, sample.period};
   counts_[{.event = description_.events.at(raw(sample.event)).id,
            .thread = thread_id(thread),
            .cpu = sample.cpu,
-           .frame = frame_id(place, sample.tid)}] += cost;
+           .frame = frame_id(place, sample.tid),
+           .stack = chain != nullptr ? stack_id(*chain, sample.tid) : StackId{}}] += cost;
   if (thread.process->is_idle) {
     ++totals_.idle;
   } else {
@@ -80,7 +82,8 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   }
   counts_.erase(counts_.begin(), counts_.end());  // unlike clear(), this keeps the table
   losses_.clear();
-  if (frames_.size() > kMostFrames) frames_.clear();
+  if (frames_.size() > kMostInterned) frames_.clear();
+  if (stacks_.size() > kMostInterned) stacks_.clear();
 }
 
 Status SampleCounter::status() const {
@@ -120,6 +123,20 @@ ImageId SampleCounter::image_id(Image& image) {
     batch_.images.push_back(image.row);
   }
   return image.stored.id;
+}
+
+StackId SampleCounter::stack_id(const CallChain& chain, Tid tid) {
+  StackId& root = stacks_[{StackId{}, ImageId{}, static_cast<FileOffset>(chain.ending)}];
+  if (root == StackId{})
+    batch_.stacks.push_back({.id = root = next_id(last_.stack), .ending = chain.ending});
+  StackId parent = root;
+  for (auto caller = chain.callers.rbegin(); caller != chain.callers.rend(); ++caller) {
+    StackId& node = stacks_[{parent, image_id(*caller->mapping->image), caller->offset}];
+    if (node == StackId{})
+      batch_.stacks.push_back({node = next_id(last_.stack), parent, frame_id(*caller, tid)});
+    parent = node;
+  }
+  return parent;
 }
 
 FrameId SampleCounter::frame_id(Place place, Tid tid) {

@@ -13,7 +13,7 @@
 namespace opsample {
 
 template <class Hash>
-Hash AbslHashValue(Hash hash, const CountKey& key) {  // NOLINT(readability-identifier-naming)
+Hash AbslHashValue(Hash hash, const CountKey& key) {
   return Hash::combine(std::move(hash), key.event, key.thread, key.cpu, key.frame, key.stack);
 }
 
@@ -37,7 +37,7 @@ class SampleCounter {
 
   SampleCounter(RunDescription description, LastIds last_ids, NewImage on_new_image);
 
-  void add(const Sample& sample, Thread& thread, Place place);
+  void add(const Sample& sample, Thread& thread, Place place, const CallChain* chain);
   void add(const Lost& lost);
   void add(const Counted& counted);
 
@@ -67,6 +67,7 @@ class SampleCounter {
   void store_process(Process& process);
   ImageId image_id(Image& image);
   FrameId frame_id(Place place, Tid tid);
+  StackId stack_id(const CallChain& chain, Tid tid);
 
   RunDescription description_;
   LastIds last_;
@@ -74,6 +75,8 @@ class SampleCounter {
   RunTotals totals_;
   Batch batch_;
   absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
+  // By parent and place. A root has no parent and no image, and its ending for an offset.
+  absl::flat_hash_map<std::tuple<StackId, ImageId, FileOffset>, StackId> stacks_;
   absl::flat_hash_map<CountKey, Cost> counts_;
   std::map<std::tuple<EventId, Cpu, LossCause>, LossRow> losses_;
 };

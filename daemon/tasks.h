@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "daemon/address_space.h"
 #include "daemon/records.h"
@@ -46,6 +47,12 @@ inline Thread make_stand_in(Pid pid, const std::string& name, bool is_idle = fal
 struct Place {
   const Mapping* mapping = nullptr;
   FileOffset offset{};
+};
+
+// A sample's callers, the nearest first. Each place is inside the call, not after it.
+struct CallChain {
+  std::vector<Place> callers;
+  StackEnding ending = StackEnding::kWhole;
 };
 
 }  // namespace opsample

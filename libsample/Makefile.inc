@@ -25,6 +25,8 @@ libsample_libcore_a_SOURCES = \
   libsample/elf/frame_ranges.cpp libsample/elf/frame_ranges.h \
   libsample/elf/image_identity.cpp libsample/elf/image_identity.h \
   libsample/elf/symbol_names.h \
+  libsample/elf/unwind_rule.h \
+  libsample/elf/unwind_table.cpp libsample/elf/unwind_table.h \
   libsample/events/attributes.cpp libsample/events/attributes.h \
   libsample/events/event.cpp libsample/events/event.h \
   libsample/events/open_event.cpp libsample/events/open_event.h \
@@ -49,6 +51,8 @@ libsample_libreport_a_SOURCES = \
   libsample/annotate/annotated_source.cpp libsample/annotate/annotated_source.h \
   libsample/annotate/objdump.cpp libsample/annotate/objdump.h \
   libsample/annotate/source_files.cpp libsample/annotate/source_files.h \
+  libsample/profile/call_paths.cpp libsample/profile/call_paths.h \
+  libsample/profile/call_tree.cpp libsample/profile/call_tree.h \
   libsample/profile/image_catalog.cpp libsample/profile/image_catalog.h \
   libsample/profile/load_profile.cpp libsample/profile/load_profile.h \
   libsample/profile/name_code.cpp libsample/profile/name_code.h \
@@ -81,8 +85,7 @@ REPORT_LIBS = libsample/libreport.a $(CORE_LIBS) $(IBERTY_LIBS) $(DEFLATE_LIBS) 
 endif
 
 EXTRA_DIST += libsample/store/schema.sql
-CLEANFILES += libsample/store/schema.inc
-libsample/store/format.$(OBJEXT): libsample/store/schema.inc
-libsample/store/schema.inc: libsample/store/schema.sql
-	$(AM_V_GEN)$(MKDIR_P) libsample/store && \
-	  { echo 'R"sql(' && cat $(srcdir)/libsample/store/schema.sql && echo ')sql"'; } > $@
+CLEANFILES += libsample/store/schema.sql.inc
+libsample/store/format.$(OBJEXT): libsample/store/schema.sql.inc
+libsample/store/schema.sql.inc: libsample/store/schema.sql
+	$(EMBED)

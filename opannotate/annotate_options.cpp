@@ -29,6 +29,8 @@ std::optional<AssemblyRequest> read_assembly(const Arguments& arguments) {
   }
   if (arguments.has("output-dir"))
     throw UsageError("--output-dir is for source files; redirect assembly with >");
+  if (arguments.has("children"))
+    throw UsageError("--children is for source lines; leave out --assembly");
   AssemblyRequest request{.with_source = arguments.has("source")};
   request.objdump.program = arguments.value("objdump").value_or(request.objdump.program);
   for (const std::string& parameters : arguments.values("objdump-params")) {
@@ -56,20 +58,22 @@ std::string AnnotateOptions::data_text(const Document& document) const {
 }
 
 OptionGroup listing_options() {
-  return {"Listings",
-          {{"source", 's', "", "annotate the source"},
-           {"assembly", 'a', "",
-            "annotate the sampled functions' instructions; with -s, among their source lines"},
-           {"context", 0, "N", "print only N lines around those with samples"},
-           {"include-file", 0, "GLOBS", "only these source files"},
-           {"exclude-file", 0, "GLOBS", "all but these source files"},
-           {"search-dirs", 'd', "DIRS", "also look here for sources"},
-           {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"},
-           {"output-dir", 'o', "DIR", "write each annotated file below this folder"},
-           {"objdump", 0, "PATH", "the disassembler, for another architecture"},
-           {"objdump-params", 0, "WORDS", "more options for it, such as '-M intel'"},
-           {"format", 0, "FORMAT", "text, json or csv"},
-           {"merge", 'm', "LIST"}}};
+  return {
+      "Listings",
+      {{"source", 's', "", "annotate the source"},
+       {"assembly", 'a', "",
+        "annotate the sampled functions' instructions; with -s, among their source lines"},
+       {"children", 0, "", "with -s, give each line the cost of all that it inlines and calls too"},
+       {"context", 0, "N", "print only N lines around those with samples"},
+       {"include-file", 0, "GLOBS", "only these source files"},
+       {"exclude-file", 0, "GLOBS", "all but these source files"},
+       {"search-dirs", 'd', "DIRS", "also look here for sources"},
+       {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"},
+       {"output-dir", 'o', "DIR", "write each annotated file below this folder"},
+       {"objdump", 0, "PATH", "the disassembler, for another architecture"},
+       {"objdump-params", 0, "WORDS", "more options for it, such as '-M intel'"},
+       {"format", 0, "FORMAT", "text, json or csv"},
+       {"merge", 'm', "LIST"}}};
 }
 
 AnnotateOptions read_annotate_options(const Arguments& arguments) {
@@ -92,6 +96,7 @@ AnnotateOptions read_annotate_options(const Arguments& arguments) {
     options.style.context =
         static_cast<std::uint32_t>(parse_count(*context, "--context", 0, 1'000'000));
   }
+  options.style.inclusive = arguments.has("children");
   options.style.to_terminal = !options.output_folder && ::isatty(STDOUT_FILENO) != 0;
   options.style.colour = !options.output_folder && wants_colour();
   const bool selects_files = !options.included_files.empty() || !options.excluded_files.empty();

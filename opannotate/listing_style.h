@@ -13,6 +13,7 @@ namespace opsample {
 struct ListingStyle {
   Costs total;                           // what percentages are of
   std::optional<std::uint32_t> context;  // if set, only this many lines around those with samples
+  bool inclusive = false;                // the margin also counts what a line inlines and calls
   bool colour = false;
   bool to_terminal = false;
 

@@ -11,13 +11,18 @@ Syntax syntax() {
   return {.program = "opannotate",
           .usage = "-s|-a [OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
           .summary = "Print source code or instructions with the samples of each line.",
-          .groups = {listing_options(), selection_options(), file_options()}};
+          .groups = {listing_options(), selection_options(), path_options(), file_options()}};
 }
 
 int run(const Arguments& arguments) {
   AnnotateOptions options = read_annotate_options(arguments);
   const ReportRequest request = read_report_request(arguments);
-  const Profile profile = open_profile(request, {}, Names::kLines);
+  const Detail detail{.stacks = options.style.inclusive};
+  Profile profile = open_profile(request, detail, Names::kLines);
+  require_stacks(profile, detail);
+  if (!detail.stacks) {
+    for (Entry& entry : profile.entries) entry.callers = nullptr;  // they served only to select
+  }
   options.threshold = request.threshold;
   options.style.total = profile.total();
   SourceFiles sources(request.sources);

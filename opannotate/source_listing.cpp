@@ -12,6 +12,8 @@ std::string trailing_comments(const AnnotatedFile& file, std::uint32_t number,
   std::string text;
   if (costs != nullptr && has_samples(costs->inlined))
     text += fmt::format(" /* inlined: {} */", style.counts(costs->inlined));
+  if (costs != nullptr && has_samples(costs->called))
+    text += fmt::format(" /* calls: {} */", style.counts(costs->called));
   const auto [first, last] = file.functions.equal_range(number);
   for (auto entry = first; entry != last; ++entry) {
     text += fmt::format(" /* {} total: {} */", in_comment(function_label(*entry->second.function)),
@@ -26,8 +28,9 @@ std::string listing_line(const AnnotatedFile& file, std::uint32_t number, std::s
   const std::string_view end = line.substr(body.size());
   const auto sampled = file.lines.find(number);
   const LineCosts* costs = sampled == file.lines.end() ? nullptr : &sampled->second;
-  std::string text = style.margin(costs != nullptr ? &costs->own : nullptr) + style.safe(body) +
-                     trailing_comments(file, number, costs, style);
+  const Costs in_margin = costs == nullptr ? Costs() : style.inclusive ? costs->all() : costs->own;
+  std::string text =
+      style.margin(&in_margin) + style.safe(body) + trailing_comments(file, number, costs, style);
   if (costs != nullptr) text = style.heated(std::move(text), costs->all());
   return text.append(end.empty() || style.to_terminal ? "\n" : end);
 }
@@ -40,6 +43,8 @@ std::string file_comment(const AnnotatedFile& file, const SourceFile& source,
                                  style.counts(file.total.own)};
   if (has_samples(file.total.inlined))
     lines.push_back(style.counts(file.total.inlined) + " more in code inlined from other files");
+  if (has_samples(file.total.called))
+    lines.push_back(style.counts(file.total.called) + " more in functions that it calls");
   if (source.path != file.path && !source.is_archived) lines.push_back("read from " + source.path);
   if (!file.image->build_mark.empty())
     lines.push_back("in the build " + image_label(*file.image, true));

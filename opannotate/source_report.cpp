@@ -48,6 +48,8 @@ std::string data_text(const Profile& profile, const AnnotatedSource& source,
           file != nullptr && !file->text ? "the source file is " + file->problem : "");
       fields.add_cost(row.costs.own[event]);
       fields.add_cost(row.costs.inlined[event], "inlined_samples", "inlined_weight");
+      if (options.style.inclusive)
+        fields.add_cost(row.costs.all()[event], "inclusive_samples", "inclusive_weight");
     }
   }
   return options.data_text(document);

@@ -34,7 +34,7 @@ std::string settings_lines(const Settings& settings, const std::vector<EventStat
   text += fmt::format("Separate options: {}\nvmlinux file: {}\nImage filter: {}\n",
                       or_none(settings.separate, " "), printable(settings.vmlinux),
                       or_none(settings.images, ","));
-  text += "Call-graph depth: 0\n";
+  text += fmt::format("Call-graph depth: {}\n", settings.callgraph);
   text +=
       fmt::format("Frequency: {} Hz\nTarget: {}\n", settings.frequency, describe_target(settings));
   if (!settings.group.empty()) text += fmt::format("Shared with group: {}\n", settings.group);

@@ -31,10 +31,10 @@ int run(const Arguments& arguments) {
     throw UsageError("say where to put the archive: -o DIR");
   ReportRequest request = read_report_request(arguments);
   request.selection.idle = true;
-  const Profile profile = open_profile(request, {}, Names::kLines);
+  const Profile profile = open_profile(request, {.stacks = true}, Names::kLines);
   SourceFiles sources(request.sources);
   const ArchiveContents contents(profile, sources, !arguments.has("no-source"));
-  notices(profile.notices);
+
   notices(contents.warnings());
   notices(sources.warnings());
   if (arguments.has("list-files")) {

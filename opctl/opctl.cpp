@@ -63,6 +63,7 @@ Syntax syntax() {
        {"event", 'e', "EVENT",
         "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k; may be repeated; 'default' is "
         "cycles, or cpu-clock where there are no counters"},
+       {"callgraph", 'c', "[DEPTH]", "record call stacks, of at most this many frames; 0 for none"},
        {"image", 'i', "LIST", "keep only the samples of these programs and libraries"},
        {"pid", 0, "LIST", "sample only these processes, and the children that they start"},
        {"vmlinux", 0, "FILE", "the kernel's ELF file; 'auto' takes names from kallsyms"},

@@ -1,5 +1,9 @@
-#include <algorithm>
+#include <unistd.h>
 
+#include <algorithm>
+#include <filesystem>
+
+#include "libsample/base/child.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
@@ -23,28 +27,31 @@ Syntax syntax() {
         "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k (cycles, or cpu-clock where "
         "there are no counters)"},
        {"event", 0, "LIST"},
+       {"callgraph", 'g', "[DEPTH]", "record call stacks, of at most this many frames"},
        {"vmlinux", 'k', "FILE", "the kernel's ELF file; without it, names come from kallsyms"},
        {"per-task", 0, "", "attach the events to the command even where whole CPUs may be sampled"},
        {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
        {"separate-cpu", 'c'},
        {"separate-thread", 't'}}};
   std::ranges::copy(common_recording_options(), std::back_inserter(how.options));
-  return {.program = "operf",
-          .usage = "[OPTION]... [COMMAND [ARGUMENT]...]",
-          .summary =
-              "Record one session: of a command and its children, of running processes, or "
-              "of the whole system.",
-          .groups = {{"What",
-                      {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
-                       {"pid", 'p', "LIST", "these processes, and the children that they start"},
-                       {"duration", 0, "TIME", "stop after this long, such as 10s"}}},
-                     how,
-                     {"Where",
-                      {{"session-dir", 'd', "DIR",
-                        "the session folder (else $OPSAMPLE_SESSION_DIR, else ./oprofile_data)"},
-                       {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
-                     {"", obsolete_options()}},
-          .takes_command = true};
+  return {
+      .program = "operf",
+      .usage = "[OPTION]... [COMMAND [ARGUMENT]...]",
+      .summary =
+          "Record one session: of a command and its children, of running processes, or "
+          "of the whole system.",
+      .groups = {{"What",
+                  {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
+                   {"pid", 'p', "LIST", "these processes, and the children that they start"},
+                   {"duration", 0, "TIME", "stop after this long, such as 10s"}}},
+                 how,
+                 {"Where",
+                  {{"session-dir", 'd', "DIR",
+                    "the session folder (else $OPSAMPLE_SESSION_DIR, else ./oprofile_data)"},
+                   {"flamegraph", 0, "FILE", "record call stacks, and draw them in this SVG file"},
+                   {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
+                 {"", obsolete_options()}},
+      .takes_command = true};
 }
 
 Recording read_recording(const Arguments& arguments) {
@@ -59,6 +66,7 @@ Recording read_recording(const Arguments& arguments) {
   apply_settings(arguments, settings);
   if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");
   if (arguments.has("separate-cpu")) settings.separate.emplace_back("cpu");
+  if (arguments.has("flamegraph") && settings.callgraph == 0) settings.callgraph = kDeepestStack;
   if (const auto time = arguments.value("duration")) {
     recording.duration = parse_duration(*time, "--duration");
   }
@@ -73,15 +81,45 @@ Recording read_recording(const Arguments& arguments) {
   return recording;
 }
 
+std::string find_opreport() {
+  for (const char* folder : {"", "/../opreport"}) {  // installed, or in the build tree
+    if (const auto path = find_program(program_directory() + folder + "/opreport")) return *path;
+  }
+  throw Error(
+      "--flamegraph needs opreport, which is not installed here; record with -g, and draw the "
+      "session elsewhere");
+}
+
+// Whatever can go wrong with the file is found before the recording rather than after it.
+std::vector<std::string> drawing_command(const std::string& file, const Recording& recording) {
+  const std::filesystem::path folder =
+      std::filesystem::absolute(file.empty() ? "?" : file).parent_path();
+  if (file.empty() || open_directory(file) || ::access(folder.c_str(), W_OK) != 0) {
+    throw UsageError(
+        "--flamegraph takes a file to write, in a folder that you can write in, not '{}'", file);
+  }
+  return {find_opreport(), "--format=flamegraph", "--output-file=" + file,
+          "--session-dir=" + recording.directory};
+}
+
 int run(const Arguments& arguments) {
   notice_obsolete(arguments, obsolete_options());
   const Recording recording = read_recording(arguments);
+  const auto picture = arguments.value("flamegraph");
+  const auto draw = picture ? drawing_command(*picture, recording) : std::vector<std::string>{};
   const RecordingResult result = record(recording);
-  if (result.has_samples) {
+  if (picture && result.was_recorded) {
+    Child report(draw);
+    if (report.start() != 0 || report.wait().status != 0)
+      return result.status != 0 ? result.status : kExitFailure;
+    notice(fmt::format("open {} in a browser", *picture));
+  } else if (result.has_samples) {
     const std::string option =
         arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
     notice(fmt::format(
-        "next, `opreport -l{0}` lists the functions, and `opannotate -s{0}` the lines", option));
+        "next, `opreport -l{0}` lists the functions, {1}and `opannotate -s{0}` the lines", option,
+        recording.settings.callgraph > 0 ? fmt::format("`opreport --tree{}` the calls, ", option)
+                                         : ""));
   }
   return result.status;
 }

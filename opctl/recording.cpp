@@ -101,7 +101,7 @@ class Waiter {
 RecordingResult record(const Recording& recording) {
   std::unique_ptr<Child> command;
   if (!recording.command.empty()) {
-    if (const int status = check_command(recording.command.front())) return {status};
+    if (const int status = check_command(recording.command.front())) return {status, false, false};
     command = hold_command(recording.command, recording.as_sudo_user);
   }
   DaemonClient daemon = DaemonClient::spawn();

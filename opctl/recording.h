@@ -23,6 +23,7 @@ struct Recording {
 struct RecordingResult {
   int status = 0;  // the command's
   bool has_samples = false;
+  bool was_recorded = true;
 };
 
 RecordingResult record(const Recording& recording);

@@ -37,6 +37,8 @@ std::vector<Option> common_recording_options() {
       {"frequency", 'F', "HZ", "samples a second per CPU, for events without a COUNT (997)"},
       {"cpu", 'C', "LIST", "sample only these CPUs, such as 0,2-3"},
       {"tid", 0, "LIST", "sample only these threads"},
+      {"unwind", 0, "HOW", "cfi (the default) needs no frame pointers; fp is the cheapest"},
+      {"stack-size", 0, "SIZE", "how much of each stack is copied for unwinding, up to 64K (32K)"},
       {"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
       {"ring-size", 0, "SIZE", "the kernel's buffer for each CPU and event, such as 4M"},
       {"group", 0, "GROUP", "let this group read the session"},
@@ -56,6 +58,9 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
   }
   for (const auto& [key, value] : given) settings.set(key, value);
 
+  const bool implies_stacks = given.contains("unwind") || given.contains("stack-size");
+  if (implies_stacks && !given.contains("callgraph") && settings.callgraph == 0)
+    settings.callgraph = kDeepestStack;
   if (given.contains("image")) resolve_image_paths(settings.images);
   if (given.contains("group") && !settings.group.empty()) find_group(settings.group);
   if (settings.vmlinux != kAutomaticVmlinux && settings.vmlinux != kNoVmlinux &&

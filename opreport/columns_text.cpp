@@ -27,6 +27,10 @@ class ColumnsPrinter {
     for (const Row& row : report_.rows) {
       TextLine line;
       add_numbers(line, address_of(row), row.costs, report_.total, running_);
+      for (std::size_t i = 0; i < row.inclusive.size(); ++i) {
+        line.add(std::to_string(row.inclusive[i].samples), 11);
+        line.add(percent_label(row.inclusive[i].weight, report_.total[i].weight), 9);
+      }
       for (const NameColumn& column : columns_) line.add(column.cell(row.key), column.width);
       text += line.finish();
       Costs running(row.costs.size());
@@ -50,6 +54,10 @@ class ColumnsPrinter {
       if (layout_.accumulated) line.add("cum. samples", 14);
       line.add("%", 9);
       if (layout_.accumulated) line.add("cum. %", 11);
+    }
+    for (std::size_t i = 0; layout_.grouping.children && i < report_.total.size(); ++i) {
+      line.add("inclusive", 11);
+      line.add("%", 9);
     }
     for (const NameColumn& column : columns_) line.add(column.title, column.width);
     return line.finish();

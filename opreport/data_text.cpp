@@ -2,27 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "libsample/report/document.h"
+#include "opreport/data_fields.h"
 #include "opreport/flat_report.h"
 
 namespace opsample {
 namespace {
-
-void add_groups(Fields& fields, const RowKey& key, const Grouping& grouping) {
-  if (grouping.process || grouping.thread) {
-    fields.add("pid", std::int64_t{raw(key.pid)});
-    fields.add_text("process", key.process, "the process's name was not recorded");
-  }
-  if (grouping.thread) {
-    fields.add("tid", std::int64_t{raw(key.tid)});
-    fields.add_text("thread", key.thread, "the thread's name was not recorded");
-  }
-  if (grouping.cpu)
-    fields.add("cpu",
-               key.cpu == kUnknownCpu ? std::nullopt : std::optional<std::int64_t>(raw(key.cpu)));
-  if (grouping.cgroup) fields.add_text("cgroup", key.cgroup, "the cgroup was not recorded");
-  if (grouping.application) fields.add_text("application", key.application->row.path);
-}
 
 void add_code(Fields& fields, const RowKey& key, const FlatReport& report) {
   const Layout& layout = report.layout;
@@ -52,11 +36,13 @@ void add_leaves(Document& document, const std::vector<Row>& rows, const FlatRepo
   for (const Row& row : rows) {
     add_leaves(document, row.children, report);
     for (std::size_t event = 0; row.children.empty() && event < row.costs.size(); ++event) {
-      if (row.costs[event].samples == 0) continue;
+      if (row.ranking()[event].samples == 0) continue;
       Fields& fields = document.add_row(event);
-      add_groups(fields, row.key, report.layout.grouping);
+      add_group_fields(fields, row.key, report.layout.grouping);
       add_code(fields, row.key, report);
       fields.add_cost(row.costs[event]);
+      if (!row.inclusive.empty())
+        fields.add_cost(row.inclusive[event], "inclusive_samples", "inclusive_weight");
     }
   }
 }
@@ -66,7 +52,7 @@ void add_leaves(Document& document, const std::vector<Row>& rows, const FlatRepo
 std::string data_text(const FlatReport& report) {
   Document document{report.profile, report.shown};
   add_leaves(document, report.rows, report);
-  return report.layout.format == Format::kJson ? to_json(document) : to_csv(document);
+  return data_text(document, report.layout.format);
 }
 
 }  // namespace opsample

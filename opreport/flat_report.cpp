@@ -13,7 +13,7 @@ FlatReport make_flat_report(const Profile& profile, const Layout& layout, double
     rows = nest(std::move(rows), [](RowKey& key) { key.site = nullptr; });
 
   const Costs total = profile.total();
-  std::erase_if(rows, [&](const Row& row) { return !reaches(row.costs, total, threshold); });
+  std::erase_if(rows, [&](const Row& row) { return !reaches(row.ranking(), total, threshold); });
   sort_rows(rows, layout.sort_keys, layout.reverse);
   for (Row& row : rows) {
     sort_rows(row.children, has_libraries ? layout.sort_keys : std::vector{SortKey::kAddress},

@@ -12,10 +12,18 @@ Format read_format(const Arguments& arguments) {
   if (arguments.has("xml"))
     throw UsageError("there is no XML output; --format=json has the same rows");
   if (const auto name = arguments.value("format"))
-    return static_cast<Format>(choose(*name, "--format", {"text", "json", "csv"}));
-  const std::string file = lower_case(arguments.value("output-file").value_or(""));
-  if (file.ends_with(".json")) return Format::kJson;
-  return file.ends_with(".csv") ? Format::kCsv : Format::kText;
+    return static_cast<Format>(choose(
+        *name, "--format", {"text", "json", "csv", "folded", "flamegraph", "pprof", "callgrind"}));
+  const std::string file = lower_case(base_name(arguments.value("output-file").value_or("")));
+  const std::vector<std::pair<std::string, Format>> patterns{
+      {"*.json", Format::kJson},           {"*.csv", Format::kCsv},
+      {"*.folded", Format::kFolded},       {"*.svg", Format::kFlameGraph},
+      {"*.pprof", Format::kPprof},         {"*.pb.gz", Format::kPprof},
+      {"*.callgrind", Format::kCallgrind}, {"callgrind.out*", Format::kCallgrind}};
+  for (const auto& [pattern, format] : patterns) {
+    if (glob_matches(pattern, file)) return format;
+  }
+  return Format::kText;
 }
 
 void read_groups(const Arguments& arguments, Grouping& grouping) {
@@ -38,9 +46,38 @@ bool merges_libraries(const Arguments& arguments) {
   return merges;
 }
 
+void reject_together(const Arguments& arguments, std::initializer_list<const char*> names) {
+  std::vector<const char*> given;
+  std::ranges::copy_if(names, std::back_inserter(given),
+                       [&](const char* name) { return arguments.has(name); });
+  if (given.size() > 1)
+    throw UsageError("--{} and --{} are different reports; give one of them", given[0], given[1]);
+}
+
+// False if the report is none of those that follow calls.
+bool read_call_view(const Arguments& arguments, Layout& layout) {
+  const auto tree = arguments.value("tree");
+  if (!tree && !layout.is_export() && !arguments.has("callgraph")) return false;
+  layout.view = tree || layout.is_export() ? View::kTree : View::kCallGraph;
+  const bool wants_callers =
+      tree && !tree->empty() && choose(*tree, "--tree", {"callees", "callers"}) == 1;
+  if (wants_callers || arguments.has("inverted")) layout.direction = Direction::kCallers;
+  layout.without_dwarf = arguments.has("no-inline");
+  Grouping& grouping = layout.grouping;
+  grouping.application |= !grouping.has_groups() && !merges_libraries(arguments);
+  grouping.image = grouping.function = grouping.inlined = grouping.children = true;
+  return true;
+}
+
 void read_view(const Arguments& arguments, Layout& layout) {
+  reject_together(arguments, {"details", "lines", "tree", "callgraph", "explain"});
+  reject_together(arguments, {"details", "children"});
   Grouping& grouping = layout.grouping;
   read_groups(arguments, grouping);
+  if (read_call_view(arguments, layout)) return;
+  if (arguments.has("inverted"))
+    throw UsageError("--inverted is for --tree, flame graphs and folded stacks");
+  grouping.children = arguments.has("children");
   const bool is_grouped = !arguments.list("group-by").empty();
   const auto has_any = [&](std::initializer_list<const char*> names) {
     return std::ranges::any_of(names, [&](const char* name) { return arguments.has(name); });
@@ -48,16 +85,14 @@ void read_view(const Arguments& arguments, Layout& layout) {
   grouping.inlined = arguments.has("inline");
   grouping.address = arguments.has("details");
   if (const auto lines = arguments.value("lines")) {
-    if (grouping.address)
-      throw UsageError(
-          "--lines and --details are different reports; `--details -g` gives each address's line");
     layout.view = View::kLines;
     const bool innermost = !lines->empty() && choose(*lines, "--lines", {"own", "innermost"}) == 1;
     grouping.lines = innermost ? Grouping::Lines::kInnermost : Grouping::Lines::kOwn;
     grouping.image = true;
     return;
   }
-  grouping.function |= has_any({"symbols", "details", "debug-info", "show-address", "inline"});
+  grouping.function |=
+      has_any({"symbols", "details", "debug-info", "show-address", "inline", "children"});
   if (!is_grouped) {
     grouping.application = !merges_libraries(arguments);
     grouping.image = true;
@@ -70,11 +105,13 @@ void read_view(const Arguments& arguments, Layout& layout) {
 }  // namespace
 
 Detail Layout::detail() const {
-  return {.threads = grouping.thread || grouping.cgroup, .cpus = grouping.cpu};
+  return {.threads = grouping.thread || grouping.cgroup || format == Format::kPprof,
+          .cpus = grouping.cpu,
+          .stacks = grouping.children};
 }
 
 Names Layout::names() const {
-  if (source_lines || grouping.inlined || view == View::kLines) return Names::kLines;
+  if (shows_lines() || (grouping.inlined && !without_dwarf)) return Names::kLines;
   return grouping.function ? Names::kFunctions : Names::kNone;
 }
 
@@ -86,6 +123,10 @@ std::vector<OptionGroup> layout_options() {
             {"lines", 0, "[innermost]",
              "by source line; code inlined from system headers counts for the line that calls it, "
              "unless 'innermost'"},
+            {"children", 0, "", "with -l or --lines, add the cost of all that is called"},
+            {"callgraph", 'c', "", "each function between its callers and its callees"},
+            {"tree", 0, "[callers]",
+             "the tree of calls, from the roots or, with 'callers', from the leaves"},
             {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
              "by any of process, thread, cpu, cgroup, application, image, symbol"}}},
@@ -99,7 +140,10 @@ std::vector<OptionGroup> layout_options() {
             {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug or vma"},
             {"reverse-sort", 'r', "", "reverse the order"},
             {"no-header", 'n', "", "print the rows alone"},
-            {"format", 0, "FORMAT", "text, json or csv"},
+            {"no-inline", 0, "", "leave inlined functions out of call paths, and read no DWARF"},
+            {"inverted", 0, "", "start a flame graph or folded stacks from the leaves"},
+            {"format", 0, "FORMAT",
+             "text, json, csv, flamegraph (.svg), folded, pprof (.pb.gz) or callgrind"},
             {"output-file", 'o', "FILE", "write there; a known extension picks the format"},
             {"search-dirs", 0, "DIRS", "look here for the source text of --lines"},
             {"base-dirs", 0, "PREFIXES", "take these off source paths before searching"},
@@ -110,6 +154,7 @@ Layout read_layout(const Arguments& arguments) {
   Layout layout{.format = read_format(arguments),
                 .output_file = arguments.value("output-file"),
                 .reverse = arguments.has("reverse-sort"),
+                .has_threshold = arguments.has("threshold"),
                 .header = !arguments.has("no-header"),
                 .full_paths = arguments.has("long-filenames"),
                 .addresses = arguments.has("show-address") || arguments.has("details"),

@@ -4,17 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "libsample/profile/table.h"
+#include "libsample/profile/call_tree.h"
 #include "libsample/report/report_options.h"
 
 namespace opsample {
 
-enum class Format { kText, kJson, kCsv };
+enum class Format { kText, kJson, kCsv, kFolded, kFlameGraph, kPprof, kCallgrind };
 
 enum class View {
   kImages,   // applications, with their libraries beneath them
   kColumns,  // one flat table: functions, or whatever --group-by names
   kLines,
+  kCallGraph,
+  kTree,  // which the exports are too
 };
 
 // What opreport is asked to print.
@@ -25,6 +27,9 @@ struct Layout {
   Grouping grouping{};
   std::vector<SortKey> sort_keys{};
   bool reverse = false;
+  bool has_threshold = false;
+  Direction direction = Direction::kCallees;
+  bool without_dwarf = false;
 
   bool header = true;
   bool full_paths = false;
@@ -33,6 +38,8 @@ struct Layout {
   bool accumulated = false;
   bool global_percent = false;
 
+  bool is_export() const { return format >= Format::kFolded; }
+  bool shows_lines() const { return source_lines || view == View::kLines; }
   Detail detail() const;
   Names names() const;
 };

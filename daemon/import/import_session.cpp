@@ -1,6 +1,7 @@
 #include "daemon/import/import_session.h"
 
 #include "daemon/import/imported_images.h"
+#include "daemon/live/proc_files.h"
 #include "daemon/pipeline.h"
 #include "daemon/recorder.h"
 #include "libsample/base/byte_reader.h"
@@ -18,8 +19,12 @@ class Importer {
         survey_(file_, name_),
         images_(survey_, settings.vmlinux != kNoVmlinux),
         recorder_(directory, launch.keep_previous, images_.kernel_symbols()),
-        pipeline_(images_.tracking_rules(), recorder_.make_counter(survey_.description(), images_),
-                  settings.images) {
+        pipeline_(
+            images_.tracking_rules(), recorder_.make_counter(survey_.description(), images_),
+            Unwinder(survey_.description().run.machine.empty() ? this_machine()
+                                                               : survey_.description().run.machine,
+                     settings.callgraph == 0 ? kDeepestStack : settings.callgraph, images_),
+            settings.images) {
     pipeline_.begin_at(survey_.first_sample());
     pipeline_.set_wall_offset(survey_.wall_offset());
     pipeline_.set_sampling(true);
@@ -67,8 +72,9 @@ class Importer {
 
   // False if the record is to be left out.
   bool complete(Record& record) {
-    if (std::holds_alternative<Sample>(record.body)) {
+    if (const auto* sample = std::get_if<Sample>(&record.body)) {
       has_seen_sample_ = true;
+      if (sample->stack) sample->stack->keep();
     } else if (auto* mapped = std::get_if<Mapped>(&record.body)) {
       images_.identify(*mapped);
     } else if (const auto* renamed = std::get_if<Renamed>(&record.body)) {

@@ -22,15 +22,17 @@ constexpr std::size_t kLongestTrackingRecord = PATH_MAX + 128;
 
 std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
 
-// Room for two seconds of samples.
+// Room for two seconds of samples; with copied stacks, for a fraction of one.
 std::size_t sample_ring_size(const SamplingPlan& plan, const Event& event) {
-  constexpr std::uint64_t kSampleSize = 48;
+  const std::uint64_t sample_size =
+      plan.options.stacks ? 512 + plan.options.stacks->copied_bytes : 48;
   constexpr std::uint64_t kRateOfCountedEvents = 10'000;  // a guess: it is up to the program
   if (plan.ring_size != 0) return std::bit_ceil(plan.ring_size);
   std::uint64_t rate = plan.options.frequency;
   if (event.period != 0)
     rate = event.is_clock() ? 1'000'000'000 / event.period : kRateOfCountedEvents;
-  return std::bit_ceil(std::clamp<std::uint64_t>(2 * rate * kSampleSize, 128 << 10, 8 << 20));
+  const std::uint64_t most = plan.sampled_cpus.size() * plan.events.size() > 16 ? 4 << 20 : 8 << 20;
+  return std::bit_ceil(std::clamp<std::uint64_t>(2 * rate * sample_size, 128 << 10, most));
 }
 
 }  // namespace
@@ -138,7 +140,9 @@ bool EventRings::try_to_map(const SamplingPlan& plan, unsigned halvings) {
     return map(stream, kTrackingRingSize, std::bit_ceil(2 * kLongestTrackingRecord));
   };
   const auto map_sampling = [&](Stream& stream) {
-    return map(stream, sample_ring_size(plan, plan.events[raw(stream.event)]), 0);
+    return map(
+        stream, sample_ring_size(plan, plan.events[raw(stream.event)]),
+        plan.options.stacks ? std::bit_ceil(2U * plan.options.stacks->copied_bytes + 4096) : 0);
   };
   return std::ranges::all_of(tracking_, map_tracking) &&
          std::ranges::all_of(sampling_, map_sampling);
@@ -177,7 +181,7 @@ std::optional<MonotonicTime> EventRings::drain_tracking(const Consume& consume) 
     // with no room tells at once.
     MonotonicTime certain_until = stream.last_record;
     std::size_t room_left = stream.ring->capacity();
-    const std::size_t room = stream.ring->drain([&](std::string_view bytes) {
+    stream.ring->read([&](std::string_view bytes) {
       auto record = stream.decoder.decode(bytes);
       room_left -= bytes.size();
       if (!record || std::holds_alternative<Lost>(record->body)) return;
@@ -185,7 +189,7 @@ std::optional<MonotonicTime> EventRings::drain_tracking(const Consume& consume) 
       if (room_left >= kLongestTrackingRecord) certain_until = record->time;
       consume(std::move(*record));
     });
-    if (room < kLongestTrackingRecord) {
+    if (stream.ring->release() < kLongestTrackingRecord) {
       lost_since = std::min(lost_since.value_or(certain_until), certain_until);
     }
   }
@@ -198,11 +202,24 @@ bool EventRings::samples_are_piling_up() const {
   });
 }
 
-void EventRings::drain_samples(const Consume& consume) {
+void EventRings::release_samples() {
+  for (Stream& stream : sampling_) stream.ring->release();
+}
+
+void EventRings::read_samples(const Consume& consume) {
   for (Stream& stream : sampling_) {
-    stream.ring->drain([&](std::string_view bytes) {
+    // Once is a hiccup. Twice running, the daemon is not keeping up, and stacks go before samples
+    // do.
+    const bool is_nearly_full = stream.ring->used() > stream.ring->capacity() / 8 * 7;
+    const bool is_overloaded =
+        std::exchange(stream.was_nearly_full, is_nearly_full) && is_nearly_full;
+    stream.ring->read([&](std::string_view bytes) {
       auto record = stream.decoder.decode(bytes);
       if (!record) return;
+      if (const auto* sample = std::get_if<Sample>(&record->body);
+          sample != nullptr && sample->stack) {
+        sample->stack->is_skipped = is_overloaded;
+      }
       if (auto* lost = std::get_if<Lost>(&record->body);
           lost != nullptr && lost->cause == LossCause::kRingFull) {
         stream.lost_in_records += lost->samples;

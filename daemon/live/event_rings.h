@@ -27,7 +27,9 @@ class EventRings {
   // Returns the time from which tracking records may have been lost, if any were.
   std::optional<MonotonicTime> drain_tracking(const Consume& consume);
   bool samples_are_piling_up() const;
-  void drain_samples(const Consume& consume);
+  // Stacks point into the rings, so that they can be unwound without a copy, until the release.
+  void read_samples(const Consume& consume);
+  void release_samples();
   // Reports the kernel's counts, and the losses that it has not yet written a record of.
   void read_counts(MonotonicTime time, const Consume& consume);
 
@@ -41,6 +43,7 @@ class EventRings {
     std::optional<Ring> ring{};
 
     MonotonicTime last_record{};
+    bool was_nearly_full = false;
     Counted reported{};
     std::uint64_t lost_in_records = 0;
     std::uint64_t lost_reported = 0;

@@ -56,7 +56,7 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
       recorder_(directory, launch.keep_previous, symbols_for(source_.plan())),
       pipeline_(rules_for(source_.plan(), recorder_.kernel_symbols_before_start()),
                 recorder_.make_counter(describe_run(source_.plan(), launch), source_.files()),
-                settings.images) {
+                Unwinder(this_machine(), settings.callgraph, source_.files()), settings.images) {
   // This thread alone: it must get to a process's files while the process lives.
   ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), -10);
   source_.describe_system(pipeline_);
@@ -80,9 +80,9 @@ void LiveSession::service() {
 void LiveSession::drain() {
   const MonotonicTime now = monotonic_now();
   next_drain_ = now + kDrainInterval;
-  source_.read_everything(pipeline_);
+
   pipeline_.set_wall_offset(wall_now().time_since_epoch() - monotonic_now().time_since_epoch());
-  if (pipeline_.advance(now - kHoldBack) && sampling_) {
+  if (source_.drain(pipeline_, now - kHoldBack) && sampling_) {
     recorder_.commit(pipeline_.counter().take_batch());
   }
 }

@@ -81,11 +81,12 @@ void LiveSource::complete(Record& record, Pipeline& pipeline) {
   }
 }
 
-void LiveSource::read_everything(Pipeline& pipeline) {
+bool LiveSource::drain(Pipeline& pipeline, MonotonicTime horizon) {
   bool has_new_cgroup = false;
   read_tracking(pipeline);
-  rings_.drain_samples([&](Record&& record) {
+  rings_.read_samples([&](Record&& record) {
     const auto* sample = std::get_if<Sample>(&record.body);
+    if (sample != nullptr && sample->stack && record.time > horizon) sample->stack->keep();
     if (sample != nullptr && sample->cgroup != last_cgroup_) {
       last_cgroup_ = sample->cgroup;
       has_new_cgroup |= known_cgroups_.insert(sample->cgroup).second;
@@ -93,7 +94,13 @@ void LiveSource::read_everything(Pipeline& pipeline) {
     pipeline.add(std::move(record));
   });
   if (has_new_cgroup) name_cgroups(pipeline);
-  if (monotonic_now() - tidied_ < 1s) return;
+  if (monotonic_now() - tidied_ >= 1s) tidy(pipeline);
+  const bool slice_has_ended = pipeline.advance(horizon);
+  rings_.release_samples();
+  return slice_has_ended;
+}
+
+void LiveSource::tidy(Pipeline& pipeline) {
   tidied_ = monotonic_now();
   images_.tidy();
   read_modules(pipeline);

@@ -31,12 +31,14 @@ class LiveSource {
   // Whether a file has been mapped for the first time, which may not be there for long.
   bool take_new_files() { return images_.take_news(); }
   bool samples_are_piling_up() const { return rings_.samples_are_piling_up(); }
-  // Reads every ring. Whatever happened before the call is in the pipeline after it.
-  void read_everything(Pipeline& pipeline);
+  // Reads every ring, and advances the pipeline to `horizon`, which must have passed. Returns
+  // whether a slice has ended.
+  bool drain(Pipeline& pipeline, MonotonicTime horizon);
   void read_counts(Pipeline& pipeline);
 
  private:
   void complete(Record& record, Pipeline& pipeline);
+  void tidy(Pipeline& pipeline);
   void scan(Pipeline& pipeline, bool everything);
   void read_modules(Pipeline& pipeline);
   void name_cgroups(Pipeline& pipeline);

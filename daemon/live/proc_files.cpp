@@ -1,6 +1,7 @@
 #include "daemon/live/proc_files.h"
 
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 
@@ -100,6 +101,12 @@ std::vector<MapsLine> parse_maps(std::string_view text) {
     lines.push_back(std::move(line));
   }
   return lines;
+}
+
+std::string this_machine() {
+  utsname system{};
+  ::uname(&system);
+  return system.machine;
 }
 
 bool is_in_pid_namespace() {

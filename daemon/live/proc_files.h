@@ -33,5 +33,7 @@ struct MapsLine {
 std::vector<MapsLine> parse_maps(std::string_view text);
 
 bool is_in_pid_namespace();
+// As `uname -m`.
+std::string this_machine();
 
 }  // namespace opsample

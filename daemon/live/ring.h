@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace opsample {
 
@@ -20,12 +21,11 @@ class Ring {
   std::size_t capacity() const { return data_.size(); }
   std::size_t used() const { return head() - control_->data_tail; }
 
-  // Passes on each record, with its header. Returns the least room that the kernel had meanwhile.
+  // Passes on each record, with its header. The bytes stay where they are until release().
   template <class Consume>
-  std::size_t drain(Consume&& consume) {
-    const std::uint64_t start = control_->data_tail;
+  void read(Consume&& consume) {
     const std::uint64_t end = head();
-    for (std::uint64_t tail = start; tail < end;) {
+    for (std::uint64_t tail = std::exchange(read_up_to_, end); tail < end;) {
       // Records are multiples of eight bytes, so a header never wraps.
       const std::size_t at = tail & (data_.size() - 1);
       perf_event_header header{};
@@ -34,8 +34,12 @@ class Ring {
       consume(record_at(at, header.size));
       tail += header.size;
     }
-    const std::size_t room = data_.size() - (head() - start);
-    std::atomic_ref(control_->data_tail).store(end, std::memory_order_release);
+  }
+
+  // Gives what was read back to the kernel. Returns the least room that it had until now.
+  std::size_t release() {
+    const std::size_t room = data_.size() - used();
+    std::atomic_ref(control_->data_tail).store(read_up_to_, std::memory_order_release);
     return room;
   }
 
@@ -53,6 +57,7 @@ class Ring {
 
   perf_event_mmap_page* control_;
   std::span<char> data_;
+  std::uint64_t read_up_to_ = 0;
   std::string wrapped_;
 };
 

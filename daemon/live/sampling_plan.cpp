@@ -104,6 +104,22 @@ void fit_frequency(SamplingPlan& plan, std::uint64_t wanted, const Restrictions&
                   plan.options.frequency, wanted, wanted));
 }
 
+void fit_stacks(SamplingPlan& plan, const Settings& settings, const Restrictions& restrictions) {
+  constexpr std::uint32_t kCopiedForTheFirstFrames = 512;
+  if (settings.callgraph == 0) return;
+  const bool by_rules = settings.unwinds_by_rules && kSampledRegisters != 0;
+  if (settings.unwinds_by_rules && !by_rules) {
+    plan.notices.emplace_back(
+        "on this architecture stacks follow frame pointers; build with -fno-omit-frame-pointer");
+  }
+  const std::uint32_t for_frame_pointers = kSampledRegisters != 0 ? kCopiedForTheFirstFrames : 0;
+  plan.options.stacks = {.follows_frame_pointers = !by_rules,
+                         .copied_bytes = by_rules ? settings.stack_size : for_frame_pointers,
+                         // More than the kernel's limit would be refused.
+                         .longest_chain = static_cast<std::uint16_t>(
+                             std::min(settings.callgraph + 1, restrictions.longest_chain))};
+}
+
 std::string cpu_info(std::string_view text, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     if (const auto value = field_of(text, key); !value.empty()) return std::string(value);
@@ -130,6 +146,7 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   plan.per_cpu = should_sample_per_cpu(plan, launch);
   fit_events(plan, restrictions);
   fit_frequency(plan, settings.frequency, restrictions);
+  fit_stacks(plan, settings, restrictions);
   plan.options.inherit = !plan.per_cpu;
   plan.options.enable_on_exec = !plan.per_cpu && plan.command;
   plan.options.features = probe_features(plan.sampled_cpus.front());

@@ -1,7 +1,9 @@
 #include "libsample/annotate/annotated_source.h"
 
 #include <algorithm>
+#include <set>
 
+#include "libsample/profile/call_paths.h"
 #include "libsample/profile/table.h"
 
 namespace opsample {
@@ -18,21 +20,28 @@ class Annotator {
  public:
   explicit Annotator(std::size_t events) : events_(events) {}
 
-  void add(const Site& site, const Costs& costs) {
-    add_costs(function_totals_[&site.function()], costs);
-    std::vector<SourceLine> seen;
-    for (const Frame& frame : site.frames) {
-      const bool is_own = &frame == &site.frames.front();
+  // A sample counts once for a line and once for a file, in the innermost part that it has there.
+  void add(const Entry& entry) {
+    Costs& total = function_totals_[&entry.site->function()];
+    total.resize(events_);
+    total[entry.event] += entry.cost;
+    seen_lines_.clear();
+    seen_files_.clear();
+    for_each_frame(entry, [&](const Frame& frame, const Site& site) {
+      const bool is_own = seen_lines_.empty();
       const SourceLine line = frame.position.is_known() ? frame.position : SourceLine{};
-      if (!is_own && (!line.is_known() || std::ranges::count(seen, line) > 0)) continue;
-      const auto charge = [&](LineCosts& sum) { add_costs(is_own ? sum.own : sum.inlined, costs); };
+      if (!seen_lines_.insert(line).second || (!is_own && !line.is_known())) return;
+      const auto charge = [&](LineCosts& sum) {
+        (is_own                ? sum.own
+         : &site == entry.site ? sum.inlined
+                               : sum.called)[entry.event] += entry.cost;
+      };
       charge(rows_.try_emplace({&site.function(), line}, events_).first->second);
-      if (!line.is_known()) continue;
+      if (!line.is_known()) return;
       AnnotatedFile& file = file_of(line.file, site.image);
       charge(file.lines.try_emplace(line.line, events_).first->second);
-      if (std::ranges::count(seen, line.file, &SourceLine::file) == 0) charge(file.total);
-      seen.push_back(line);
-    }
+      if (seen_files_.insert(line.file).second) charge(file.total);
+    });
   }
 
   AnnotatedSource finish() {
@@ -74,25 +83,22 @@ class Annotator {
   std::map<std::pair<const Function*, SourceLine>, LineCosts> rows_;
   std::map<std::pair<std::string_view, std::string_view>, AnnotatedFile> files_;
   std::map<const Function*, Costs> function_totals_;
+  std::set<SourceLine> seen_lines_;
+  std::set<std::string_view> seen_files_;
 };
 
 }  // namespace
 
-void LineCosts::add(const LineCosts& more) {
-  add_costs(own, more.own);
-  add_costs(inlined, more.inlined);
-}
-
 Costs LineCosts::all() const {
   Costs sum = own;
   add_costs(sum, inlined);
+  add_costs(sum, called);
   return sum;
 }
 
 AnnotatedSource annotate_source(const Profile& profile) {
   Annotator annotator(profile.events.size());
-  for (const Row& row : aggregate(profile, {.address = true}))
-    annotator.add(*row.key.site, row.costs);
+  for (const Entry& entry : profile.entries) annotator.add(entry);
   return annotator.finish();
 }
 

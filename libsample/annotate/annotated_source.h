@@ -12,8 +12,9 @@ struct LineCosts {
   Costs own;      // the line's own instructions
   Costs inlined;  // those of the functions that were inlined at it
 
-  explicit LineCosts(std::size_t events) : own(events), inlined(events) {}
-  void add(const LineCosts& more);
+  Costs called;  // those of the functions that it calls, if the profile has stacks
+
+  explicit LineCosts(std::size_t events) : own(events), inlined(events), called(events) {}
   Costs all() const;
 };
 

@@ -53,6 +53,27 @@ void set_ring_size(Settings& settings, Value value) {
   if (settings.ring_size > 1 << 30) throw UsageError("--ring-size is at most 1G, not '{}'", value);
 }
 
+void set_callgraph(Settings& settings, Value value) {
+  settings.callgraph =
+      value.empty()
+          ? kDeepestStack
+          : static_cast<std::uint32_t>(parse_count(value, "--callgraph", 0, kDeepestStack));
+}
+
+void set_unwind(Settings& settings, Value value) {
+  settings.unwinds_by_rules = is_word(value, "cfi") || is_word(value, "dwarf");
+  if (!settings.unwinds_by_rules && !is_word(value, "fp"))
+    throw UsageError("--unwind takes cfi or fp, not '{}'", value);
+}
+
+void set_stack_size(Settings& settings, Value value) {
+  constexpr std::uint64_t kLargestCopy = 65528;  // a record's size has 16 bits
+  const std::uint64_t size = parse_size(value, "--stack-size");
+  if (size < 256 || size > 64 << 10)
+    throw UsageError("--stack-size is from 256 to 64K, not '{}'", value);
+  settings.stack_size = static_cast<std::uint32_t>(std::min(size / 8 * 8, kLargestCopy));
+}
+
 void set_separate(Settings& settings, Value value) {
   constexpr std::array kParts{"library", "kernel", "thread", "cpu"};
   std::set<std::string> chosen;
@@ -95,6 +116,10 @@ constexpr auto kKeys = std::to_array<Key>({
     {"tid", [](Settings& s, Value v) { s.tids = parse_ids<Tid>(v, "--tid"); },
      [](const Settings& s) { return format_ids(s.tids); }},
     {"vmlinux", set_vmlinux, [](const Settings& s) { return s.vmlinux; }},
+    {"callgraph", set_callgraph, [](const Settings& s) { return std::to_string(s.callgraph); }},
+    {"unwind", set_unwind,
+     [](const Settings& s) { return std::string(s.unwinds_by_rules ? "cfi" : "fp"); }},
+    {"stack-size", set_stack_size, [](const Settings& s) { return std::to_string(s.stack_size); }},
     {"ring-size", set_ring_size, [](const Settings& s) { return std::to_string(s.ring_size); }},
     {"separate", set_separate, [](const Settings& s) { return join_list(s.separate); }},
     {"group", [](Settings& s, Value v) { s.group = is_word(v, "none") ? "" : v; },

@@ -14,6 +14,9 @@ namespace opsample {
 inline constexpr std::string_view kAutomaticVmlinux = "auto";
 inline constexpr std::string_view kNoVmlinux = "none";
 
+inline constexpr std::uint32_t kDeepestStack = 4096;
+inline constexpr std::uint32_t kDefaultStackCopy = 32 << 10;
+
 // How to record. `opctl` remembers these; `operf` takes them from its command line alone.
 struct Settings {
   std::vector<std::string> events;  // none: cycles, or cpu-clock where there is no PMU
@@ -23,6 +26,9 @@ struct Settings {
   std::vector<Pid> pids;
   std::vector<Tid> tids;
   std::string vmlinux{kAutomaticVmlinux};
+  std::uint32_t callgraph = 0;  // the most frames of a stack; 0 records none
+  bool unwinds_by_rules = true;
+  std::uint32_t stack_size = kDefaultStackCopy;
   std::uint64_t ring_size = 0;  // in bytes; 0 sizes it by the rate
   std::vector<std::string> separate;
   std::string group;

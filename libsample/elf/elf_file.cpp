@@ -47,6 +47,15 @@ std::string_view Section::bytes() const {
   return {static_cast<const char*>(data->d_buf), data->d_size};
 }
 
+void Section::hide() {
+  header.sh_type = SHT_NOBITS;
+  ::gelf_update_shdr(handle, &header);
+}
+
+bool is_plt(const Section& section) {
+  return section.is_code() && (section.name.starts_with(".plt") || section.name == ".iplt");
+}
+
 std::optional<ElfAddress> code_address(const std::vector<Segment>& segments, FileOffset offset) {
   // lld and mold let segments share a page of the file, so only the executable one may answer.
   for (const Segment& segment : segments) {
@@ -79,6 +88,11 @@ std::optional<ElfFile> ElfFile::from_memory(std::string bytes) {
 bool ElfFile::adopt(Elf* elf) {
   elf_.reset(elf);
   return elf != nullptr && ::elf_kind(elf) == ELF_K_ELF && ::gelf_getehdr(elf, &header_) != nullptr;
+}
+
+void ElfFile::close_file() {
+  ::elf_cntl(handle(), ELF_C_FDDONE);
+  file_ = Fd();
 }
 
 std::string ElfFile::build_id() const {

@@ -25,7 +25,11 @@ struct Section {
   bool is_code() const { return (header.sh_flags & SHF_EXECINSTR) != 0; }
   // As the file has them: not decompressed. Empty if the file is cut short.
   std::string_view bytes() const;
+  // Makes libdw take it for a section that the file lacks.
+  void hide();
 };
+
+bool is_plt(const Section& section);
 
 struct Segment {
   Range<FileOffset> in_file;
@@ -52,6 +56,9 @@ class ElfFile {
   std::endian byte_order() const {
     return header_.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
   }
+
+  // What has been read stays; nothing more can be.
+  void close_file();
 
   std::string build_id() const;  // in hex; empty if there is none
   std::vector<Segment> segments() const;

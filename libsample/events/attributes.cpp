@@ -19,6 +19,19 @@ perf_event_attr common_attributes(const SamplingOptions& options) {
   return attr;
 }
 
+void ask_for_stacks(perf_event_attr& attr, const StackOptions& stacks) {
+  if (attr.exclude_kernel == 0 || stacks.follows_frame_pointers) {
+    attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr.sample_max_stack = stacks.longest_chain;
+    attr.exclude_callchain_kernel = attr.exclude_kernel;  // new kernels refuse it without privilege
+    attr.exclude_callchain_user = stacks.follows_frame_pointers ? 0 : 1;
+  }
+  if (stacks.copied_bytes == 0) return;
+  attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr.sample_regs_user = kSampledRegisters;
+  attr.sample_stack_user = stacks.copied_bytes;
+}
+
 }  // namespace
 
 perf_event_attr sampling_attributes(const Event& event, const SamplingOptions& options) {
@@ -38,6 +51,7 @@ perf_event_attr sampling_attributes(const Event& event, const SamplingOptions& o
   } else {
     attr.sample_period = event.period;
   }
+  if (options.stacks) ask_for_stacks(attr, *options.stacks);
   if (options.features.cgroups) attr.sample_type |= PERF_SAMPLE_CGROUP;
   attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   if (options.features.lost_count) attr.read_format |= PERF_FORMAT_LOST;

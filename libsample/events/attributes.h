@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 
 #include <cstdint>
+#include <optional>
 
 #include "libsample/events/event.h"
 
@@ -15,11 +16,30 @@ struct KernelFeatures {
   bool kernel_symbols = true;  // Linux 5.1
 };
 
+// The general registers and the program counter, by asm/perf_regs.h; 0 where stacks can't be
+// unwound.
+#if defined(__x86_64__)
+inline constexpr std::uint64_t kSampledRegisters = 0xff01ff;
+#elif defined(__i386__)
+inline constexpr std::uint64_t kSampledRegisters = 0x1ff;
+#elif defined(__AARCH64EL__)
+inline constexpr std::uint64_t kSampledRegisters = 0x1ffffffff;
+#else
+inline constexpr std::uint64_t kSampledRegisters = 0;
+#endif
+
+struct StackOptions {
+  bool follows_frame_pointers = false;  // in user space; the kernel always walks its own stack
+  std::uint32_t copied_bytes = 0;
+  std::uint16_t longest_chain = 0;
+};
+
 struct SamplingOptions {
   std::uint64_t frequency = kDefaultFrequency;
   bool inherit = false;  // follow the task's new threads and children
   bool enable_on_exec = false;
-  KernelFeatures features;
+  KernelFeatures features{};
+  std::optional<StackOptions> stacks{};
 };
 
 // An event that samples. It starts disabled.

@@ -70,7 +70,8 @@ KernelFeatures probe_features(Cpu cpu) {
 Restrictions Restrictions::of_this_process() {
   return {read_sysctl("perf_event_paranoid", 2),
           read_sysctl<std::uint64_t>("perf_event_max_sample_rate", 100'000),
-          ::prctl(PR_GET_SECCOMP) > 0};
+          ::prctl(PR_GET_SECCOMP) > 0,
+          read_sysctl<std::uint32_t>("perf_event_max_stack", PERF_MAX_STACK_DEPTH)};
 }
 
 std::string explain_refusal(int code, const Event& event, std::optional<Tid> thread,

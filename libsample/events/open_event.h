@@ -25,6 +25,7 @@ struct Restrictions {
   int paranoid = 2;
   std::uint64_t highest_rate = 100'000;
   bool seccomp = false;
+  std::uint32_t longest_chain = PERF_MAX_STACK_DEPTH;
 
   static Restrictions of_this_process();
 };

@@ -62,6 +62,15 @@ const CodeImage* ImageCatalog::application_of(const ProcessRow& process) {
   return join({.path = fmt::format("[{}]", name.empty() ? "unknown process" : name)}, "");
 }
 
+const Site* ImageCatalog::truncation() {
+  CodeImage& image = *join({.path = std::string(kTruncated)}, "");
+  if (image.sites.empty()) {
+    image.sites.push_back(
+        {&image, {}, &image.saved_names.emplace_back(SymbolRow{.name = image.row.path})});
+  }
+  return &image.sites.front();
+}
+
 void ImageCatalog::mark_builds() {
   constexpr std::size_t kDigits = 8;
   std::map<std::string_view, int> builds_at;

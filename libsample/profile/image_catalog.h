@@ -25,6 +25,9 @@ class ImageCatalog {
   // A stand-in, named after the process, for a kernel thread or an executable that is not known.
   const CodeImage* application_of(const ProcessRow& process);
 
+  // What cut stacks hang under.
+  const Site* truncation();
+
   // Gives a mark to each image that shares its path with another build.
   void mark_builds();
 

@@ -29,7 +29,8 @@ class SessionLoader {
     for (ProcessRow& process : session_.rows<ProcessRow>())
       processes_[process.id] = {std::move(process)};
 
-    const bool needs_counts = detail.threads || detail.cpus;
+    if (detail.stacks) load_stacks();
+    const bool needs_counts = detail.threads || detail.cpus || !callers_.empty();
     session_.for_each_total([&](const TotalRow& total) {
       const auto event = at(events_, total.event);
       if (!event) return;
@@ -37,7 +38,7 @@ class SessionLoader {
       profile_.events[*event].stored += total.cost.samples;
       if (process.row.idle && !selection_.idle) profile_.events[*event].idle += total.cost.samples;
       if (!needs_counts)
-        add(*event, process.task, process, nullptr, kUnknownCpu, total.frame, total.cost);
+        add(*event, process.task, process, nullptr, kUnknownCpu, total.frame, nullptr, total.cost);
     });
     if (needs_counts) load_counts(detail);
   }
@@ -90,6 +91,18 @@ class SessionLoader {
     }
   }
 
+  void load_stacks() {
+    for (const StackRow& row : session_.rows<StackRow>()) {
+      Caller caller{.ending = row.ending.value_or(StackEnding::kWhole)};
+      if (row.parent != StackId{}) {
+        caller = {at(callers_, row.parent), site_of(row.frame), at(callers_, row.parent)->ending};
+      } else if (caller.ending != StackEnding::kWhole) {
+        caller.site = catalog_.truncation();
+      }
+      callers_[row.id] = &profile_.callers.emplace_back(caller);
+    }
+  }
+
   void load_counts(Detail detail) {
     absl::flat_hash_map<ThreadId, Thread> threads;
     for (ThreadRow& thread : session_.rows<ThreadRow>()) threads[thread.id] = {std::move(thread)};
@@ -101,19 +114,21 @@ class SessionLoader {
       Process& process = at(processes_, thread.row.process);
       add(*event, detail.threads ? thread.task : process.task, process,
           detail.threads ? &thread.row : nullptr, detail.cpus ? count.key.cpu : kUnknownCpu,
-          count.key.frame, count.cost);
+          count.key.frame,
+          detail.stacks && count.key.stack != StackId{} ? at(callers_, count.key.stack) : nullptr,
+          count.cost);
     });
   }
 
   void add(std::size_t event, Judged& task, const Process& process, const ThreadRow* thread,
-           Cpu cpu, FrameId frame, Cost cost) {
+           Cpu cpu, FrameId frame, const Caller* callers, Cost cost) {
     if (!task) task = make_task(process.row, thread);
     if (*task == nullptr) return;
     const Site* site = site_of(frame);
     if (site->image->row.kind == ImageKind::kExcluded) return;
     const auto [known, is_new] =
-        entries_.try_emplace({event, *task, cpu, site}, profile_.entries.size());
-    if (is_new) profile_.entries.push_back({event, *task, cpu, site});
+        entries_.try_emplace({event, *task, cpu, site, callers}, profile_.entries.size());
+    if (is_new) profile_.entries.push_back({event, *task, cpu, site, callers});
     profile_.entries[known->second].cost += cost;
   }
 
@@ -144,7 +159,10 @@ class SessionLoader {
   absl::flat_hash_map<EventId, std::optional<std::size_t>> events_;
   absl::flat_hash_map<FrameId, Place> frames_;
   absl::flat_hash_map<ProcessId, Process> processes_;
-  absl::flat_hash_map<std::tuple<std::size_t, const Task*, Cpu, const Site*>, std::size_t> entries_;
+  absl::flat_hash_map<std::tuple<std::size_t, const Task*, Cpu, const Site*, const Caller*>,
+                      std::size_t>
+      entries_;
+  absl::flat_hash_map<StackId, const Caller*> callers_;
 };
 
 void check_has_samples(const Profile& profile, const std::vector<std::string>& files,

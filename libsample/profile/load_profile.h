@@ -12,6 +12,7 @@ namespace opsample {
 struct Detail {
   bool threads = false;  // and their cgroups
   bool cpus = false;
+  bool stacks = false;
 };
 
 // The selected samples of one or more sessions, not yet named. Throws if there are none.

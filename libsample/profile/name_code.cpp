@@ -163,7 +163,14 @@ class ImageNamer {
 
 void name_code(Profile& profile, const Naming& naming) {
   absl::flat_hash_set<const Site*> used;
-  for (const Entry& entry : profile.entries) used.insert(entry.site);
+  absl::flat_hash_set<const Caller*> walked;
+  for (const Entry& entry : profile.entries) {
+    used.insert(entry.site);
+    for (const Caller* caller = entry.callers; caller != nullptr && walked.insert(caller).second;
+         caller = caller->parent) {
+      used.insert(caller->site);
+    }
+  }
 
   std::vector<std::pair<CodeImage*, std::vector<Site*>>> work;
   for (CodeImage& image : profile.images) {

@@ -63,6 +63,10 @@ struct CodeImage {
   std::string debug_problem{};
 };
 
+inline constexpr std::string_view kTruncated = "[truncated]";
+// Whether it marks a cut stack, and is no code.
+inline bool is_stand_in(const Function& function) { return function.image->row.path == kTruncated; }
+
 // Who was running. Only `application` and the process are known unless threads were asked for.
 struct Task {
   const CodeImage* application = nullptr;
@@ -73,11 +77,20 @@ struct Task {
   std::string cgroup{};
 };
 
+// A node in the tree of stacks. A root has no parent, and has a site only if its stacks were cut:
+// one whose function is called "[truncated]".
+struct Caller {
+  const Caller* parent = nullptr;
+  const Site* site = nullptr;
+  StackEnding ending{};
+};
+
 struct Entry {
   std::size_t event = 0;
   const Task* task = nullptr;
   Cpu cpu = kUnknownCpu;
   const Site* site = nullptr;
+  const Caller* callers = nullptr;  // null if no stack was recorded or asked for
   Cost cost{};
 };
 
@@ -119,8 +132,19 @@ struct Profile {
   std::vector<EventTotals> events;
   std::deque<CodeImage> images;
   std::deque<Task> tasks;
+  std::deque<Caller> callers;  // each after its parent
   std::vector<Entry> entries;  // what was selected
   std::vector<std::string> notices;
+
+  // The event's selected samples, by how their stacks ended. Those without one are left out.
+  std::map<StackEnding, std::uint64_t> stack_endings(std::size_t event) const {
+    std::map<StackEnding, std::uint64_t> samples;
+    for (const Entry& entry : entries) {
+      if (entry.event == event && entry.callers != nullptr)
+        samples[entry.callers->ending] += entry.cost.samples;
+    }
+    return samples;
+  }
 
   Costs total() const {
     Costs sum(events.size());

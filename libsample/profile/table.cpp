@@ -6,34 +6,19 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/base/units.h"
+#include "libsample/profile/call_paths.h"
 
 namespace opsample {
 
-template <class Hash>
-Hash AbslHashValue(Hash hash, const RowKey& key) {  // NOLINT(readability-identifier-naming)
-  return Hash::combine(std::move(hash), key.pid, key.tid, key.cpu, key.cgroup, key.application,
-                       key.image, key.function, key.line.line, key.site);
-}
-
 namespace {
 
-RowKey key_of(const Entry& entry, const Grouping& grouping) {
-  const Task& task = *entry.task;
-  const Site& site = *entry.site;
-  RowKey key;
-  if (grouping.process || grouping.thread)
-    std::tie(key.pid, key.process) = std::tie(task.pid, task.process_name);
-  if (grouping.thread) std::tie(key.tid, key.thread) = std::tie(task.tid, task.thread_name);
-  if (grouping.cpu) key.cpu = entry.cpu;
-  if (grouping.cgroup) key.cgroup = task.cgroup;
-  if (grouping.application) key.application = task.application;
+// `frame` is the level of the site's inline chain that the row is about.
+RowKey key_of(RowKey key, const Site& site, const Frame& frame, const Grouping& grouping) {
   if (grouping.image || grouping.function) key.image = site.image;
-  if (grouping.function)
-    key.function = grouping.inlined ? site.frames.front().function : &site.function();
+  if (grouping.function) key.function = grouping.inlined ? frame.function : &site.function();
   if (grouping.lines != Grouping::Lines::kNone) {
     const SourceLine line =
-        (grouping.lines == Grouping::Lines::kOwn ? own_frame_of(site.frames) : site.frames.front())
-            .position;
+        (grouping.lines == Grouping::Lines::kOwn ? own_frame_of(site.frames) : frame).position;
     if (line.is_known()) key.line = line;
     if (!line.is_known() && !grouping.function) key.function = &site.function();
   }
@@ -48,11 +33,25 @@ class RowSums {
     if (is_new) rows_.push_back({key, Costs(events)});
     return rows_[known->second];
   }
+  void add_inclusive(const RowKey& key, const Entry& entry, std::size_t events) {
+    Row& row = at(key, events);
+    row.inclusive.resize(events);
+    last_counted_.resize(rows_.size());
+    if (std::exchange(last_counted_[static_cast<std::size_t>(&row - rows_.data())], &entry) !=
+        &entry)
+      row.inclusive[entry.event] += entry.cost;
+  }
   std::vector<Row> take() { return std::move(rows_); }
 
  private:
   absl::flat_hash_map<RowKey, std::size_t> index_;
   std::vector<Row> rows_;
+  std::vector<const Entry*> last_counted_;
+};
+
+struct Sortable {
+  const RowKey& key;
+  const Costs& costs;
 };
 
 std::strong_ordering compare_images(const CodeImage* a, const CodeImage* b) {
@@ -65,11 +64,11 @@ std::uint64_t address_of(const RowKey& key) {
   return key.function != nullptr ? raw(key.function->address.value_or(ElfAddress{})) : 0;
 }
 
-std::strong_ordering compare(const Row& a, const Row& b, SortKey key) {
-  const auto name = [](const Row& row) {
+std::strong_ordering compare(Sortable a, Sortable b, SortKey key) {
+  const auto name = [](Sortable row) {
     return row.key.function != nullptr ? std::string_view(row.key.function->name) : "";
   };
-  const auto source = [](const Row& row) {
+  const auto source = [](Sortable row) {
     return row.key.function != nullptr && !row.key.line.is_known() ? row.key.function->declared
                                                                    : row.key.line;
   };
@@ -87,12 +86,46 @@ std::strong_ordering compare(const Row& a, const Row& b, SortKey key) {
   return std::strong_ordering::equal;
 }
 
+bool is_before(Sortable a, Sortable b, std::span<const SortKey> first_keys) {
+  constexpr std::array kUsualKeys{SortKey::kSamples, SortKey::kImage,  SortKey::kApplication,
+                                  SortKey::kSymbol,  SortKey::kSource, SortKey::kAddress};
+  for (const std::span<const SortKey> keys : {first_keys, std::span<const SortKey>(kUsualKeys)}) {
+    for (const SortKey key : keys) {
+      if (const auto order = compare(a, b, key); std::is_neq(order)) return std::is_lt(order);
+    }
+  }
+  const auto rest = [](const RowKey& key) {
+    return std::tie(key.pid, key.tid, key.cpu, key.cgroup, key.process, key.thread);
+  };
+  return rest(a.key) < rest(b.key);
+}
+
 }  // namespace
 
+RowKey group_of(const Entry& entry, const Grouping& grouping) {
+  const Task& task = *entry.task;
+  RowKey key;
+  if (grouping.process || grouping.thread)
+    std::tie(key.pid, key.process) = std::tie(task.pid, task.process_name);
+  if (grouping.thread) std::tie(key.tid, key.thread) = std::tie(task.tid, task.thread_name);
+  if (grouping.cpu) key.cpu = entry.cpu;
+  if (grouping.cgroup) key.cgroup = task.cgroup;
+  if (grouping.application) key.application = task.application;
+  return key;
+}
+
 std::vector<Row> aggregate(const Profile& profile, const Grouping& grouping) {
+  const std::size_t events = profile.events.size();
+  const Frame unnamed;
   RowSums sums;
   for (const Entry& entry : profile.entries) {
-    sums.at(key_of(entry, grouping), profile.events.size()).costs[entry.event] += entry.cost;
+    const RowKey group = group_of(entry, grouping);
+    const Frame& leaf = entry.site->frames.empty() ? unnamed : entry.site->frames.front();
+    sums.at(key_of(group, *entry.site, leaf, grouping), events).costs[entry.event] += entry.cost;
+    if (!grouping.children) continue;
+    for_each_frame(entry, [&](const Frame& frame, const Site& site) {
+      sums.add_inclusive(key_of(group, site, frame, grouping), entry, events);
+    });
   }
   return sums.take();
 }
@@ -109,19 +142,15 @@ std::vector<Row> nest(std::vector<Row> rows, void (*to_parent)(RowKey&)) {
   return parents.take();
 }
 
-void sort_rows(std::vector<Row>& rows, std::vector<SortKey> keys, bool reverse) {
-  keys.insert(keys.end(), {SortKey::kSamples, SortKey::kImage, SortKey::kApplication,
-                           SortKey::kSymbol, SortKey::kSource, SortKey::kAddress});
+void sort_rows(std::vector<Row>& rows, const std::vector<SortKey>& keys, bool reverse) {
   std::ranges::sort(rows, [&](const Row& a, const Row& b) {
-    for (const SortKey key : keys) {
-      if (const auto order = compare(a, b, key); std::is_neq(order)) return std::is_lt(order);
-    }
-    const auto rest = [](const RowKey& key) {
-      return std::tie(key.pid, key.tid, key.cpu, key.cgroup, key.process, key.thread);
-    };
-    return rest(a.key) < rest(b.key);
+    return is_before({a.key, a.ranking()}, {b.key, b.ranking()}, keys);
   });
   if (reverse) std::ranges::reverse(rows);
+}
+
+bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs) {
+  return is_before({a, a_costs}, {b, b_costs}, {});
 }
 
 bool reaches(const Costs& costs, const Costs& total, double threshold) {

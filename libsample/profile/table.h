@@ -22,6 +22,9 @@ struct Grouping {
   bool inlined = false;  // an inlined function is a row, apart from the one that it is in
   Lines lines = Lines::kNone;
   bool address = false;
+  bool children = false;  // callers get rows too, and every row its inclusive cost
+
+  bool has_groups() const { return process || thread || cpu || cgroup || application; }
 };
 
 // The fields that the grouping leaves out are empty.
@@ -41,20 +44,34 @@ struct RowKey {
   bool operator==(const RowKey&) const = default;
 };
 
+template <class Hash>
+Hash AbslHashValue(Hash hash, const RowKey& key) {
+  return Hash::combine(std::move(hash), key.pid, key.tid, key.cpu, key.cgroup, key.application,
+                       key.image, key.function, key.line.line, key.site);
+}
+
 struct Row {
   RowKey key;
   Costs costs;
+  Costs inclusive{};  // with what it calls, counting a recursion once; empty unless asked for
   std::vector<Row> children{};
+
+  const Costs& ranking() const { return inclusive.empty() ? costs : inclusive; }
 };
 
 enum class SortKey { kSamples, kImage, kApplication, kSymbol, kSource, kAddress };
 
+// The fields of the key that say who was running, and not what.
+RowKey group_of(const Entry& entry, const Grouping& grouping);
 // One row for each key, in no order.
 std::vector<Row> aggregate(const Profile& profile, const Grouping& grouping);
 // Puts rows under parents, whose keys `to_parent` makes from theirs.
 std::vector<Row> nest(std::vector<Row> rows, void (*to_parent)(RowKey&));
 // The keys that are not given break ties, in their usual order.
-void sort_rows(std::vector<Row>& rows, std::vector<SortKey> keys, bool reverse);
+void sort_rows(std::vector<Row>& rows, const std::vector<SortKey>& keys, bool reverse);
+
+// The usual order: the costlier first.
+bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs);
 
 // Whether some event has at least this percentage of its total.
 bool reaches(const Costs& costs, const Costs& total, double threshold);

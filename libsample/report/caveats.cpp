@@ -52,6 +52,41 @@ std::string describe_loss(const EventTotals& event, LossCause cause, const Loss&
   return {};
 }
 
+std::string_view cause_and_cure(StackEnding ending) {
+  switch (ending) {
+    case StackEnding::kCopyTooSmall:
+      return "they are deeper than the copy that was taken; record with --stack-size=64K, or with "
+             "--unwind=fp";
+    case StackEnding::kDepthLimit:
+      return "they have more frames than allowed; raise --callgraph=DEPTH, and for --unwind=fp "
+             "kernel.perf_event_max_stack";
+    case StackEnding::kNoUnwindInfo:
+      return "they pass through code without unwind information; build it with "
+             "-fasynchronous-unwind-tables";
+    case StackEnding::kOverload:
+      return "the daemon could not keep up; record at a lower rate, or with a larger --ring-size";
+    case StackEnding::kNotCaptured:
+      return "the kernel could not copy them, as in an exec or where a page of the stack is not in "
+             "memory";
+    case StackEnding::kFramePointer:
+      return "they reach code without frame pointers; record with `operf -g`, which needs none";
+    case StackEnding::kWhole: break;
+  }
+  return {};
+}
+
+void add_cut_stacks(const Profile& profile, std::vector<std::string>& lines) {
+  const auto endings = profile.stack_endings(0);
+  std::uint64_t all = 0;
+  for (const auto& [ending, samples] : endings) all += samples;
+  for (const auto& [ending, samples] : endings) {
+    const double share = percent_of(samples, all);
+    if (ending == StackEnding::kWhole || share < kShareWorthMentioning) continue;
+    lines.push_back(fmt::format("{:.1f}% of the stacks are cut, and hang under {}: {}", share,
+                                kTruncated, cause_and_cure(ending)));
+  }
+}
+
 struct Gap {
   const CodeImage* image;
   std::string_view what;
@@ -93,6 +128,7 @@ std::vector<std::string> caveats(const Profile& profile, Names names) {
     for (const auto& [cause, loss] : event.losses)
       lines.push_back("warning: " + describe_loss(event, cause, loss));
   }
+  add_cut_stacks(profile, lines);
   if (names == Names::kNone) return lines;
   for (const CodeImage& image : profile.images) {
     const std::string label = image_label(image, true);

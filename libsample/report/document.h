@@ -60,6 +60,8 @@ struct Document {
   Fields& add_row(std::size_t event);
 };
 
+// Bytes that are not UTF-8 become U+FFFD.
+std::string as_utf8(const std::string& bytes);
 std::string to_json(const Document& document);
 std::string to_csv(const Document& document);
 

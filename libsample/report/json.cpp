@@ -56,10 +56,17 @@ std::string text_of(const Json& value) {
 
 }  // namespace
 
+std::string as_utf8(const std::string& bytes) {
+  const bool is_ascii = std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; });
+  return is_ascii ? bytes : Json::parse(text_of(bytes)).get<std::string>();
+}
+
 std::string to_json(const Document& document) {
   Json events = Json::array();
   for (std::size_t i = 0; i < document.shown.size(); ++i) {
     events.push_back(event_json(document.profile.events[i], document.shown[i]));
+    for (const auto& [ending, samples] : document.profile.stack_endings(i))
+      events.back()["stacks"][std::string(to_text(ending))] = samples;
   }
   // A row to a line, so that the text can be read and searched as it is.
   std::string text = "{\"format_version\":" + text_of(kJsonFormatVersion) +

@@ -50,6 +50,22 @@ std::string function_label(const Function& function) {
   return fmt::format("[unnamed {:#x}]", raw(*function.address));
 }
 
+std::string frame_label(const Function& function) {
+  if (!function.name.empty() || function.is_inlined) return function_label(function);
+  std::string image = image_label(*function.image, false);
+  if (function.address) return fmt::format("[{}+{:#x}]", image, raw(*function.address));
+  return image.starts_with('[') ? image : "[" + image + "]";
+}
+
+std::string stacks_label(const Profile& profile, std::size_t event) {
+  auto endings = profile.stack_endings(event);
+  std::uint64_t all = 0;
+  for (const auto& [ending, samples] : endings) all += samples;
+  if (all == 0) return "no stacks were recorded";
+  return fmt::format("{:.1f}% of the stacks are whole",
+                     percent_of(endings[StackEnding::kWhole], all));
+}
+
 std::string line_label(SourceLine line, bool full_path) {
   if (!line.is_known()) return "(no location information)";
   return fmt::format("{}:{}", printable(full_path ? line.file : base_name(line.file)), line.line);
@@ -69,7 +85,8 @@ std::vector<std::string> header_lines(const Profile& profile, const Costs& shown
   for (const EventTotals& event : profile.events)
     lines.push_back(event_line(event.row, profile.events.size() == 1));
   for (std::size_t i = 0; i < profile.events.size(); ++i)
-    lines.push_back(totals_line(profile.events[i], shown[i]));
+    lines.push_back(totals_line(profile.events[i], shown[i]) +
+                    (profile.callers.empty() ? "" : "; " + stacks_label(profile, i)));
   for (std::string& line : lines) line = printable(line);
   return lines;
 }

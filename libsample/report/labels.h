@@ -12,6 +12,10 @@ namespace opsample {
 // All are safe to print.
 std::string image_label(const CodeImage& image, bool full_path);
 std::string function_label(const Function& function);
+// For where no column gives the image: a function without a name is "[image+0xADDRESS]".
+std::string frame_label(const Function& function);
+// "99.2% of the stacks are whole"
+std::string stacks_label(const Profile& profile, std::size_t event);
 std::string line_label(SourceLine line, bool full_path);
 
 // Seven characters wide.

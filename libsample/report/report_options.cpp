@@ -12,6 +12,9 @@
 namespace opsample {
 namespace {
 
+constexpr std::string_view kNoStacks =
+    "the session has no call stacks; record with `operf -g` or `opctl --callgraph`";
+
 template <class T>
 void add_numbers(std::vector<T>& numbers, std::string_view list, std::string_view what) {
   constexpr std::uint64_t kMost =
@@ -105,6 +108,15 @@ OptionGroup selection_options() {
            {"idle", 0, "", "count idle time too"}}};
 }
 
+OptionGroup path_options() {
+  return {"Call paths (a PATTERN is a regular expression for a function, source file or image)",
+          {{"focus", 0, "PATTERN", "only the samples whose stack has such a frame"},
+           {"ignore", 0, "PATTERN", "all but those"},
+           {"hide", 0, "PATTERN", "take such frames out; their own cost goes to their callers"},
+           {"fold", 0, "LIST",
+            "'recursion' joins a function's nested calls, 'templates' its instances"}}};
+}
+
 OptionGroup file_options() {
   return {
       "Finding and naming code",
@@ -125,6 +137,11 @@ ReportRequest read_report_request(const Arguments& arguments) {
   selection.excluded_symbols = arguments.list("exclude-symbols");
   selection.exclude_dependent = arguments.has("exclude-dependent");
   selection.idle = arguments.has("idle");
+  request.edits = {arguments.values("focus"), arguments.values("ignore"), arguments.values("hide")};
+  for (const std::string& what : arguments.list("fold")) {
+    (choose(what, "--fold", {"recursion", "templates"}) == 0 ? request.edits.fold_recursion
+                                                             : request.edits.fold_templates) = true;
+  }
   request.threshold = parse_percent(arguments.value("threshold").value_or("0"), "--threshold");
   request.naming.demangling = static_cast<Demangling>(choose(
       arguments.value("demangle").value_or("normal"), "--demangle", {"none", "normal", "smart"}));
@@ -149,14 +166,21 @@ ReportRequest read_report_request(const Arguments& arguments) {
 }
 
 Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
+  detail.stacks |= request.edits.needs_stacks();
   Profile profile = load_profile(request.session_files, request.selection, detail);
-  if (names != Names::kNone || request.selection.needs_names()) {
+  if (names != Names::kNone || request.selection.needs_names() || detail.stacks) {
     Naming naming = request.naming;
     naming.lines = names == Names::kLines;
     name_code(profile, naming);
     select_symbols(profile, request.selection);
+    edit_paths(profile, request.edits);
   }
+  if (detail.stacks && profile.callers.empty()) profile.notices.emplace_back(kNoStacks);
   return profile;
+}
+
+void require_stacks(const Profile& profile, Detail detail) {
+  if (detail.stacks && profile.callers.empty()) throw Error("{}", kNoStacks);
 }
 
 }  // namespace opsample

@@ -7,17 +7,20 @@
 
 #include "libsample/annotate/source_files.h"
 #include "libsample/cli/options.h"
+#include "libsample/profile/call_paths.h"
 #include "libsample/profile/load_profile.h"
 #include "libsample/profile/name_code.h"
 
 namespace opsample {
 
 OptionGroup selection_options();
+OptionGroup path_options();
 OptionGroup file_options();
 
 struct ReportRequest {
   std::vector<std::string> session_files;
   Selection selection;
+  PathEdits edits;
   Naming naming;
   SourcePaths sources;
   double threshold = 0;
@@ -28,5 +31,7 @@ ReportRequest read_report_request(const Arguments& arguments);
 
 enum class Names { kNone, kFunctions, kLines };
 Profile open_profile(const ReportRequest& request, Detail detail, Names names);
+// Throws if stacks are wanted and the session has none.
+void require_stacks(const Profile& profile, Detail detail);
 
 }  // namespace opsample

@@ -10,7 +10,7 @@ namespace opsample {
 namespace {
 
 constexpr const char* kSchema =
-#include "libsample/store/schema.inc"
+#include "libsample/store/schema.sql.inc"
     ;
 
 }  // namespace

@@ -76,10 +76,6 @@ void SessionReader::for_each_count(SliceId first, SliceId last,
   for_each_row<CountRow>(query.bind(first, last), visit);
 }
 
-bool SessionReader::has_stacks() const {
-  return !blank_ && database_->number("SELECT EXISTS (SELECT 1 FROM stacks)") != 0;
-}
-
 void SessionReader::copy_to(const std::string& path) const {
   const std::string target = std::filesystem::absolute(path);
   const Database copy(target, path, Database::Access::kWrite);

@@ -30,7 +30,6 @@ class SessionReader {
   void for_each_count(SliceId first, SliceId last,
                       const std::function<void(const CountRow&)>& visit) const;
 
-  bool has_stacks() const;
   // Writes the session to a new single file.
   void copy_to(const std::string& path) const;
 

@@ -57,11 +57,6 @@ MemoryMapping load(const ElfFile& elf, const Section& section) {
   return plain;
 }
 
-void hide(Section section) {
-  section.header.sh_type = SHT_NOBITS;
-  ::gelf_update_shdr(section.handle, &section.header);
-}
-
 // libelf lets its user point a section's data elsewhere. Shrinking the section first keeps it
 // from reading the stored bytes.
 void substitute(Section section, std::span<char> bytes) {
@@ -81,14 +76,14 @@ void substitute(Section section, std::span<char> bytes) {
 
 DebugSections::DebugSections(const ElfFile& file) : elf_(reopen(file)) {
   std::vector<Section> needed;
-  for (const Section& section : elf_.sections()) {
+  for (Section& section : elf_.sections()) {
     // With this link in sight, libdw would open whatever file it names, unchecked.
-    if (section.name == ".gnu_debugaltlink") hide(section);
+    if (section.name == ".gnu_debugaltlink") section.hide();
     if (!section.name.starts_with(".debug_") || section.header.sh_type == SHT_NOBITS) continue;
     if (section.header.sh_size > 0 && std::ranges::count(kNeeded, section.name.substr(7)) > 0) {
       needed.push_back(section);
     } else {
-      hide(section);
+      section.hide();
     }
   }
   std::ranges::sort(needed, std::greater{},

@@ -99,10 +99,6 @@ void find_arm64_stubs(const Section& section, const Slots& slots, std::vector<Pl
 
 }  // namespace
 
-bool is_plt(const Section& section) {
-  return section.is_code() && (section.name.starts_with(".plt") || section.name == ".iplt");
-}
-
 std::vector<PltStub> read_plt(const ElfFile& elf) {
   const Slots slots = read_slots(elf);
   const auto machine = elf.header().e_machine;

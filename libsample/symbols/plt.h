@@ -13,8 +13,6 @@ struct PltStub {
   ElfAddress resolver{};
 };
 
-bool is_plt(const Section& section);
-
 // The stubs of x86-64, i386 and arm64. Each is named by the slot that its code jumps through:
 // linkers don't agree on the order of the stubs, or on their size.
 std::vector<PltStub> read_plt(const ElfFile& elf);

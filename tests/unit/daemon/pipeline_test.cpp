@@ -18,11 +18,11 @@ const Row& row_of(const std::vector<Row>& rows, Id id) {
 }
 
 // A pipeline that is fed records made in memory, one microsecond apart.
-class Scene {
+class Scene : ImageFiles {
  public:
   explicit Scene(TrackingRules rules = {})
       : pipeline_(std::move(rules), {{.run = {}, .events = {{}}}, {}, [](const Mapping&, Tid) {}},
-                  {}) {}
+                  {"x86_64", 8, *this}, {}) {}
 
   template <class Body>
   void add(Body body) {
@@ -70,6 +70,8 @@ class Scene {
   MonotonicTime now{};
 
  private:
+  Fd open(const Mapping& /*mapping*/, Tid /*mapped_by*/) override { return {}; }
+
   Pipeline pipeline_;
 };
 

@@ -35,7 +35,8 @@ TEST(Ring, RecordsThatWrapComeOutWhole) {
     }
     const std::size_t used = ring.used();
     std::vector<std::string> read;
-    ASSERT_EQ(ring.drain([&](std::string_view record) { read.emplace_back(record); }), 256 - used);
+    ring.read([&](std::string_view record) { read.emplace_back(record); });
+    ASSERT_EQ(ring.release(), 256 - used);
     ASSERT_EQ(read, written);
   }
 }

@@ -1,0 +1,215 @@
+#include "daemon/unwind/unwinder.h"
+
+#include <algorithm>
+#include <span>
+
+#include "libsample/base/byte_reader.h"
+#include "libsample/elf/unwind_table.h"
+
+namespace opsample {
+namespace {
+
+constexpr Register kUnused = 0xff;
+
+// perf's register numbers (asm/perf_regs.h) as DWARF's. arm64's are the same in both.
+constexpr auto kAmd64Numbers = std::to_array<Register>(
+    {0,       3,       2,       1,       4, 5, 6,  7,  16, kUnused, kUnused, kUnused,
+     kUnused, kUnused, kUnused, kUnused, 8, 9, 10, 11, 12, 13,      14,      15});
+constexpr auto kI386Numbers = std::to_array<Register>({0, 3, 1, 2, 6, 7, 5, 4, 8});
+
+Registers read_registers(const CapturedStack& captured, const Architecture& architecture) {
+  const std::span<const Register> numbers =
+      &architecture == &kI386 ? std::span<const Register>(kI386Numbers) : kAmd64Numbers;
+  Registers registers;
+  ByteReader values(captured.registers);
+  for (Register index = 0; index < kRegisterCount; ++index) {
+    if ((captured.register_mask & bit_of(index)) == 0) continue;
+    const std::uint64_t value = values.u64();
+    const Register number = &architecture == &kArm64 ? index
+                            : index < numbers.size() ? numbers[index]
+                                                     : kUnused;
+    if (number != kUnused)
+      registers.set(number,
+                    architecture.word_size == 8 ? value : static_cast<std::uint32_t>(value));
+  }
+  return registers;
+}
+
+UnwindRule frame_pointer_rule(const Architecture& architecture) {
+  const std::int32_t word = architecture.word_size;
+  return {.cfa_register = architecture.frame_pointer,
+          .cfa_offset = 2 * word,
+          .return_address = architecture.return_address,
+          .saved = {{architecture.frame_pointer, -2 * word}, {architecture.return_address, -word}}};
+}
+
+std::optional<std::int32_t> slot_of(const UnwindRule& rule, Register number) {
+  const auto saved = std::ranges::find(rule.saved, number, &UnwindRule::Saved::number);
+  return saved == rule.saved.end() ? std::nullopt : std::optional(saved->offset);
+}
+
+// Whether the frame pointer points at this frame's own record of its caller.
+bool keeps_frame_pointer(const UnwindRule& rule, const Architecture& architecture) {
+  if (rule.is_signal_frame) return false;
+  if (!rule.cfa_expression.empty()) {  // a realigned stack, or a PLT stub
+    return std::ranges::count(rule.computed, architecture.frame_pointer,
+                              &UnwindRule::Computed::number) > 0;
+  }
+  if (rule.cfa_register == architecture.frame_pointer) return true;
+  // GCC for arm64 counts from the stack pointer even then; the pair of slots gives it away.
+  const auto frame = slot_of(rule, architecture.frame_pointer);
+  return &architecture == &kArm64 && frame &&
+         slot_of(rule, architecture.return_address) == *frame + 8;
+}
+
+bool is_generated(Place place) { return place.mapping->image->row.kind == ImageKind::kAnonymous; }
+
+}  // namespace
+
+Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files)
+    : depth_(depth),
+      files_(files),
+      skipped_caller_{
+          .range = {},
+          .image = make_bucket(ImageKind::kUnknown, "[skipped caller]",
+                               "frame pointers skip the caller of a function that keeps none")} {
+  if (machine == "aarch64" || machine == "arm64") wide_ = &kArm64;
+  if (machine == "x86_64") wide_ = &kAmd64;
+  if (machine == "x86_64" || (machine.starts_with('i') && machine.ends_with("86")))
+    narrow_ = &kI386;
+}
+
+const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
+                                  const ProcessTracker& tracker) {
+  const CapturedStack& captured = *sample.stack;
+  chain_.callers.clear();
+  chain_.ending = StackEnding::kDepthLimit;
+  // The first is where the sample itself was taken.
+  for (std::size_t i = 1; i < captured.kernel.size(); ++i) {
+    const Place place = tracker.locate(process, CpuMode::kKernel, captured.kernel[i] - 1);
+    const bool is_same_bucket = place.mapping->image->is_opaque && sample.mode == CpuMode::kKernel;
+    if (!is_same_bucket && !add(place)) return chain_;
+  }
+  Walk walk{sample, process, tracker, captured.is_32_bit || wide_ == nullptr ? narrow_ : wide_};
+  chain_.ending = walk_user_stack(walk);
+  return chain_;
+}
+
+StackEnding Unwinder::walk_user_stack(Walk& walk) {
+  const CapturedStack& captured = *walk.sample.stack;
+  if (captured.is_skipped) return StackEnding::kOverload;
+  if (captured.registers.empty() && captured.user.empty()) {
+    if (captured.chain_is_full) return StackEnding::kDepthLimit;
+    const bool has_user_side = walk.sample.mode != CpuMode::kKernel ||
+                               (walk.process.application && !captured.asked_for_user);
+    return has_user_side ? StackEnding::kNotCaptured : StackEnding::kWhole;
+  }
+  std::optional<std::uint64_t> start;
+  if (walk.architecture != nullptr && !captured.registers.empty()) {
+    walk.registers = read_registers(captured, *walk.architecture);
+    walk.memory = {walk.registers.get(walk.architecture->stack_pointer).value_or(0),
+                   captured.memory, walk.architecture->word_size};
+    start = walk.registers.get(walk.architecture->program_counter);
+  }
+  if (!captured.user.empty()) start = raw(captured.user.front());
+  if (!start) return StackEnding::kNoUnwindInfo;
+
+  const Place place = walk.tracker.locate(walk.process, CpuMode::kUser, RuntimeAddress{*start});
+  if (walk.sample.mode == CpuMode::kKernel) {
+    // During an exec the registers are still those of the program that has just been unmapped.
+    if (captured.memory.empty() && captured.user.empty()) return StackEnding::kNotCaptured;
+    if (!add(place)) return StackEnding::kDepthLimit;
+  }
+  return captured.user.empty() ? walk_by_rules(walk, place) : walk_frame_pointers(walk, place);
+}
+
+StackEnding Unwinder::walk_by_rules(Walk& walk, Place place) {
+  const Architecture& architecture = *walk.architecture;
+  std::optional<UnwindRule> for_generated_code;
+  while (true) {
+    const UnwindRule* rule = rule_at(walk, place);
+    if (rule == nullptr && is_generated(place)) {
+      if (!for_generated_code) for_generated_code = frame_pointer_rule(architecture);
+      rule = &*for_generated_code;
+    }
+    if (rule == nullptr) return StackEnding::kNoUnwindInfo;
+    if (rule->is_outermost) return StackEnding::kWhole;
+    const Step step = step_out(*rule, architecture, walk.memory, walk.registers);
+    if (step == Step::kImpossible) return StackEnding::kNoUnwindInfo;
+    // The kernel's copy also stops at a page that is not in memory.
+    if (step == Step::kPastTheCopy)
+      return walk.sample.stack->copy_is_full ? StackEnding::kCopyTooSmall
+                                             : StackEnding::kNotCaptured;
+    const RuntimeAddress resumes{walk.registers.get(architecture.program_counter).value_or(0)};
+    const auto caller = add_caller(walk, resumes, rule->is_signal_frame);
+    if (!caller) return chain_.ending;
+    place = *caller;
+  }
+}
+
+StackEnding Unwinder::walk_frame_pointers(Walk& walk, Place place) {
+  const CapturedStack& captured = *walk.sample.stack;
+  const Architecture* architecture = walk.architecture;
+  bool can_step = !walk.memory.bytes.empty();
+  for (std::size_t next = 1;;) {
+    const UnwindRule* rule = architecture != nullptr ? rule_at(walk, place) : nullptr;
+    if (rule != nullptr && rule->is_outermost) return StackEnding::kWhole;
+    const bool is_linked = rule != nullptr ? keeps_frame_pointer(*rule, *architecture)
+                                           : architecture == nullptr || is_generated(place);
+    if (!is_linked && rule == nullptr) return StackEnding::kFramePointer;
+
+    std::optional<RuntimeAddress> resumes;
+    if (!is_linked && can_step) {
+      // The kernel's chain starts from the sampled frame pointer, and is of use only if that is
+      // still the caller's.
+      const auto sampled = walk.registers.get(architecture->frame_pointer);
+      can_step = step_out(*rule, *architecture, walk.memory, walk.registers) == Step::kDone;
+      if (can_step)
+        resumes = RuntimeAddress{walk.registers.get(architecture->program_counter).value_or(0)};
+      if (can_step && walk.registers.get(architecture->frame_pointer) != sampled)
+        next = captured.user.size();
+    }
+    if (!resumes) {
+      can_step = false;
+      const bool leaves_it_alone =
+          is_linked || (!slot_of(*rule, architecture->frame_pointer) && rule->computed.empty());
+      if (next == captured.user.size())
+        return captured.chain_is_full ? StackEnding::kDepthLimit : StackEnding::kFramePointer;
+      if (!leaves_it_alone) return StackEnding::kFramePointer;
+      if (!is_linked && !add({&skipped_caller_})) return StackEnding::kDepthLimit;
+      resumes = captured.user[next++];
+    }
+    const auto caller = add_caller(walk, *resumes, rule != nullptr && rule->is_signal_frame);
+    if (!caller)
+      return chain_.ending == StackEnding::kDepthLimit ? chain_.ending : StackEnding::kFramePointer;
+    place = *caller;
+  }
+}
+
+std::optional<Place> Unwinder::add_caller(const Walk& walk, RuntimeAddress address,
+                                          bool was_interrupted) {
+  const RuntimeAddress inside = was_interrupted ? address : address - 1;
+
+  chain_.ending = StackEnding::kNoUnwindInfo;
+  if (walk.process.mappings.find(inside) == nullptr) return std::nullopt;
+  const Place place = walk.tracker.locate(walk.process, CpuMode::kUser, inside);
+  chain_.ending = StackEnding::kDepthLimit;
+  return add(place) ? std::optional(place) : std::nullopt;
+}
+
+bool Unwinder::add(Place place) {
+  if (chain_.callers.size() + 1 >= depth_) return false;
+  chain_.callers.push_back(place);
+  return true;
+}
+
+const UnwindRule* Unwinder::rule_at(const Walk& walk, Place place) {
+  Image& image = *place.mapping->image;
+  if (!image.unwind_table)
+    image.unwind_table = UnwindTable::load(files_.open(*place.mapping, walk.sample.tid));
+  UnwindTable* table = image.unwind_table->get();
+  return table != nullptr && &table->architecture() == walk.architecture ? table->find(place.offset)
+                                                                         : nullptr;
+}
+
+}  // namespace opsample

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "daemon/process_tracker.h"
+#include "daemon/unwind/frame_state.h"
+
+namespace opsample {
+
+// Joins a sample's kernel stack to its user stack, and believes no caller that it can't account
+// for.
+class Unwinder {
+ public:
+  // `machine` is the recorded kernel's, as `uname -m` gives it. `depth` counts the sampled frame.
+  Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files);
+
+  // The result lasts until the next call.
+  const CallChain& unwind(const Sample& sample, const Process& process,
+                          const ProcessTracker& tracker);
+
+ private:
+  // One sample's user stack.
+  struct Walk {
+    const Sample& sample;
+    const Process& process;
+    const ProcessTracker& tracker;
+    const Architecture* architecture;
+    Registers registers{};
+    StackMemory memory{};
+  };
+
+  StackEnding walk_user_stack(Walk& walk);
+  StackEnding walk_by_rules(Walk& walk, Place place);
+  StackEnding walk_frame_pointers(Walk& walk, Place place);
+  // Adds the caller that will resume at `address`; nothing, and sets the ending, if it can't.
+  std::optional<Place> add_caller(const Walk& walk, RuntimeAddress address, bool was_interrupted);
+  bool add(Place place);
+  const UnwindRule* rule_at(const Walk& walk, Place place);
+
+  const Architecture* wide_ = nullptr;
+  const Architecture* narrow_ = nullptr;
+  std::size_t depth_;
+  ImageFiles& files_;
+  Mapping skipped_caller_;
+  CallChain chain_;
+};
+
+}  // namespace opsample

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <memory>
+#include <optional>
+#include <set>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "libsample/elf/elf_file.h"
+#include "libsample/elf/unwind_rule.h"
+
+namespace opsample {
+
+// An image's call frame information. Each address is decoded once, and equal rules are kept once.
+class UnwindTable {
+ public:
+  // Reads what it needs and closes the file. Null for a file of an architecture that isn't known.
+  static std::unique_ptr<UnwindTable> load(Fd file);
+
+  const Architecture& architecture() const { return architecture_; }
+
+  // Null if the image has no rule there.
+  const UnwindRule* find(FileOffset offset) {
+    const auto known = by_offset_.find(offset);
+    return known != by_offset_.end() ? known->second : remember(offset);
+  }
+
+ private:
+  UnwindTable(ElfFile elf, const Architecture& architecture);
+  const UnwindRule* remember(FileOffset offset);
+  std::optional<UnwindRule> rule_at(ElfAddress address) const;
+  void open_debug_frame(Section section);
+
+  ElfFile elf_;
+  const Architecture& architecture_;
+  std::vector<Segment> segments_;
+  std::vector<Range<ElfAddress>> stubs_;
+  Range<ElfAddress> signal_return_;
+  std::unique_ptr<Dwarf, decltype(&::dwarf_end)> debug_frame_{nullptr, &::dwarf_end};
+  std::unique_ptr<Dwarf_CFI, decltype(&::dwarf_cfi_end)> eh_frame_{nullptr, &::dwarf_cfi_end};
+  std::set<UnwindRule> rules_;
+  absl::flat_hash_map<FileOffset, const UnwindRule*> by_offset_;
+};
+
+}  // namespace opsample

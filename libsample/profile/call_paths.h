@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "libsample/profile/profile.h"
+
+namespace opsample {
+
+// Calls `visit` with each frame of the entry's stack, inlined ones too, the innermost first.
+template <class Visit>
+void for_each_frame(const Entry& entry, Visit visit) {
+  for (const Frame& frame : entry.site->frames) visit(frame, *entry.site);
+  for (const Caller* caller = entry.callers; caller != nullptr; caller = caller->parent) {
+    if (caller->site == nullptr) continue;
+    for (const Frame& frame : caller->site->frames) visit(frame, *caller->site);
+  }
+}
+
+// Changes to every stack of a named profile. Patterns are extended regular expressions, searched
+// for in functions' names, source paths and image paths.
+struct PathEdits {
+  std::vector<std::string> focus;   // keep only the samples with such a frame
+  std::vector<std::string> ignore;  // drop those
+  std::vector<std::string> hide;    // take such frames out; a leaf's cost goes to its caller
+  bool fold_recursion = false;      // a function that is entered again continues its first call
+  bool fold_templates = false;      // a template's instances are one function
+
+  bool needs_stacks() const {
+    return !focus.empty() || !ignore.empty() || !hide.empty() || fold_recursion;
+  }
+};
+
+// Throws if no sample is left.
+void edit_paths(Profile& profile, const PathEdits& edits);
+
+}  // namespace opsample
