@@ -12,10 +12,11 @@ constexpr std::size_t kMostClients = 64;
 
 }  // namespace
 
-ControlLoop::ControlLoop(LiveSession& session, const SignalQueue& signals, Fd listener,
-                         std::shared_ptr<Channel> launcher)
+ControlLoop::ControlLoop(LiveSession& session, const SignalQueue& signals, const Fd& lock,
+                         Fd listener, std::shared_ptr<Channel> launcher)
     : session_(session),
       signals_(signals),
+      lock_(lock),
       listener_(std::move(listener)),
       launcher_(std::move(launcher)) {
   if (launcher_) clients_.push_back(launcher_);
@@ -39,7 +40,8 @@ std::vector<std::shared_ptr<Channel>> ControlLoop::run() {
     }
     std::erase(clients_, nullptr);
     if (watched[1].revents != 0) accept_clients();
-    if (watched[0].revents != 0 || (launcher_ && launcher_->is_closed())) shut_down();
+    if (watched[0].revents != 0 || (launcher_ && launcher_->is_closed()) || has_lost_its_folder())
+      shut_down();
   }
   return std::move(clients_);
 }
@@ -75,6 +77,12 @@ bool ControlLoop::serve(const std::shared_ptr<Channel>& client) {
     return client == launcher_;
   }
   return !client->is_closed();
+}
+
+bool ControlLoop::has_lost_its_folder() {
+  if (monotonic_now() - lock_checked_ < std::chrono::seconds(1)) return false;
+  lock_checked_ = monotonic_now();
+  return lock_.status().st_nlink == 0;
 }
 
 void ControlLoop::shut_down() {

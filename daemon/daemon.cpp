@@ -39,6 +39,7 @@ Clients record(const Launch& launch, std::shared_ptr<Channel>& launcher) {
   const SessionDirectory directory = SessionDirectory::prepare(launch.directory);
   const Fd lock = lock_directory(directory);
   const Settings settings = Settings::from_text(launch.settings, "the settings");
+  directory.stop_sharing();  // who could read the last recording is no guide to this one
   Reply ready{.notices = share_session(directory, settings)};
 
   if (!launch.import_file.empty()) {
@@ -61,7 +62,7 @@ Clients record(const Launch& launch, std::shared_ptr<Channel>& launcher) {
   launcher->send(encode(ready), Channel::Wait::kYes);
   if (launch.background) launcher.reset();
 
-  Clients clients = ControlLoop(session, signals, std::move(listener), launcher).run();
+  Clients clients = ControlLoop(session, signals, lock, std::move(listener), launcher).run();
   directory.remove(kControlSocket);
   return clients;
 }

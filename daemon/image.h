@@ -3,9 +3,11 @@
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "libsample/base/file.h"
 #include "libsample/store/rows.h"
@@ -58,23 +60,25 @@ struct JitMapPlace {
 // Code that can be sampled: a file, the kernel, or a stand-in that says why it is neither.
 struct Image {
   struct Function {
-    std::string name;
+    std::string name;  // empty if it is to be looked up in kallsyms
     std::uint64_t size = 0;
   };
 
   ImageRow row;
   bool is_opaque = false;  // all of its samples are charged to offset 0
 
-  MappedFile mapped_as{};              // of a file
-  FileStamp stamp{};                   // of a file
-  RuntimeAddress base{};               // of the kernel or a module: where offset 0 lies
-  std::optional<Function> function{};  // of a BPF program
-  Pid owner{};                         // of anonymous memory
+  MappedFile mapped_as{};                     // of a file
+  FileStamp stamp{};                          // of a file
+  std::vector<struct stat> closed_folders{};  // above a file, as its process saw them
+  RuntimeAddress base{};                      // of the kernel or a module: where offset 0 lies
+  std::optional<Function> function{};         // of a BPF program
+  Pid owner{};                                // of anonymous memory
 
   std::optional<JitMapPlace> jit_map{};  // of anonymous memory
 
   StoredAs<ImageId> stored{};
   bool has_frames = false;
+  std::shared_future<ImageRow> copied{};  // its row, once its file has been hashed and copied
   std::optional<bool> passes_filter{};
   std::optional<std::shared_ptr<UnwindTable>> unwind_table{};  // null if it has none
 };

@@ -24,7 +24,7 @@ std::shared_ptr<Image> make_anonymous_image(Pid pid, std::string_view file_path)
 }
 
 std::shared_ptr<Image> make_kernel_function(bool is_bpf, std::string name, std::uint64_t size) {
-  auto image = make_image(ImageKind::kBpf, std::string(is_bpf ? kBpfPath : "[kernel trampolines]"));
+  auto image = make_image(ImageKind::kBpf, is_bpf ? "[bpf]" : "[kernel trampolines]");
   image->function = {std::move(name), size};
   return image;
 }

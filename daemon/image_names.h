@@ -11,7 +11,7 @@
 namespace opsample {
 
 inline constexpr std::string_view kVdsoPath = "[vdso]";
-inline constexpr std::string_view kBpfPath = "[bpf]";
+
 inline constexpr std::string_view kDeletedSuffix = " (deleted)";
 
 // Memory that no file backs, whatever the kernel calls it.

@@ -2,10 +2,10 @@
 
 namespace opsample {
 
-void KernelNamer::watch(const ImageRow& image, RuntimeAddress base) {
+void KernelNamer::watch(const ImageRow& image, RuntimeAddress base, std::uint64_t size) {
   const bool is_module = image.kind == ImageKind::kModule;
   const char* other = image.kind == ImageKind::kBpf ? "bpf" : "";
-  images_.emplace(image.id, Watched{base, is_module ? image.path : other});
+  images_.emplace(image.id, Watched{base, size, is_module ? image.path : other});
   // The module may have been loaded, or rebuilt and loaded again, since the symbols were read.
   if (is_module) symbols_.reset();
 }
@@ -25,7 +25,8 @@ void KernelNamer::name_frames(Batch& batch) {
 
 std::optional<KernelSymbols::Function> KernelNamer::find(const Watched& image, FileOffset offset) {
   if (!symbols_) symbols_ = KernelSymbols::load();
-  const auto function = symbols_->find(image.base + raw(offset));
+  auto function = symbols_->find(image.base + (image.size != 0 ? 0 : raw(offset)));
+  if (function && image.size != 0) function->range.end = image.base + image.size;
   if (!function || function->module != image.module || function->range.start < image.base) {
     return std::nullopt;
   }

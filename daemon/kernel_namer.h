@@ -15,8 +15,8 @@ class KernelNamer {
   // Without symbols, it reads /proc/kallsyms when it first needs them.
   explicit KernelNamer(std::optional<KernelSymbols> symbols) : symbols_(std::move(symbols)) {}
 
-  // `base` is the address of the image's offset 0.
-  void watch(const ImageRow& image, RuntimeAddress base);
+  // `base` is the address of the image's offset 0. With a size, the image is one function.
+  void watch(const ImageRow& image, RuntimeAddress base, std::uint64_t size);
   // Adds the symbols for the batch's new frames.
   void name_frames(Batch& batch);
   void forget() { images_.clear(); }
@@ -25,6 +25,7 @@ class KernelNamer {
  private:
   struct Watched {
     RuntimeAddress base;
+    std::uint64_t size;
     std::string module;
     std::set<RuntimeAddress> named{};
   };

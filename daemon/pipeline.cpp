@@ -56,7 +56,11 @@ void Pipeline::close_slice_at(MonotonicTime end) {
 
 void Pipeline::process(Sample& sample, MonotonicTime time) {
   Thread* thread = tracker_.thread_of(sample, time);
-  if (thread == nullptr) return;
+  if (thread == nullptr) {
+    if (tracker_.may_have_missed_forks() && raw(sample.pid) > 0)
+      counter_.add(Lost{sample.event, sample.cpu, LossCause::kTracking, 1});
+    return;
+  }
   const Process& process = *thread->process;
   const Place place = tracker_.locate(process, sample.mode, sample.address);
   if (image_filter_.empty() || process.is_idle || passes_filter(*place.mapping->image) ||

@@ -138,6 +138,7 @@ void ProcessTracker::apply(Found& found, MonotonicTime /*time*/) {
 }
 
 void ProcessTracker::apply(const MappingsLost& /*lost*/, MonotonicTime /*time*/) {
+  may_have_missed_forks_ = true;
   for (auto& [pid, process] : processes_) {
     process->mappings.clear();
     process->awaits_application = false;
@@ -146,6 +147,7 @@ void ProcessTracker::apply(const MappingsLost& /*lost*/, MonotonicTime /*time*/)
 }
 
 void ProcessTracker::apply(const ScanBegan& /*began*/, MonotonicTime time) {
+  may_have_missed_forks_ = false;
   for (const auto& [key, thread] : threads_) mark_exited(key, time);
 }
 

@@ -38,6 +38,8 @@ class ProcessTracker {
 
   // Null for a thread outside the tree that is followed.
   Thread* thread_of(const Sample& sample, MonotonicTime time);
+  // Whether such a thread may be inside it all the same, since the record of its fork was lost.
+  bool may_have_missed_forks() const { return may_have_missed_forks_; }
   Place locate(const Process& process, CpuMode mode, RuntimeAddress address) const;
 
   // A thread is still sampled for a while after its exit record, so it is forgotten only later.
@@ -58,6 +60,7 @@ class ProcessTracker {
   absl::node_hash_map<Tid, Thread> threads_;
   std::deque<std::pair<MonotonicTime, Tid>> exits_;
   absl::flat_hash_map<CgroupId, std::string> cgroups_;
+  bool may_have_missed_forks_ = false;
   AddressSpace kernel_;
   Mapping core_kernel_;
 

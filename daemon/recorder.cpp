@@ -15,15 +15,19 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMostWaitingCounts = 1 << 20;  // about 64 MB
 constexpr auto kRollUpInterval = 60s;
 
-ImageRow copy_image(const SessionDirectory& directory, ImageRow row, FileStamp stamp,
-                    const Fd& file) {
+// `image` is the copier's own copy of the tracked one.
+ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& file) {
+  ImageRow& row = image.row;
+  const FileStamp stamp = image.stamp;
+  // After a reset, a file that has gone meanwhile is still known by its earlier copy.
+  if (image.copied.valid()) row.identity = image.copied.get().identity;
   std::string failure = "its file was gone or changed before it could be copied";
   if (file && stamp.size > static_cast<std::int64_t>(kLargestImageCopy)) {
     failure = "its file is too large to copy (over 1 GiB), and has no build ID";
   } else if (file) {
     std::string hash;
     try {
-      hash = keep_image_copy(directory, file, row.kind == ImageKind::kVdso);
+      hash = keep_image_copy(directory, {file, image.closed_folders, row.kind == ImageKind::kVdso});
     } catch (const Error& error) {
       notice(error.what());
       hash = content_hash_of(file);
@@ -72,21 +76,29 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
   const ImageRow& row = image->row;
   if (image->is_opaque) return;
   if (row.kind == ImageKind::kElf || row.kind == ImageKind::kVdso) {
-    auto copy = copier_.post([this, row, stamp = image->stamp, file = std::move(file)]() mutable {
-      const Fd source = std::move(file);  // closed here, however long the result waits
-      return copy_image(directory_, row, stamp, source);
+    if (!image->copied.valid()) copied_images_.push_back(image);
+    Image own{.row = row,
+              .stamp = image->stamp,
+              .closed_folders = image->closed_folders,
+              .copied = image->copied};
+    image->copied = copier_.post([this, own = std::move(own), file = std::move(file)]() mutable {
+      const Fd source = std::move(file);  // closed here, however long the result is kept
+      return copy_image(directory_, std::move(own), source);
     });
-    writer_.post([this, copy = std::move(copy)]() mutable { copies_.push_back(std::move(copy)); });
+    writer_.post([this, copy = image->copied] { copies_.push_back(copy); });
   } else if (image->jit_map) {
     generated_code_.emplace_back(row.id, image);
     writer_.post([this, row, place = *image->jit_map] { jit_namer_.watch(row, place); });
-  } else if (image->function) {
+  } else if (image->function && !image->function->name.empty()) {
     writer_.post(
         [this, symbol = SymbolRow{row.id, {}, image->function->size, image->function->name}] {
           arrived_.symbols.push_back(symbol);
         });
   } else if (image->base != RuntimeAddress{}) {
-    writer_.post([this, row, base = image->base] { kernel_namer_.watch(row, base); });
+    writer_.post(
+        [this, row, base = image->base, size = image->function ? image->function->size : 0] {
+          kernel_namer_.watch(row, base, size);
+        });
   }
 }
 
@@ -124,9 +136,15 @@ void Recorder::restart(Batch batch, std::optional<std::string> save_as, Done don
   };
   // The pruning takes its turn among the copies now, ahead of those of the next run.
   std::promise<void> emptied;
-  copier_.post([this, wait = emptied.get_future()] {
+  std::vector<std::shared_future<ImageRow>> in_use;
+  for (const auto& known : copied_images_) {
+    if (const auto image = known.lock()) in_use.push_back(image->copied);
+  }
+  copier_.post([this, in_use, wait = emptied.get_future()] {
     wait.wait();
-    prune_image_copies(directory_);
+    std::set<std::string> hashes;
+    for (const auto& copy : in_use) hashes.insert(copy.get().identity.content_hash);
+    prune_image_copies(directory_, std::move(hashes));
   });
   post(std::move(batch), job, std::move(done));
   writer_.post([emptied = std::move(emptied)]() mutable { emptied.set_value(); });
@@ -136,6 +154,7 @@ void Recorder::post(Batch batch, std::function<void(Outcome&)> job, Done done) {
   if (queued_counts_ > kMostWaitingCounts) shed_counts(batch);
   queued_counts_ += batch.counts.size();
   // An image goes some seconds after its process, and so after the last batch with its samples.
+  std::erase_if(copied_images_, [](const auto& image) { return image.expired(); });
   std::vector<ImageId> finished;
   std::erase_if(generated_code_, [&](const auto& entry) {
     if (entry.second.expired()) finished.push_back(entry.first);
@@ -160,7 +179,7 @@ void Recorder::write(bool completely) {
   Batch batch = std::exchange(arrived_, {});
   kernel_namer_.name_frames(batch);
   jit_namer_.name_frames(batch, completely, finished_images_);
-  std::erase_if(copies_, [&](std::future<ImageRow>& copy) {
+  std::erase_if(copies_, [&](const std::shared_future<ImageRow>& copy) {
     if (!completely && copy.wait_for(0s) != std::future_status::ready) return false;
     batch.images.push_back(copy.get());
     return true;

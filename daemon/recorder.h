@@ -59,13 +59,14 @@ class Recorder {
   std::atomic<std::size_t> queued_counts_ = 0;
 
   // The calling thread's own.
+  std::vector<std::weak_ptr<Image>> copied_images_;
   std::vector<std::pair<ImageId, std::weak_ptr<Image>>> generated_code_;
 
   // The writing thread's own.
   KernelNamer kernel_namer_;
   JitNamer jit_namer_;
   std::vector<ImageId> finished_images_;
-  std::list<std::future<ImageRow>> copies_;
+  std::list<std::shared_future<ImageRow>> copies_;
   Batch arrived_;
   Batch unwritten_;
   MonotonicTime rolled_up_ = monotonic_now();

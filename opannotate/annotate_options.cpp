@@ -47,9 +47,16 @@ bool AnnotateOptions::selects_file(std::string_view path) const {
          !any_matches(excluded_files, path);
 }
 
-std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs& shown) const {
+std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs& selected,
+                                             const Costs& listed) const {
   std::vector<std::string> lines = introduction;
-  std::ranges::copy(header_lines(profile, shown), std::back_inserter(lines));
+  std::ranges::copy(header_lines(profile, selected), std::back_inserter(lines));
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    if (listed[i] == selected[i]) continue;
+    lines.push_back(fmt::format("Listed below: {} of {}; the others have no {}",
+                                counted(listed[i].samples, "sample"), profile.events[i].row.name,
+                                assembly ? "code to show" : "source text"));
+  }
   return comment_block(lines);
 }
 

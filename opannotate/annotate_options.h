@@ -24,7 +24,8 @@ struct AnnotateOptions {
   ListingStyle style{};
 
   bool selects_file(std::string_view path) const;
-  std::string opening_comment(const Profile& profile, const Costs& shown) const;
+  std::string opening_comment(const Profile& profile, const Costs& selected,
+                              const Costs& listed) const;
   std::string data_text(const Document& document) const;
 };
 

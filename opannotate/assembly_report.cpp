@@ -117,8 +117,10 @@ void report_assembly(const Profile& profile, const AssemblyRequest& request,
 
   std::vector<const CodeImage*> images;  // in the order of their costliest functions
   std::vector<std::string> problems;
+  Costs selected(profile.events.size());
   Costs shown(profile.events.size());
   for (const AnnotatedPiece& piece : pieces) {
+    add_costs(selected, piece.total);
     const CodeImage* image = piece.function->image;
     if (piece.instructions.empty()) {
       const std::string problem =
@@ -130,7 +132,7 @@ void report_assembly(const Profile& profile, const AssemblyRequest& request,
     if (std::ranges::count(images, image) == 0) images.push_back(image);
   }
   if (images.empty()) throw Error("{}", problems.front());
-  print(options.opening_comment(profile, shown));
+  print(options.opening_comment(profile, selected, shown));
   for (const CodeImage* image : images) {
     print("\n" + comment_block({"Image: " + image_label(*image, true)}));
     for (const AnnotatedPiece& piece : pieces) {

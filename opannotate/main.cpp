@@ -25,6 +25,9 @@ int run(const Arguments& arguments) {
   }
   options.threshold = request.threshold;
   options.style.total = profile.total();
+  // First, since they may be why there turns out to be nothing to list.
+  notices(caveats(profile, options.assembly && !options.assembly->with_source ? Names::kFunctions
+                                                                              : Names::kLines));
   SourceFiles sources(request.sources);
   if (auto assembly = options.assembly) {
     assembly->threshold = request.threshold;
@@ -33,8 +36,7 @@ int run(const Arguments& arguments) {
   } else {
     report_source(profile, options, sources);
   }
-  notices(caveats(profile, options.assembly && !options.assembly->with_source ? Names::kFunctions
-                                                                              : Names::kLines));
+
   notices(sources.warnings());
   return 0;
 }

@@ -9,6 +9,7 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/profile/table.h"
+#include "libsample/report/labels.h"
 #include "opannotate/source_listing.h"
 
 namespace opsample {
@@ -78,9 +79,9 @@ std::string drop_missing(std::vector<AnnotatedFile>& files, SourceFiles& sources
 }
 
 void write_mirrored(const std::string& folder, const AnnotatedFile& file, const SourceFile& source,
-                    std::string_view text) {
+                    bool is_ambiguous, std::string_view text) {
   fs::path path = fs::path(folder) / mirrored_path(file.path);
-  if (!file.image->build_mark.empty()) path += "@" + file.image->build_mark;
+  if (is_ambiguous) path += "@" + image_label(*file.image, false);
   std::error_code failure;
   if (fs::equivalent(path, source.path, failure)) {
     throw Error("--output-dir={} would overwrite the source {}; choose another folder", folder,
@@ -96,33 +97,41 @@ void write_mirrored(const std::string& folder, const AnnotatedFile& file, const 
 void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources) {
   AnnotatedSource source = annotate_source(profile);
   const bool has_lines = !source.files.empty();
+  const CodeImage& costliest = *source.rows.front().function->image;
   select_files(source, options);
   if (options.format != AnnotateOptions::Format::kText)
     return print(data_text(profile, source, options, sources));
 
-  if (!has_lines) {
-    const CodeImage& image = *source.rows.front().function->image;
-    throw Error("there are no source lines for {}: {}", image.row.path, image.why_no_lines);
-  }
+  if (!has_lines)
+    throw Error("there are no source lines for {}: {}", costliest.row.path, costliest.why_no_lines);
   if (source.files.empty())
     throw Error("no source file passes the threshold and the file filters; loosen them");
   const std::string missing = drop_missing(source.files, sources, options.style.total);
   if (source.files.empty()) throw Error("{}", missing);
   if (!missing.empty()) notice(missing);
 
-  Costs shown(profile.events.size());
-  for (const AnnotatedFile& file : source.files) add_costs(shown, file.total.own);
-  const std::string opening = options.opening_comment(profile, shown);
+  Costs selected(profile.events.size());
+  for (const LineRow& row : source.rows) add_costs(selected, row.costs.own);
+  Costs listed(profile.events.size());
+  for (const AnnotatedFile& file : source.files) add_costs(listed, file.total.own);
+  const std::string opening = options.opening_comment(profile, selected, listed);
   if (!options.output_folder) print(opening);
   for (const AnnotatedFile& file : source.files) {
     const SourceFile& found = sources.open(file.path, *file.image);
     if (!found.text) continue;
+    if (file.lines.rbegin()->first > found.text->line_count() && !found.is_newer_than_code) {
+      notice(
+          fmt::format("warning: {} is shorter than the file that was compiled; give the right "
+                      "version's folder with --search-dirs",
+                      found.path));
+    }
     const std::string comment = file_comment(file, found, options.style);
     const std::string listing = source_listing(file, *found.text, options.style);
     if (options.output_folder) {
       // The comments go last, so that the lines keep their numbers.
       write_mirrored(
           *options.output_folder, file, found,
+          std::ranges::count(source.files, file.path, &AnnotatedFile::path) > 1,
           fmt::format("{}{}{}\n\n{}", found.text->has_byte_order_mark() ? kByteOrderMark : "",
                       listing, comment, opening));
     } else {

@@ -29,6 +29,9 @@ int run(const Arguments& arguments) {
   const std::string folder = arguments.value("output-directory").value_or("");
   if (folder.empty() && !arguments.has("list-files"))
     throw UsageError("say where to put the archive: -o DIR");
+  if (arguments.has("threshold"))
+    throw UsageError(
+        "an archive holds every sampled image; name the ones to pack in place of --threshold");
   ReportRequest request = read_report_request(arguments);
   request.selection.idle = true;
   const Profile profile = open_profile(request, {.stacks = true}, Names::kLines);

@@ -8,6 +8,7 @@
 #include "libsample/base/signals.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
 #include "libsample/control/daemon_client.h"
 #include "opctl/profiled_command.h"
 #include "opctl/recording_options.h"
@@ -125,8 +126,8 @@ RecordingResult record(const Recording& recording) {
   if (waiter.daemon_has_gone()) {
     notice("the daemon ended early; the session has what was recorded until then");
     daemon.wait_for_exit();
-    if (command && !exit) return {command->wait().status, true};
-    return {exit ? exit->status : 0, true};
+    const int status = exit ? exit->status : command ? command->wait().status : 0;
+    return {status != 0 ? status : kExitFailure, true};
   }
   Request finish{.action = Action::kShutdown};
   if (exit && recording.follows_command) {

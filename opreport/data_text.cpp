@@ -22,8 +22,7 @@ void add_code(Fields& fields, const RowKey& key, const FlatReport& report) {
   if (layout.view == View::kLines) {
     fields.add_line(key.line, *key.image);
     fields.add_text("source", source_text(report, key));
-    if (!layout.grouping.function)
-      fields.add_text("symbol", key.function != nullptr ? key.function->name : "");
+
   } else if (layout.source_lines) {
     fields.add_line(
         key.site != nullptr ? key.site->frames.front().position : key.function->declared,

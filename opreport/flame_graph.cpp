@@ -105,10 +105,11 @@ std::string heading(const Profile& profile, bool is_inverted, double threshold) 
   return fmt::format(
       R"(<foreignObject id="heading" width="100%" height="{}"><header xmlns="http://www.w3.org/1999/xhtml">)"
       R"(<div><h1>{}{}</h1><nav id="controls" hidden="hidden"><output id="matched"></output>)"
-      R"(<input id="search" type="search" placeholder="Search (/)" aria-label="Search functions"/>)"
+      R"(<input id="search" type="search" placeholder="Search (press /)…" aria-label="Search functions"/>)"
       R"(<button id="reset">Reset zoom</button><button id="invert" aria-pressed="{}">Invert</button></nav></div>)"
       R"(<div><p>{}</p><nav>{}</nav></div><div><p id="details"></p></div></header></foreignObject>)",
-      kTop - 6, escaped(profile.runs.front().target), profile.runs.size() > 1 ? " and others" : "", is_inverted, escaped(facts), legend);
+      kTop - 6, escaped(profile.runs.front().target), profile.runs.size() > 1 ? " and others" : "",
+      is_inverted, escaped(facts), legend);
 }
 
 }  // namespace

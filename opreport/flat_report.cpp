@@ -1,6 +1,7 @@
 #include "opreport/flat_report.h"
 
 #include "libsample/base/text.h"
+#include "libsample/cli/console.h"
 
 namespace opsample {
 
@@ -15,11 +16,17 @@ FlatReport make_flat_report(const Profile& profile, const Layout& layout, double
   const Costs total = profile.total();
   std::erase_if(rows, [&](const Row& row) { return !reaches(row.ranking(), total, threshold); });
   sort_rows(rows, layout.sort_keys, layout.reverse);
+  Costs shown(profile.events.size());
   for (Row& row : rows) {
+    if (has_libraries)
+      std::erase_if(row.children,
+                    [&](const Row& child) { return !reaches(child.costs, total, threshold); });
+    add_costs(shown, has_libraries ? sum_of(row.children, shown.size()) : row.costs);
     sort_rows(row.children, has_libraries ? layout.sort_keys : std::vector{SortKey::kAddress},
               has_libraries && layout.reverse);
   }
-  Costs shown = sum_of(rows, profile.events.size());
+  if (has_libraries) std::erase_if(rows, [](const Row& row) { return row.children.empty(); });
+  if (rows.empty()) notice("no row reaches the threshold; lower --threshold");
   return {profile, layout, sources, total, std::move(shown), std::move(rows)};
 }
 

@@ -45,7 +45,7 @@ std::string images_text(const FlatReport& report) {
     const CodeImage* subject = row.children.empty() ? row.key.image : row.key.application;
     text += row_text(row.costs, report.total, image_label(*subject, layout.full_paths));
     if (row.children.empty() ||
-        (row.children.size() == 1 && row.children.front().key.image == subject))
+        (row.children.front().costs == row.costs && row.children.front().key.image == subject))
       continue;
     text += titles(report, "\t");
     for (const Row& child : row.children) {

@@ -72,6 +72,8 @@ bool read_call_view(const Arguments& arguments, Layout& layout) {
 void read_view(const Arguments& arguments, Layout& layout) {
   reject_together(arguments, {"details", "lines", "tree", "callgraph", "explain"});
   reject_together(arguments, {"details", "children"});
+  if (arguments.has("explain") && layout.format != Format::kText)
+    throw UsageError("--explain prints only text");
   Grouping& grouping = layout.grouping;
   read_groups(arguments, grouping);
   if (read_call_view(arguments, layout)) return;
@@ -85,7 +87,9 @@ void read_view(const Arguments& arguments, Layout& layout) {
   grouping.inlined = arguments.has("inline");
   grouping.address = arguments.has("details");
   if (const auto lines = arguments.value("lines")) {
+    reject_together(arguments, {"lines", "show-address"});
     layout.view = View::kLines;
+    grouping.lineless_by_function = !grouping.function && layout.format == Format::kText;
     const bool innermost = !lines->empty() && choose(*lines, "--lines", {"own", "innermost"}) == 1;
     grouping.lines = innermost ? Grouping::Lines::kInnermost : Grouping::Lines::kOwn;
     grouping.image = true;

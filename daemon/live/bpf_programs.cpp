@@ -43,8 +43,8 @@ void add_functions(std::uint32_t id, std::vector<Mapped>& functions) {
   if (!program || call_bpf(BPF_OBJ_GET_INFO_BY_FD, query) != 0) return;
 
   for (std::size_t i = 0; i < kMostFunctions && starts[i] != RuntimeAddress{}; ++i) {
-    auto image = make_image(ImageKind::kBpf, std::string(kBpfPath));
-    image->base = starts[i];  // kallsyms has its name
+    auto image = make_kernel_function(true, "", sizes[i]);
+    image->base = starts[i];
     functions.push_back(
         {.in_kernel = true, .mapping = {{starts[i], starts[i] + sizes[i]}, {}, image}});
   }

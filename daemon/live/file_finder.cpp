@@ -73,9 +73,11 @@ FoundFile find_in_other_roots(const MappedFile& file, ProcessRoots& roots) {
 FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                            ProcessRoots& roots) {
   const std::string by_range = fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end));
-  for (const std::string& link : {by_range, std::string("exe"), "root" + file.path}) {
+  for (const std::string& link : {std::string("exe"), by_range, "root" + file.path}) {
     Fd handle = open_at(AT_FDCWD, task_path(tid, link), O_PATH);
-    if (is_mapped_file(handle, file)) return {std::move(handle), true};
+    if (is_mapped_file(handle, file))
+      return {std::move(handle),
+              link == "exe" ? Witness::kRunningExecutable : Witness::kLiveProcess};
   }
   FoundFile found = find_in_other_roots(file, roots);
   if (!found.handle && open_directory(task_path(tid, "root"))) {
@@ -88,15 +90,26 @@ bool is_mapped_file(const Fd& handle, const MappedFile& file) {
   return compare(handle, file) != Match::kNo;
 }
 
-bool is_unchanged_since(const struct stat& status, WallTime mapped, bool is_still_mapped) {
+bool is_unchanged_since(const struct stat& status, WallTime mapped, Witness witness) {
   timespec tick{};  // a file's times lag behind the clock by up to this
   ::clock_getres(CLOCK_REALTIME_COARSE, &tick);
   const WallTime changed = FileStamp::time_of(status.st_ctim);
-  if (changed + Nanoseconds(tick.tv_nsec) < mapped) return true;
+  if (changed + Nanoseconds(witness == Witness::kNone ? tick.tv_nsec : 0) < mapped) return true;
   // A board that boots without a clock has all of its files in the future.
   if (changed > wall_now() + std::chrono::minutes(1)) return true;
   // Deleting or renaming a file moves its ctime too, and `cp -p` sets its mtime back.
-  return FileStamp::time_of(status.st_mtim) <= mapped && (is_still_mapped || status.st_nlink == 0);
+  return FileStamp::time_of(status.st_mtim) <= mapped &&
+         (witness == Witness::kRunningExecutable || status.st_nlink == 0);
+}
+
+std::vector<struct stat> closed_folders_above(const std::string& path, Tid tid) {
+  std::vector<struct stat> closed;
+  for (auto slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+    const struct stat folder =
+        open_directory(task_path(tid, "root" + path.substr(0, slash + 1))).status();
+    if (S_ISDIR(folder.st_mode) && (folder.st_mode & S_IXOTH) == 0) closed.push_back(folder);
+  }
+  return closed;
 }
 
 bool has_ambiguous_inodes(const Fd& handle) { return file_system_of(handle) == BTRFS_SUPER_MAGIC; }

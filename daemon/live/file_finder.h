@@ -8,9 +8,15 @@
 
 namespace opsample {
 
+enum class Witness {
+  kNone,
+  kLiveProcess,
+  kRunningExecutable,  // which the kernel lets nobody write to
+};
+
 struct FoundFile {
-  Fd handle{};                   // opened with O_PATH; empty if the file was not found
-  bool through_process = false;  // the process was still there to ask
+  Fd handle{};  // opened with O_PATH; empty if the file was not found
+  Witness witness = Witness::kNone;
   std::string problem{};
 };
 
@@ -22,7 +28,10 @@ FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, 
 bool is_mapped_file(const Fd& handle, const MappedFile& file);
 
 // Whether a file can be trusted to hold what it held at `mapped`.
-bool is_unchanged_since(const struct stat& status, WallTime mapped, bool is_still_mapped);
+bool is_unchanged_since(const struct stat& status, WallTime mapped, Witness witness);
+
+// The folders above the file, in its process's own root, that not everyone may enter.
+std::vector<struct stat> closed_folders_above(const std::string& path, Tid tid);
 
 // On btrfs, files in different subvolumes share a device and an inode number.
 bool has_ambiguous_inodes(const Fd& handle);

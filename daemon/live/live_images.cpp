@@ -64,7 +64,7 @@ std::shared_ptr<Image> LiveImages::file_image(const MappedFile& file, Range<Runt
   }
   FoundFile found = find_mapped_file(file, range, tid, roots_);
   if (!found.handle) return unidentified(file.path, found.problem);
-  if (mapped && !is_unchanged_since(found.handle.status(), *mapped, found.through_process)) {
+  if (mapped && !is_unchanged_since(found.handle.status(), *mapped, found.witness)) {
     return unidentified(file.path, "its file changed before it could be opened");
   }
   return adopt(known, file, std::move(found.handle), tid);
@@ -83,6 +83,7 @@ std::shared_ptr<Image> LiveImages::adopt(KnownFile& known, const MappedFile& fil
                                    : make_image(ImageKind::kUnknown, path, "not an ELF file");
     known.image->row.identity.build_id = build_id_of(contents);
     known.image->stamp = stamp;
+    known.image->closed_folders = closed_folders_above(path, tid);
     known.image->mapped_as = {file.path, file.device, file.inode, file.generation};
     known.changed = changed;
     has_news_ = true;

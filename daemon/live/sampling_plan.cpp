@@ -120,6 +120,15 @@ void fit_stacks(SamplingPlan& plan, const Settings& settings, const Restrictions
                              std::min(settings.callgraph + 1, restrictions.longest_chain))};
 }
 
+// The kernel stamps records with its own clock, whatever the reader's time namespace says.
+void check_clock() {
+  const std::string offsets = read_kernel_file("/proc/self/timens_offsets");
+  std::string_view words = offsets;
+  if (take_word(words) == "monotonic" && (take_word(words) != "0" || take_word(words) != "0")) {
+    throw Error("this time namespace shifts the monotonic clock; record from outside it");
+  }
+}
+
 std::string cpu_info(std::string_view text, std::initializer_list<std::string_view> keys) {
   for (const std::string_view key : keys) {
     if (const auto value = field_of(text, key); !value.empty()) return std::string(value);
@@ -135,6 +144,7 @@ bool SamplingPlan::samples_kernel() const {
 
 SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   const Restrictions restrictions = Restrictions::of_this_process();
+  check_clock();
   SamplingPlan plan;
   plan.events = parse_events(settings.events);
   plan.tracked_cpus = online_cpus();

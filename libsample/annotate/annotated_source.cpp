@@ -1,6 +1,7 @@
 #include "libsample/annotate/annotated_source.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "libsample/profile/call_paths.h"
@@ -72,16 +73,19 @@ class Annotator {
   }
 
  private:
-  // Images share a header's listing, but two builds of one program may have had different sources.
+  // Images share a header's listing. But two builds of one program may have had different sources,
+  // and two programs may each have a "main.c".
   AnnotatedFile& file_of(std::string_view path, const CodeImage* image) {
     return files_
-        .try_emplace({path, image->build_mark}, AnnotatedFile{path, image, LineCosts(events_)})
+        .try_emplace({path, image->build_mark,
+                      path.starts_with('/') ? "" : std::string_view(image->row.path)},
+                     AnnotatedFile{path, image, LineCosts(events_)})
         .first->second;
   }
 
   std::size_t events_;
   std::map<std::pair<const Function*, SourceLine>, LineCosts> rows_;
-  std::map<std::pair<std::string_view, std::string_view>, AnnotatedFile> files_;
+  std::map<std::array<std::string_view, 3>, AnnotatedFile> files_;
   std::map<const Function*, Costs> function_totals_;
   std::set<SourceLine> seen_lines_;
   std::set<std::string_view> seen_files_;

@@ -69,6 +69,12 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
     if (!opened) continue;
     file.is_newer_than_code = file.text && is_newer_than_code(opened, image);
     file.is_archived = &path == paths.data();
+    const fs::path wanted(recorded);
+    file.is_a_guess = file.text && !file.is_archived &&
+                      (wanted.is_relative() ? path == recorded && !wanted.has_parent_path()
+                                            : fs::path(path).parent_path().filename() !=
+                                                      wanted.parent_path().filename() &&
+                                                  paths_.base_folders.empty());
     return file;
   }
   const std::string& build_id = image.row.identity.build_id;
@@ -84,8 +90,8 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
 std::vector<std::string> SourceFiles::candidates(std::string_view recorded,
                                                  const CodeImage& image) const {
   const fs::path path(recorded);
-  std::vector<std::string> found{fs::path(image.session_folder) / kSourcesFolder /
-                                 mirrored_path(recorded)};
+  std::vector<std::string> found{fs::path(image.session_folder) /
+                                 archived_source_path(recorded, image)};
   const auto search_for = [&](const fs::path& tail) {
     for (const std::string& folder : paths_.search_folders) found.push_back(folder / tail);
   };
@@ -108,6 +114,9 @@ std::vector<std::string> SourceFiles::candidates(std::string_view recorded,
 std::vector<std::string> SourceFiles::warnings() const {
   std::set<std::string> warnings;
   for (const auto& [key, file] : files_) {
+    if (file.is_a_guess)
+      warnings.insert(fmt::format("took {} for {}, by its name alone",
+                                  fs::absolute(file.path).native(), key.first));
     if (!file.is_newer_than_code) continue;
     warnings.insert(
         fmt::format("warning: {} is newer than {}; if it was edited since the build, the samples "
@@ -116,6 +125,13 @@ std::vector<std::string> SourceFiles::warnings() const {
                     file.path, base_name(key.second->row.path)));
   }
   return {warnings.begin(), warnings.end()};
+}
+
+std::string archived_source_path(std::string_view recorded, const CodeImage& image) {
+  const ImageIdentity& identity = image.row.identity;
+  const std::string& build = identity.build_id.empty() ? identity.content_hash : identity.build_id;
+  return fs::path(kSourcesFolder) / mirrored_path(recorded.starts_with('/') ? "" : build) /
+         mirrored_path(recorded);
 }
 
 std::string mirrored_path(std::string_view recorded) {

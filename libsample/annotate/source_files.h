@@ -40,6 +40,7 @@ struct SourceFile {
   std::string problem{};  // why there is no text
   bool is_newer_than_code = false;
   bool is_archived = false;
+  bool is_a_guess = false;  // only its base name says that it is the file
 };
 
 // Finds and reads each source file once.
@@ -60,6 +61,8 @@ class SourceFiles {
   std::map<std::pair<std::string_view, const CodeImage*>, SourceFile> files_;
 };
 
+// Its place in an archive. A relative path means something else for each image.
+std::string archived_source_path(std::string_view recorded, const CodeImage& image);
 // The path as it lies below a folder that mirrors the file system; it can't climb out of it.
 std::string mirrored_path(std::string_view recorded);
 

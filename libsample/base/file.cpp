@@ -21,7 +21,7 @@ Fd Fd::duplicate() const { return Fd(::fcntl(fd_, F_DUPFD_CLOEXEC, 0)); }
 
 struct stat Fd::status() const {
   struct stat result {};
-  if (::fstat(fd_, &result) != 0) throw errno_error("cannot examine an open file");
+  if (::fstat(fd_, &result) != 0) result = {};
   return result;
 }
 

@@ -32,6 +32,7 @@ class Fd {
   int release() { return std::exchange(fd_, -1); }
 
   Fd duplicate() const;
+  // All zeros, which is no kind of file, if its file system has failed, as NFS and FUSE may.
   struct stat status() const;
   // A path that reaches this very file, whatever has become of its name.
   std::string proc_path() const;

@@ -19,7 +19,12 @@ class SignalQueue {
   SignalQueue(std::initializer_list<int> signals) {
     sigset_t set;
     ::sigemptyset(&set);
-    for (const int signal : signals) ::sigaddset(&set, signal);
+    for (const int signal : signals) {
+      // A blocked signal is queued even if it is ignored, which would defeat `nohup`.
+      struct sigaction action {};
+      ::sigaction(signal, nullptr, &action);
+      if (signal != SIGHUP || action.sa_handler != SIG_IGN) ::sigaddset(&set, signal);
+    }
     ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
     fd_ = Fd(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
     if (!fd_) throw errno_error("cannot watch for signals");

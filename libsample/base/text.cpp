@@ -68,15 +68,25 @@ std::string_view take_word(std::string_view& text) {
   return {start, end};
 }
 
-std::vector<std::string> split_list(std::string_view list) {
+std::vector<std::string> split_list(std::string_view list, Brackets brackets) {
   std::vector<std::string> items;
   bool continues = false;
+  std::ptrdiff_t open_brackets = 0;
   for (std::string_view part : split(list, ',')) {
     if (continues) {
       items.back().back() = ',';
       items.back() += part;
+    } else if (open_brackets > 0) {
+      items.back().append(",").append(part);
     } else {
       items.emplace_back(part);
+      open_brackets = 0;
+    }
+    for (std::size_t i = 0; brackets == Brackets::kHoldCommas && i < part.size(); ++i) {
+      const bool is_operator =
+          part.substr(0, i).ends_with("operator") || part.substr(0, i).ends_with("operator<");
+      open_brackets += part[i] == '(' || (part[i] == '<' && !is_operator) ? 1 : 0;
+      open_brackets -= (part[i] == ')' || part[i] == '>') && open_brackets > 0 ? 1 : 0;
     }
     continues = part.ends_with('\\');
   }

@@ -20,7 +20,8 @@ std::string join(std::span<const std::string> items, std::string_view separator)
 std::string_view take_word(std::string_view& text);
 
 // The items of "a,b". "\," is a literal comma, and empty items are dropped.
-std::vector<std::string> split_list(std::string_view list);
+enum class Brackets { kArePlain, kHoldCommas };  // as in "f(int, int),g<a, b>"
+std::vector<std::string> split_list(std::string_view list, Brackets brackets = Brackets::kArePlain);
 std::string join_list(std::span<const std::string> items);
 
 // The whole of `text` as a number.

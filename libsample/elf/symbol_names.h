@@ -13,7 +13,8 @@ inline auto alias_rank(std::string_view name, bool is_local) {
   const bool is_retired = at != std::string_view::npos && name.substr(at, 2) != "@@";
   const std::string_view bare = name.substr(0, at);
   const std::size_t underscores = std::min(bare.find_first_not_of('_'), bare.size());
-  return std::tuple(is_retired, underscores, is_local, bare.size(), bare);
+  return std::tuple(is_retired, bare.starts_with("__GI_"), underscores, is_local, bare.size(),
+                    bare);
 }
 
 }  // namespace opsample

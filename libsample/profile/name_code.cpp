@@ -189,10 +189,11 @@ void name_code(Profile& profile, const Naming& naming) {
 
 void select_symbols(Profile& profile, const Selection& selection) {
   if (!selection.needs_names()) return;
-  absl::flat_hash_map<const Function*, bool> verdicts;
+  absl::flat_hash_map<std::pair<const Function*, const Function*>, bool> verdicts;
   std::erase_if(profile.entries, [&](const Entry& entry) {
-    const auto [verdict, is_new] = verdicts.try_emplace(&entry.site->function());
-    if (is_new) verdict->second = selection.selects(*verdict->first);
+    const auto [verdict, is_new] =
+        verdicts.try_emplace({&entry.site->function(), entry.site->frames.front().function});
+    if (is_new) verdict->second = selection.selects(*entry.site);
     return !verdict->second;
   });
   if (profile.entries.empty())

@@ -8,6 +8,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/events/event.h"
+#include "libsample/symbols/demangle.h"
 
 namespace opsample {
 namespace {
@@ -32,6 +33,26 @@ bool names_event(const std::string& word, const std::string& event) {
   } catch (const UsageError&) {
     return false;
   }
+}
+
+// "f" and "f<long>" both mean "long f[abi:cxx11]<long>(long)". A word with parameters is no
+// pattern.
+bool names_function(const std::string& word, const Function& function) {
+  const std::string& name = function.name;
+  if (name.empty()) return false;
+  if (word == name || word == function.mangled) return true;
+  if (word.find('(') == std::string::npos && glob_matches(word, name)) return true;
+  const std::string outline = without_template_arguments(name);
+  const std::string& text = word.find('<') == std::string::npos ? outline : name;
+  for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
+    const std::string_view after = std::string_view(text).substr(at + word.size());
+    const bool starts_name =
+        at == 0 || (text[at - 1] == ' ' && text.rfind('(', at) == std::string::npos);
+    if (starts_name &&
+        (after.starts_with('(') || after.starts_with("<>(") || after.starts_with("[abi:")))
+      return true;
+  }
+  return false;
 }
 
 template <class Test>
@@ -114,11 +135,10 @@ bool Selection::selects(const Task& task) const {
 
 bool Selection::selects(Cpu cpu) const { return allows(cpus, cpu); }
 
-bool Selection::selects(const Function& function) const {
+bool Selection::selects(const Site& site) const {
   const auto is_named = [&](const std::string& word) {
-    if (function.name.empty()) return false;
-    return word == function.mangled || glob_matches(word, function.name) ||
-           function.name.starts_with(word + "(");
+    return names_function(word, site.function()) ||
+           (by_inlined_function && names_function(word, *site.frames.front().function));
   };
   return (symbols.empty() || std::ranges::any_of(symbols, is_named)) &&
          std::ranges::none_of(excluded_symbols, is_named);
@@ -127,8 +147,11 @@ bool Selection::selects(const Function& function) const {
 Images match_images(Profile& profile, const std::string& word) {
   Images found = match_file(profile, word);
   if (found.empty()) {
-    found = images_where(profile,
-                         [&](const ImageRow& image) { return path_matches(word, image.path); });
+    found = images_where(profile, [&](const ImageRow& image) {
+      // `ldd` shows libstdc++.so.6, and the kernel libstdc++.so.6.0.30.
+      return path_matches(word, image.path) ||
+             (word.find(".so") != std::string::npos && path_matches(word + ".*", image.path));
+    });
   }
   if (!found.empty()) return found;
   if (word.find('/') == std::string::npos) {

@@ -25,6 +25,7 @@ struct Selection {
 
   std::vector<std::string> symbols;
   std::vector<std::string> excluded_symbols;
+  bool by_inlined_function = false;  // the innermost one's name counts too
 
   bool needs_threads() const { return !tids.empty() || !cgroups.empty(); }
   bool needs_names() const { return !symbols.empty() || !excluded_symbols.empty(); }
@@ -32,7 +33,7 @@ struct Selection {
   bool selects(const EventRow& event) const;
   bool selects(const Task& task) const;
   bool selects(Cpu cpu) const;
-  bool selects(const Function& function) const;
+  bool selects(const Site& site) const;
 };
 
 // Keeps the entries in the selected images. Throws if one that was asked for has no samples.

@@ -20,7 +20,7 @@ RowKey key_of(RowKey key, const Site& site, const Frame& frame, const Grouping& 
     const SourceLine line =
         (grouping.lines == Grouping::Lines::kOwn ? own_frame_of(site.frames) : frame).position;
     if (line.is_known()) key.line = line;
-    if (!line.is_known() && !grouping.function) key.function = &site.function();
+    if (!line.is_known() && grouping.lineless_by_function) key.function = &site.function();
   }
   if (grouping.address) key.site = &site;
   return key;

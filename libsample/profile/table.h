@@ -21,6 +21,7 @@ struct Grouping {
   bool function = false;
   bool inlined = false;  // an inlined function is a row, apart from the one that it is in
   Lines lines = Lines::kNone;
+  bool lineless_by_function = false;  // code that has no line gets a row for each function
   bool address = false;
   bool children = false;  // callers get rows too, and every row its inclusive cost
 

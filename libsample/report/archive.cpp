@@ -27,8 +27,8 @@ void make_empty_folder(const std::string& folder) {
     throw Error("{} is not empty; give a new folder, or empty it", folder);
   std::error_code failure;
   // It holds whatever code was sampled, so only its maker may look in until they choose otherwise.
-  if (fs::create_directories(folder, failure))
-    fs::permissions(folder, fs::perms::owner_all, failure);
+  fs::create_directories(folder, failure);
+  if (!failure) fs::permissions(folder, fs::perms::owner_all, failure);
   if (failure) throw Error("cannot create {}: {}", folder, failure.message());
 }
 
@@ -78,7 +78,7 @@ void ArchiveContents::add_sources(const CodeImage& image, SourceFiles& sources) 
   }
   for (const std::string_view path : paths) {
     const SourceFile& source = sources.open(path, image);
-    if (source.text) items_[fs::path(kSourcesFolder) / mirrored_path(path)] = {source.path};
+    if (source.text) items_[archived_source_path(path, image)] = {source.path};
   }
 }
 

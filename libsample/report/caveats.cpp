@@ -39,9 +39,9 @@ std::string describe_loss(const EventTotals& event, LossCause cause, const Loss&
     case LossCause::kTracking:
       return fmt::format(
           "records of processes and their mappings were lost for {}, so that time's samples have "
-          "no "
-          "image; give the daemon more CPU time",
-          time);
+          "no image{}; give the daemon more CPU time",
+          time,
+          loss.samples == 0 ? "" : ", and " + samples + " may have been the command's or not");
     case LossCause::kUnsampled:
       return fmt::format(
           "{} of the command's CPU time could not be sampled, in the kernel or in very short "

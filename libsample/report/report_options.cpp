@@ -51,6 +51,11 @@ bool apply_specification(std::string_view tag, const std::string& value, Selecti
     add_numbers(selection.pids, value, tag);
   } else if (tag == "tid") {
     add_numbers(selection.tids, value, tag);
+  } else if (tag == "unit-mask") {
+    if (value != "0" && lower_case(value) != "0x0" && lower_case(value) != "0x00") {
+      throw UsageError(
+          "events are stored with their unit masks in their names; select with event:NAME");
+    }
   } else if (tag == "count") {
     add_numbers(selection.periods, value, tag);
   } else {
@@ -69,7 +74,15 @@ void read_specifications(const Arguments& arguments, Selection& selection,
                             sessions)) {
       continue;
     }
-    if (word.ends_with(".db") && open_regular(word)) {
+    const std::vector<std::string> tags{"session",   "archive", "image",
+                                        "lib-image", "event",   "cgroup"};
+    const auto near = nearest_words(word.substr(0, colon), tags);
+    if (colon != std::string::npos && !near.empty() && !open_regular(word)) {
+      throw UsageError("unknown tag in '{}'; did you mean {}:?", word, near.front());
+    }
+    if (word.ends_with(".db") && !open_regular(word) && word.find('/') == std::string::npos) {
+      sessions.names.push_back(word.substr(0, word.size() - 3));
+    } else if (word.ends_with(".db")) {
       sessions.names.push_back(word.starts_with('/') ? word : "./" + word);
     } else {
       selection.images.push_back(word);
@@ -133,8 +146,11 @@ ReportRequest read_report_request(const Arguments& arguments) {
   Selection& selection = request.selection;
   SessionChoice sessions{.folder = arguments.value("session-dir")};
   read_specifications(arguments, selection, sessions);
-  selection.symbols = arguments.list("include-symbols");
-  selection.excluded_symbols = arguments.list("exclude-symbols");
+  selection.symbols =
+      split_list(join(arguments.values("include-symbols"), ","), Brackets::kHoldCommas);
+  selection.excluded_symbols =
+      split_list(join(arguments.values("exclude-symbols"), ","), Brackets::kHoldCommas);
+  selection.by_inlined_function = arguments.has("inline");
   selection.exclude_dependent = arguments.has("exclude-dependent");
   selection.idle = arguments.has("idle");
   request.edits = {arguments.values("focus"), arguments.values("ignore"), arguments.values("hide")};
@@ -147,7 +163,8 @@ ReportRequest read_report_request(const Arguments& arguments) {
       arguments.value("demangle").value_or("normal"), "--demangle", {"none", "normal", "smart"}));
 
   SearchPaths& paths = request.naming.paths;
-  paths.image_folders = existing_folders(arguments, "image-path");
+  for (const std::string& folder : existing_folders(arguments, "image-path"))
+    add_image_folder(paths, folder);
   if (arguments.has("debug-dirs")) paths.debug_folders = existing_folders(arguments, "debug-dirs");
   if (const auto roots = existing_folders(arguments, "root"); !roots.empty())
     paths.root = roots.back();

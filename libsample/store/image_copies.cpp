@@ -3,6 +3,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,9 +15,19 @@
 namespace opsample {
 namespace {
 
+constexpr std::uint64_t kSpaceForCounts = 4 << 20;
+
 std::string copy_name(std::string_view hash) { return fmt::format("{}/{}", kImagesFolder, hash); }
 
 std::string make_copy(const SessionDirectory& directory, const Fd& source) {
+  // A copy may take a quarter of what is free, so that all of them together never take it all.
+  struct statvfs disk {};
+  const auto size = static_cast<std::uint64_t>(source.status().st_size);
+  if (::statvfs(directory.pinned_path("").c_str(), &disk) == 0 &&
+      size + kSpaceForCounts > disk.f_bavail * disk.f_frsize / 4) {
+    throw Error("{} is nearly full, so a sampled file was not copied; free some space",
+                directory.path());
+  }
   const std::string partial = copy_name("copying.tmp");
   directory.remove(partial);
   try {
@@ -62,9 +73,13 @@ void copy_times(const Fd& source, const Fd& target) {
   ::futimens(target.get(), times.data());
 }
 
-std::string keep_image_copy(const SessionDirectory& directory, const Fd& source, bool is_public) {
+std::string keep_image_copy(const SessionDirectory& directory, const ImageSource& image) {
+  const Fd& source = image.file;
+  const auto is_denied = [&](const Reader& reader) {
+    return !image.is_public && !may_read(reader, source, image.closed_folders);
+  };
   const auto& owner = directory.owner();
-  if (owner && !is_public && !may_read({Reader::Kind::kUser, owner->user}, source)) {
+  if (owner && is_denied({Reader::Kind::kUser, owner->user})) {
     return content_hash_of(source);
   }
   std::string hash;
@@ -72,9 +87,7 @@ std::string keep_image_copy(const SessionDirectory& directory, const Fd& source,
   if (hash.empty() || !directory.open(copy_name(hash))) hash = make_copy(directory, source);
 
   std::vector<Reader> readers = directory.readers();
-  if (!is_public) {
-    std::erase_if(readers, [&](const Reader& reader) { return !may_read(reader, source); });
-  }
+  std::erase_if(readers, is_denied);
   const ActAs acting(owner);
   if (const Fd copy = directory.open(copy_name(hash))) {
     grant(copy, readers);
@@ -83,9 +96,8 @@ std::string keep_image_copy(const SessionDirectory& directory, const Fd& source,
   return hash;
 }
 
-void prune_image_copies(const SessionDirectory& directory) {
+void prune_image_copies(const SessionDirectory& directory, std::set<std::string> needed) {
   const ActAs owner(directory.owner());
-  std::set<std::string> needed;
   for (const std::string& name : list_sessions(directory.pinned_path(""))) {
     try {
       const SessionReader session(directory.pinned_path(session_file_name(name)));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <set>
 #include <string>
+#include <vector>
 
 #include "libsample/store/session_directory.h"
 
@@ -8,13 +10,20 @@ namespace opsample {
 
 inline constexpr std::uint64_t kLargestImageCopy = std::uint64_t{1} << 30;
 
-// Keeps a copy of `source` in the folder's `images/`, and returns its content hash. The copy is
-// no more readable than its source, so there is none if the folder's owner can't read that.
-// `is_public` is for code that every process has, whatever its file's mode.
-std::string keep_image_copy(const SessionDirectory& directory, const Fd& source, bool is_public);
+struct ImageSource {
+  const Fd& file;
+  std::vector<struct stat> closed_folders;  // above it, as its process saw them
+  bool is_public;                           // every process has this code, whatever the file's mode
+};
 
-// Removes the copies that no session in the folder needs. The caller holds the folder's lock.
-void prune_image_copies(const SessionDirectory& directory);
+// Keeps a copy in the folder's `images/`, and returns its content hash. The copy is no more
+// readable than its source, so there is none if the folder's owner can't read that. Throws rather
+// than take the disk space that the counts need.
+std::string keep_image_copy(const SessionDirectory& directory, const ImageSource& image);
+
+// Removes the copies that no session in the folder needs, but for those with these hashes. The
+// caller holds the folder's lock.
+void prune_image_copies(const SessionDirectory& directory, std::set<std::string> needed = {});
 
 // Copies a whole file, by reflink where the file system has that.
 void copy_contents(const Fd& source, const Fd& target, std::string_view what);

@@ -74,19 +74,29 @@ bool grant(const Fd& file, const std::vector<Reader>& readers) {
   return has_mask && ::acl_set_file(file.proc_path().c_str(), ACL_TYPE_ACCESS, acl.get()) == 0;
 }
 
-bool may_read(const Reader& reader, const Fd& file) {
+void revoke_all(const Fd& file) {
+  if (readers_of(file).empty()) return;
+  const Acl own(::acl_from_mode(S_IRUSR | S_IWUSR));
+  ::acl_set_file(file.proc_path().c_str(), ACL_TYPE_ACCESS, own.get());
+}
+
+bool may_read(const Reader& reader, const Fd& file, const std::vector<struct stat>& other_folders) {
   struct stat status = file.status();
   if (reader.kind == Reader::Kind::kUser && (reader.id == 0 || reader.id == status.st_uid)) {
     return true;
   }
-  if (!mode_allows(reader, status, S_IROTH)) return false;
+  const auto may_enter = [&](const struct stat& folder) {
+    return mode_allows(reader, folder, S_IXOTH);
+  };
+  if (!mode_allows(reader, status, S_IROTH) || !std::ranges::all_of(other_folders, may_enter))
+    return false;
   std::error_code failure;
   std::filesystem::path folder = std::filesystem::read_symlink(file.proc_path(), failure);
   // A memfd's mode says 0777, yet only its process can reach it.
   if (failure || folder.native().starts_with("/memfd:")) return false;
   while (folder.has_relative_path()) {
     folder = folder.parent_path();
-    if (::stat(folder.c_str(), &status) == 0 && !mode_allows(reader, status, S_IXOTH)) return false;
+    if (::stat(folder.c_str(), &status) == 0 && !may_enter(status)) return false;
   }
   return true;
 }

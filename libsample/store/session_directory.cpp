@@ -24,14 +24,19 @@ fs::path without_final_slash(const std::string& path) {
 
 // Root follows another user's link only to a folder of that user's.
 Fd open_folder(const std::string& path) {
-  const Fd entry = open_at(AT_FDCWD, without_final_slash(path), O_PATH | O_NOFOLLOW);
-  if (!entry) return {};
-  const struct stat status = entry.status();
-  if (!S_ISLNK(status.st_mode)) return open_directory(".", entry.get());
-  Fd folder = open_directory(path);
-  if (folder && ::geteuid() == 0 && status.st_uid != 0 && folder.status().st_uid != status.st_uid) {
-    throw Error("{} is a link that {} made to someone else's folder; give another --session-dir",
-                path, user_name(status.st_uid));
+  Fd folder = open_directory(path.starts_with('/') ? "/" : ".");
+  for (const fs::path& part : fs::path(path).relative_path()) {
+    if (!folder || part.empty()) continue;
+    const Fd entry = open_at(folder.get(), part, O_PATH | O_NOFOLLOW);
+    if (!entry) return {};
+    const struct stat link = entry.status();
+    folder = S_ISLNK(link.st_mode) ? open_directory(part, folder.get())
+                                   : open_directory(".", entry.get());
+    if (folder && ::geteuid() == 0 && link.st_uid != 0 && folder.status().st_uid != link.st_uid) {
+      throw Error(
+          "{} in {} is a link that {} made to someone else's folder; give another --session-dir",
+          part.native(), path, user_name(link.st_uid));
+    }
   }
   return folder;
 }
@@ -192,6 +197,13 @@ void SessionDirectory::check_name_is_free(const std::string& session) const {
 
 std::vector<Reader> SessionDirectory::readers() const {
   return readers_of(handle(kSessionFiles.front()));
+}
+
+void SessionDirectory::stop_sharing() const {
+  const ActAs owner(owner_);
+  for (const char* name : kSessionFiles) {
+    if (const Fd file = handle(name); S_ISREG(file.status().st_mode)) revoke_all(file);
+  }
 }
 
 std::optional<std::string> SessionDirectory::share_with(const std::vector<Reader>& readers) const {

@@ -44,6 +44,7 @@ class SessionDirectory {
 
   // Who may read the current session, beside its owner.
   std::vector<Reader> readers() const;
+  void stop_sharing() const;
   // Adds to them. Returns a warning if the file system can't.
   std::optional<std::string> share_with(const std::vector<Reader>& readers) const;
 

@@ -47,7 +47,17 @@ std::vector<Row> SessionReader::rows() const {
   std::vector<Row> result;
   if (blank_) return result;
   Statement query(*database_, fmt::format("SELECT * FROM {}", Table<Row>::kName));
-  for_each_row<Row>(query, [&](const Row& row) { result.push_back(row); });
+  for_each_row<Row>(query, [&](const Row& row) {
+    if constexpr (std::is_same_v<Row, ImageRow>) {
+      // Both become parts of paths, and a session may come from anyone.
+      if ((row.identity.build_id + row.identity.content_hash)
+              .find_first_not_of("0123456789abcdef") != std::string::npos) {
+        throw Error("{} is damaged: an image's identity is not in hex; record again",
+                    database_->shown_path());
+      }
+    }
+    result.push_back(row);
+  });
   return result;
 }
 

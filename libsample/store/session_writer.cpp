@@ -90,6 +90,14 @@ bool SessionWriter::has_samples() const {
 }
 
 void SessionWriter::write(const Batch& batch) {
+  int has_moved = 0;
+  ::sqlite3_file_control(database_->handle(), "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+  if (has_moved != 0) {
+    throw Error(
+        "{} was deleted or moved while it was being recorded; run `opctl --shutdown`, and start "
+        "again",
+        database_->shown_path());
+  }
   Transaction transaction(*database_);
   insert(*database_, batch.runs);
   insert(*database_, batch.events);

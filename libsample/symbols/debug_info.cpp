@@ -64,6 +64,7 @@ std::vector<UnitWork> assign_to_units(Dwarf* dwarf, std::span<const ElfAddress> 
   std::vector<UnitWork> units;
   std::vector<bool> taken(addresses.size());
   Dwarf_Die die;
+  bool covers_code = false;
   int result = 0;
   for (Dwarf_CU* unit = nullptr;
        (result = ::dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr)) == 0;) {
@@ -72,7 +73,8 @@ std::vector<UnitWork> assign_to_units(Dwarf* dwarf, std::span<const ElfAddress> 
       continue;
     }
     UnitWork work{::dwarf_dieoffset(&die)};
-    for_each_range(die, [&](Range<ElfAddress> range) {
+    const bool is_sound = for_each_range(die, [&](Range<ElfAddress> range) {
+      covers_code |= context.is_code(range.start) && context.is_code(range.end - 1);
       auto i = static_cast<std::size_t>(std::ranges::lower_bound(addresses, range.start) -
                                         addresses.begin());
       for (; i < addresses.size() && addresses[i] < range.end && context.is_code(range.start);
@@ -81,9 +83,11 @@ std::vector<UnitWork> assign_to_units(Dwarf* dwarf, std::span<const ElfAddress> 
         taken[i] = true;
       }
     });
+    if (!is_sound) damaged = "a unit's ranges cannot be read";
     std::ranges::sort(work.indexes);
     if (!work.indexes.empty()) units.push_back(std::move(work));
   }
+  if (!covers_code) damaged = "none of its units covers any code";
   if (result < 0) damaged = ::dwarf_errmsg(-1);
   return units;
 }

@@ -11,18 +11,28 @@ namespace opsample {
 namespace {
 
 // What compilers add to the pieces and specialised copies of a function.
-constexpr auto kPartSuffixes =
-    std::to_array<std::string_view>({".cold", ".part.", ".isra.", ".constprop.", ".clone.",
-                                     ".localalias", ".specialized.", ".__part."});
+constexpr auto kPartSuffixes = std::to_array<std::string_view>(
+    {"cold", "part", "isra", "constprop", "clone", "localalias", "specialized", "__part"});
 // What they add to tell apart static functions that have one name.
-constexpr auto kUniqueSuffixes =
-    std::to_array<std::string_view>({".lto_priv.", ".llvm.", ".__uniq."});
+constexpr auto kUniqueSuffixes = std::to_array<std::string_view>({"lto_priv", "llvm", "__uniq"});
 
+// Only from the end, and only with their numbers: Rust's and Go's own names have dots too.
 template <class Suffixes>
 std::string_view cut_at(std::string_view name, const Suffixes& suffixes) {
-  if (name.find('.') == std::string_view::npos) return name;
-  for (const std::string_view suffix : suffixes) name = name.substr(0, name.find(suffix, 1));
-  return name;
+  while (true) {
+    std::string_view rest = name;
+    const std::size_t digits = rest.find_last_not_of("0123456789");
+    const bool is_numbered =
+        digits != std::string_view::npos && digits + 1 < rest.size() && rest[digits] == '.';
+    if (is_numbered) rest = rest.substr(0, digits);
+    const std::size_t dot = rest.rfind('.');
+    if (dot == std::string_view::npos || dot == 0) return name;
+    const std::string_view word = rest.substr(dot + 1);
+    if (std::ranges::count(suffixes, word) == 0 ||
+        (!is_numbered && word != "cold" && word != "localalias"))
+      return name;
+    name = rest.substr(0, dot);
+  }
 }
 
 std::string_view whole_name(std::string_view symbol) {
@@ -34,7 +44,7 @@ ElfAddress start_of(const ElfSymbol& symbol) { return symbol.range.start; }
 }  // namespace
 
 std::string_view plain_name(std::string_view symbol) {
-  return cut_at(whole_name(symbol), kUniqueSuffixes);
+  return whole_name(cut_at(whole_name(symbol), kUniqueSuffixes));
 }
 
 FunctionTable::FunctionTable(const ElfFile& code, const ElfFile* debug) : code_(code) {

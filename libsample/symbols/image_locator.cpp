@@ -91,16 +91,8 @@ class Search {
     Paths candidates;
     if (!image_.path.starts_with('/')) return candidates;
     if (!paths_.root.empty()) candidates.push_back(paths_.root + image_.path);
-    for (const std::string& folder : paths_.image_folders) {
-      std::error_code failure;
-      for (fs::recursive_directory_iterator
-               entry(folder, fs::directory_options::skip_permission_denied, failure),
-           end;
-           !failure && entry != end; entry.increment(failure)) {
-        if (base_name(entry->path().native()) == base_name(image_.path))
-          candidates.push_back(entry->path());
-      }
-    }
+    const auto [first, last] = paths_.image_files.equal_range(base_name(image_.path));
+    for (auto file = first; file != last; ++file) candidates.push_back(file->second);
     candidates.push_back(image_.path);
     return candidates;
   }
@@ -247,6 +239,16 @@ class Search {
 };
 
 }  // namespace
+
+void add_image_folder(SearchPaths& paths, const std::string& folder) {
+  std::error_code failure;
+  for (fs::recursive_directory_iterator
+           entry(folder, fs::directory_options::skip_permission_denied, failure),
+       end;
+       !failure && entry != end; entry.increment(failure)) {
+    paths.image_files.emplace(base_name(entry->path().native()), entry->path());
+  }
+}
 
 const LocatedFile* LocatedImage::dwarf() const {
   if (debug && has_dwarf(debug->elf)) return &*debug;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,12 +19,15 @@ inline constexpr const char* kArchivedLinesSuffix = ".lines";
 // Where the user lets reports look for files.
 struct SearchPaths {
   std::string root{};  // of the recorded machine's file system
-  std::vector<std::string> image_folders{};
+  std::multimap<std::string, std::string, std::less<>> image_files{};  // by base name
   std::vector<std::string> debug_folders{kSystemDebugFolder};
   // Takes a build ID and the image's path; returns a debug file's path or throws. Unset: no
   // network.
   std::function<std::string(const std::string&, const std::string&)> fetch_debug_file{};
 };
+
+// Makes the files below the folder candidates for the images that have their names.
+void add_image_folder(SearchPaths& paths, const std::string& folder);
 
 struct LocatedFile {
   std::string path;

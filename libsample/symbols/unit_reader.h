@@ -10,15 +10,17 @@
 
 namespace opsample {
 
-// Calls `visit` with each range of code that a DIE covers.
+// Calls `visit` with each range of code that a DIE covers. False if they are malformed.
 template <class Visit>
-void for_each_range(Dwarf_Die& die, Visit visit) {
+bool for_each_range(Dwarf_Die& die, Visit visit) {
   Dwarf_Addr base = 0;
   Dwarf_Addr start = 0;
   Dwarf_Addr end = 0;
-  for (std::ptrdiff_t next = 0; (next = ::dwarf_ranges(&die, next, &base, &start, &end)) > 0;) {
+  std::ptrdiff_t next = 0;
+  while ((next = ::dwarf_ranges(&die, next, &base, &start, &end)) > 0) {
     if (start < end) visit(Range<ElfAddress>{ElfAddress{start}, ElfAddress{end}});
   }
+  return next == 0;
 }
 
 // Finds lines and inline chains for sorted addresses in one compilation unit, in one walk.

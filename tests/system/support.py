@@ -19,6 +19,10 @@ SOURCE = Path(__file__).resolve().parents[2]
 WORKLOADS = SOURCE / "tests/workloads"
 BENCH_WORKLOADS = SOURCE / "bench/workloads"
 PYTHON = "/usr/bin/python3.11"
+SQLITE_QUERY = (
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2000000) "
+    "SELECT count(DISTINCT i % 99991) FROM n"
+)
 # Accounts that need not exist.
 ALICE, BOB = 64001, 64002
 

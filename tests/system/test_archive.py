@@ -60,6 +60,7 @@ def test_image_of_another_architecture_is_named_down_to_lines(lab, target):
     flags += {"arm": ["-mthumb"], "ris": ["-mno-relax"]}.get(target[:3], [])
     library = lab.build("foreign.so", "endless_library.c", compiler="clang-16", flags=flags)
     start, size = lab.symbols(library)["spin_for_ever"]
-    lab.make_session(library, [(start & ~1) + size // 2])
-    (row,) = lab.annotation().rows
-    assert (row["symbol"], row["line"]) == ("spin_for_ever", line_of("endless_library.c", "loop"))
+    lab.make_session(library, range(start & ~1, (start & ~1) + size, 2))
+    lines = lab.annotation()
+    assert set(lines.by("symbol")) == {"spin_for_ever"}
+    assert lines.share(file="endless_library.c", line=line_of("endless_library.c", "loop")) > 0.25

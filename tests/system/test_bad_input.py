@@ -27,6 +27,7 @@ from support import ALICE, needs_root, sysctl
         ("operf --duration=soon true", 2, "such as 10s"),
         ("opreport", 1, "operf COMMAND"),
         ("opreport --symbol", 2, "did you mean --symbols?"),
+        ("opreport sesion:old", 2, "did you mean session:"),
         ("opreport -t", 2, "needs a value"),
         ("opreport --sort=size", 2, "sample, image"),
         ("opreport -X", 2, "--format=json"),
@@ -112,6 +113,8 @@ def test_changed_image_never_gets_the_new_files_names(lab):
 def test_missing_debug_info_and_missing_source_are_told_apart(lab):
     lab.record(lab.build("bare", "named.c", flags=["-O2"]), "100")
     assert "build it with -g" in lab.refusal("opannotate", "-s", "-x", "./bare")
+    lab.record(lab.build("churn", "malloc_loop.c", flags=["-O2"]))
+    assert "build it with -g" in lab.run("opannotate", "-s", "./churn", status=1).stderr
     lab.record(lab.build("moved", "named.c", f"-ffile-prefix-map={os.sep}=/nowhere/"), "100")
     assert "--search-dirs" in lab.refusal("opannotate", "-s", "-x", "./moved")
 

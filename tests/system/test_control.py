@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import sqlite3
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from support import ALICE, needs_root, sysctl, wait_until
@@ -75,6 +77,29 @@ def test_samples_after_a_reset_are_named_again(lab):
     lab.run("opctl", "--shutdown")
     (lab.folder / "work").unlink()
     assert lab.report("-l").samples(symbol="work") > 50
+
+
+@needs_root
+def test_deleted_session_fails_the_dump_and_a_deleted_folder_ends_the_daemon(lab):
+    lab.run("opctl", "--start")
+    daemon = Path(f"/proc/{lab.daemon_pid()}/exe")
+    lab.database.unlink()
+    assert "was deleted" in lab.refusal("opctl", "--dump")
+    shutil.rmtree(lab.session)
+    wait_until(lambda: not daemon.exists())
+
+
+def test_deleted_library_keeps_its_names_after_a_reset(lab):
+    library = lab.build("libspin.so", "endless_library.c", "-shared", "-fPIC")
+    lab.run("opctl", "--start", "--pid", lab.start(lab.build("main", "endless_main.c", str(library))).pid)
+    time.sleep(0.3)
+    library.unlink()
+    descriptors = Path(f"/proc/{lab.daemon_pid()}/fd")
+    wait_until(lambda: not any("libspin" in os.path.realpath(link) for link in descriptors.iterdir()))
+    lab.run("opctl", "--reset")
+    time.sleep(0.2)
+    lab.run("opctl", "--shutdown")
+    assert lab.report("-l").top("symbol") == "spin_for_ever"
 
 
 @needs_root

@@ -36,7 +36,8 @@ def test_inlined_algorithm_lights_up_the_users_line(lab, compiler):
     hottest = lab.report("--lines").rows[0]
     assert hottest["line"] == call and hottest["source"].startswith("return std::inner_product(")
     assert lab.report("--lines=innermost").top("file").startswith("/usr/include/")
-    assert "std::inner_product<" in lab.report("-l", "--inline").top("symbol")
+    assert lab.report("-l", "--inline").share(inlined=True) > 0.9
+    assert lab.report("--inline", "-i", "std::inner_product").top("symbol").startswith("double std::inner_product<")
     listing = lab.run("opannotate", "-s").stdout
     assert re.search('Total samples for file : "(.*)"', listing)[1].endswith("inner_product.cpp")
     assert re.search(rf"line:call /\* inlined: +{row['inlined_samples']} ", listing)
@@ -48,10 +49,8 @@ def test_inlined_algorithm_lights_up_the_users_line(lab, compiler):
     ["-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gdwarf64", "-gz", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-flto"],
 )
 def test_every_form_of_dwarf_gives_the_whole_chain(lab, compiler, flags):
-    linker = ["-fuse-ld=lld"] if "clang" in compiler else []
-    need(*["ld.lld"] * len(linker))
     lab.build("inlined.o", "inlined.c", "-c", *flags.split(), compiler=compiler)
-    lab.record(lab.build("inlined", "inlined.o", *flags.split(), *linker, compiler=compiler))
+    lab.record(lab.build("inlined", "inlined.o", *flags.split(), compiler=compiler))
     assert_whole_chain(lab)
 
 
@@ -139,10 +138,11 @@ def test_debuginfod_is_asked_only_when_the_user_says_so(lab):
             return False
 
     wait_until(is_served)
+    (lab.folder / "home").mkdir()
     lab.env["DEBUGINFOD_URLS"] = url
     lab.run("opannotate", "-a")
     assert lab.report("-l").samples(symbol="outer") == 0
-    assert not (lab.folder / "home").exists()
+    assert not list((lab.folder / "home").iterdir())
     assert "downloaded the debug file of" in lab.report("-l", "--debuginfod").stderr
     assert_whole_chain(lab, f"--debuginfod={url}")
 

@@ -10,11 +10,11 @@ import time
 from collections import Counter
 
 import pytest
-from support import BENCH_WORKLOADS, PYTHON, need, needs_root
+from support import BENCH_WORKLOADS, PYTHON, SQLITE_QUERY, need, needs_root
 
 RECORD = "perf record -q -N --no-bpf-event -F 997".split()
 MAPPING = re.compile(r"PERF_RECORD_MMAP2? (-?\d+)/-?\d+: \[(\w+)\((\w+)\) @ (\w+).*?\]: \S+ (.*)")
-QUERY = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 2000000) SELECT count(DISTINCT i % 99991) FROM n"
+
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +59,7 @@ def imported_counts(lab):
 
 def test_real_programs_have_perfs_counts_at_every_offset(lab):
     need(PYTHON, "g++", "sqlite3")
-    script = f"{PYTHON} {BENCH_WORKLOADS}/interpreter.py 2 & sqlite3 :memory: '{QUERY}'; "
+    script = f"{PYTHON} {BENCH_WORKLOADS}/interpreter.py 2 & sqlite3 :memory: '{SQLITE_QUERY}'; "
     record(lab, "-e", "cpu-clock", "sh", "-c", script + f"g++ -O1 -c {BENCH_WORKLOADS}/templates.cpp; wait")
     assert "warning" not in lab.run("opctl", "--import", "perf.data").stderr
     counts = imported_counts(lab)

@@ -41,6 +41,22 @@ def test_group_widens_who_may_read_but_not_who_may_control(lab):
     assert "no permission" in lab.refusal("opctl", "--reset", user=BOB)
 
 
+def test_new_recording_is_not_shared_with_the_last_ones_readers(lab):
+    program = lab.build("work", "named.c")
+    lab.record(program, "50", env=SUDO)
+    lab.record(program, "50", env={"SUDO_UID": str(BOB), "SUDO_GID": str(BOB)})
+    assert lab.report(user=BOB).total > 0
+    assert "no permission" in lab.refusal("opreport", user=ALICE)
+
+
+def test_closed_folder_in_another_namespace_keeps_its_files_closed(lab):
+    (lab.folder / "inside").mkdir()
+    script = f"mount -t tmpfs -o mode=700 none inside && cp {lab.build('work', 'named.c')} inside && inside/work"
+    lab.record("unshare", "--mount", "sh", "-c", script, env=SUDO)
+    assert lab.report("-l", user=ALICE).samples(symbol="work") == 0
+    assert lab.report("-l").top("symbol") == "work"
+
+
 def test_sudo_in_the_users_own_folder_leaves_files_that_are_the_users(lab):
     lab.give_to(ALICE)
     program = lab.build("work", "named.c")
@@ -81,6 +97,7 @@ def test_root_refuses_a_folder_that_others_can_write_or_redirect(lab):
     lab.session.symlink_to(shared)
     os.lchown(lab.session, ALICE, ALICE)
     assert "is a link" in lab.refusal("opctl", "--start")
+    assert "is a link" in lab.refusal("opctl", "--start", "--session-dir", lab.session / "below")
     shared.chmod(0o777)
     assert "other users can write" in lab.refusal("opctl", "--start", "--session-dir", shared)
     assert not list(shared.iterdir())

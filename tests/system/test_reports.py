@@ -92,6 +92,32 @@ def test_cpp_names_are_demangled_unless_asked_otherwise(lab):
     assert lab.report("-i", "_Z4workd").total == lab.report("-i", "work").total
 
 
+def test_cpp_function_is_selected_as_people_write_it(lab):
+    (lab.folder / "names.cpp").write_text(
+        """#include <string>
+        std::string tagged(int) { return {}; }
+        template <class T> T twice(T n) { return n * 2; }
+        template long twice(long);
+        int two(int a, int) { return a; }
+        int two(char** a) { return **a; }
+        int two(char* a) { return *a; }"""
+    )
+    library = lab.build("names.so", "names.cpp", "-shared", "-fPIC", compiler="g++")
+    lab.make_session(library, [start for start, _ in lab.symbols(library).values()])
+    for words, rows in [("tagged", 1), ("twice", 1), ("twice<long>", 1), ("two", 3), ("two(char*)", 1), ("two(int, int),twice", 2)]:
+        assert len(lab.report("-i", words).rows) == rows, words
+
+
+def test_two_programs_relative_sources_stay_apart(lab):
+    for name in ("one", "two"):
+        (lab.folder / name).mkdir()
+        shutil.copy(WORKLOADS / "named.c", lab.folder / name / "main.c")
+        lab.run("gcc", "-O2", "-g", f"-I{WORKLOADS}", f"-DNAME={name}", f"-ffile-prefix-map={lab.folder / name}=.", "main.c", cwd=lab.folder / name)
+    lab.record("sh", "-c", "one/a.out 100; two/a.out 100")
+    result = lab.run("opannotate", "-s", "--include-file=main.c", cwd=lab.folder / "one")
+    assert result.stdout.count('for file : "main.c"') == 2 and "by its name alone" in result.stderr
+
+
 def test_moved_sources_are_found_and_written_with_their_line_numbers(lab):
     (lab.folder / "old/src").mkdir(parents=True)
     shutil.copy(WORKLOADS / "named.c", lab.folder / "old/src")

@@ -73,18 +73,19 @@ TEST(ProcMaps, PathsKeepTheirSpacesAndNewlines) {
 TEST(FileTimes, TellARewriteFromADeletion) {
   const WallTime mapped = wall_now() - 1h;
   const auto unchanged = [&](Nanoseconds modified, Nanoseconds changed, nlink_t links,
-                             bool still_mapped) {
+                             Witness witness) {
     struct stat status {};
     status.st_mtim.tv_sec = std::chrono::system_clock::to_time_t(mapped + modified);
     status.st_ctim.tv_sec = std::chrono::system_clock::to_time_t(mapped + changed);
     status.st_nlink = links;
-    return is_unchanged_since(status, mapped, still_mapped);
+    return is_unchanged_since(status, mapped, witness);
   };
-  EXPECT_TRUE(unchanged(-5s, -5s, 1, false));
-  EXPECT_FALSE(unchanged(5s, 5s, 1, true));     // rewritten
-  EXPECT_FALSE(unchanged(-5s, 5s, 1, false));   // perhaps by `cp -p`
-  EXPECT_TRUE(unchanged(-5s, 5s, 0, false));    // deleted
-  EXPECT_TRUE(unchanged(100h, -5s, 1, false));  // built where the clock is ahead
+  EXPECT_TRUE(unchanged(-5s, -5s, 1, Witness::kNone));
+  EXPECT_FALSE(unchanged(5s, 5s, 1, Witness::kLiveProcess));        // rewritten
+  EXPECT_FALSE(unchanged(-5s, 5s, 1, Witness::kLiveProcess));       // perhaps by `cp -p`
+  EXPECT_TRUE(unchanged(-5s, 5s, 1, Witness::kRunningExecutable));  // renamed
+  EXPECT_TRUE(unchanged(-5s, 5s, 0, Witness::kNone));               // deleted
+  EXPECT_TRUE(unchanged(100h, -5s, 1, Witness::kNone));  // built where the clock is ahead
 }
 
 }  // namespace

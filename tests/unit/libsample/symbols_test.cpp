@@ -12,7 +12,7 @@ namespace {
 TEST(Names, PublicAliasComesFirst) {
   EXPECT_LT(alias_rank("malloc", false), alias_rank("__libc_malloc", false));
   EXPECT_LT(alias_rank("free@@GLIBC_2.2.5", false), alias_rank("cf@GLIBC_2.2.5", false));
-  EXPECT_LT(alias_rank("__read", false), alias_rank("__GI___read", true));
+  EXPECT_LT(alias_rank("____strtol", true), alias_rank("__GI_____strtol", true));
 }
 
 TEST(Names, CompilersSuffixesAreDropped) {
@@ -20,7 +20,10 @@ TEST(Names, CompilersSuffixesAreDropped) {
        {"foo", "foo.cold", "foo.isra.0.cold", "foo.lto_priv.3.part.0", "foo@@V1"}) {
     EXPECT_EQ(plain_name(name), "foo");
   }
-  EXPECT_EQ(plain_name("main._omp_fn.0"), "main._omp_fn.0");
+  for (const char* name :
+       {"main._omp_fn.0", "main.coldStart", "strings.clone", "_ZN4core..clone..Clone5cloneE"}) {
+    EXPECT_EQ(plain_name(name), name);
+  }
 }
 
 TEST(Names, AreDemangledForCppAndRust) {

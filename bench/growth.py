@@ -1,0 +1,54 @@
+"""Long recordings: a real one of Python, repeated until it has millions of samples."""
+
+import struct
+from array import array
+from collections.abc import Iterator
+
+from collecting import PERF_FUNCTIONS
+from measure import PERF_RECORD, PYTHON, Bench, compared
+
+SAMPLE, ROUND_END = 9, 68
+WORDS_IN_SAMPLE, TIME_WORD = 5, 3  # header, address, pid and tid, time, period
+
+
+def lengthen(original: bytes, wanted: int) -> Iterator[bytes]:
+    start, size = struct.unpack_from("QQ", original, 40)
+    samples, others, position = array("Q"), b"", start
+    while position < start + size:
+        kind, _, length = struct.unpack_from("IHH", original, position)
+        record = original[position : position + length]
+        if kind == SAMPLE:
+            samples.frombytes(record)
+        elif kind not in (ROUND_END, 4):  # 4 is the process's exit
+            others += record
+        position += length
+    times = samples[TIME_WORD::WORDS_IN_SAMPLE]
+    span, rounds = max(times) - min(times) + 10**6, -(-wanted // len(times))
+    round_end = struct.pack("IHH", ROUND_END, 0, 8)
+    new_size = len(others) + rounds * (len(samples) * 8 + len(round_end))
+
+    yield original[:48] + struct.pack("Q", new_size) + original[56:start] + others
+    for number in range(rounds):
+        samples[TIME_WORD::WORDS_IN_SAMPLE] = array("Q", [time + number * span for time in times])
+        yield samples.tobytes() + round_end
+    # The table of features follows the records, and its offsets move with them.
+    features = int.from_bytes(original[72:104], "little").bit_count()
+    for offset, length in struct.iter_unpack("QQ", original[position : position + 16 * features]):
+        yield struct.pack("QQ", offset + new_size - size, length)
+    yield original[position + 16 * features :]
+
+
+def rows(bench: Bench) -> Iterator[str]:
+    bench.run(f"{PERF_RECORD} {PYTHON}")
+    original = (bench.folder / "perf.data").read_bytes()
+    imports, reports = [], []
+    for samples in (10**6, 10**7):
+        with open(bench.folder / "perf.data", "wb") as file:
+            file.writelines(lengthen(original, samples))
+        imports.append(bench.new_session("opctl --import perf.data"))
+        assert bench.event()["samples"] >= samples
+        reports.append(bench.seconds("opreport -l"))
+    yield compared("function report, 10 million samples", reports[1], bench.seconds(PERF_FUNCTIONS, 1), "s", 1 / 30)
+    yield compared("function report, 10 million samples against 1 million", reports[1], reports[0], "s", 2)
+    yield compared("CPU to import, the same", imports[1].cpu_seconds, imports[0].cpu_seconds, "s", 10)
+    yield compared("memory to import, the same", imports[1].megabytes, imports[0].megabytes, "MB", 10)

@@ -1,0 +1,73 @@
+#include <dwarf.h>
+
+#include <random>
+
+#include "daemon/unwind/frame_state.h"
+#include "tests/unit/support.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::uint64_t kTop = 0xffff'0000'1000;
+using Words = std::array<std::uint64_t, 4>;
+
+Registers registers_with(std::initializer_list<std::pair<Register, std::uint64_t>> values) {
+  Registers registers;
+  for (const auto& [number, value] : values) registers.set(number, value);
+  return registers;
+}
+
+TEST(UnwindExpression, PltRuleDependsOnThePlaceInTheStub) {
+  const Expression plt{{DW_OP_breg7, 8}, {DW_OP_breg16, 0}, {DW_OP_lit15},
+                       {DW_OP_and},      {DW_OP_lit11},     {DW_OP_ge},
+                       {DW_OP_lit3},     {DW_OP_shl},       {DW_OP_plus}};
+  EXPECT_EQ(evaluate(plt, registers_with({{7, 100}, {16, 0x1020}}), {}, 0), 108U);
+  EXPECT_EQ(evaluate(plt, registers_with({{7, 100}, {16, 0x102b}}), {}, 0), 116U);
+  EXPECT_EQ(evaluate(plt, registers_with({{7, 100}}), {}, 0), std::nullopt);
+}
+
+TEST(UnwindExpression, RandomOnesNeverReadOutsideTheCopy) {
+  std::mt19937 random(1);
+  const std::string bytes = bytes_of(Words{1, 1, 1, 1});
+  for (int round = 0; round < 20'000; ++round) {
+    Expression expression(random() % 24);
+    for (Operation& op : expression)
+      op = {static_cast<std::uint8_t>(random() % 0xa0), random() % 64, random() % 64};
+    expression.push_back({DW_OP_deref});
+    const auto word = evaluate(expression, registers_with({{7, 8}}), {8, bytes}, 16);
+    ASSERT_TRUE(!word || std::has_single_bit(*word));
+  }
+}
+
+TEST(StepOut, RestoresSavedRegistersAndForgetsScratchOnes) {
+  const std::string bytes = bytes_of(Words{0, 0xb, 0x401000, 0});
+  Registers registers = registers_with({{7, kTop}, {0, 1}, {3, 2}, {12, 3}});
+  const UnwindRule rule{
+      .cfa_register = 7, .cfa_offset = 24, .return_address = 16, .saved = {{3, -16}, {16, -8}}};
+  ASSERT_EQ(step_out(rule, kAmd64, {kTop, bytes}, registers), Step::kDone);
+  EXPECT_EQ(std::tuple(registers.get(16), registers.get(7), registers.get(3), registers.get(12),
+                       registers.get(0)),
+            std::tuple(0x401000U, kTop + 24, 0xbU, 3U, std::nullopt));
+  EXPECT_EQ(step_out(rule, kAmd64, {kTop, bytes}, registers), Step::kPastTheCopy);
+}
+
+TEST(StepOut, RegisterThatAnEpilogueHasPoppedKeepsItsValue) {
+  const std::string bytes = bytes_of(Words{0x401000});
+  Registers registers = registers_with({{7, kTop}, {6, 77}});
+  const UnwindRule rule{
+      .cfa_register = 7, .cfa_offset = 8, .return_address = 16, .saved = {{6, -16}, {16, -8}}};
+  ASSERT_EQ(step_out(rule, kAmd64, {kTop, bytes}, registers), Step::kDone);
+  EXPECT_EQ(registers.get(6), 77U);
+}
+
+TEST(StepOut, Arm64LeafReturnsThroughItsLinkRegisterOnceAndWithoutItsSignature) {
+  Registers registers = registers_with({{31, kTop}, {30, 0x002a'aaaa'0000'0400}});
+  const UnwindRule leaf{.cfa_register = 31, .return_address = 30};
+  const std::string bytes = bytes_of(Words{});
+  ASSERT_EQ(step_out(leaf, kArm64, {kTop, bytes}, registers), Step::kDone);
+  EXPECT_EQ(registers.get(32), 0xaaaa'0000'0400U);
+  EXPECT_EQ(step_out(leaf, kArm64, {kTop, bytes}, registers), Step::kImpossible);
+}
+
+}  // namespace
+}  // namespace opsample
