@@ -17,23 +17,37 @@ def slowdown(bench: Bench) -> str:
             taken.append(float((bench.folder / "taken").read_text()))
     ours, peer = (statistics.median(taken) for taken in times.values())
     noise = max(statistics.stdev(taken) for taken in times.values()) / peer
-    return compared("run time of the profiled program, within noise", ours, peer, "s", 1 + 2 * noise)
+    return compared(
+        "run time of the profiled program, within noise", ours, peer, "s", 1 + 2 * noise
+    )
 
 
 def rows(bench: Bench) -> Iterator[str]:
     yield slowdown(bench)
     ours = median(lambda: bench.new_session(f"{OPERF} true").seconds, 11)
-    yield compared("wall time to record `true`", ours, bench.seconds(f"{PERF_RECORD} true"), "s", 0.5)
+    yield compared(
+        "wall time to record `true`", ours, bench.seconds(f"{PERF_RECORD} true"), "s", 0.5
+    )
 
     with bench.beside(f"{PYTHON} 1000"):
         recorded = bench.new_session(f"{OPERF} --system-wide sleep 10")
         theirs = bench.run(f"{PERF_RECORD} -a sleep 10")
     ours = recorded.cpu_seconds + bench.first("opreport -l").cpu_seconds
     peer = theirs.cpu_seconds + bench.run(PERF_FUNCTIONS).cpu_seconds
-    yield compared("CPU to record python system-wide for 10 s and list functions", ours, peer, "s", 0.5)
+    yield compared(
+        "CPU to record python system-wide for 10 s and list functions", ours, peer, "s", 0.5
+    )
     yield compared("resident memory, system-wide", recorded.megabytes, theirs.megabytes, "MB", 1)
-    yield bounded("daemon CPU a sample, at 10,000 a second per CPU", bench.daemon_microseconds(""), "µs", 2)
+    yield bounded(
+        "daemon CPU a sample, at 10,000 a second per CPU", bench.daemon_microseconds(""), "µs", 2
+    )
 
     bench.new_session(f"{OPERF} {PYTHON}")
     bench.run(f"{PERF_RECORD} {PYTHON}")
-    yield compared("function report, python", bench.seconds("opreport -l"), bench.seconds(PERF_FUNCTIONS), "s", 0.5)
+    yield compared(
+        "function report, python",
+        bench.seconds("opreport -l"),
+        bench.seconds(PERF_FUNCTIONS),
+        "s",
+        0.5,
+    )

@@ -48,7 +48,19 @@ def rows(bench: Bench) -> Iterator[str]:
         imports.append(bench.new_session("opctl --import perf.data"))
         assert bench.event()["samples"] >= samples
         reports.append(bench.seconds("opreport -l"))
-    yield compared("function report, 10 million samples", reports[1], bench.seconds(PERF_FUNCTIONS, 1), "s", 1 / 30)
-    yield compared("function report, 10 million samples against 1 million", reports[1], reports[0], "s", 2)
-    yield compared("CPU to import, the same", imports[1].cpu_seconds, imports[0].cpu_seconds, "s", 10)
-    yield compared("memory to import, the same", imports[1].megabytes, imports[0].megabytes, "MB", 10)
+    yield compared(
+        "function report, 10 million samples",
+        reports[1],
+        bench.seconds(PERF_FUNCTIONS, 1),
+        "s",
+        1 / 30,
+    )
+    yield compared(
+        "function report, 10 million samples against 1 million", reports[1], reports[0], "s", 2
+    )
+    yield compared(
+        "CPU to import, the same", imports[1].cpu_seconds, imports[0].cpu_seconds, "s", 10
+    )
+    yield compared(
+        "memory to import, the same", imports[1].megabytes, imports[0].megabytes, "MB", 10
+    )

@@ -13,13 +13,20 @@ from measure import COMPILE, OPERF, PERF_RECORD, PYTHON, Bench, compared, median
 def plant_samples(bench: Bench, library: Path, count: int) -> list[int]:
     """Replaces the session's samples with one at each of `count` addresses in the library."""
     headers = bench.output(f"readelf -nSW {library}")
-    start, offset, size = (int(n, 16) for n in re.findall(r" \.text +PROGBITS +(\w+) (\w+) (\w+)", headers)[0])
+    start, offset, size = (
+        int(n, 16) for n in re.findall(r" \.text +PROGBITS +(\w+) (\w+) (\w+)", headers)[0]
+    )
     addresses = random.Random(1).sample(range(start, start + size), count)
     with closing(sqlite3.connect(bench.folder / "session/current.db")) as store, store:
         build_id = re.findall(r"Build ID: (\w+)", headers)[0]
         store.executescript("DELETE FROM counts; DELETE FROM totals; DELETE FROM frames")
-        image = store.execute("INSERT INTO images VALUES (NULL, 'elf', ?, ?, '', '', '')", (str(library), build_id)).lastrowid
-        store.executemany("INSERT INTO frames VALUES (NULL, ?, ?)", [(image, a - start + offset) for a in addresses])
+        image = store.execute(
+            "INSERT INTO images VALUES (NULL, 'elf', ?, ?, '', '', '')", (str(library), build_id)
+        ).lastrowid
+        store.executemany(
+            "INSERT INTO frames VALUES (NULL, ?, ?)",
+            [(image, a - start + offset) for a in addresses],
+        )
         store.execute("INSERT INTO totals SELECT 1, 1, id, 1, 1 FROM frames")
     return addresses
 
@@ -34,7 +41,9 @@ def jvm_rows(bench: Bench) -> Iterator[str]:
     assert bench.output(command).count(".hpp:") > 1000, "install openjdk-17-dbg"
     yield compared("first lines and inline chains, jvm", first.seconds, peer.seconds, "s", 1 / 3)
     yield compared("memory for the same", first.megabytes, peer.megabytes, "MB", 0.4)
-    yield compared("the same again, from the cache", bench.seconds(command), peer.seconds, "s", 1 / 50)
+    yield compared(
+        "the same again, from the cache", bench.seconds(command), peer.seconds, "s", 1 / 50
+    )
 
 
 def rows(bench: Bench) -> Iterator[str]:

@@ -48,11 +48,24 @@ class Bench:
     def __init__(self, build: Path, folder: Path) -> None:
         self.folder = folder
         programs = [str(build / part) for part in ("opctl", "opreport", "opannotate")]
-        self.env = {"PATH": ":".join([*programs, os.environ["PATH"]]), "HOME": str(folder), "OPSAMPLE_SESSION_DIR": str(folder / "session")}
+        self.env = {
+            "PATH": ":".join([*programs, os.environ["PATH"]]),
+            "HOME": str(folder),
+            "OPSAMPLE_SESSION_DIR": str(folder / "session"),
+        }
 
     def start(self, command: str) -> "subprocess.Popen[bytes]":
-        with open(self.folder / "output", "wb") as output, open(self.folder / "errors", "wb") as errors:
-            return subprocess.Popen(command.split(), cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
+        with open(self.folder / "output", "wb") as output, open(
+            self.folder / "errors", "wb"
+        ) as errors:
+            return subprocess.Popen(
+                command.split(),
+                cwd=self.folder,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=errors,
+            )
 
     def run(self, command: str) -> Cost:
         began = time.perf_counter()
@@ -61,14 +74,18 @@ class Bench:
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
             raise SystemExit(f"{command} failed:\n{(self.folder / 'errors').read_text()}")
-        return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        return Cost(
+            time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        )
 
     def output(self, command: str) -> str:
         self.run(command)
         return (self.folder / "output").read_text(errors="replace")
 
     def event(self, options: str = "") -> dict[str, Any]:
-        first: dict[str, Any] = json.loads(self.output(f"opreport --format=json {options}"))["events"][0]
+        first: dict[str, Any] = json.loads(self.output(f"opreport --format=json {options}"))[
+            "events"
+        ][0]
         return first
 
     def seconds(self, command: str, runs: int = 5) -> float:
@@ -101,7 +118,9 @@ class Bench:
             status = self.output("opctl --status")
             pid, samples, idle = re.findall(r"pid (\d+)[\s\S]*reset: (\d+) \(and (\d+)", status)[0]
             threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-            return sum(int(file.read_text().split()[0]) for file in threads), int(samples) + int(idle)
+            return sum(int(file.read_text().split()[0]) for file in threads), int(samples) + int(
+                idle
+            )
 
         shutil.rmtree(self.folder / "session", ignore_errors=True)
         with self.beside(f"{PYTHON} 1000", len(os.sched_getaffinity(0))):

@@ -25,17 +25,38 @@ def rows(bench: Bench) -> Iterator[str]:
     yield whole_stacks(bench, "templates", "./templates", 99)
     yield whole_stacks(bench, "python", PYTHON, 99)
 
-    size = sum(file.stat().st_size for file in bench.folder.glob("session/current.db*")) / bench.event()["samples"]
-    yield compared("session size a sample, python, against `perf -z`", size, perfs_bytes_a_sample(bench, "-z"), "bytes", 1 / 3)
-    yield compared("session size a sample, python", size, perfs_bytes_a_sample(bench, ""), "bytes", 1 / 50)
+    size = (
+        sum(file.stat().st_size for file in bench.folder.glob("session/current.db*"))
+        / bench.event()["samples"]
+    )
+    yield compared(
+        "session size a sample, python, against `perf -z`",
+        size,
+        perfs_bytes_a_sample(bench, "-z"),
+        "bytes",
+        1 / 3,
+    )
+    yield compared(
+        "session size a sample, python", size, perfs_bytes_a_sample(bench, ""), "bytes", 1 / 50
+    )
     ours = median(lambda: bench.first("opreport --format=folded").seconds)
-    yield compared("first folded stacks with inlines, python", ours, bench.seconds("perf script -i perf.data --inline", 1), "s", 1 / 20)
+    yield compared(
+        "first folded stacks with inlines, python",
+        ours,
+        bench.seconds("perf script -i perf.data --inline", 1),
+        "s",
+        1 / 20,
+    )
 
     with bench.beside(f"{PYTHON} 1000"):
         recorded = bench.new_session(f"{OPERF} -g --system-wide sleep 10")
         theirs = bench.run(f"{PERF_STACKS} -a sleep 10")
     ours = recorded.cpu_seconds + bench.first("opreport --format=folded --no-inline").cpu_seconds
     peer = theirs.cpu_seconds + bench.run("perf script -i perf.data --no-inline").cpu_seconds
-    yield compared("CPU to record python system-wide for 10 s and list stacks", ours, peer, "s", 1 / 5)
+    yield compared(
+        "CPU to record python system-wide for 10 s and list stacks", ours, peer, "s", 1 / 5
+    )
     yield compared("resident memory with stacks", recorded.megabytes, theirs.megabytes, "MB", 1)
-    yield bounded("daemon CPU a sample with stacks", bench.daemon_microseconds("--callgraph"), "µs", 10)
+    yield bounded(
+        "daemon CPU a sample with stacks", bench.daemon_microseconds("--callgraph"), "µs", 10
+    )

@@ -106,6 +106,8 @@ std::string callgrind_profile(const Profile& profile) {
       if (std::string here = file_of(line, function); here != file)
         text += fmt::format("fi={}\n", files.refer_to(file = std::move(here)));
       if (callee != 0) {
+        text += fmt::format("{} 0\n",
+                            line.line);  // callgrind_annotate trips over a file with calls alone
         const Function& called = *functions[callee - 1].function;
         place(called, "cob", "cfi", "cfn");
         text += fmt::format("calls=1 {}\n", called.declared.line);  // sampling can't count calls

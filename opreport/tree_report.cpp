@@ -127,7 +127,12 @@ Rendered tree_report(const Profile& profile, const Layout& layout, double thresh
   Costs sum(profile.events.size());
   for (const ShownNode& row : shown) add_costs(sum, row.own);
   if (layout.format != Format::kText) return {tree_data(profile, shown, sum, layout, groups), sum};
-  return {tree_text(shown, tree.front().inclusive, layout, groups), sum};
+  // A pruned callee is still within its caller's inclusive cost.
+  Costs on_top(sum.size());
+  for (const ShownNode& row : shown) {
+    if (row.depth == 0) add_costs(on_top, row.node->inclusive);
+  }
+  return {tree_text(shown, tree.front().inclusive, layout, groups), on_top};
 }
 
 std::string folded_stacks(const Profile& profile, const Layout& layout) {

@@ -82,6 +82,7 @@ Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& file
 const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
                                   const ProcessTracker& tracker) {
   const CapturedStack& captured = *sample.stack;
+  last_place_ = {};
   chain_.callers.clear();
   chain_.ending = StackEnding::kDepthLimit;
   // The first is where the sample itself was taken.
@@ -141,7 +142,8 @@ StackEnding Unwinder::walk_by_rules(Walk& walk, Place place) {
       return walk.sample.stack->copy_is_full ? StackEnding::kCopyTooSmall
                                              : StackEnding::kNotCaptured;
     const RuntimeAddress resumes{walk.registers.get(architecture.program_counter).value_or(0)};
-    const auto caller = add_caller(walk, resumes, rule->is_signal_frame);
+    const auto caller =
+        add_caller(walk, resumes, rule->is_signal_frame);  // `rule` is stale after this
     if (!caller) return chain_.ending;
     place = *caller;
   }
@@ -152,7 +154,7 @@ StackEnding Unwinder::walk_frame_pointers(Walk& walk, Place place) {
   const Architecture* architecture = walk.architecture;
   bool can_step = !walk.memory.bytes.empty();
   for (std::size_t next = 1;;) {
-    const UnwindRule* rule = architecture != nullptr ? rule_at(walk, place) : nullptr;
+    const UnwindRule* rule = rule_at(walk, place);
     if (rule != nullptr && rule->is_outermost) return StackEnding::kWhole;
     const bool is_linked = rule != nullptr ? keeps_frame_pointer(*rule, *architecture)
                                            : architecture == nullptr || is_generated(place);
@@ -192,7 +194,13 @@ std::optional<Place> Unwinder::add_caller(const Walk& walk, RuntimeAddress addre
 
   chain_.ending = StackEnding::kNoUnwindInfo;
   if (walk.process.mappings.find(inside) == nullptr) return std::nullopt;
-  const Place place = walk.tracker.locate(walk.process, CpuMode::kUser, inside);
+  Place place = walk.tracker.locate(walk.process, CpuMode::kUser, inside);
+  // A signal handler returns to the first byte of a trampoline, which never called it.
+  if (const UnwindRule* rule = rule_at(walk, place); rule == nullptr || rule->is_signal_frame) {
+    const Place exact = walk.tracker.locate(walk.process, CpuMode::kUser, address);
+    if (const UnwindRule* own = rule_at(walk, exact); own != nullptr && own->is_signal_frame)
+      place = exact;
+  }
   chain_.ending = StackEnding::kDepthLimit;
   return add(place) ? std::optional(place) : std::nullopt;
 }
@@ -204,12 +212,17 @@ bool Unwinder::add(Place place) {
 }
 
 const UnwindRule* Unwinder::rule_at(const Walk& walk, Place place) {
+  // Each frame is asked about twice running: when it is found, and when it is left.
+  if (place.mapping == last_place_.mapping && place.offset == last_place_.offset) return last_rule_;
+  if (walk.architecture == nullptr) return nullptr;
   Image& image = *place.mapping->image;
   if (!image.unwind_table)
     image.unwind_table = UnwindTable::load(files_.open(*place.mapping, walk.sample.tid));
   UnwindTable* table = image.unwind_table->get();
-  return table != nullptr && &table->architecture() == walk.architecture ? table->find(place.offset)
-                                                                         : nullptr;
+  last_place_ = place;
+  return last_rule_ = table != nullptr && &table->architecture() == walk.architecture
+                          ? table->find(place.offset)
+                          : nullptr;
 }
 
 }  // namespace opsample

@@ -44,6 +44,8 @@ class Unwinder {
   ImageFiles& files_;
   Mapping skipped_caller_;
   CallChain chain_;
+  Place last_place_;
+  const UnwindRule* last_rule_ = nullptr;
 };
 
 }  // namespace opsample

@@ -21,7 +21,12 @@ def programs():
     """A copy of the build that every user can run."""
     build = Path(os.environ["OPSAMPLE_BUILD"])
     folder = open_folder()
-    for part, target in [("opctl", "bin"), ("opreport", "bin"), ("opannotate", "bin"), ("daemon", "daemon")]:
+    for part, target in [
+        ("opctl", "bin"),
+        ("opreport", "bin"),
+        ("opannotate", "bin"),
+        ("daemon", "daemon"),
+    ]:
         (folder / target).mkdir(mode=0o755, exist_ok=True)
         for file in (build / part).iterdir():
             if file.is_file() and os.access(file, os.X_OK):
@@ -43,7 +48,9 @@ def lab(programs):
         process.wait()
     for link in Path("/proc").glob("[0-9]*/exe"):
         with suppress(OSError):
-            if link.readlink().is_relative_to(programs.parent) or link.readlink().is_relative_to(lab.folder):
+            if link.readlink().is_relative_to(programs.parent) or link.readlink().is_relative_to(
+                lab.folder
+            ):
                 os.kill(int(link.parent.name), signal.SIGKILL)
     shutil.rmtree(lab.folder, ignore_errors=True)
     os.umask(previous_mask)

@@ -123,13 +123,19 @@ class Lab:
 
     def options(self, user=None, env=None, **more):
         identity = {} if user is None else {"user": user, "group": user, "extra_groups": []}
-        merged = {key: value for key, value in (self.env | (env or {})).items() if value is not None}
+        merged = {
+            key: value for key, value in (self.env | (env or {})).items() if value is not None
+        }
         return {"cwd": self.folder, "env": merged} | identity | more
 
     def run(self, *command, status=0, text=True, **options):
         decoding = {"errors": "surrogateescape"} if text else {}
         result = subprocess.run(
-            list(map(str, command)), capture_output=True, timeout=300, **decoding, **self.options(**options)
+            list(map(str, command)),
+            capture_output=True,
+            timeout=300,
+            **decoding,
+            **self.options(**options),
         )
         assert status is None or result.returncode == status, result.stderr
         return result
@@ -163,7 +169,9 @@ class Lab:
 
     def symbols(self, program):
         """The address and size of each function."""
-        table = re.findall(r": (\w+) +(\w+) FUNC .* \d+ (\S+)$", self.run("readelf", "-sW", program).stdout, re.M)
+        table = re.findall(
+            r": (\w+) +(\w+) FUNC .* \d+ (\S+)$", self.run("readelf", "-sW", program).stdout, re.M
+        )
         return {name: (int(address, 16), int(size, 0)) for address, size, name in table}
 
     def make_session(self, program, addresses):
@@ -183,7 +191,10 @@ class Lab:
                 INSERT INTO threads VALUES (1, 1, 1, '', '');
                 INSERT INTO slices VALUES (1, 1, 0, 0)"""
             )
-            store.execute("INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '')", (str(program), build_id, contents))
+            store.execute(
+                "INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '')",
+                (str(program), build_id, contents),
+            )
             offsets = [[address - int(start, 16) + int(offset, 16)] for address in addresses]
             store.executemany("INSERT INTO frames VALUES (NULL, 1, ?)", offsets)
             store.execute("INSERT INTO counts SELECT 1, 1, 1, 0, 0, id, 0, 1, 1 FROM frames")
@@ -198,5 +209,7 @@ class Lab:
         return int(self.run("opctl", "--status").stdout.splitlines()[0].rsplit(" ", 1)[1])
 
     def query(self, sql, database=None):
-        with closing(sqlite3.connect(f"file:{database or self.database}?mode=ro", uri=True)) as store:
+        with closing(
+            sqlite3.connect(f"file:{database or self.database}?mode=ro", uri=True)
+        ) as store:
             return store.execute(sql).fetchall()

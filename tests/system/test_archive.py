@@ -53,10 +53,22 @@ def test_stripped_program_from_a_board_is_named_by_the_unstripped_one(lab, build
     assert lines.share(symbol="work", line=line_of("named.c", "work")) > 0.85
 
 
-@pytest.mark.parametrize("target", ["aarch64-linux-gnu", "armv7-linux-gnueabihf", "powerpc-linux-gnu", "riscv64-linux-gnu"])
+@pytest.mark.parametrize(
+    "target",
+    ["aarch64-linux-gnu", "armv7-linux-gnueabihf", "powerpc-linux-gnu", "riscv64-linux-gnu"],
+)
 def test_image_of_another_architecture_is_named_down_to_lines(lab, target):
     need("ld.lld")
-    flags = ["-O1", "-g", f"--target={target}", "-nostdlib", "-shared", "-fPIC", "-fuse-ld=lld", "-Wl,--build-id"]
+    flags = [
+        "-O1",
+        "-g",
+        f"--target={target}",
+        "-nostdlib",
+        "-shared",
+        "-fPIC",
+        "-fuse-ld=lld",
+        "-Wl,--build-id",
+    ]
     flags += {"arm": ["-mthumb"], "ris": ["-mno-relax"]}.get(target[:3], [])
     library = lab.build("foreign.so", "endless_library.c", compiler="clang-16", flags=flags)
     start, size = lab.symbols(library)["spin_for_ever"]

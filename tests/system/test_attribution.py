@@ -10,7 +10,16 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import BENCH_WORKLOADS, PYTHON, assert_share, line_of, need, need_package, needs_root, wait_until
+from support import (
+    BENCH_WORKLOADS,
+    PYTHON,
+    assert_share,
+    line_of,
+    need,
+    need_package,
+    needs_root,
+    wait_until,
+)
 
 
 @needs_root
@@ -64,7 +73,14 @@ def test_glibc_internals_are_named_by_its_debug_file_and_never_without_it(lab):
     assert named.top("file", symbol="_int_malloc") == "malloc/malloc.c"
 
     archive = next(Path("/usr/src/glibc").glob("glibc-*.tar.xz"))
-    lab.run("tar", "xf", archive, "--strip-components=1", "--occurrence", f"{archive.name[:-7]}/malloc/malloc.c")
+    lab.run(
+        "tar",
+        "xf",
+        archive,
+        "--strip-components=1",
+        "--occurrence",
+        f"{archive.name[:-7]}/malloc/malloc.c",
+    )
     (lab.folder / "glibc").mkdir()
     (lab.folder / "malloc").rename(lab.folder / "glibc/malloc")
     assert "--search-dirs" in lab.run("opannotate", "-s").stderr
@@ -88,7 +104,9 @@ def test_kernel_functions_are_named_from_kallsyms(lab):
     report = lab.report("-l", f"tgid:{reader.pid}")
     assert re.search("read_zero|clear_user|rep_stos", report.top("symbol"))
     assert report.top("image") == "vmlinux"
-    assert lab.query(f"SELECT count(*) FROM symbols WHERE name = '{report.top('symbol')}'") == [(1,)]
+    assert lab.query(f"SELECT count(*) FROM symbols WHERE name = '{report.top('symbol')}'") == [
+        (1,)
+    ]
 
 
 @needs_root
@@ -108,7 +126,12 @@ def test_python_started_earlier_has_the_leading_functions_of_perf(lab):
     python = lab.start(PYTHON, BENCH_WORKLOADS / "interpreter.py", "1000")
     time.sleep(0.3)
     lab.run("opctl", "--start", "--event=cpu-clock")
-    lab.run(*"perf record -o perf.data -N --no-bpf-event -e cpu-clock -F 997 -p".split(), python.pid, "sleep", "3")
+    lab.run(
+        *"perf record -o perf.data -N --no-bpf-event -e cpu-clock -F 997 -p".split(),
+        python.pid,
+        "sleep",
+        "3",
+    )
     lab.run("opctl", "--shutdown")
 
     theirs = Counter()
@@ -127,7 +150,9 @@ def test_stored_plus_lost_is_the_kernels_own_count(lab):
     def faults_so_far():
         return int(Path(f"/proc/{program.pid}/stat").read_text().split()[9])
 
-    program = lab.start(lab.build("faults", "faults.c"), "50000", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    program = lab.start(
+        lab.build("faults", "faults.c"), "50000", stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     program.stdout.readline()
     wait_until(lambda: Path(f"/proc/{program.pid}/stat").read_text().split()[2] == "S")
     lab.run("opctl", "--start", "--event=page-faults:1", "--ring-size=4K", f"--pid={program.pid}")
@@ -140,7 +165,9 @@ def test_stored_plus_lost_is_the_kernels_own_count(lab):
 
     report = lab.report()
     assert report.event["lost"] > 40000
-    assert report.total + report.event["lost"] == report.event["counted"] == faults_so_far() - before
+    assert (
+        report.total + report.event["lost"] == report.event["counted"] == faults_so_far() - before
+    )
     assert [loss["cause"] for loss in report.event["losses"]] == ["ring_full"]
     assert "--ring-size" in report.stderr
     assert f"{report.event['lost']} lost" in lab.run("opreport").stdout
@@ -151,10 +178,24 @@ def test_rows_idle_and_filtered_are_what_is_stored_in_every_report(lab):
     program = lab.build("ratio", "ratio.c")
     lab.record("-e", "page-faults:3", "--system-wide", "sh", "-c", f"{program} 10; sleep 0.3")
     stored = dict(lab.query("SELECT event, sum(samples) FROM samples GROUP BY event"))
-    choices = ["", "-l", "-d", "-g", "--idle", "-l -t 5", "-t 50", "ratio", "-x ratio", "-i quarter", "cpu:0"]
+    choices = [
+        "",
+        "-l",
+        "-d",
+        "-g",
+        "--idle",
+        "-l -t 5",
+        "-t 50",
+        "ratio",
+        "-x ratio",
+        "-i quarter",
+        "cpu:0",
+    ]
     choices += ["--group-by=thread,cpu", "--lines", "--inline", "event:page-faults", "-l -m lib"]
     reports = [lab.report(*words.split()) for words in choices]
-    reports += [lab.annotation(*words.split()) for words in ["", "ratio", "-t 20", "--exclude-file=*.c"]]
+    reports += [
+        lab.annotation(*words.split()) for words in ["", "ratio", "-t 20", "--exclude-file=*.c"]
+    ]
     for report in reports:
         for event in report.events:
             assert event["samples"] + event["idle"] + event["filtered"] == stored[event["name"]]

@@ -18,23 +18,40 @@ def split(lab):
 
 
 def inclusive(lab, *options):
-    return {row["symbol"]: row["inclusive_samples"] for row in lab.report("--children", *options).rows}
+    return {
+        row["symbol"]: row["inclusive_samples"] for row in lab.report("--children", *options).rows
+    }
 
 
 def test_every_report_agrees_on_inclusive_costs(split):
     stacks = folded(split)
-    expected = {name: sum(samples for path, samples in stacks.items() if name in path) for name in ("main", "function_1", "function_2")}
+    expected = {
+        name: sum(samples for path, samples in stacks.items() if name in path)
+        for name in ("main", "function_1", "function_2")
+    }
     assert expected.items() <= inclusive(split, "-l").items()
     for options in (["--tree"], ["-c"]):
         rows = split.report(*options).rows
         assert expected.items() <= {row["symbol"]: row["inclusive_samples"] for row in rows}.items()
     callers = split.report("--tree=callers").rows
-    assert (callers[0]["symbol"], callers[1]["symbol"], callers[2]["symbol"]) == ("leaf", "delay", "function_2")
-    assert callers[2]["inclusive_samples"] == sum(n for path, n in ending_in(stacks, "leaf").items() if "function_2" in path)
+    assert (callers[0]["symbol"], callers[1]["symbol"], callers[2]["symbol"]) == (
+        "leaf",
+        "delay",
+        "function_2",
+    )
+    assert callers[2]["inclusive_samples"] == sum(
+        n for path, n in ending_in(stacks, "leaf").items() if "function_2" in path
+    )
 
-    (line,) = split.annotation("--children").where(file="chains.c", line=line_of("chains.c", "call_2"))
+    (line,) = split.annotation("--children").where(
+        file="chains.c", line=line_of("chains.c", "call_2")
+    )
     assert line["samples"] <= 2 and expected["function_2"] - line["inclusive_samples"] <= 2
-    assert re.search(rf"^ *{line['inclusive_samples']} .*line:call_2 /\* calls: ", split.run("opannotate", "-s", "--children").stdout, re.M)
+    assert re.search(
+        rf"^ *{line['inclusive_samples']} .*line:call_2 /\* calls: ",
+        split.run("opannotate", "-s", "--children").stdout,
+        re.M,
+    )
 
 
 def test_call_graph_has_oprofiles_blocks(split):
@@ -42,7 +59,11 @@ def test_call_graph_has_oprofiles_blocks(split):
     assert blocks[0].splitlines()[-1] == "samples  %        image name               symbol name"
     (block,) = [block.splitlines() for block in blocks if re.search(r"^0 .* delay$", block, re.M)]
     assert [(line[0] == " ", line.split(None, 3)[3]) for line in block] == [
-        (True, "function_1"), (True, "function_2"), (False, "delay"), (True, "leaf"), (True, "delay [self]")
+        (True, "function_1"),
+        (True, "function_2"),
+        (False, "delay"),
+        (True, "leaf"),
+        (True, "delay [self]"),
     ]
     assert int(block[0].split()[0]) + int(block[1].split()[0]) == int(block[3].split()[0])
 
@@ -55,7 +76,10 @@ def test_tree_is_pruned_by_its_threshold(split):
 def test_focus_ignore_and_hide(split):
     whole = inclusive(split)
     assert split.report("--focus=^function_1$").total == whole["function_1"]
-    assert split.report("--ignore", "function_[12]").total == split.report().total - whole["function_1"] - whole["function_2"]
+    assert (
+        split.report("--ignore", "function_[12]").total
+        == split.report().total - whole["function_1"] - whole["function_2"]
+    )
     hidden = folded(split, "--hide=leaf|delay", "--hide=libc")
     assert hidden.most_common(1)[0][0] == ("_start", "main", "function_2")
     assert split.report("-l", "--hide=leaf|delay").top("symbol") == "function_2"
@@ -75,7 +99,9 @@ def test_inlined_functions_are_frames_and_templates_can_be_folded(lab):
     assert folded(lab).most_common(1)[0][0][-4:] == ("main", "outer", "middle", "innermost")
     assert folded(lab, "--no-inline").most_common(1)[0][0][-2:] == ("main", "outer")
     lab.record("-g", lab.build("product", "inner_product.cpp", compiler="g++"))
-    assert "double std::inner_product<>(" in ";".join(folded(lab, "--fold=templates").most_common(1)[0][0])
+    assert "double std::inner_product<>(" in ";".join(
+        folded(lab, "--fold=templates").most_common(1)[0][0]
+    )
 
 
 def test_session_without_stacks_says_how_to_get_them(lab):
@@ -90,7 +116,12 @@ def test_awkward_name_survives_every_format(lab):
     lab.run("objcopy", f"--redefine-sym=work={name}", program)
     lab.run("operf", "--flamegraph=graph.svg", program, "100")
     assert folded(lab).most_common(1)[0][0][-1] == name.replace(";", ":")
-    texts = [element.text for element in ElementTree.parse(lab.folder / "graph.svg").iter("{http://www.w3.org/2000/svg}text")]
+    texts = [
+        element.text
+        for element in ElementTree.parse(lab.folder / "graph.svg").iter(
+            "{http://www.w3.org/2000/svg}text"
+        )
+    ]
     assert name in texts and name in lab.run("opreport", "--format=callgrind").stdout
 
 
@@ -115,8 +146,17 @@ def pprof():
     need("go")
     need_package("golang-github-google-pprof-dev")
     build = Path(os.environ["OPSAMPLE_BUILD"]) / "test-results"
-    settings = {"GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "GOCACHE": str(build / "go"), "GOFLAGS": ""}
-    subprocess.run(["go", "build", "-o", build / "pprof", "github.com/google/pprof"], env=os.environ | settings, check=True)
+    settings = {
+        "GO111MODULE": "off",
+        "GOPATH": "/usr/share/gocode",
+        "GOCACHE": str(build / "go"),
+        "GOFLAGS": "",
+    }
+    subprocess.run(
+        ["go", "build", "-o", build / "pprof", "github.com/google/pprof"],
+        env=os.environ | settings,
+        check=True,
+    )
     return build / "pprof"
 
 
@@ -125,12 +165,24 @@ def test_pprof_reads_functions_lines_inlines_and_threads(lab, pprof):
     lab.run("opreport", "-o", "profile.pb.gz")
 
     def view(*options):
-        return lab.run(pprof, "-symbolize=none", "-sample_index=samples", "-nodefraction=0", *options, "profile.pb.gz").stdout
+        return lab.run(
+            pprof,
+            "-symbolize=none",
+            "-sample_index=samples",
+            "-nodefraction=0",
+            *options,
+            "profile.pb.gz",
+        ).stdout
 
     ours = {row["symbol"]: row for row in lab.report("--children", "--inline").rows}
     for name, suffix in [("innermost", r" \(inline\)"), ("outer", "")]:
-        flat, cumulative = re.search(rf"^ *(\d+) .*% +(\d+) +[\d.]+%  {name}{suffix}$", view("-top"), re.M).groups()
-        assert (int(flat), int(cumulative)) == (ours[name]["samples"], ours[name]["inclusive_samples"])
+        flat, cumulative = re.search(
+            rf"^ *(\d+) .*% +(\d+) +[\d.]+%  {name}{suffix}$", view("-top"), re.M
+        ).groups()
+        assert (int(flat), int(cumulative)) == (
+            ours[name]["samples"],
+            ours[name]["inclusive_samples"],
+        )
     assert f"inlined.c:{line_of('inlined.c', 'innermost')}" in view("-top", "-lines")
     assert re.search(r"thread: Total .*\n.*: inlined", view("-tags"))
     assert re.search(rf"{lab.folder}/inlined \w{{40}}", view("-raw"))

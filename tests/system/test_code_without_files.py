@@ -18,7 +18,10 @@ def remove_perf_maps(lab):
 
 def share_named(lab, pattern, *options):
     report = lab.report("-l", *options)
-    return sum(count for name, count in report.by("symbol").items() if re.search(pattern, name or "")) / report.total
+    return (
+        sum(count for name, count in report.by("symbol").items() if re.search(pattern, name or ""))
+        / report.total
+    )
 
 
 def test_vdso_is_named_from_the_sessions_own_copy(lab):
@@ -31,7 +34,9 @@ def test_vdso_is_named_from_the_sessions_own_copy(lab):
 def test_bpf_program_is_named_after_it_has_been_unloaded(lab, loaded):
     program = lab.build("bpf", "bpf_loop.c")
     settings = [Path("/proc/sys/net/core", name) for name in ("bpf_jit_enable", "bpf_jit_kallsyms")]
-    if lab.run(program, "1", status=None).returncode != 0 or any(file.read_text() != "1\n" for file in settings):
+    if lab.run(program, "1", status=None).returncode != 0 or any(
+        file.read_text() != "1\n" for file in settings
+    ):
         pytest.skip("needs a kernel that compiles BPF programs and lists them")
     if loaded == "before":
         running = lab.start(program, "100000", stdout=subprocess.PIPE)
@@ -47,7 +52,13 @@ def test_bpf_program_is_named_after_it_has_been_unloaded(lab, loaded):
 @pytest.mark.parametrize("contained", [False, pytest.param(True, marks=needs_root)])
 def test_node_functions_are_named_and_saved(lab, contained):
     need("node")
-    command = ["node", "--perf-basic-prof", "--no-turbo-inlining", "-e", (WORKLOADS / "spin.js").read_text()]
+    command = [
+        "node",
+        "--perf-basic-prof",
+        "--no-turbo-inlining",
+        "-e",
+        (WORKLOADS / "spin.js").read_text(),
+    ]
     if contained:
         script = 'mount -t tmpfs none /tmp && exec "$@"'
         command = ["unshare", "--mount", "--pid", "--fork", "sh", "-c", script, "sh", *command]
@@ -71,7 +82,11 @@ def test_java_methods_are_named_from_the_map_that_it_writes_at_exit(lab):
         ("%1$lx 5 my <loop>; & more\n", "my <loop>; & more", None),
         ("\ufeff\r\n0X%1$lX\t0x5  loop \r\n%1$lx 5 loop", "loop", None),
         ("%1$lx 5 first\n%1$lx 10 second\n", None, "several functions"),
-        ("what?\n%1$lx 5 loop\nzz 1 x\n", "loop", "2 lines that are not `START SIZE name`, the first at line 1"),
+        (
+            "what?\n%1$lx 5 loop\nzz 1 x\n",
+            "loop",
+            "2 lines that are not `START SIZE name`, the first at line 1",
+        ),
         ("1000 5 elsewhere\n", None, "--perf-basic-prof"),
     ],
     ids=["plain", "as people save it", "ambiguous", "garbled", "no entry"],
@@ -85,13 +100,19 @@ def test_perf_map_gives_a_name_or_a_reason(lab, text, name, words):
 
 @needs_x86
 @needs_root
-@pytest.mark.parametrize("fault, words", [("chown %d" % ALICE, "another user"), ("touch -d yesterday", "older")])
+@pytest.mark.parametrize(
+    "fault, words", [("chown %d" % ALICE, "another user"), ("touch -d yesterday", "older")]
+)
 def test_map_that_is_not_the_processs_own_is_not_believed(lab, fault, words):
     program = lab.build("generated", "generated.c")
     # The daemon sees the process start, and its map only after that has been changed.
     daemon = "-P $PPID opsampled"
     need("pkill")
-    lab.record("sh", "-c", f"(sleep 0.1; pkill -STOP {daemon}) & {fault} $({program} '%1$lx 5 loop'); wait; pkill -CONT {daemon}")
+    lab.record(
+        "sh",
+        "-c",
+        f"(sleep 0.1; pkill -STOP {daemon}) & {fault} $({program} '%1$lx 5 loop'); wait; pkill -CONT {daemon}",
+    )
     (row,) = [row for row in lab.report("-l").rows if row["image"].startswith("anon")]
     assert row["symbol"] is None and words in row["reason"]
 
@@ -99,7 +120,11 @@ def test_map_that_is_not_the_processs_own_is_not_believed(lab, fault, words):
 @needs_x86
 def test_import_takes_names_from_the_map_and_says_that_they_are_unchecked(lab):
     need("perf")
-    lab.run(*"perf record -q -N -e cpu-clock -o perf.data".split(), lab.build("generated", "generated.c"), "%1$lx 5 loop\n")
+    lab.run(
+        *"perf record -q -N -e cpu-clock -o perf.data".split(),
+        lab.build("generated", "generated.c"),
+        "%1$lx 5 loop\n",
+    )
     lab.run("opctl", "--import=perf.data")
     report = lab.report("-l")
     assert report.top("symbol") == "loop" and "could not be checked" in report.stderr
@@ -108,7 +133,9 @@ def test_import_takes_names_from_the_map_and_says_that_they_are_unchecked(lab):
 @needs_root
 def test_vmlinux_must_be_the_running_kernel_and_hidden_addresses_give_one_bucket(lab):
     need("setpriv")
-    assert "--vmlinux=auto" in lab.refusal("operf", "--vmlinux", lab.build("work", "named.c"), "true")
+    assert "--vmlinux=auto" in lab.refusal(
+        "operf", "--vmlinux", lab.build("work", "named.c"), "true"
+    )
     reader = lab.start("cat", "/dev/zero", stdout=subprocess.DEVNULL)
     blind = ["setpriv", "--bounding-set=-syslog", "--inh-caps=-syslog"]
     if not lab.run(*blind, "head", "-c16", "/proc/kallsyms").stdout == "0" * 16:
@@ -116,4 +143,3 @@ def test_vmlinux_must_be_the_running_kernel_and_hidden_addresses_give_one_bucket
     result = lab.run(*blind, "operf", "-e", "cpu-clock", "--pid", reader.pid, "--duration=0.3")
     (row,) = lab.report("-d").where(image="vmlinux")
     assert row["symbol"] is None and "CAP_SYSLOG" in row["reason"] and "CAP_SYSLOG" in result.stderr
-    

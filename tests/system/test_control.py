@@ -91,11 +91,18 @@ def test_deleted_session_fails_the_dump_and_a_deleted_folder_ends_the_daemon(lab
 
 def test_deleted_library_keeps_its_names_after_a_reset(lab):
     library = lab.build("libspin.so", "endless_library.c", "-shared", "-fPIC")
-    lab.run("opctl", "--start", "--pid", lab.start(lab.build("main", "endless_main.c", str(library))).pid)
+    lab.run(
+        "opctl",
+        "--start",
+        "--pid",
+        lab.start(lab.build("main", "endless_main.c", str(library))).pid,
+    )
     time.sleep(0.3)
     library.unlink()
     descriptors = Path(f"/proc/{lab.daemon_pid()}/fd")
-    wait_until(lambda: not any("libspin" in os.path.realpath(link) for link in descriptors.iterdir()))
+    wait_until(
+        lambda: not any("libspin" in os.path.realpath(link) for link in descriptors.iterdir())
+    )
     lab.run("opctl", "--reset")
     time.sleep(0.2)
     lab.run("opctl", "--shutdown")
@@ -118,12 +125,16 @@ def test_session_survives_kill_9_and_the_daemon_starts_again(lab):
     lab.run("opctl", "--shutdown")
     assert len(lab.report("-l").where(symbol="work")) == 1
     assert lab.report("-l").samples(symbol="work") > before
-    assert lab.query("SELECT sum(samples) FROM totals") == lab.query("SELECT sum(samples) FROM counts")
+    assert lab.query("SELECT sum(samples) FROM totals") == lab.query(
+        "SELECT sum(samples) FROM counts"
+    )
 
 
 @needs_root
 def test_blocked_store_does_not_stall_the_draining(lab):
-    lab.run("opctl", "--start", "--event=cpu-clock", "--ring-size=32K")  # less than a second's worth
+    lab.run(
+        "opctl", "--start", "--event=cpu-clock", "--ring-size=32K"
+    )  # less than a second's worth
     blocker = sqlite3.connect(lab.database, isolation_level=None)
     blocker.execute("BEGIN IMMEDIATE")
     lab.run(lab.build("work", "named.c"), "2500")
@@ -157,7 +168,14 @@ def test_status_shows_events_counts_size_and_cost(lab):
 
 
 def test_settings_persist_and_lists_are_replaced(lab):
-    lab.run("opctl", "--setup", "-e", "page-faults:10", "-e=CPU_CLK_UNHALTED:100000:0:1:0", "--no-vmlinux")
+    lab.run(
+        "opctl",
+        "--setup",
+        "-e",
+        "page-faults:10",
+        "-e=CPU_CLK_UNHALTED:100000:0:1:0",
+        "--no-vmlinux",
+    )
     lab.run("opctl", "--image", "a b,c#d", "--separate=kernel")
     assert lab.run("opctl", "--status").stdout.splitlines()[:7] == [
         "Daemon not running",
@@ -170,7 +188,11 @@ def test_settings_persist_and_lists_are_replaced(lab):
     ]
     lab.run("opctl", "--event=default", "--image=all")
     status = lab.run("opctl", "--status").stdout
-    assert "Event 0" not in status and "Image filter: none" in status and "vmlinux file: none" in status
+    assert (
+        "Event 0" not in status
+        and "Image filter: none" in status
+        and "vmlinux file: none" in status
+    )
 
 
 @needs_root
@@ -226,7 +248,9 @@ def test_ctrl_c_leaves_a_whole_session(lab, attached):
     os.killpg(operf.pid, signal.SIGINT)
     assert operf.wait(20) == (0 if attached else 128 + signal.SIGINT)
     assert lab.report("-l").share(symbol="work") > 0.8
-    assert lab.query("SELECT sum(samples) FROM totals") == lab.query("SELECT sum(samples) FROM counts")
+    assert lab.query("SELECT sum(samples) FROM totals") == lab.query(
+        "SELECT sum(samples) FROM counts"
+    )
 
 
 def test_operf_on_a_pid_ends_with_the_process(lab):

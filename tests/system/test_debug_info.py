@@ -22,7 +22,11 @@ def assert_whole_chain(lab, *options):
         (row,) = lines.where(symbol="outer", line=CHAIN[caller], file="inlined.c")
         assert row["inlined_samples"] > 0.8 * lines.total
     (row,) = lab.report("--inline", "-g", *options).where(symbol="innermost")
-    assert row["inlined"] and row["line"] == CHAIN["innermost"] - 1 and row["file"].endswith("inlined.c")
+    assert (
+        row["inlined"]
+        and row["line"] == CHAIN["innermost"] - 1
+        and row["file"].endswith("inlined.c")
+    )
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++-16"])
@@ -37,7 +41,11 @@ def test_inlined_algorithm_lights_up_the_users_line(lab, compiler):
     assert hottest["line"] == call and hottest["source"].startswith("return std::inner_product(")
     assert lab.report("--lines=innermost").top("file").startswith("/usr/include/")
     assert lab.report("-l", "--inline").share(inlined=True) > 0.9
-    assert lab.report("--inline", "-i", "std::inner_product").top("symbol").startswith("double std::inner_product<")
+    assert (
+        lab.report("--inline", "-i", "std::inner_product")
+        .top("symbol")
+        .startswith("double std::inner_product<")
+    )
     listing = lab.run("opannotate", "-s").stdout
     assert re.search('Total samples for file : "(.*)"', listing)[1].endswith("inner_product.cpp")
     assert re.search(rf"line:call /\* inlined: +{row['inlined_samples']} ", listing)
@@ -46,7 +54,16 @@ def test_inlined_algorithm_lights_up_the_users_line(lab, compiler):
 @pytest.mark.parametrize("compiler", ["gcc", "clang-16"])
 @pytest.mark.parametrize(
     "flags",
-    ["-gdwarf-3", "-gdwarf-4", "-gdwarf-5", "-gdwarf64", "-gz", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-flto"],
+    [
+        "-gdwarf-3",
+        "-gdwarf-4",
+        "-gdwarf-5",
+        "-gdwarf64",
+        "-gz",
+        "-gsplit-dwarf",
+        "-gsplit-dwarf -gdwarf-4",
+        "-flto",
+    ],
 )
 def test_every_form_of_dwarf_gives_the_whole_chain(lab, compiler, flags):
     lab.build("inlined.o", "inlined.c", "-c", *flags.split(), compiler=compiler)
@@ -101,7 +118,9 @@ def test_mini_debug_info_names_a_stripped_program(lab):
 def test_corrupt_dwarf_costs_at_most_that_files_lines(lab, section):
     program = lab.build("inlined", "inlined.c")
     start, size = lab.symbols(program)["outer"]
-    found = re.search(rf"\.debug_{section} +PROGBITS +\w+ (\w+) (\w+)", lab.run("readelf", "-SW", program).stdout)
+    found = re.search(
+        rf"\.debug_{section} +PROGBITS +\w+ (\w+) (\w+)", lab.run("readelf", "-SW", program).stdout
+    )
     offset, length = int(found[1], 16), int(found[2], 16)
     original, chance = program.read_bytes(), random.Random(1)
     for round in range(8):
@@ -133,7 +152,9 @@ def test_debuginfod_is_asked_only_when_the_user_says_so(lab):
 
     def is_served():
         try:
-            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/buildid/{build_id}/debuginfo")
+            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                f"{url}/buildid/{build_id}/debuginfo"
+            )
         except OSError:
             return False
 
@@ -150,7 +171,10 @@ def test_debuginfod_is_asked_only_when_the_user_says_so(lab):
 def test_explain_lists_the_files_tried_and_what_to_install(lab):
     need_package("libc6-dbg")
     lab.record(lab.build("calls", "library_calls.c"), "copy")
-    assert re.search(r"tried +/usr/lib/debug/.build-id/.*: used for its debug", lab.run("opreport", "--explain", "libc.so.6").stdout)
+    assert re.search(
+        r"tried +/usr/lib/debug/.build-id/.*: used for its debug",
+        lab.run("opreport", "--explain", "libc.so.6").stdout,
+    )
     (lab.folder / "empty").mkdir()
     text = lab.run("opreport", "--explain=libc.so.6", "--debug-dirs=empty").stdout
     assert re.search(r"tried +empty/.build-id/.*: not there", text)
@@ -170,9 +194,13 @@ def test_cache_changes_no_answer_and_a_damaged_one_is_ignored(lab):
 
 def chains_from_llvm(lab, program, addresses):
     text = "".join(f"{address:#x}\n" for address in addresses)
-    output = lab.run("llvm-symbolizer-14", "--output-style=JSON", "--no-demangle", f"--obj={program}", input=text).stdout
+    output = lab.run(
+        "llvm-symbolizer-14", "--output-style=JSON", "--no-demangle", f"--obj={program}", input=text
+    ).stdout
     return {
-        int(entry["Address"], 16): [(frame["FunctionName"], frame["FileName"], frame["Line"]) for frame in entry["Symbol"]]
+        int(entry["Address"], 16): [
+            (frame["FunctionName"], frame["FileName"], frame["Line"]) for frame in entry["Symbol"]
+        ]
         for entry in map(json.loads, output.splitlines())
     }
 
@@ -201,13 +229,23 @@ def test_lines_and_inline_chains_agree_with_llvm_symbolizer(lab, subject):
         program = PYTHON
     else:
         program = lab.build("templates", str(BENCH_WORKLOADS / "templates.cpp"), compiler=subject)
-    text = re.search(r" \.text +PROGBITS +(\w+) \w+ (\w+)", lab.run("readelf", "-SW", program).stdout)
+    text = re.search(
+        r" \.text +PROGBITS +(\w+) \w+ (\w+)", lab.run("readelf", "-SW", program).stdout
+    )
     start, size = int(text[1], 16), int(text[2], 16)
     lab.make_session(program, random.Random(1).sample(range(start, start + size), 10000))
     # The padding between functions is no code, and never has a sample.
-    ours = {int(row["address"], 16): row["frames"] for row in lab.report("-dg", "-D", "none").rows if row["symbol"]}
+    ours = {
+        int(row["address"], 16): row["frames"]
+        for row in lab.report("-dg", "-D", "none").rows
+        if row["symbol"]
+    }
     theirs = chains_from_llvm(lab, program, ours)
-    different = [(hex(address), ours[address], theirs[address]) for address in ours if not agree(ours[address], theirs[address])]
+    different = [
+        (hex(address), ours[address], theirs[address])
+        for address in ours
+        if not agree(ours[address], theirs[address])
+    ]
     print(f"{len(different)} of {len(ours)} differ", *different[:12], sep="\n")
     assert len(ours) > 9000 and sum(len(chain) > 1 for chain in ours.values()) > 1000
     assert len(different) <= len(ours) / 1000

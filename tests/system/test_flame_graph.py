@@ -49,7 +49,10 @@ def test_hover_zoom_search_and_invert(lab, page):
     assert box.rect["width"] / full_width == pytest.approx(first / stacks.total(), abs=0.01)
 
     ActionChains(page).move_to_element(box).perform()
-    assert part(page, "details").text == f"{first} samples, {100 * first / stacks.total():.2f}%: function_1 in chains"
+    assert (
+        part(page, "details").text
+        == f"{first} samples, {100 * first / stacks.total():.2f}%: function_1 in chains"
+    )
 
     ActionChains(page).click(box).perform()
     assert boxes(page, "function_1")[0].rect["width"] == pytest.approx(full_width, rel=0.02)
@@ -57,14 +60,18 @@ def test_hover_zoom_search_and_invert(lab, page):
     part(page, "reset").click()
     assert len(boxes(page, "function_2")) == 1
 
-    part(page, "search").send_keys("function_|leaf")
+    ActionChains(page).send_keys("/").send_keys("function_|leaf").perform()
     assert part(page, "matched").text == f"Matched: {100 * both / stacks.total():.2f}%"
     assert len(page.find_elements("css selector", ".match")) == 4
 
     assert len(boxes(page, "leaf")) == 2
     part(page, "invert").click()
     leaf = max(boxes(page, "leaf"), key=lambda box: box.rect["width"])
-    assert leaf.rect["width"] > 0.8 * full_width and leaf.rect["y"] < min(box.rect["y"] for box in boxes(page, "function_1"))
+    assert leaf.rect["width"] > 0.8 * full_width and leaf.rect["y"] < min(
+        box.rect["y"] for box in boxes(page, "function_1")
+    )
 
-    assert boxes(page, "</script><img src=x onerror=alert(1)>") and not page.find_elements("css selector", "img")
+    assert boxes(page, "</script><img src=x onerror=alert(1)>") and not page.find_elements(
+        "css selector", "img"
+    )
     assert [entry for entry in page.get_log("browser") if entry["level"] == "SEVERE"] == []

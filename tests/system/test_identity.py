@@ -19,7 +19,9 @@ def build_as(lab, path, function, *flags):
 
 
 @BUILD_ID
-@pytest.mark.parametrize("replace", ["cp second prog", "cp -p second prog", "rm prog; cp second prog", "mv second prog"])
+@pytest.mark.parametrize(
+    "replace", ["cp second prog", "cp -p second prog", "rm prog; cp second prog", "mv second prog"]
+)
 def test_two_builds_at_one_path_keep_their_own_functions(lab, build_id, replace):
     flag = f"-Wl,--build-id={build_id}"
     build_as(lab, "second", "bbbb", flag)
@@ -48,7 +50,9 @@ def test_program_deleted_before_the_start_is_named(lab, build_id):
 
 
 @needs_root
-@pytest.mark.parametrize("replace", ["cp second prog", "cp -p second prog", "rm prog; cp -p second prog"])
+@pytest.mark.parametrize(
+    "replace", ["cp second prog", "cp -p second prog", "rm prog; cp -p second prog"]
+)
 def test_file_replaced_before_the_daemon_could_look_is_unnamed(lab, replace):
     build_as(lab, "second", "bbbb")
     program = build_as(lab, "prog", "aaaa")
@@ -97,7 +101,9 @@ def container_command(lab, kind, inside):
 
 
 @needs_root
-@pytest.mark.parametrize("kind", ["chroot", "mount namespace", "overlayfs", "overlayfs over two file systems"])
+@pytest.mark.parametrize(
+    "kind", ["chroot", "mount namespace", "overlayfs", "overlayfs over two file systems"]
+)
 @pytest.mark.parametrize("when", ["during", "before", "gone before it is read"])
 def test_container_program_is_not_mistaken_for_the_hosts(lab, kind, when):
     path = build_as(lab, "prog", "host", "-static")
@@ -144,13 +150,18 @@ def test_daemon_lets_go_of_files_so_that_they_can_be_unmounted(lab):
     lab.run("opctl", "--start")
     lab.run(lab.build("work", "named.c"), "50")
     descriptors = Path(f"/proc/{lab.daemon_pid()}/fd")
-    wait_until(lambda: str(lab.folder / "work") not in map(os.path.realpath, descriptors.iterdir()), seconds=10)
+    wait_until(
+        lambda: str(lab.folder / "work") not in map(os.path.realpath, descriptors.iterdir()),
+        seconds=10,
+    )
 
 
 @needs_root
 def test_rows_are_grouped_and_filtered_by_cgroup(lab):
     mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    roots = [m[1] for m in mounts if "perf_event" in m[3]] + [m[1] for m in mounts if m[2] == "cgroup2"]
+    roots = [m[1] for m in mounts if "perf_event" in m[3]] + [
+        m[1] for m in mounts if m[2] == "cgroup2"
+    ]
     if not roots or not os.access(roots[0], os.W_OK):
         pytest.skip("needs a writable cgroup hierarchy")
     top = Path(roots[0]) / lab.folder.name

@@ -16,7 +16,6 @@ RECORD = "perf record -q -N --no-bpf-event -F 997".split()
 MAPPING = re.compile(r"PERF_RECORD_MMAP2? (-?\d+)/-?\d+: \[(\w+)\((\w+)\) @ (\w+).*?\]: \S+ (.*)")
 
 
-
 @pytest.fixture(autouse=True)
 def perf_is_installed():
     need("perf")
@@ -29,7 +28,9 @@ def record(lab, *arguments):
 
 def perfs_counts(lab):
     """Samples by event, image and file offset, worked out from perf's own listing."""
-    listing = lab.run(*"perf script -i perf.data --show-mmap-events --show-task-events -F pid,event,ip".split())
+    listing = lab.run(
+        *"perf script -i perf.data --show-mmap-events --show-task-events -F pid,event,ip".split()
+    )
     counts, mappings, kernel = Counter(), {}, 0
     for line in listing.stdout.splitlines():
         if found := MAPPING.search(line):
@@ -54,13 +55,22 @@ def perfs_counts(lab):
 
 def imported_counts(lab):
     rows = lab.query("SELECT event, image, offset, sum(samples) FROM samples GROUP BY 1, 2, 3")
-    return Counter({(event, image, offset % 2**64): samples for event, image, offset, samples in rows})
+    return Counter(
+        {(event, image, offset % 2**64): samples for event, image, offset, samples in rows}
+    )
 
 
 def test_real_programs_have_perfs_counts_at_every_offset(lab):
     need(PYTHON, "g++", "sqlite3")
     script = f"{PYTHON} {BENCH_WORKLOADS}/interpreter.py 2 & sqlite3 :memory: '{SQLITE_QUERY}'; "
-    record(lab, "-e", "cpu-clock", "sh", "-c", script + f"g++ -O1 -c {BENCH_WORKLOADS}/templates.cpp; wait")
+    record(
+        lab,
+        "-e",
+        "cpu-clock",
+        "sh",
+        "-c",
+        script + f"g++ -O1 -c {BENCH_WORKLOADS}/templates.cpp; wait",
+    )
     assert "warning" not in lab.run("opctl", "--import", "perf.data").stderr
     counts = imported_counts(lab)
     assert counts == perfs_counts(lab)
@@ -68,7 +78,9 @@ def test_real_programs_have_perfs_counts_at_every_offset(lab):
     assert lab.report("-l").samples(symbol="sqlite3VdbeExec") > 50
 
 
-@pytest.mark.parametrize("form", ["several events", "zstd", "piped", "piped zstd", "build IDs in mappings"])
+@pytest.mark.parametrize(
+    "form", ["several events", "zstd", "piped", "piped zstd", "build IDs in mappings"]
+)
 def test_every_form_of_the_file_has_perfs_counts(lab, form):
     events = ["-e", "cpu-clock"] + (["-e", "page-faults/period=2/"] if form != "zstd" else [])
     options = events + ["-z"] * ("zstd" in form) + ["--buildid-mmap"] * ("mappings" in form)
@@ -82,7 +94,9 @@ def test_every_form_of_the_file_has_perfs_counts(lab, form):
     assert imported_counts(lab) == perfs_counts(lab)
     report = lab.report("-l")
     assert report.top("symbol", event="cpu-clock") == "three_quarters"
-    assert ("ratio: the recording has no build ID" in report.stderr) == ("piped" in form or "zstd" in form)
+    assert ("ratio: the recording has no build ID" in report.stderr) == (
+        "piped" in form or "zstd" in form
+    )
 
 
 @needs_root
@@ -97,10 +111,26 @@ def test_system_wide_file_names_the_kernel_and_earlier_processes(lab):
 
 def test_file_of_a_killed_perf_gives_what_was_written(lab):
     program = lab.build("work", "named.c")
-    perf = lab.start(*RECORD, "-e", "cpu-clock", "-m", "2", "-o", "perf.data", program, "100000", start_new_session=True)
+    perf = lab.start(
+        *RECORD,
+        "-e",
+        "cpu-clock",
+        "-m",
+        "2",
+        "-o",
+        "perf.data",
+        program,
+        "100000",
+        start_new_session=True,
+    )
     time.sleep(2)
     os.killpg(perf.pid, signal.SIGKILL)
-    assert lab.run("opctl", "--import", "perf.data").stderr.count("warning: perf.data breaks off at byte") == 1
+    assert (
+        lab.run("opctl", "--import", "perf.data").stderr.count(
+            "warning: perf.data breaks off at byte"
+        )
+        == 1
+    )
     report = lab.report("-l")
     assert report.samples(symbol="work") > 100 and "could not be checked" in report.stderr
 
@@ -128,7 +158,10 @@ def test_build_replaced_during_the_recording_does_not_get_the_later_ones_names(l
 def test_losses_are_counted_once(lab):
     program = lab.build("faults", "faults.c")
     script = f"kill -STOP $PPID; echo | {program} 20000; kill -CONT $PPID; sleep 0.2"
-    lab.run(*"perf record -q -N --no-bpf-event -e page-faults -c 1 -m 16 -o perf.data sh -c".split(), script)
+    lab.run(
+        *"perf record -q -N --no-bpf-event -e page-faults -c 1 -m 16 -o perf.data sh -c".split(),
+        script,
+    )
     lab.run("opctl", "--import", "perf.data")
     event = lab.report().event
     assert event["lost"] > 10000 and 20000 < event["samples"] + event["lost"] < 21000
@@ -139,7 +172,10 @@ def test_corrupt_file_gives_what_can_be_read_and_one_warning(lab):
     start, size = (int.from_bytes(data[at : at + 8], "little") for at in (40, 48))
     middle = start + size * 2 // 3
     (lab.folder / "broken.data").write_bytes(data[:middle] + bytes(200) + data[middle + 200 :])
-    warning = re.findall(r"warning: broken.data breaks off at byte (\d+)", lab.run("opctl", "--import=broken.data").stderr)
+    warning = re.findall(
+        r"warning: broken.data breaks off at byte (\d+)",
+        lab.run("opctl", "--import=broken.data").stderr,
+    )
     assert len(warning) == 1 and abs(int(warning[0]) - middle) < 200
     assert 100 < lab.report("-l").samples(symbol="work") < 250
 
@@ -147,7 +183,9 @@ def test_corrupt_file_gives_what_can_be_read_and_one_warning(lab):
     for _ in range(40):
         garbled = bytearray(data[: chance.choice([len(data), chance.randrange(len(data))])])
         for _ in range(10):
-            garbled[chance.randrange(min(len(garbled), chance.choice([400, 2000, 10**9])))] = chance.randrange(256)
+            garbled[
+                chance.randrange(min(len(garbled), chance.choice([400, 2000, 10**9])))
+            ] = chance.randrange(256)
         (lab.folder / "broken.data").write_bytes(garbled)
         result = lab.run("opctl", "--import=broken.data", status=None)
         assert "imported" in result.stderr or "broken.data" in result.stderr
@@ -156,6 +194,11 @@ def test_corrupt_file_gives_what_can_be_read_and_one_warning(lab):
 def test_what_is_no_recording_is_refused_and_the_session_kept(lab):
     lab.record(lab.build("work", "named.c"), "50")
     os.mkfifo(lab.folder / "fifo")
-    for path, words in [("fifo", "regular"), ("/dev/zero", "regular"), ("work", "not a perf.data"), ("gone", "No such")]:
+    for path, words in [
+        ("fifo", "regular"),
+        ("/dev/zero", "regular"),
+        ("work", "not a perf.data"),
+        ("gone", "No such"),
+    ]:
         assert words in lab.refusal("opctl", "--import", path)
     assert lab.report("-l").top("symbol") == "work"

@@ -16,8 +16,15 @@ def test_glibcs_string_routines_have_an_instruction_at_every_sampled_address(lab
     assert re.search("mem(move|cpy)|strlen", sampled.top("symbol"))
     listed = lab.assembly("lib-image:libc.so.6")
     assert listed.by("address") == sampled.by("address")
-    assert all(re.match(r"[a-z]", row["instruction"]) and "bad" not in row["instruction"] for row in listed.rows)
-    margins = re.findall(r"^ *(\d+) [ \d.e-]{7} : +\w+:\t", lab.run("opannotate", "-a", "lib-image:libc.so.6").stdout, re.M)
+    assert all(
+        re.match(r"[a-z]", row["instruction"]) and "bad" not in row["instruction"]
+        for row in listed.rows
+    )
+    margins = re.findall(
+        r"^ *(\d+) [ \d.e-]{7} : +\w+:\t",
+        lab.run("opannotate", "-a", "lib-image:libc.so.6").stdout,
+        re.M,
+    )
     assert sum(map(int, margins)) == sampled.total
 
 
@@ -27,8 +34,14 @@ def test_assembly_is_of_the_build_that_ran_and_lies_among_its_source_lines(lab):
     lab.build("work", "named.c")
     listing = lab.run("opannotate", "-as", "-i", "quarter", "--objdump-params", "-M intel").stdout
     assert re.search(r"^0{12}\w{4} <quarter>: /\* quarter total: +\d+ 100.000 \*/$", listing, re.M)
-    assert re.search(rf"line:quarter /\* ratio.c:{line_of('ratio.c', 'quarter')} \*/\n.*: +\w+:\t", listing)
-    assert "DWORD PTR" in listing and "<clock_gettime@plt>" in listing and "three_quarters" not in listing
+    assert re.search(
+        rf"line:quarter /\* ratio.c:{line_of('ratio.c', 'quarter')} \*/\n.*: +\w+:\t", listing
+    )
+    assert (
+        "DWORD PTR" in listing
+        and "<clock_gettime@plt>" in listing
+        and "three_quarters" not in listing
+    )
     assert "<quarter>" not in lab.run("opannotate", "-a", "--threshold=50").stdout
 
 
@@ -44,11 +57,22 @@ def test_targets_in_stripped_code_are_not_named_after_a_neighbour(lab):
 
 def test_context_and_file_filters_keep_only_the_hot_region(lab):
     lab.record(lab.build("ratio", "ratio.c"), "8")
-    listing = lab.run("opannotate", "-s", "--context=0", "--include-file=ratio.c", "-i", "three_quarters").stdout
-    body = [line.split(":", 1)[1].split()[0] for line in listing.splitlines() if line[15:16] == ":" and line[1] != "*"]
+    listing = lab.run(
+        "opannotate", "-s", "--context=0", "--include-file=ratio.c", "-i", "three_quarters"
+    ).stdout
+    body = [
+        line.split(":", 1)[1].split()[0]
+        for line in listing.splitlines()
+        if line[15:16] == ":" and line[1] != "*"
+    ]
     assert body == ["/*", "SEPARATE", "BURN(30)"]
-    assert "BURN(30)" not in lab.run("opannotate", "-s", "--exclude-file=workloads", status=None).stdout
-    assert len(lab.run("opannotate", "-a", "--context=0").stdout) < len(lab.run("opannotate", "-a").stdout)
+    assert (
+        "BURN(30)"
+        not in lab.run("opannotate", "-s", "--exclude-file=workloads", status=None).stdout
+    )
+    assert len(lab.run("opannotate", "-a", "--context=0").stdout) < len(
+        lab.run("opannotate", "-a").stdout
+    )
 
 
 @pytest.mark.parametrize("form", ["crlf", "cr", "mark", "latin-1", "no final newline"])
@@ -66,7 +90,9 @@ def test_source_keeps_its_bytes_and_line_numbers(lab, form):
     listing = lab.run("opannotate", "-s", "--include-file=saved.c", text=False).stdout
     lines = listing.split(b" */\n\n\n", 1)[1].splitlines(keepends=True)
     assert int(lines[line_of("named.c", "work") - 1].split()[0]) > 50
-    stripped = b"".join(re.sub(rb" /\* (work total|inlined|main total):.*?\*/", b"", line[16:]) for line in lines)
+    stripped = b"".join(
+        re.sub(rb" /\* (work total|inlined|main total):.*?\*/", b"", line[16:]) for line in lines
+    )
     assert stripped == text.removeprefix(b"\xef\xbb\xbf") + b"\n" * (form == "no final newline")
 
 
@@ -87,7 +113,13 @@ def test_terminal_gets_heat_colours_but_not_the_sources_own_escapes(lab, no_colo
     lab.record(lab.build("work", "saved.c"), "100")
     ours, theirs = pty.openpty()
     options = lab.options(env={"TERM": "xterm", "NO_COLOR": no_color})
-    subprocess.run(["opannotate", "-s", "--include-file=saved.c"], stdout=theirs, check=True, timeout=60, **options)
+    subprocess.run(
+        ["opannotate", "-s", "--include-file=saved.c"],
+        stdout=theirs,
+        check=True,
+        timeout=60,
+        **options,
+    )
     screen = b""
     while b"[2J" not in screen:
         screen += os.read(ours, 65536)

@@ -11,7 +11,15 @@ from support import WORKLOADS, line_of, need, need_package, needs_x86
 def parts(lab):
     def build(*flags, compiler="gcc"):
         for unit in ("one", "two"):
-            lab.build(f"{unit}.o", "parts.c", f"-DUNIT={unit}", "-c", "-fPIC", "-ffunction-sections", compiler=compiler)
+            lab.build(
+                f"{unit}.o",
+                "parts.c",
+                f"-DUNIT={unit}",
+                "-c",
+                "-fPIC",
+                "-ffunction-sections",
+                compiler=compiler,
+            )
         return lab.build("parts.so", "one.o", "two.o", "-shared", *flags, compiler=compiler)
 
     return build
@@ -26,7 +34,9 @@ def all_symbols(lab, file):
 def test_parts_join_their_function_and_statics_of_one_name_stay_apart(lab, parts, linker):
     need(f"ld.{linker}")
     library = parts(f"-fuse-ld={linker}")
-    symbols = [symbol for symbol in all_symbols(lab, library) if symbol[2].startswith(("helper", "scaled"))]
+    symbols = [
+        symbol for symbol in all_symbols(lab, library) if symbol[2].startswith(("helper", "scaled"))
+    ]
     assert sorted(name.count(".cold") for _, _, name in symbols if "helper" in name) == [0, 0, 1, 1]
     assert all("." in name for _, _, name in symbols if "scaled" in name)
     lab.make_session(library, [address for address, _, _ in symbols])
@@ -37,7 +47,9 @@ def test_parts_join_their_function_and_statics_of_one_name_stay_apart(lab, parts
 def test_folded_functions_are_one_row_with_a_stable_name(lab, parts):
     need("ld.lld")
     library = parts("-fuse-ld=lld", "-Wl,--icf=all", "-Wl,-Bsymbolic")
-    (address,) = {address for address, _, name in all_symbols(lab, library) if name.startswith("twin")}
+    (address,) = {
+        address for address, _, name in all_symbols(lab, library) if name.startswith("twin")
+    }
     lab.make_session(library, [address, address + 1])
     assert lab.report("-l").by("symbol") == {"twin_one": 2}
 
@@ -74,7 +86,10 @@ def test_plt_stub_of_arm64_is_named(lab):
     stub = int(re.search(r"bl\s+(\w+)", lab.run("llvm-objdump-14", "-d", library).stdout)[1], 16)
     lab.make_session(library, [stub + 12])
     assert lab.report("-l").top("symbol") == "far@plt"
-    assert "--objdump=" in lab.refusal("opannotate", "-a") or lab.run("uname", "-m").stdout == "aarch64\n"
+    assert (
+        "--objdump=" in lab.refusal("opannotate", "-a")
+        or lab.run("uname", "-m").stdout == "aarch64\n"
+    )
     assert "br\tx17" in lab.run("opannotate", "-a", "--objdump=llvm-objdump-14").stdout
 
 
@@ -82,7 +97,9 @@ def test_stripped_file_has_an_unnamed_row_for_each_function(lab, parts):
     library = parts()
     helpers = [symbol for symbol in all_symbols(lab, library) if symbol[2] == "helper"]
     lab.run("strip", library)
-    lab.make_session(library, [place for address, size, _ in helpers for place in (address, address + size - 1)])
+    lab.make_session(
+        library, [place for address, size, _ in helpers for place in (address, address + size - 1)]
+    )
     rows = [(row["symbol"], row["symbol_address"], row["samples"]) for row in lab.report("-l").rows]
     assert rows == [(None, hex(address), 2) for address, _, _ in helpers]
     assert f"[unnamed {helpers[0][0]:#x}]" in lab.run("opreport", "-l").stdout
@@ -112,8 +129,13 @@ def test_rust_is_demangled_and_its_inlines_are_charged_to_the_users_line(lab):
 
 
 def test_fortran_has_its_functions_and_lines(lab):
-    lab.record(lab.build("spin", "spin.f90", compiler="gfortran", flags=["-O1", "-g", "-fno-inline"]))
-    assert lab.annotation().share(symbol="__physics_MOD_relax", line=line_of("spin.f90", "relax")) > 0.7
+    lab.record(
+        lab.build("spin", "spin.f90", compiler="gfortran", flags=["-O1", "-g", "-fno-inline"])
+    )
+    assert (
+        lab.annotation().share(symbol="__physics_MOD_relax", line=line_of("spin.f90", "relax"))
+        > 0.7
+    )
 
 
 @needs_x86

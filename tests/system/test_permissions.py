@@ -19,15 +19,28 @@ def test_user_who_ran_sudo_reads_the_default_session_and_others_do_not(lab):
         pytest.skip("needs mount namespaces")
 
     def inside(user, *command):
-        return ["nsenter", f"--target={holder.pid}", "--mount", f"--setuid={user}", f"--setgid={user}", *command]
+        return [
+            "nsenter",
+            f"--target={holder.pid}",
+            "--mount",
+            f"--setuid={user}",
+            f"--setgid={user}",
+            *command,
+        ]
 
     lab.env.pop("OPSAMPLE_SESSION_DIR")
     lab.run(*inside(0, "opctl", "--start"), env=SUDO)
     lab.run(lab.build("work", "named.c"))
     (lab.folder / "work").unlink()
-    for action, session in [("--dump", "current"), ("--shutdown", "current"), ("--save=kept", "kept")]:
+    for action, session in [
+        ("--dump", "current"),
+        ("--shutdown", "current"),
+        ("--save=kept", "kept"),
+    ]:
         lab.run(*inside(0, "opctl", action), env=SUDO)
-        report = Report(lab.run(*inside(ALICE, "opreport", "-l", "--format=json", f"session:{session}")))
+        report = Report(
+            lab.run(*inside(ALICE, "opreport", "-l", "--format=json", f"session:{session}"))
+        )
         assert report.samples(symbol="work") > 200
         assert "no permission" in lab.refusal(*inside(BOB, "opreport", f"session:{session}"))
 
@@ -79,7 +92,9 @@ def test_copy_is_no_more_readable_than_its_source(lab, folder_owner, hidden_by):
     assert lab.report("-l").top("symbol") == "work"
 
 
-@pytest.mark.parametrize("name", ["current.db", "current.db-wal", "lock", "daemon.log", "settings.conf", "images"])
+@pytest.mark.parametrize(
+    "name", ["current.db", "current.db-wal", "lock", "daemon.log", "settings.conf", "images"]
+)
 def test_link_in_a_users_folder_does_not_make_root_write_elsewhere(lab, name):
     target = lab.folder / "roots"
     target.mkdir() if name == "images" else target.write_text("")

@@ -38,8 +38,13 @@ def test_running_process_without_a_main_thread_is_found(lab, lifecycle, target):
     program = lab.start(lifecycle, "threads", "2", env={"THREAD_MS": "100000"})
     wait_until(lambda: Path(f"/proc/{program.pid}/maps").read_text() == "")
     time.sleep(0.1)
-    names = {(task / "comm").read_text(): task.name for task in Path(f"/proc/{program.pid}/task").iterdir()}
-    option = {"pid": f"--pid={program.pid}", "tid": "--tid=" + names["second\n"], "system": "-s"}[target]
+    names = {
+        (task / "comm").read_text(): task.name
+        for task in Path(f"/proc/{program.pid}/task").iterdir()
+    }
+    option = {"pid": f"--pid={program.pid}", "tid": "--tid=" + names["second\n"], "system": "-s"}[
+        target
+    ]
     lab.record(option, "--duration=0.5")
     threads = lab.report("--group-by=thread,symbol", "lifecycle").by("thread", symbol="in_thread")
     assert set(threads) == ({"second"} if target == "tid" else {"first", "second"})
@@ -55,12 +60,17 @@ def test_attaching_to_many_threads_raises_the_descriptor_limit(lab, lifecycle):
 
     lab.record("--pid", program.pid, "--duration=0.5", **limit(32, hard))
     assert lab.report("-l").share(symbol="in_thread") > 0.8
-    assert "ulimit -Hn" in lab.refusal("operf", "--pid", program.pid, "--duration=0.1", **limit(32, 32))
+    assert "ulimit -Hn" in lab.refusal(
+        "operf", "--pid", program.pid, "--duration=0.1", **limit(32, 32)
+    )
 
 
 @BOTH_WAYS
 def test_library_loaded_at_anothers_address_gets_its_own_samples(lab, lifecycle, way):
-    one, two = (lab.build(f"{name}.so", "named.c", f"-DNAME={name}", "-shared", "-fPIC") for name in ("one", "two"))
+    one, two = (
+        lab.build(f"{name}.so", "named.c", f"-DNAME={name}", "-shared", "-fPIC")
+        for name in ("one", "two")
+    )
     addresses = lab.record(*way, lifecycle, "dlopen", one, "one", two, "two").stdout.split()
     assert addresses[0] == addresses[1]
     report = lab.report("-l")
@@ -88,8 +98,16 @@ def test_text_moved_to_anonymous_pages_keeps_its_image(lab, lifecycle, before_th
 def test_lost_mapping_records_cost_names_until_the_maps_are_read_again(lab, lifecycle):
     old, new = (lab.build(name, "named.c", f"-DNAME={name}", "-no-pie") for name in ("old", "new"))
     lab.run("opctl", "--start", "--event=cpu-clock")
-    shell = lab.start("taskset", "-c", "0", "sh", "-c", f"{old} 50; echo; read go; exec {new} 100000",
-                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    shell = lab.start(
+        "taskset",
+        "-c",
+        "0",
+        "sh",
+        "-c",
+        f"{old} 50; echo; read go; exec {new} 100000",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
     shell.stdout.readline()
     daemon = lab.daemon_pid()
     os.kill(daemon, signal.SIGSTOP)
@@ -115,7 +133,10 @@ def test_root_sees_processes_shorter_than_a_period(lab):
     program = lab.build("brief", "brief.c", "-static")
     lab.start(lab.build("stranger", "named.c"), "300")
     children = lab.record("sh", "-c", LOOP).stdout.splitlines()[1]
-    used = sum(60 * int(minutes) + float(seconds) for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", children))
+    used = sum(
+        60 * int(minutes) + float(seconds)
+        for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", children)
+    )
     report = lab.report("-l")
     shell = lab.report("--group-by=process").by("pid").most_common(1)[0]
     # Between its fork and its exec a child is still a copy of the shell.
@@ -133,7 +154,9 @@ def test_without_root_the_unseen_share_is_stated(lab):
     lab.give_to(ALICE)
     lab.build("brief", "brief.c")
     result = lab.record("sh", "-c", LOOP.replace("3000", "1000") + "; ./brief", user=ALICE)
-    unseen = re.search(r"(\d+)% of the command's CPU time .* could not be sampled.*sudo operf", result.stderr)
+    unseen = re.search(
+        r"(\d+)% of the command's CPU time .* could not be sampled.*sudo operf", result.stderr
+    )
     assert int(unseen[1]) > 25
 
 
@@ -142,8 +165,12 @@ def test_rings_shrink_to_the_locked_memory_that_is_allowed(lab):
     if sysctl("perf_event_paranoid") not in (0, 1, 2):
         pytest.skip("needs kernel.perf_event_paranoid from 0 to 2")
     lab.give_to(ALICE)
-    result = lab.record("--ring-size=64M", lab.build("work", "named.c"), user=ALICE,
-                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
+    result = lab.record(
+        "--ring-size=64M",
+        lab.build("work", "named.c"),
+        user=ALICE,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)),
+    )
     assert "perf_event_mlock_kb" in result.stderr
     assert lab.report("-l").share(symbol="work") > 0.9
 
@@ -157,13 +184,30 @@ def test_rate_above_the_kernels_limit_is_lowered_with_a_notice(lab):
 
 def test_fixed_period_samples_one_in_so_many_and_weighs_each_by_it(lab):
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    lab.run(*pinned, "operf", "--per-task", "-e", "page-faults:100", lab.build("faults", "faults.c"), "20000", input="\n")
+    lab.run(
+        *pinned,
+        "operf",
+        "--per-task",
+        "-e",
+        "page-faults:100",
+        lab.build("faults", "faults.c"),
+        "20000",
+        input="\n",
+    )
     event = lab.report().event
     assert 200 <= event["samples"] <= 203 and event["weight"] == 100 * event["samples"]
 
 
 def test_frequency_mode_weighs_samples_by_their_periods(lab):
-    lab.run("operf", "--per-task", "-e", "page-faults", lab.build("faults", "faults.c"), "200000", input="\n")
+    lab.run(
+        "operf",
+        "--per-task",
+        "-e",
+        "page-faults",
+        lab.build("faults", "faults.c"),
+        "200000",
+        input="\n",
+    )
     event = lab.report().event
     assert event["samples"] < 50000 and event["weight"] > 3 * event["samples"]
 
@@ -172,7 +216,17 @@ def test_frequency_mode_weighs_samples_by_their_periods(lab):
 def test_daemon_in_a_pid_namespace_does_not_call_outsiders_idle(lab):
     need("unshare")
     lab.start(lab.build("work", "named.c"), "100000")
-    lab.run("unshare", "--pid", "--fork", "--mount-proc", "operf", "-e", "cpu-clock", "-s", "--duration=0.6")
+    lab.run(
+        "unshare",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        "operf",
+        "-e",
+        "cpu-clock",
+        "-s",
+        "--duration=0.6",
+    )
     assert lab.report("--group-by=process").samples(process="outside this pid namespace") > 100
 
 
@@ -180,5 +234,7 @@ def test_daemon_in_a_pid_namespace_does_not_call_outsiders_idle(lab):
 def test_library_that_sudo_hid_is_explained(lab):
     lab.build("libspin.so", "endless_library.c", "-shared", "-fPIC")
     program = lab.build("main", "endless_main.c", "-L.", "-lspin")
-    result = lab.run("operf", program, status=127, env={"SUDO_UID": str(ALICE), "SUDO_GID": str(ALICE)})
+    result = lab.run(
+        "operf", program, status=127, env={"SUDO_UID": str(ALICE), "SUDO_GID": str(ALICE)}
+    )
     assert "sudo drops LD_LIBRARY_PATH" in result.stderr and "--as-user" in result.stderr

@@ -32,10 +32,15 @@ def test_summary_has_oprofiles_layout(lab):
 
 def test_function_and_address_tables_have_oprofiles_layout(recorded):
     titles, first = recorded.run("opreport", "-xlgwa", "ratio").stdout.splitlines()[3:5]
-    assert titles == "vma      samples  cum. samples  %        cum. %     linenr info                 symbol name"
+    assert (
+        titles
+        == "vma      samples  cum. samples  %        cum. %     linenr info                 symbol name"
+    )
     declared = line_of("ratio.c", "three_quarters") - 1
     place = f"ratio.c:{declared}".ljust(28)
-    assert re.fullmatch(rf"[0-9a-f]{{8}} [\d ]{{23}}{PERCENT}  {PERCENT}    {place}three_quarters", first)
+    assert re.fullmatch(
+        rf"[0-9a-f]{{8}} [\d ]{{23}}{PERCENT}  {PERCENT}    {place}three_quarters", first
+    )
 
     rows = recorded.run("opreport", "-n", "-dg", "-i", "quarter").stdout.splitlines()
     details = [row.split() for row in rows[1:]]
@@ -48,7 +53,9 @@ def test_threshold_sorting_and_symbol_filters(recorded):
         return [row["symbol"] for row in recorded.report("-l", *options).rows]
 
     assert names("-t=10%") == ["three_quarters", "quarter"]
-    assert names("-t10", "-r") == names("-t", "10", "--sort=symbol") == ["quarter", "three_quarters"]
+    assert (
+        names("-t10", "-r") == names("-t", "10", "--sort=symbol") == ["quarter", "three_quarters"]
+    )
     assert names("-t", "50") == names("-i", "three*") == ["three_quarters"]
     assert "quarter" not in names("-e", "quarter")
 
@@ -58,7 +65,14 @@ def test_image_may_be_a_path_a_link_a_copy_a_name_or_a_pattern(recorded):
     (recorded.folder / "bin/link").symlink_to("../ratio")
     shutil.copy(recorded.folder / "ratio", recorded.folder / "bin/copy")
     everything = recorded.report().samples(application="ratio")
-    for word in ["./ratio", recorded.folder / "ratio", "bin/link", "bin/copy", "*/rat*", "image:ratio"]:
+    for word in [
+        "./ratio",
+        recorded.folder / "ratio",
+        "bin/link",
+        "bin/copy",
+        "*/rat*",
+        "image:ratio",
+    ]:
         assert recorded.report(word).total == everything
     assert recorded.report("ratio", cwd="/").total == everything
     path = {"PATH": f"{recorded.folder}/bin:{recorded.env['PATH']}"}
@@ -78,7 +92,11 @@ def test_csv_has_the_rows_of_json_and_a_file_name_picks_the_format(recorded):
 def test_hostile_names_stay_text(lab):
     name = '=1+1,"x"\x1b[2J\n\udcff'
     lab.record(lab.build(name, "named.c"), "100")
-    for options in (["-f"], ["-lf", "--group-by=thread,image"], ["--format=csv", "--group-by=process,image"]):
+    for options in (
+        ["-f"],
+        ["-lf", "--group-by=thread,image"],
+        ["--format=csv", "--group-by=process,image"],
+    ):
         result = lab.run("opreport", *options)
         assert "\x1b" not in result.stdout + result.stderr and r"\x1b[2J\x0a" in result.stdout
     assert next(csv.DictReader(io.StringIO(result.stdout)))["process"].startswith("'=1+1,")
@@ -104,7 +122,14 @@ def test_cpp_function_is_selected_as_people_write_it(lab):
     )
     library = lab.build("names.so", "names.cpp", "-shared", "-fPIC", compiler="g++")
     lab.make_session(library, [start for start, _ in lab.symbols(library).values()])
-    for words, rows in [("tagged", 1), ("twice", 1), ("twice<long>", 1), ("two", 3), ("two(char*)", 1), ("two(int, int),twice", 2)]:
+    for words, rows in [
+        ("tagged", 1),
+        ("twice", 1),
+        ("twice<long>", 1),
+        ("two", 3),
+        ("two(char*)", 1),
+        ("two(int, int),twice", 2),
+    ]:
         assert len(lab.report("-i", words).rows) == rows, words
 
 
@@ -112,7 +137,16 @@ def test_two_programs_relative_sources_stay_apart(lab):
     for name in ("one", "two"):
         (lab.folder / name).mkdir()
         shutil.copy(WORKLOADS / "named.c", lab.folder / name / "main.c")
-        lab.run("gcc", "-O2", "-g", f"-I{WORKLOADS}", f"-DNAME={name}", f"-ffile-prefix-map={lab.folder / name}=.", "main.c", cwd=lab.folder / name)
+        lab.run(
+            "gcc",
+            "-O2",
+            "-g",
+            f"-I{WORKLOADS}",
+            f"-DNAME={name}",
+            f"-ffile-prefix-map={lab.folder / name}=.",
+            "main.c",
+            cwd=lab.folder / name,
+        )
     lab.record("sh", "-c", "one/a.out 100; two/a.out 100")
     result = lab.run("opannotate", "-s", "--include-file=main.c", cwd=lab.folder / "one")
     assert result.stdout.count('for file : "main.c"') == 2 and "by its name alone" in result.stderr
@@ -150,11 +184,21 @@ def test_separate_debug_file_is_found_and_a_stale_one_is_not_used(lab, way):
     (lab.folder / "store").mkdir()
     debug.parent.mkdir(parents=True)
     lab.run("objcopy", "--only-keep-debug", program, debug)
-    lab.run("objcopy", "--strip-all", *([] if way == "build ID" else [f"--add-gnu-debuglink={debug}"]), program)
+    lab.run(
+        "objcopy",
+        "--strip-all",
+        *([] if way == "build ID" else [f"--add-gnu-debuglink={debug}"]),
+        program,
+    )
     lab.record(program, "100")
-    assert lab.annotation("--debug-dirs=store").share(symbol="work", line=line_of("named.c", "work")) > 0.8
+    assert (
+        lab.annotation("--debug-dirs=store").share(symbol="work", line=line_of("named.c", "work"))
+        > 0.8
+    )
 
-    lab.run("objcopy", "--only-keep-debug", lab.build("other", "named.c", "-DNAME=other", *flags), debug)
+    lab.run(
+        "objcopy", "--only-keep-debug", lab.build("other", "named.c", "-DNAME=other", *flags), debug
+    )
     assert set(lab.annotation("--debug-dirs=store").by("symbol", image=program)) == {None}
 
 

@@ -10,7 +10,19 @@ from pathlib import Path
 
 import pytest
 from stacks import build_chains, ending_in, folded, whole_share
-from support import ALICE, BENCH_WORKLOADS, PYTHON, SQLITE_QUERY, WORKLOADS, assert_share, need, need_package, needs_root, needs_x86, sysctl
+from support import (
+    ALICE,
+    BENCH_WORKLOADS,
+    PYTHON,
+    SQLITE_QUERY,
+    WORKLOADS,
+    assert_share,
+    need,
+    need_package,
+    needs_root,
+    needs_x86,
+    sysctl,
+)
 
 FOR_32_BITS = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
 FRAME_POINTERS = ["-fno-omit-frame-pointer"]
@@ -26,7 +38,9 @@ def assert_split(stacks):
     assert_share(tails[first], tails.total(), 0.25)
 
 
-@pytest.mark.parametrize("user", [None, pytest.param(ALICE, marks=needs_root)], ids=["as is", "without root"])
+@pytest.mark.parametrize(
+    "user", [None, pytest.param(ALICE, marks=needs_root)], ids=["as is", "without root"]
+)
 def test_shared_callee_is_split_between_its_callers(lab, user):
     if user and sysctl("perf_event_paranoid") > 2:
         pytest.skip("needs kernel.perf_event_paranoid at 2 or less")
@@ -46,12 +60,20 @@ def test_kernel_stack_is_joined_to_the_user_stack(lab):
     lab.run("opctl", "--shutdown")
     path = ";".join(folded(lab, "cat").most_common(1)[0][0])
     assert re.match(r"\[cat\+0x\w+\];__libc_start_main;.*;read;.*sys_read;.*read_zero", path)
-    assert re.search(r"cat +\[cat\+[\s\S]* read\n[\s\S]* read_zero\n", lab.run("opreport", "--tree", "cat").stdout)
+    assert re.search(
+        r"cat +\[cat\+[\s\S]* read\n[\s\S]* read_zero\n",
+        lab.run("opreport", "--tree", "cat").stdout,
+    )
 
 
 @pytest.mark.parametrize(
     "flags",
-    [[], ["-static"], ["-fno-asynchronous-unwind-tables"], pytest.param(FOR_32_BITS, marks=needs_x86)],
+    [
+        [],
+        ["-static"],
+        ["-fno-asynchronous-unwind-tables"],
+        pytest.param(FOR_32_BITS, marks=needs_x86),
+    ],
     ids=["plain", "static", "debug_frame", "32-bit"],
 )
 @pytest.mark.parametrize(
@@ -80,7 +102,9 @@ def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(lab, w
     (path,) = ending_in(folded(lab), "leaf")
     assert (path[0], set(path[1:-2]), path[-2]) == ("[truncated]", known, "delay")
     result = lab.run("opreport", "--tree")
-    assert "--stack-size=64K" in result.stderr and re.search(r"; \d\.\d% of the stacks are whole", result.stdout)
+    assert "--stack-size=64K" in result.stderr and re.search(
+        r"; \d\.\d% of the stacks are whole", result.stdout
+    )
 
 
 def test_larger_copy_reaches_deeper_and_a_depth_limit_cuts(lab):
@@ -111,16 +135,27 @@ def test_vfork_is_unwound_and_no_stack_bytes_reach_the_disk(lab):
     secret = lab.record("-g", lab.build("spawner", "spawner.c")).stdout
     through = [path for path in folded(lab, "--no-inline").elements() if "vfork" in path]
     assert len(through) > 20
-    assert {path[path.index("vfork") - 2 : path.index("vfork")] for path in through} == {("main", "spawn")}
-    assert not any(secret.encode() in file.read_bytes() for file in lab.session.rglob("*") if file.is_file())
+    assert {path[path.index("vfork") - 2 : path.index("vfork")] for path in through} == {
+        ("main", "spawn")
+    }
+    assert not any(
+        secret.encode() in file.read_bytes() for file in lab.session.rglob("*") if file.is_file()
+    )
 
 
 @needs_x86
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_stacks_through_the_plt_and_the_vdso_are_whole(lab, linker):
     need(f"ld.{linker}")
-    lab.record("-g", "-F", "5000", lab.build("calls", "library_calls.c", f"-fuse-ld={linker}"), "clock")
-    assert whole_share(lab, "-i", "clock_gettime@plt") == whole_share(lab, "lib-image:[vdso]") == 1
+    lab.record(
+        "-g",
+        "--duration=0.2",
+        lab.build("stuck", "stuck_in_plt.c", "-O0", "-fno-pie", "-no-pie", f"-fuse-ld={linker}"),
+    )
+    path = folded(lab).most_common(1)[0][0]
+    assert (path[0], path[-2]) == ("_start", "main") and re.match(r"stuck@plt|\[stuck\+", path[-1])
+    lab.record("-g", lab.build("calls", "library_calls.c", f"-fuse-ld={linker}"), "clock")
+    assert whole_share(lab, "lib-image:[vdso]") == 1
 
 
 def test_frame_pointers_get_the_leafs_caller_from_cfi(lab):
@@ -131,7 +166,10 @@ def test_frame_pointers_get_the_leafs_caller_from_cfi(lab):
 def test_frame_pointers_are_not_followed_through_code_that_has_none(lab):
     lab.record("--unwind=fp", build_chains(lab, *FRAME_POINTERS), "qsort")
     for path in ending_in(folded(lab, "--no-inline"), "leaf"):
-        assert re.fullmatch(r"\[truncated\];((\w*sort\w*|\[libc[^;]*|\[skipped caller\]|main|__libc\w*);)+compare;delay;leaf", ";".join(path))
+        assert re.fullmatch(
+            r"\[truncated\];((\w*sort\w*|\[libc[^;]*|\[skipped caller\]|main|__libc\w*);)+compare;delay;leaf",
+            ";".join(path),
+        )
         assert path[-4] != "main"
     assert "operf -g" in lab.run("opreport", "--tree").stderr
 
@@ -139,7 +177,12 @@ def test_frame_pointers_are_not_followed_through_code_that_has_none(lab):
 def test_generated_code_is_unwound_by_its_frame_pointers(lab):
     need("java", "javac")
     lab.run("javac", "-d", ".", WORKLOADS / "Spin.java")
-    options = ["+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit", "+PreserveFramePointer", "-Inline"]
+    options = [
+        "+UnlockDiagnosticVMOptions",
+        "+DumpPerfMapAtExit",
+        "+PreserveFramePointer",
+        "-Inline",
+    ]
     lab.record("-g", "java", *(f"-XX:{option}" for option in options), "Spin")
     os.remove(f"/tmp/perf-{lab.report('--group-by=process').top('pid')}.map")
     path = folded(lab, "--no-inline").most_common(1)[0][0]
@@ -150,7 +193,14 @@ def test_generated_code_is_unwound_by_its_frame_pointers(lab):
 @needs_root
 def test_overloaded_daemon_skips_unwinding_and_counts_it(lab):
     lab.start(build_chains(lab), "split")
-    lab.run("opctl", "--start", "--callgraph", "--event=cpu-clock", "--frequency=20000", "--ring-size=1M")
+    lab.run(
+        "opctl",
+        "--start",
+        "--callgraph",
+        "--event=cpu-clock",
+        "--frequency=20000",
+        "--ring-size=1M",
+    )
     daemon = lab.daemon_pid()
     for _ in range(40):
         os.kill(daemon, signal.SIGSTOP)
@@ -164,28 +214,46 @@ def test_overloaded_daemon_skips_unwinding_and_counts_it(lab):
 
 def perfs_user_stacks(lab):
     """Each sample's file offsets, innermost first, where perf reached the program's entry point."""
-    listing = lab.run(*"perf script -i perf.data --no-inline --max-stack=1000 -F ip,sym,dso".split()).stdout
+    listing = lab.run(
+        *"perf script -i perf.data --no-inline --max-stack=1000 -F ip,sym,dso".split()
+    ).stdout
     for block in listing.strip().split("\n\n"):
         frames = re.findall(r"^\s*(\w+) (.*) \((.*)\)$", block, re.M)
         if frames and frames[-1][1] == "_start" and "/ld-" not in frames[-1][2]:
-            yield tuple((path, int(address, 16)) for address, _, path in frames if not path.startswith("[kernel"))
+            yield tuple(
+                (path, int(address, 16))
+                for address, _, path in frames
+                if not path.startswith("[kernel")
+            )
 
 
 def imported_user_stacks(lab):
-    frames = {id: (kind, path, offset) for id, kind, path, offset in lab.query("SELECT f.id, kind, path, offset FROM frames f JOIN images i ON i.id = image_id")}
-    nodes = {id: (parent, frame) for id, parent, frame in lab.query("SELECT id, parent_id, frame_id FROM stacks")}
+    frames = {
+        id: (kind, path, offset)
+        for id, kind, path, offset in lab.query(
+            "SELECT f.id, kind, path, offset FROM frames f JOIN images i ON i.id = image_id"
+        )
+    }
+    nodes = {
+        id: (parent, frame)
+        for id, parent, frame in lab.query("SELECT id, parent_id, frame_id FROM stacks")
+    }
     for leaf, node, samples in lab.query("SELECT frame_id, stack_id, samples FROM counts"):
         chain = [frames[leaf]]
         while nodes[node][0]:
             node, frame = nodes[node]
             chain.append(frames[frame])
-        yield from [tuple((path, offset) for kind, path, offset in chain if kind != "kernel")] * samples
+        yield from [
+            tuple((path, offset) for kind, path, offset in chain if kind != "kernel")
+        ] * samples
 
 
 def test_imported_stacks_have_perfs_addresses_wherever_perfs_are_whole(lab):
     need("perf", PYTHON)
     command = [PYTHON, BENCH_WORKLOADS / "interpreter.py", "2"]
-    lab.run(*"perf record -q -N -e cpu-clock -F 997 --call-graph=dwarf -o perf.data".split(), *command)
+    lab.run(
+        *"perf record -q -N -e cpu-clock -F 997 --call-graph=dwarf -o perf.data".split(), *command
+    )
     lab.run("opctl", "--import=perf.data")
     theirs = Counter(perfs_user_stacks(lab))
     assert theirs.total() > 300
@@ -194,7 +262,11 @@ def test_imported_stacks_have_perfs_addresses_wherever_perfs_are_whole(lab):
 
 def test_imported_frame_pointers_mark_the_caller_that_they_skip(lab):
     need("perf")
-    lab.run(*"perf record -q -N -e cpu-clock -F 997 -g -o perf.data".split(), build_chains(lab, *FRAME_POINTERS), "split")
+    lab.run(
+        *"perf record -q -N -e cpu-clock -F 997 -g -o perf.data".split(),
+        build_chains(lab, *FRAME_POINTERS),
+        "split",
+    )
     lab.run("opctl", "--import=perf.data")
     assert {path[-4:] for path in ending_in(folded(lab), "leaf")} == {
         ("main", name, "[skipped caller]", "leaf") for name in ("function_1", "function_2")

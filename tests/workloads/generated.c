@@ -1,4 +1,5 @@
-// Runs a loop in anonymous memory, then writes argv[1] as its perf map; %1$lx is the loop's address.
+// Runs a loop in anonymous memory, then writes argv[1] as its perf map; %1$lx is the loop's
+// address.
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>

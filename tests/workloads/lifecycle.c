@@ -15,8 +15,12 @@
 
 #include "burn.h"
 
-SEPARATE void in_parent(void) { BURN(200) {} }
-SEPARATE void in_child(void) { BURN(200) {} }
+SEPARATE void in_parent(void) {
+  BURN(200) {}
+}
+SEPARATE void in_child(void) {
+  BURN(200) {}
+}
 
 SEPARATE void* in_thread(void* name) {
   prctl(PR_SET_NAME, name);

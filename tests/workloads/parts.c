@@ -5,14 +5,9 @@
 #define JOIN_(a, b) a##b
 #define JOIN(a, b) JOIN_(a, b)
 
-__attribute__((cold, noipa)) static int complain(int code) { return code + rand(); }
-
 // Each unit has its own, with a cold part.
 __attribute__((noipa)) static int helper(int n) {
-  if (n == 12345) {
-    n += complain(rand() + 1);
-    n ^= complain(rand() + 2);
-  }
+  if (rand() == n) abort();
   return n * 3 + rand();
 }
 

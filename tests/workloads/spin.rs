@@ -1,5 +1,3 @@
-use std::hint::black_box;
-
 #[inline(always)]
 fn mix(state: u64) -> u64 {
     state.wrapping_mul(6364136223846793005).rotate_left(13) ^ 1 // line:mix
@@ -7,7 +5,7 @@ fn mix(state: u64) -> u64 {
 
 #[inline(never)]
 fn churn(rounds: u64) -> u64 {
-    let mut state = black_box(1);
+    let mut state = rounds;
     for _ in 0..rounds {
         state = mix(mix(mix(state))); // line:call
     }
@@ -15,5 +13,5 @@ fn churn(rounds: u64) -> u64 {
 }
 
 fn main() {
-    println!("{}", churn(black_box(100_000_000)));
+    println!("{}", churn(100_000_000 * std::env::args().count() as u64));
 }
