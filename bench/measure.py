@@ -32,14 +32,20 @@ def median(measure: Callable[[], float], runs: int = 5) -> float:
     return statistics.median(measure() for _ in range(runs))
 
 
+def figure(number: float) -> str:
+    return f"{number:.0f}" if number >= 100 else f"{number:.3g}"
+
+
 def compared(what: str, ours: float, peer: float, unit: str, most: float) -> str:
     """A row whose target is a ratio of at most `most`."""
     verdict = "met" if ours / peer <= most else "MISSED"
-    return f"| {what} | {ours:.3g} {unit} | {peer:.3g} {unit} | {ours / peer:.3f} | ≤ {most:.3g} | {verdict} |"
+    figures = f"{figure(ours)} {unit} | {figure(peer)} {unit} | {ours / peer:.3f}"
+    return f"| {what} | {figures} | ≤ {most:.3g} | {verdict} |"
 
 
 def bounded(what: str, ours: float, unit: str, most: float) -> str:
-    return f"| {what} | {ours:.3g} {unit} | | | ≤ {most:g} {unit} | {'met' if ours <= most else 'MISSED'} |"
+    verdict = "met" if ours <= most else "MISSED"
+    return f"| {what} | {figure(ours)} {unit} | | | ≤ {most:g} {unit} | {verdict} |"
 
 
 class Bench:

@@ -11,7 +11,8 @@ def whole_stacks(bench: Bench, name: str, command: str, least: int) -> str:
     bench.new_session(f"{OPERF} -g {command}")
     endings = bench.event("--children")["stacks"]
     share = 100 * endings["whole"] / sum(endings.values())
-    return f"| whole stacks, {name} | {share:.1f}% | | | ≥ {least}% | {'met' if share >= least else 'MISSED'} |"
+    verdict = "met" if share >= least else "MISSED"
+    return f"| whole stacks, {name} | {share:.1f}% | | | ≥ {least}% | {verdict} |"
 
 
 def perfs_bytes_a_sample(bench: Bench, options: str) -> float:

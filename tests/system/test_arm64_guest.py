@@ -12,7 +12,8 @@ from support import SOURCE, assert_share, line_of, need
 
 BOARD = SOURCE / "build-arm64"
 SYSROOT = BOARD / "sysroot"
-QEMU = "qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on -smp 2 -m 1024 -nic none -display none -serial stdio -no-reboot"
+QEMU = """qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on -smp 2 -m 1024
+    -nic none -display none -serial stdio -no-reboot"""
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev

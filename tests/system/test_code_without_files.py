@@ -111,7 +111,8 @@ def test_map_that_is_not_the_processs_own_is_not_believed(lab, fault, words):
     lab.record(
         "sh",
         "-c",
-        f"(sleep 0.1; pkill -STOP {daemon}) & {fault} $({program} '%1$lx 5 loop'); wait; pkill -CONT {daemon}",
+        f"(sleep 0.1; pkill -STOP {daemon}) & {fault} $({program} '%1$lx 5 loop'); "
+        f"wait; pkill -CONT {daemon}",
     )
     (row,) = [row for row in lab.report("-l").rows if row["image"].startswith("anon")]
     assert row["symbol"] is None and words in row["reason"]

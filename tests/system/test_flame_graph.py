@@ -19,7 +19,8 @@ def page(lab):
     lab.run("operf", "-e", "cpu-clock", "--flamegraph", "graph.svg", program, "split")
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update window-size=1200,900"
+    flags = """headless disable-gpu no-first-run window-size=1200,900
+        disable-background-networking disable-component-update"""
     for flag in flags.split() + ["no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(f"--{flag}")
     browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
@@ -30,7 +31,8 @@ def page(lab):
 
 def boxes(page, name):
     script = """return [...document.querySelectorAll('.box')].filter(
-        box => box.firstChild.textContent.includes(`: ${arguments[0]} in `)).map(box => box.children[1])"""
+        box => box.firstChild.textContent.includes(`: ${arguments[0]} in `))
+        .map(box => box.children[1])"""
     return page.execute_script(script, name)
 
 

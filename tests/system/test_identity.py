@@ -90,14 +90,16 @@ def container_command(lab, kind, inside):
     mounts = {
         "mount namespace": "mount --bind root mounted",
         "overlayfs": "mount -t overlay -o lowerdir=root,upperdir=upper,workdir=work none mounted",
-        "overlayfs over two file systems": "mount -t tmpfs none work && mkdir work/u work/w && "
+        "overlayfs over two file systems": "mount -t tmpfs none work && "
+        "mkdir work/u work/w && "
         "mount -t overlay -o lowerdir=root,upperdir=work/u,workdir=work/w none mounted",
     }[kind]
     for folder in ("mounted", "upper", "work"):
         (lab.folder / folder).mkdir(exist_ok=True)
     if lab.run("unshare", "--mount", "sh", "-c", mounts, status=None).returncode != 0:
         pytest.skip(f"needs {kind}")
-    return f"exec unshare --mount --pid --fork --kill-child sh -c '{mounts} && exec chroot mounted {inside}'"
+    script = f"{mounts} && exec chroot mounted {inside}"
+    return f"exec unshare --mount --pid --fork --kill-child sh -c '{script}'"
 
 
 @needs_root

@@ -64,7 +64,8 @@ def test_new_recording_is_not_shared_with_the_last_ones_readers(lab):
 
 def test_closed_folder_in_another_namespace_keeps_its_files_closed(lab):
     (lab.folder / "inside").mkdir()
-    script = f"mount -t tmpfs -o mode=700 none inside && cp {lab.build('work', 'named.c')} inside && inside/work"
+    lab.build("work", "named.c")
+    script = "mount -t tmpfs -o mode=700 none inside && cp work inside && inside/work"
     lab.record("unshare", "--mount", "sh", "-c", script, env=SUDO)
     assert lab.report("-l", user=ALICE).samples(symbol="work") == 0
     assert lab.report("-l").top("symbol") == "work"

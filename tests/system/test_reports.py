@@ -34,7 +34,9 @@ def test_function_and_address_tables_have_oprofiles_layout(recorded):
     titles, first = recorded.run("opreport", "-xlgwa", "ratio").stdout.splitlines()[3:5]
     assert (
         titles
-        == "vma      samples  cum. samples  %        cum. %     linenr info                 symbol name"
+        == "vma      samples  cum. samples  %        cum. %     "
+        + "linenr info".ljust(28)
+        + "symbol name"
     )
     declared = line_of("ratio.c", "three_quarters") - 1
     place = f"ratio.c:{declared}".ljust(28)

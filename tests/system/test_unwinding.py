@@ -167,7 +167,8 @@ def test_frame_pointers_are_not_followed_through_code_that_has_none(lab):
     lab.record("--unwind=fp", build_chains(lab, *FRAME_POINTERS), "qsort")
     for path in ending_in(folded(lab, "--no-inline"), "leaf"):
         assert re.fullmatch(
-            r"\[truncated\];((\w*sort\w*|\[libc[^;]*|\[skipped caller\]|main|__libc\w*);)+compare;delay;leaf",
+            r"\[truncated\];((\w*sort\w*|\[libc[^;]*|\[skipped caller\]|main|__libc\w*);)+"
+            "compare;delay;leaf",
             ";".join(path),
         )
         assert path[-4] != "main"
