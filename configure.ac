@@ -35,7 +35,7 @@ AS_IF([test "x$enable_werror" = xyes], [AC_SUBST([WERROR], [-Werror])])
 
 AC_ARG_ENABLE([reports],
   [AS_HELP_STRING([--disable-reports],
-    [build only what records (opctl, operf and the daemon), for a board whose sessions are read
+    [build only what records (opctl, operf, ocount, ophelp and the daemon), for a board whose sessions are read
      elsewhere])])
 AM_CONDITIONAL([REPORTS], [test "x$enable_reports" != xno])
 
@@ -47,13 +47,14 @@ OPSAMPLE_MODULE([ABSL], [absl_flat_hash_map absl_node_hash_map], [libabsl-dev])
 OPSAMPLE_MODULE([NETTLE], [nettle], [nettle-dev])
 OPSAMPLE_MODULE([ACL], [libacl], [libacl1-dev])
 OPSAMPLE_MODULE([ZSTD], [libzstd], [libzstd-dev])
+OPSAMPLE_MODULE([JSON], [nlohmann_json], [nlohmann-json3-dev])
+OPSAMPLE_LIBRARY([PFM], [perfmon/pfmlib_perf_event.h], [], [return PFM_SUCCESS], [libpfm4-dev])
 OPSAMPLE_LIBRARY([BOOST_OPTIONS], [boost/program_options/parsers.hpp], [-lboost_program_options],
   [boost::program_options::split_unix("")], [libboost-program-options-dev])
 OPSAMPLE_LIBRARY([BOOST_SERIALIZATION], [boost/archive/basic_archive.hpp], [-lboost_serialization],
   [boost::archive::BOOST_ARCHIVE_VERSION()], [libboost-serialization-dev])
 
 AS_IF([test "x$enable_reports" != xno], [
-  OPSAMPLE_MODULE([JSON], [nlohmann_json], [nlohmann-json3-dev])
   OPSAMPLE_MODULE([DEBUGINFOD], [libdebuginfod], [libdebuginfod-dev])
   OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev])
   OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],

@@ -27,6 +27,7 @@ daemon_libdaemon_a_SOURCES = \
   daemon/live/process_scan.cpp daemon/live/process_scan.h \
   daemon/live/ring.h \
   daemon/live/sampling_plan.cpp daemon/live/sampling_plan.h \
+  daemon/live/system_changes.cpp daemon/live/system_changes.h \
   daemon/perf_decoder.cpp daemon/perf_decoder.h \
   daemon/pipeline.cpp daemon/pipeline.h \
   daemon/process_tracker.cpp daemon/process_tracker.h \

@@ -8,6 +8,7 @@ libsample_libcore_a_SOURCES = \
   libsample/base/identity.cpp libsample/base/identity.h \
   libsample/base/mapping.h \
   libsample/base/parallel.cpp libsample/base/parallel.h \
+  libsample/base/shared_library.h \
   libsample/base/signals.h \
   libsample/base/text.cpp libsample/base/text.h \
   libsample/base/types.h \
@@ -29,7 +30,13 @@ libsample_libcore_a_SOURCES = \
   libsample/elf/unwind_table.cpp libsample/elf/unwind_table.h \
   libsample/events/attributes.cpp libsample/events/attributes.h \
   libsample/events/event.cpp libsample/events/event.h \
+  libsample/events/event_parser.cpp libsample/events/event_parser.h \
+  libsample/events/generic_events.cpp libsample/events/generic_events.h \
   libsample/events/open_event.cpp libsample/events/open_event.h \
+  libsample/events/pmu.cpp libsample/events/pmu.h \
+  libsample/events/ratios.h \
+  libsample/events/tracepoints.cpp libsample/events/tracepoints.h \
+  libsample/events/vendor_events.cpp libsample/events/vendor_events.h \
   libsample/store/format.cpp libsample/store/format.h \
   libsample/store/image_copies.cpp libsample/store/image_copies.h \
   libsample/store/readers.cpp libsample/store/readers.h \
@@ -62,6 +69,7 @@ libsample_libreport_a_SOURCES = \
   libsample/report/archive.cpp libsample/report/archive.h \
   libsample/report/caveats.cpp libsample/report/caveats.h \
   libsample/report/debuginfod.cpp libsample/report/debuginfod.h \
+  libsample/report/derived.cpp libsample/report/derived.h \
   libsample/report/document.cpp libsample/report/document.h \
   libsample/report/find_sessions.cpp libsample/report/find_sessions.h \
   libsample/report/json.cpp \

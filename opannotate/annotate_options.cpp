@@ -57,6 +57,8 @@ std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs
                                 counted(listed[i].samples, "sample"), profile.events[i].row.name,
                                 assembly ? "code to show" : "source text"));
   }
+  for (const DerivedColumn& column : style.derived)
+    lines.push_back(fmt::format("After the events' figures: {}", column.ratio->title));
   return comment_block(lines);
 }
 

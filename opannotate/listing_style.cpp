@@ -16,12 +16,13 @@ std::string ListingStyle::counts(const Costs& costs) const {
     cells.push_back(
         fmt::format("{:6} {}", costs[i].samples, percent_label(costs[i].weight, total[i].weight)));
   }
+  for (const DerivedColumn& column : derived) cells.push_back(column.label(costs));
   return join(cells, "  ");
 }
 
 std::string ListingStyle::margin(const Costs* costs) const {
   const std::string numbers = costs != nullptr && has_samples(*costs) ? counts(*costs) + " " : "";
-  return fmt::format("{:{}}:", numbers, 16 * total.size() - 1);
+  return fmt::format("{:{}}:", numbers, 16 * total.size() + 9 * derived.size() - 1);
 }
 
 std::string ListingStyle::heated(std::string text, const Costs& costs) const {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "libsample/profile/profile.h"
+#include "libsample/report/derived.h"
 
 namespace opsample {
 
@@ -16,6 +16,7 @@ struct ListingStyle {
   bool inclusive = false;                // the margin also counts what a line inlines and calls
   bool colour = false;
   bool to_terminal = false;
+  std::vector<DerivedColumn> derived{};
 
   // "   343 76.9058", for each event.
   std::string counts(const Costs& costs) const;

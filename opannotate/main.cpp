@@ -25,6 +25,7 @@ int run(const Arguments& arguments) {
   }
   options.threshold = request.threshold;
   options.style.total = profile.total();
+  options.style.derived = derived_columns(profile);
   // First, since they may be why there turns out to be nothing to list.
   notices(caveats(profile, options.assembly && !options.assembly->with_source ? Names::kFunctions
                                                                               : Names::kLines));

@@ -48,6 +48,7 @@ std::string data_text(const Profile& profile, const AnnotatedSource& source,
           "source", file != nullptr && file->text ? trim(file->text->line(row.position.line)) : "",
           file != nullptr && !file->text ? "the source file is " + file->problem : "");
       fields.add_cost(row.costs.own[event]);
+      document.add_ratios(row.costs.own);
       fields.add_cost(row.costs.inlined[event], "inlined_samples", "inlined_weight");
       if (options.style.inclusive)
         fields.add_cost(row.costs.all()[event], "inclusive_samples", "inclusive_weight");

@@ -1,11 +1,18 @@
 noinst_LIBRARIES += opctl/libopctl.a
 opctl_libopctl_a_SOURCES = \
   opctl/controller.cpp opctl/controller.h \
+  opctl/count_formats.cpp \
+  opctl/count_table.cpp opctl/count_table.h \
+  opctl/counters.cpp opctl/counters.h \
+  opctl/counting.cpp opctl/counting.h \
+  opctl/event_list.cpp opctl/event_list.h \
   opctl/listings.cpp opctl/listings.h \
+  opctl/machine_check.cpp \
   opctl/profiled_command.cpp opctl/profiled_command.h \
   opctl/recording.cpp opctl/recording.h \
   opctl/recording_options.cpp opctl/recording_options.h \
-  opctl/settings_file.cpp opctl/settings_file.h
+  opctl/settings_file.cpp opctl/settings_file.h \
+  opctl/waiter.cpp opctl/waiter.h
 
 bin_PROGRAMS += opctl/opctl
 opctl_opctl_SOURCES = opctl/opctl.cpp
@@ -16,6 +23,16 @@ bin_PROGRAMS += opctl/operf
 opctl_operf_SOURCES = opctl/operf.cpp
 opctl_operf_LDADD = opctl/libopctl.a $(CORE_LIBS)
 dist_man_MANS += man/operf.1
+
+bin_PROGRAMS += opctl/ocount
+opctl_ocount_SOURCES = opctl/ocount.cpp
+opctl_ocount_LDADD = opctl/libopctl.a $(CORE_LIBS)
+dist_man_MANS += man/ocount.1
+
+bin_PROGRAMS += opctl/ophelp
+opctl_ophelp_SOURCES = opctl/ophelp.cpp
+opctl_ophelp_LDADD = opctl/libopctl.a $(CORE_LIBS)
+dist_man_MANS += man/ophelp.1
 
 if REPORTS
 bin_PROGRAMS += opctl/oparchive

@@ -11,6 +11,7 @@
 #include "libsample/control/sharing.h"
 #include "libsample/store/image_copies.h"
 #include "libsample/store/session_writer.h"
+#include "opctl/event_list.h"
 #include "opctl/listings.h"
 #include "opctl/recording_options.h"
 #include "opctl/settings_file.h"
@@ -198,6 +199,8 @@ void Controller::show_status() {
   if (auto daemon = find_daemon()) status = daemon->call({.action = Action::kStatus}).status;
   print(status_text(path_, settings(), status));
 }
+
+void Controller::list_events() { print(events_text(arguments_.value("list-events").value_or(""))); }
 
 void Controller::list_sessions() { print(sessions_text(path_)); }
 

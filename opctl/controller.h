@@ -25,6 +25,7 @@ class Controller {
   void shut_down();
   void show_status();
   void list_sessions();
+  void list_events();
 
  private:
   void launch(bool sample);

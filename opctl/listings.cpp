@@ -5,7 +5,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/events/open_event.h"
+#include "libsample/events/event_parser.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"
 #include "opctl/recording_options.h"
@@ -19,7 +19,7 @@ std::string or_none(const std::vector<std::string>& items, std::string_view sepa
 
 std::vector<EventStatus> chosen_events(const Settings& settings) {
   std::vector<EventStatus> events;
-  for (const Event& event : parse_events(settings.events)) {
+  for (const Event& event : EventParser().parse(settings.events)) {
     events.push_back({event.name, event.period, event.period == 0 ? settings.frequency : 0,
                       event.kernel, event.user});
   }
@@ -110,23 +110,6 @@ std::string sessions_text(const std::string& directory) {
       text += row(name, "-", "-", "-", size, error.what());
     }
   }
-  return text;
-}
-
-std::string events_text() {
-  const Cpu cpu = online_cpus().front();
-  std::string text;
-  std::vector<std::string> missing;
-  for (Event event : named_events()) {
-    event.kernel = false;
-    const int refusal = probe_event(event, Tid{0}, cpu);
-    if (is_permission_error(refusal)) {
-      throw Error("{}", explain_refusal(refusal, event, Tid{0}, Restrictions::of_this_process()));
-    }
-    if (refusal == 0) text += fmt::format("{:24}{}\n", event.name, event_description(event.name));
-    if (refusal != 0) missing.push_back(event.name);
-  }
-  if (!missing.empty()) text += fmt::format("\nNot on this machine: {}\n", join(missing, ", "));
   return text;
 }
 

@@ -13,6 +13,5 @@ namespace opsample {
 std::string status_text(const std::string& directory, const Settings& settings,
                         const std::optional<Status>& daemon);
 std::string sessions_text(const std::string& directory);
-std::string events_text();
 
 }  // namespace opsample

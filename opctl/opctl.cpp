@@ -4,7 +4,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "opctl/controller.h"
-#include "opctl/listings.h"
+#include "opctl/event_list.h"
 #include "opctl/recording_options.h"
 
 namespace opsample {
@@ -39,8 +39,10 @@ std::vector<Command> commands() {
       {{"status", 0, "", "show the daemon, its settings and its cost"},
        call<&Controller::show_status>},
       {{"sessions", 0, "", "list the stored sessions"}, call<&Controller::list_sessions>},
-      {{"list-events", 'l', "", "list the events that this machine has"},
-       [](Controller&) { print(events_text()); }},
+      {{"list-events", 'l', "[WORD]", "list the events that can be opened here"},
+       call<&Controller::list_events>},
+      {{"check", 0, "", "say what may be sampled here, and how to allow more"},
+       [](Controller&) { print(machine_check_text()); }},
       {{"init", 0, "", "nothing: there is no module to load"},
        [](Controller&) { notice("there is no module to load; `opctl --start` begins sampling"); }},
       {{"deinit", 0, "", "the same as --shutdown"}, call<&Controller::shut_down>},

@@ -3,6 +3,8 @@
 #include <grp.h>
 #include <unistd.h>
 
+#include <csignal>
+
 #include "libsample/base/error.h"
 #include "libsample/base/identity.h"
 #include "libsample/base/text.h"
@@ -33,6 +35,11 @@ std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, boo
       ::_exit(kExitCannotRun);  // never run it as root instead
     }
   });
+}
+
+void let_go_of(Child& command) {
+  command.send_signal(SIGTERM);
+  command.detach();
 }
 
 void explain_exit(const ChildExit& exit) {

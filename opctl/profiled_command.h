@@ -17,6 +17,9 @@ int check_command(const std::string& name);
 // Forks the command and holds it before its exec. `as_sudo_user` gives up root for it.
 std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user);
 
+// Asks a command that has outlived its measurement to end, and doesn't wait for it.
+void let_go_of(Child& command);
+
 // Adds what the status alone doesn't say.
 void explain_exit(const ChildExit& exit);
 

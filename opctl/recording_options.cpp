@@ -1,5 +1,6 @@
 #include "opctl/recording_options.h"
 
+#include <array>
 #include <filesystem>
 #include <map>
 
@@ -34,6 +35,7 @@ void name_ids(std::vector<std::string>& parts, std::string_view noun, const std:
 
 std::vector<Option> common_recording_options() {
   return {
+      {"preset", 0, "NAME", "pick the events for ipc, cache, branch or memory"},
       {"frequency", 'F', "HZ", "samples a second per CPU, for events without a COUNT (997)"},
       {"cpu", 'C', "LIST", "sample only these CPUs, such as 0,2-3"},
       {"tid", 0, "LIST", "sample only these threads"},
@@ -50,6 +52,14 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
   for (auto [key, value] : arguments.options()) {
     if (key == "events") key = "event";
     if (key == "no-vmlinux") std::tie(key, value) = std::pair("vmlinux", kNoVmlinux);
+    if (key == "preset") {
+      // Each page fault is the first touch of a page, and its stack says whose.
+      constexpr std::array kEvents{"cycles,instructions", "cache-references,cache-misses",
+                                   "branches,branch-misses", "page-faults:1"};
+      const std::size_t preset = choose(value, "--preset", {"ipc", "cache", "branch", "memory"});
+      std::tie(key, value) = std::pair("event", kEvents.at(preset));
+      if (preset == kEvents.size() - 1) given.try_emplace("callgraph");
+    }
     if (!Settings::has_key(key)) continue;
     if (trim(value).empty() && key != "callgraph") throw UsageError("--{} needs a value", key);
     const bool is_list = key == "event" || key == "image" || key == "cpu" || key == "pid" ||

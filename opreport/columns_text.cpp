@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "libsample/report/derived.h"
 #include "libsample/report/labels.h"
 #include "opreport/columns.h"
 
@@ -31,6 +32,7 @@ class ColumnsPrinter {
         line.add(std::to_string(row.inclusive[i].samples), 11);
         line.add(percent_label(row.inclusive[i].weight, report_.total[i].weight), 9);
       }
+      for (const DerivedColumn& column : derived_) line.add(column.label(row.costs), 9);
       for (const NameColumn& column : columns_) line.add(column.cell(row.key), column.width);
       text += line.finish();
       Costs running(row.costs.size());
@@ -59,6 +61,8 @@ class ColumnsPrinter {
       line.add("inclusive", 11);
       line.add("%", 9);
     }
+    for (const DerivedColumn& column : derived_)
+      line.add(fmt::format("{:>7}", column.ratio->title), 9);
     for (const NameColumn& column : columns_) line.add(column.title, column.width);
     return line.finish();
   }
@@ -88,6 +92,7 @@ class ColumnsPrinter {
   const FlatReport& report_;
   const Layout& layout_;
   std::vector<NameColumn> columns_;
+  std::vector<DerivedColumn> derived_ = derived_columns(report_.profile);
   Costs running_;
   std::size_t address_digits_ = 8;
 };

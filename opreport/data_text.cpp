@@ -40,6 +40,7 @@ void add_leaves(Document& document, const std::vector<Row>& rows, const FlatRepo
       add_group_fields(fields, row.key, report.layout.grouping);
       add_code(fields, row.key, report);
       fields.add_cost(row.costs[event]);
+      document.add_ratios(row.costs);
       if (!row.inclusive.empty())
         fields.add_cost(row.inclusive[event], "inclusive_samples", "inclusive_weight");
     }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "libsample/base/text.h"
+#include "libsample/report/derived.h"
 #include "libsample/report/labels.h"
 #include "opreport/flat_report.h"
 
@@ -23,16 +24,21 @@ std::string titles(const FlatReport& report, std::string_view indent) {
     events += fmt::format("{:>{}}|", title, kTitleWidth);
     columns += "  samples|      %|";
   }
+  for (const DerivedColumn& column : derived_columns(report.profile))
+    columns += fmt::format("{:>7}|", column.ratio->title);
   return fmt::format("{0}{1}\n{0}{2}\n{0}{3}\n", indent, events, columns,
                      std::string(columns.size(), '-'));
 }
 
-std::string row_text(const Costs& costs, const Costs& whole, const std::string& name) {
+std::string row_text(const FlatReport& report, const Costs& costs, const Costs& whole,
+                     const std::string& name) {
   std::string text;
   for (std::size_t i = 0; i < costs.size(); ++i) {
     text +=
         fmt::format("{:9} {} ", costs[i].samples, percent_label(costs[i].weight, whole[i].weight));
   }
+  for (const DerivedColumn& column : derived_columns(report.profile))
+    text += column.label(costs) + " ";
   return text + name + "\n";
 }
 
@@ -43,13 +49,13 @@ std::string images_text(const FlatReport& report) {
   std::string text = titles(report, "");
   for (const Row& row : report.rows) {
     const CodeImage* subject = row.children.empty() ? row.key.image : row.key.application;
-    text += row_text(row.costs, report.total, image_label(*subject, layout.full_paths));
+    text += row_text(report, row.costs, report.total, image_label(*subject, layout.full_paths));
     if (row.children.empty() ||
         (row.children.front().costs == row.costs && row.children.front().key.image == subject))
       continue;
     text += titles(report, "\t");
     for (const Row& child : row.children) {
-      text += "\t" + row_text(child.costs, layout.global_percent ? report.total : row.costs,
+      text += "\t" + row_text(report, child.costs, layout.global_percent ? report.total : row.costs,
                               image_label(*child.key.image, layout.full_paths));
     }
   }

@@ -141,7 +141,8 @@ void PerfFile::read_attributes(Section section, std::uint64_t entry_size) {
     Attribute& attribute = attributes_.emplace_back();
     attribute.attr = fit_attribute(reader.bytes(entry_size - sizeof(Section)));
     const auto ids = read(reader.read<Section>());
-    if (!ids || (id_bytes += ids->size()) > size_) throw Error("an event's ids are malformed");
+    id_bytes += ids ? ids->size() : 0;
+    if (!ids || id_bytes > size_) throw Error("an event's ids are malformed");
     for (ByteReader each(*ids); !each.empty();) attribute.ids.push_back(each.u64());
   }
 }

@@ -4,7 +4,7 @@
 
 #include "libsample/base/byte_reader.h"
 #include "libsample/base/text.h"
-#include "libsample/events/event.h"
+#include "libsample/events/generic_events.h"
 
 namespace opsample {
 namespace {
@@ -57,8 +57,7 @@ void PerfSurvey::add_attribute(const PerfFile::Attribute& attribute) {
   std::optional<std::size_t> index;
   if (attr.type != PERF_TYPE_SOFTWARE || attr.config != PERF_COUNT_SW_DUMMY) {
     index = description_.events.size();
-    const Event event{
-        .name = event_name(attr.type, attr.config), .type = attr.type, .config = attr.config};
+    const Event event{event_name(attr.type, attr.config), {{attr.type, attr.config}}};
     description_.events.push_back({.name = event.name,
                                    .unit = std::string(event.unit()),
                                    .period = attr.freq != 0 ? 0 : attr.sample_period,

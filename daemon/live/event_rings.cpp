@@ -43,26 +43,39 @@ std::uint64_t EventRings::Stream::newly_lost(std::uint64_t total) {
   return lost_reported - before;
 }
 
-EventRings::EventRings(SamplingPlan& plan) : poller_(::epoll_create1(EPOLL_CLOEXEC)) {
+EventRings::EventRings(SamplingPlan& plan) : plan_(plan), poller_(::epoll_create1(EPOLL_CLOEXEC)) {
   if (!poller_) throw errno_error("cannot watch the rings");
   // A thread that starts meanwhile may or may not inherit the events. Starting over is the one way
   // to sample it exactly once.
   constexpr int kAttempts = 5;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    const std::vector<Target> targets = list_targets(plan);
-    open_events(plan, targets);
-    if (list_targets(plan) == targets) break;
+    const std::vector<Target> targets = list_targets();
+    tracking_.clear();
+    sampling_.clear();
+    for (const Cpu cpu : plan.tracked_cpus) open_on(cpu, targets);
+    if (list_targets() == targets) break;
   }
-  map_rings(plan);
-  for (Stream& stream : sampling_) connect(stream);
-  for (Stream& stream : tracking_) {
-    connect(stream);
-    stream.last_record = monotonic_now();
-    for (const Fd& event : stream.events) ::ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  if (sampling_.empty()) throw Error("the process to profile has exited");
+  map_rings();
+  connect_rings();
+}
+
+void EventRings::reopen(Cpu cpu) {
+  std::erase_if(tracking_, [&](const Stream& stream) { return stream.cpu == cpu; });
+  std::erase_if(sampling_, [&](const Stream& stream) { return stream.cpu == cpu; });
+  try {
+    open_on(cpu, list_targets());
+    map_rings();
+    connect_rings();
+  } catch (const Error&) {
+    std::erase_if(tracking_, [](const Stream& stream) { return !stream.ring; });
+    std::erase_if(sampling_, [](const Stream& stream) { return !stream.ring; });
+    throw;
   }
 }
 
-std::vector<EventRings::Target> EventRings::list_targets(const SamplingPlan& plan) {
+std::vector<EventRings::Target> EventRings::list_targets() const {
+  const SamplingPlan& plan = plan_;
   if (plan.per_cpu) return {{std::nullopt, true, false}};
   std::set<Pid> whole(plan.pids.begin(), plan.pids.end());
   if (plan.command) whole.insert(*plan.command);
@@ -79,41 +92,59 @@ std::vector<EventRings::Target> EventRings::list_targets(const SamplingPlan& pla
   return targets;
 }
 
-void EventRings::open_events(const SamplingPlan& plan, const std::vector<Target>& targets) {
-  const auto open_stream = [&](const perf_event_attr& attr, std::size_t index, Cpu cpu,
-                               bool samples) {
-    const auto event = static_cast<EventIndex>(index);
-    Stream stream{PerfDecoder(attr, event, cpu), event, cpu};
-    for (const Target& target : targets) {
-      if (samples && !target.is_sampled) continue;
-      perf_event_attr own = attr;
-      if (samples && !target.with_children) own.inherit = 0;
-      if (Fd opened = open_event(own, target.thread, cpu)) {
-        stream.events.push_back(std::move(opened));
-      } else if (const int refusal = errno; refusal != ESRCH) {
-        throw Error("{}", explain_refusal(refusal, plan.events[index], target.thread,
-                                          Restrictions::of_this_process()));
-      }
-    }
-    if (stream.events.empty()) throw Error("the process to profile has exited");
-    return stream;
+void EventRings::open_on(Cpu cpu, const std::vector<Target>& targets) {
+  const auto keep = [](std::vector<Stream>& streams, Stream stream) {
+    if (!stream.events.empty()) streams.push_back(std::move(stream));
   };
-  tracking_.clear();
-  sampling_.clear();
-  for (const Cpu cpu : plan.tracked_cpus) {
-    tracking_.push_back(open_stream(tracking_attributes(plan.options), 0, cpu, false));
-  }
-  for (std::size_t index = 0; index < plan.events.size(); ++index) {
-    const perf_event_attr attr = sampling_attributes(plan.events[index], plan.options);
-    for (const Cpu cpu : plan.sampled_cpus)
-      sampling_.push_back(open_stream(attr, index, cpu, true));
+  keep(tracking_, open_stream(tracking_attributes(plan_.options), std::nullopt, cpu, targets));
+  if (!plan_.samples_every_cpu && std::ranges::count(plan_.sampled_cpus, cpu) == 0) return;
+  for (std::size_t index = 0; index < plan_.events.size(); ++index) {
+    const Event& event = plan_.events[index];
+    if (const EventCode* code = event.code_for(cpu))
+      keep(sampling_,
+           open_stream(sampling_attributes(event, *code, plan_.options), index, cpu, targets));
   }
 }
 
-void EventRings::map_rings(SamplingPlan& plan) {
+EventRings::Stream EventRings::open_stream(const perf_event_attr& attr,
+                                           std::optional<std::size_t> event, Cpu cpu,
+                                           const std::vector<Target>& targets) const {
+  const auto index = static_cast<EventIndex>(event.value_or(0));
+  Stream stream{PerfDecoder(attr, index, cpu), index, cpu};
+  for (const Target& target : targets) {
+    if (event && !target.is_sampled) continue;
+    perf_event_attr own = attr;
+    if (event && !target.with_children) own.inherit = 0;
+    if (Fd opened = open_event(own, target.thread, cpu,
+                               event ? leader_of(*event, cpu, target.thread) : -1)) {
+      stream.events.push_back(std::move(opened));
+      stream.threads.push_back(target.thread);
+    } else if (const int refusal = errno;
+               refusal != ESRCH &&
+               (refusal == EMFILE || std::ranges::count(online_cpus(), cpu) > 0)) {
+      throw Error("{}", explain_refusal(refusal, plan_.events[raw(index)], target.thread,
+                                        Restrictions::of_this_process()));
+    }
+  }
+  return stream;
+}
+
+int EventRings::leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const {
+  const unsigned group = plan_.events[event].group;
+  if (group == 0) return -1;
+  for (const Stream& stream : sampling_) {
+    if (stream.cpu != cpu || plan_.events[raw(stream.event)].group != group) continue;
+    const auto own = std::ranges::find(stream.threads, thread);
+    if (own != stream.threads.end())
+      return stream.events[static_cast<std::size_t>(own - stream.threads.begin())].get();
+  }
+  return -1;
+}
+
+void EventRings::map_rings() {
   constexpr unsigned kMostHalvings = 18;
   unsigned halvings = 0;
-  while (!try_to_map(plan, halvings)) {
+  while (!try_to_map(halvings)) {
     if ((errno != EPERM && errno != ENOMEM) || ++halvings > kMostHalvings) {
       throw Error(
           "cannot map the sample rings: {}; raise `ulimit -l` or kernel.perf_event_mlock_kb, or "
@@ -122,16 +153,21 @@ void EventRings::map_rings(SamplingPlan& plan) {
     }
   }
   if (halvings == 0) return;
-  plan.notices.push_back(fmt::format(
+  plan_.notices.push_back(fmt::format(
       "the limit on locked memory allows rings of only {} a CPU, so samples may be lost; raise "
       "`ulimit -l` or kernel.perf_event_mlock_kb",
       format_size(sampling_.front().memory.bytes().size() - page_size())));
 }
 
-bool EventRings::try_to_map(const SamplingPlan& plan, unsigned halvings) {
-  for (Stream& stream : tracking_) stream.memory = {};
-  for (Stream& stream : sampling_) stream.memory = {};
+bool EventRings::try_to_map(unsigned halvings) {
+  const SamplingPlan& plan = plan_;
+  for (auto* streams : {&tracking_, &sampling_}) {
+    for (Stream& stream : *streams) {
+      if (!stream.ring) stream.memory = {};
+    }
+  }
   const auto map = [&](Stream& stream, std::size_t wanted, std::size_t least) {
+    if (stream.ring) return true;
     const std::size_t size = std::max({wanted >> halvings, least, page_size()});
     stream.memory = MemoryMapping::shared(stream.events.front().get(), page_size() + size);
     return static_cast<bool>(stream.memory);
@@ -148,7 +184,19 @@ bool EventRings::try_to_map(const SamplingPlan& plan, unsigned halvings) {
          std::ranges::all_of(sampling_, map_sampling);
 }
 
-void EventRings::connect(Stream& stream) {
+void EventRings::connect_rings() {
+  for (Stream& stream : tracking_) connect(stream, true);
+  for (Stream& stream : sampling_) connect(stream, is_sampling_);
+}
+
+void EventRings::also_watch(int fd) const {
+  epoll_event interest{.events = EPOLLIN, .data = {}};
+  ::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, fd, &interest);
+}
+
+void EventRings::connect(Stream& stream, bool enable) const {
+  if (stream.ring) return;
+  stream.last_record = monotonic_now();
   stream.ring.emplace(stream.memory.bytes());
   const int owner = stream.events.front().get();
   for (const Fd& event : stream.events) {
@@ -158,10 +206,12 @@ void EventRings::connect(Stream& stream) {
         ::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, event.get(), &interest) != 0) {
       throw errno_error("cannot connect an event to its ring");
     }
+    if (enable) ::ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
   }
 }
 
 void EventRings::set_sampling(bool on) {
+  is_sampling_ = on;
   for (const Stream& stream : sampling_) {
     for (const Fd& event : stream.events) {
       if (::ioctl(event.get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0) {
@@ -231,18 +281,29 @@ void EventRings::read_samples(const Consume& consume) {
   }
 }
 
+Counted EventRings::read_count(const Stream& stream, std::uint64_t& lost) const {
+  Counted total{.event = stream.event};
+  for (const Fd& event : stream.events) {
+    std::array<std::uint64_t, 4> values{};  // the last only with PERF_FORMAT_LOST
+    if (::read(event.get(), values.data(), sizeof values) < 0) return stream.reported;
+    total.count += values[0];
+    total.enabled += Nanoseconds(values[1]);
+    total.running += Nanoseconds(values[2]);
+    lost += values[3];
+  }
+  // A task's event for one CPU is enabled wherever the task runs. The events of all CPUs together
+  // cover that time once; those of some CPUs say nothing of sharing a counter.
+  const auto cpus = std::ranges::count(sampling_, stream.event, &Stream::event);
+  if (!plan_.per_cpu)
+    total.enabled = cpus == std::ssize(tracking_) ? total.enabled / cpus : total.running;
+  if (!plan_.events[raw(stream.event)].is_hardware()) total.enabled = total.running;
+  return total;
+}
+
 void EventRings::read_counts(MonotonicTime time, const Consume& consume) {
   for (Stream& stream : sampling_) {
-    Counted total{.event = stream.event};
     std::uint64_t lost = 0;
-    for (const Fd& event : stream.events) {
-      std::array<std::uint64_t, 4> values{};  // the last only with PERF_FORMAT_LOST
-      if (::read(event.get(), values.data(), sizeof values) < 0) continue;
-      total.count += values[0];
-      total.enabled += Nanoseconds(values[1]);
-      total.running += Nanoseconds(values[2]);
-      lost += values[3];
-    }
+    const Counted total = read_count(stream, lost);
     const Counted before = std::exchange(stream.reported, total);
     consume({time, Counted{stream.event, total.count - before.count, total.enabled - before.enabled,
                            total.running - before.running}});

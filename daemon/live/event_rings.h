@@ -22,7 +22,11 @@ class EventRings {
 
   // Readable when there is a tracking record, or a ring of samples is half full.
   int fd() const { return poller_.get(); }
+  // Makes fd() readable when this is.
+  void also_watch(int fd) const;
   void set_sampling(bool on);
+  // A CPU's events stay stopped once it has been offline. Read its rings and counts first.
+  void reopen(Cpu cpu);
 
   // Returns the time from which tracking records may have been lost, if any were.
   std::optional<MonotonicTime> drain_tracking(const Consume& consume);
@@ -39,6 +43,7 @@ class EventRings {
     EventIndex event;
     Cpu cpu;
     std::vector<Fd> events{};  // one for each attached thread; all write to the first's ring
+    std::vector<std::optional<Tid>> threads{};  // of each of those
     MemoryMapping memory{};
     std::optional<Ring> ring{};
 
@@ -59,12 +64,21 @@ class EventRings {
     bool operator==(const Target&) const = default;
   };
 
-  static std::vector<Target> list_targets(const SamplingPlan& plan);
-  void open_events(const SamplingPlan& plan, const std::vector<Target>& targets);
-  void map_rings(SamplingPlan& plan);
-  bool try_to_map(const SamplingPlan& plan, unsigned halvings);
-  void connect(Stream& stream);
+  std::vector<Target> list_targets() const;
+  void open_on(Cpu cpu, const std::vector<Target>& targets);
+  // Without an event, it is the stream of tracking records.
+  Stream open_stream(const perf_event_attr& attr, std::optional<std::size_t> event, Cpu cpu,
+                     const std::vector<Target>& targets) const;
+  int leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const;
+  // These two take the streams that have no ring yet.
+  void map_rings();
+  void connect_rings();
+  bool try_to_map(unsigned halvings);
+  void connect(Stream& stream, bool enable) const;
+  Counted read_count(const Stream& stream, std::uint64_t& lost) const;
 
+  SamplingPlan& plan_;
+  bool is_sampling_ = false;
   std::vector<Stream> tracking_;
   std::vector<Stream> sampling_;
   Fd poller_;

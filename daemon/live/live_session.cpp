@@ -67,7 +67,8 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
 }
 
 void LiveSession::service() {
-  if (monotonic_now() >= next_drain_ || source_.samples_are_piling_up()) {
+  if (source_.take_system_changes(pipeline_) || monotonic_now() >= next_drain_ ||
+      source_.samples_are_piling_up()) {
     drain();
   } else {
     source_.read_tracking(pipeline_);
@@ -139,7 +140,7 @@ std::vector<std::string> LiveSession::account_for_command(const Request& request
   const Event& event = plan.events.front();
   const Cost seen = pipeline_.counter().totals().by_event.front();
   const bool measures_time = event.is_clock() || (event.name == "cycles" && event.period == 0);
-  if (plan.per_cpu || !measures_time || !event.user || plan.sampled_cpus != plan.tracked_cpus) {
+  if (plan.per_cpu || !measures_time || !event.user || !plan.samples_every_cpu) {
     return {};
   }
   const Nanoseconds used = request.command_user_time + request.command_system_time;

@@ -4,6 +4,8 @@
 #include "daemon/live/cgroups.h"
 #include "daemon/live/proc_files.h"
 #include "daemon/live/process_scan.h"
+#include "libsample/base/error.h"
+#include "libsample/cli/console.h"
 
 namespace opsample {
 namespace {
@@ -16,6 +18,7 @@ constexpr std::size_t kMostKnownCgroups = 50'000;
 
 LiveSource::LiveSource(const Settings& settings, const Launch& launch)
     : plan_(plan_sampling(settings, launch)), rings_(plan_) {
+  rings_.also_watch(changes_.fd());
   if (plan_.samples_kernel()) kernel_.emplace(settings.vmlinux, plan_.notices);
 }
 
@@ -97,7 +100,29 @@ bool LiveSource::drain(Pipeline& pipeline, MonotonicTime horizon) {
   if (monotonic_now() - tidied_ >= 1s) tidy(pipeline);
   const bool slice_has_ended = pipeline.advance(horizon);
   rings_.release_samples();
+  if (!new_cpus_.empty()) follow_new_cpus(pipeline);
   return slice_has_ended;
+}
+
+bool LiveSource::take_system_changes(Pipeline& pipeline) {
+  SystemChanges::News news = changes_.take();
+  if (news.modules_changed) read_modules(pipeline);
+  if (plan_.per_cpu) new_cpus_.merge(news.cpus_online);
+  return !new_cpus_.empty();
+}
+
+void LiveSource::follow_new_cpus(Pipeline& pipeline) {
+  read_counts(pipeline);
+  for (const Cpu cpu : std::exchange(new_cpus_, {})) {
+    try {
+      rings_.reopen(cpu);
+    } catch (const Error& error) {
+      notice(fmt::format("CPU {} came online, and is not sampled: {}", raw(cpu), error.what()));
+    }
+  }
+  // What ran there before its events were open left no records.
+  pipeline.add({monotonic_now(), ScanBegan{}});
+  scan(pipeline, true);
 }
 
 void LiveSource::tidy(Pipeline& pipeline) {
@@ -113,7 +138,7 @@ void LiveSource::read_counts(Pipeline& pipeline) {
 
 void LiveSource::read_modules(Pipeline& pipeline) {
   if (!kernel_ || !kernel_->is_detailed()) return;
-  // The kernel writes no record of a module; all that is known is that it came after the last look.
+  // All that is known of a module's time is that it came after the last look.
   const MonotonicTime since = std::exchange(modules_read_, monotonic_now());
   for (Mapped& change : kernel_->module_changes(read_kernel_file("/proc/modules"))) {
     pipeline.add({since, std::move(change)});

@@ -8,6 +8,7 @@
 #include "daemon/live/event_rings.h"
 #include "daemon/live/kernel_layout.h"
 #include "daemon/live/live_images.h"
+#include "daemon/live/system_changes.h"
 #include "daemon/pipeline.h"
 
 namespace opsample {
@@ -26,6 +27,8 @@ class LiveSource {
   void describe_system(Pipeline& pipeline);
   void set_sampling(bool on) { rings_.set_sampling(on); }
 
+  // Notes the modules that came or went. Returns whether a CPU came online, and a drain is due.
+  bool take_system_changes(Pipeline& pipeline);
   // Opens the files that have been mapped, while their processes still live.
   void read_tracking(Pipeline& pipeline);
   // Whether a file has been mapped for the first time, which may not be there for long.
@@ -39,12 +42,15 @@ class LiveSource {
  private:
   void complete(Record& record, Pipeline& pipeline);
   void tidy(Pipeline& pipeline);
+  void follow_new_cpus(Pipeline& pipeline);
   void scan(Pipeline& pipeline, bool everything);
   void read_modules(Pipeline& pipeline);
   void name_cgroups(Pipeline& pipeline);
 
   SamplingPlan plan_;
   std::optional<KernelLayout> kernel_;
+  SystemChanges changes_;
+  std::set<Cpu> new_cpus_;
   EventRings rings_;
   LiveImages images_;
   std::set<CgroupId> known_cgroups_;

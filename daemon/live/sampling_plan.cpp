@@ -8,22 +8,13 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/events/event_parser.h"
 #include "libsample/events/open_event.h"
 
 namespace opsample {
 namespace {
 
 constexpr std::uint64_t kNanosecondsPerSecond = 1'000'000'000;
-
-std::vector<Cpu> choose_cpus(const std::vector<Cpu>& wanted, const std::vector<Cpu>& online) {
-  for (const Cpu cpu : wanted) {
-    if (std::ranges::count(online, cpu) == 0) {
-      throw Error("CPU {} is not online; give --cpu some of {}, or --cpu=all", raw(cpu),
-                  format_cpu_list(online));
-    }
-  }
-  return wanted.empty() ? online : wanted;
-}
 
 // A thread to try the events on.
 Tid first_target(const SamplingPlan& plan) {
@@ -55,19 +46,20 @@ bool should_sample_per_cpu(const SamplingPlan& plan, const Launch& launch) {
     return event.period == 1 || event.name == "task-clock";
   };
   return !launch.per_task && std::ranges::none_of(plan.events, needs_task) &&
-         probe_event(parse_event("cpu-clock"), std::nullopt, plan.sampled_cpus.front()) == 0;
+         probe_event(parse_event("cpu-clock"), std::nullopt, plan.sampled_cpus) == 0;
 }
 
 void fit_events(SamplingPlan& plan, const Restrictions& restrictions) {
   const auto thread = plan.per_cpu ? std::nullopt : std::optional(first_target(plan));
-  const Cpu cpu = plan.sampled_cpus.front();
+
   bool dropped_kernel = false;
   const auto fit = [&](Event& event) {
-    int refusal = probe_event(event, thread, cpu);
-    if (is_permission_error(refusal) && thread && event.kernel && event.user) {
+    int refusal = probe_event(event, thread, plan.sampled_cpus);
+    if (is_permission_error(refusal) && thread && event.kernel && event.user &&
+        !event.happens_in_kernel()) {
       event.kernel = false;
       dropped_kernel = true;
-      refusal = probe_event(event, thread, cpu);
+      refusal = probe_event(event, thread, plan.sampled_cpus);
     }
     return refusal;
   };
@@ -146,9 +138,10 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   const Restrictions restrictions = Restrictions::of_this_process();
   check_clock();
   SamplingPlan plan;
-  plan.events = parse_events(settings.events);
+  plan.events = EventParser().parse(settings.events);
   plan.tracked_cpus = online_cpus();
-  plan.sampled_cpus = choose_cpus(settings.cpus, plan.tracked_cpus);
+  plan.sampled_cpus = choose_cpus(settings.cpus);
+  plan.samples_every_cpu = settings.cpus.empty();
   plan.pids = settings.pids;
   plan.tids = settings.tids;
   if (launch.command != Pid{}) plan.command = launch.command;
@@ -160,6 +153,9 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   plan.options.inherit = !plan.per_cpu;
   plan.options.enable_on_exec = !plan.per_cpu && plan.command;
   plan.options.features = probe_features(plan.sampled_cpus.front());
+  // A task's events can wait on a CPU that is offline, and can't be added to its children later.
+  if (!plan.per_cpu) plan.tracked_cpus = present_cpus();
+  if (plan.samples_every_cpu) plan.sampled_cpus = plan.tracked_cpus;
   return plan;
 }
 

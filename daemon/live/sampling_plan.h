@@ -18,6 +18,8 @@ struct SamplingPlan {
   std::vector<Cpu> sampled_cpus;
   std::vector<Cpu> tracked_cpus;  // all: a process may map a file on one CPU and run it on another
 
+  bool samples_every_cpu = true;
+
   // Either the events see whole CPUs, or they are attached to these processes or threads.
   bool per_cpu = true;
   std::vector<Pid> pids;

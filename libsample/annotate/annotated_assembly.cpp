@@ -123,7 +123,7 @@ std::vector<AnnotatedPiece> annotate_assembly(const Profile& profile,
       // Where no function is known, only the sampled address is sure to start an instruction.
       const Range<ElfAddress> range = site.extent.contains(*site.address)
                                           ? site.extent
-                                          : Range{*site.address, *site.address + 1};
+                                          : Range<ElfAddress>{*site.address, *site.address + 1};
       if (pieces.empty() || pieces.back().range != range) {
         pieces.push_back(
             {&annotated.emplace_back(AnnotatedPiece{function.key.function, {}}), range});

@@ -42,6 +42,9 @@ Child::Child(const std::vector<std::string>& command, const std::function<void()
   if (pid < 0) throw errno_error("cannot start {}", command.front());
   if (pid == 0) {
     ours = Fd();
+    sigset_t none;  // the mask would pass through exec
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
     if (prepare) prepare();
     char go = 0;
     if (TEMP_FAILURE_RETRY(::read(theirs.get(), &go, 1)) == 1) {

@@ -107,6 +107,20 @@ std::string join_list(std::span<const std::string> items) {
   return list;
 }
 
+std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
+  const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
+  return parse_integer<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
+}
+
+std::string csv_cell(std::string_view text) {
+  std::string cell = printable(text);
+  if (cell.find_first_of("=+-@") == 0) cell.insert(0, 1, '\'');
+  if (cell.find_first_of(",\";") == std::string::npos) return cell;
+  std::string quoted = "\"";
+  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
 std::string hex_string(std::string_view bytes) {
   std::string result;
   for (const char byte : bytes) result += fmt::format("{:02x}", static_cast<unsigned char>(byte));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -33,6 +34,9 @@ std::optional<T> parse_integer(std::string_view text, int base = 10) {
   return value;
 }
 
+// In decimal, or in hex after "0x".
+std::optional<std::uint64_t> parse_unsigned(std::string_view text);
+
 std::string hex_string(std::string_view bytes);
 std::string_view base_name(std::string_view path);
 // Shell patterns, in which `*` also crosses `/`.
@@ -42,6 +46,8 @@ bool path_matches(const std::string& pattern, std::string_view path);
 
 // Users' text for a terminal or a line-based format: control characters become \xNN.
 std::string printable(std::string_view text);
+// Quoted where it must be, and never a formula to a spreadsheet.
+std::string csv_cell(std::string_view text);
 // One word for a command that the user is told to type.
 std::string shell_word(std::string_view text);
 // "1 sample", "2 samples".

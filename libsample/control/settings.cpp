@@ -8,6 +8,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/events/event_parser.h"
 
 namespace opsample {
 namespace {
@@ -38,8 +39,14 @@ std::string format_ids(const std::vector<Id>& ids) {
 }
 
 void set_events(Settings& settings, Value value) {
-  settings.events = list_unless(value, "default");
-  parse_events(settings.events);
+  settings.events = is_word(value, "default") ? "" : trim(value);
+  try {
+    EventParser().parse(settings.events);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error&) {
+    // It is well-formed. What this machine lacks is said when the daemon starts.
+  }
 }
 
 void set_vmlinux(Settings& settings, Value value) {
@@ -102,7 +109,7 @@ struct Key {
 };
 
 constexpr auto kKeys = std::to_array<Key>({
-    {"event", set_events, [](const Settings& s) { return join_list(s.events); }},
+    {"event", set_events, [](const Settings& s) { return s.events; }},
     {"frequency",
      [](Settings& s, Value v) { s.frequency = parse_count(v, "--frequency", 1, 1'000'000); },
      [](const Settings& s) { return std::to_string(s.frequency); }},

@@ -19,7 +19,8 @@ inline constexpr std::uint32_t kDefaultStackCopy = 32 << 10;
 
 // How to record. `opctl` remembers these; `operf` takes them from its command line alone.
 struct Settings {
-  std::vector<std::string> events;  // none: cycles, or cpu-clock where there is no PMU
+  std::string
+      events;  // as EventParser takes them; empty: cycles, or cpu-clock where there is no PMU
   std::uint64_t frequency = kDefaultFrequency;
   std::vector<std::string> images;  // none: all
   std::vector<Cpu> cpus;            // none: all

@@ -5,8 +5,7 @@
 namespace opsample {
 namespace {
 
-perf_event_attr common_attributes(const SamplingOptions& options) {
-  perf_event_attr attr{};
+perf_event_attr with_records(perf_event_attr attr, const SamplingOptions& options) {
   attr.size = sizeof attr;
   attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attr.sample_id_all = 1;
@@ -34,14 +33,26 @@ void ask_for_stacks(perf_event_attr& attr, const StackOptions& stacks) {
 
 }  // namespace
 
-perf_event_attr sampling_attributes(const Event& event, const SamplingOptions& options) {
-  perf_event_attr attr = common_attributes(options);
-  attr.type = event.type;
-  attr.config = event.config;
-  attr.sample_type |= PERF_SAMPLE_IP;
+perf_event_attr counting_attributes(const Event& event, const EventCode& code) {
+  perf_event_attr attr{};
+  attr.size = sizeof attr;
+  attr.type = code.type;
+  attr.config = code.config;
+  attr.config1 = code.config1;
+  attr.config2 = code.config2;
+  attr.disabled = 1;
   attr.exclude_kernel = event.kernel ? 0 : 1;
   attr.exclude_hv = attr.exclude_kernel;
   attr.exclude_user = event.user ? 0 : 1;
+  attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  return attr;
+}
+
+perf_event_attr sampling_attributes(const Event& event, const EventCode& code,
+                                    const SamplingOptions& options) {
+  perf_event_attr attr = with_records(counting_attributes(event, code), options);
+  attr.sample_type |= PERF_SAMPLE_IP;
+  attr.precise_ip = event.is_hardware() ? event.precision & kMostPrecise : 0;
   attr.enable_on_exec = options.enable_on_exec ? 1 : 0;
   if (event.period == 0) {
     attr.freq = 1;
@@ -53,13 +64,12 @@ perf_event_attr sampling_attributes(const Event& event, const SamplingOptions& o
   }
   if (options.stacks) ask_for_stacks(attr, *options.stacks);
   if (options.features.cgroups) attr.sample_type |= PERF_SAMPLE_CGROUP;
-  attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   if (options.features.lost_count) attr.read_format |= PERF_FORMAT_LOST;
   return attr;  // a watermark of 0 wakes the reader when the ring is half full
 }
 
 perf_event_attr tracking_attributes(const SamplingOptions& options) {
-  perf_event_attr attr = common_attributes(options);
+  perf_event_attr attr = with_records({}, options);
   attr.type = PERF_TYPE_SOFTWARE;
   attr.config = PERF_COUNT_SW_DUMMY;
   attr.sample_period = 1;

@@ -43,7 +43,10 @@ struct SamplingOptions {
 };
 
 // An event that samples. It starts disabled.
-perf_event_attr sampling_attributes(const Event& event, const SamplingOptions& options);
+perf_event_attr sampling_attributes(const Event& event, const EventCode& code,
+                                    const SamplingOptions& options);
+// One that only counts. It starts disabled too.
+perf_event_attr counting_attributes(const Event& event, const EventCode& code);
 
 // The event that reports mappings, names, forks and exits, and wakes its reader for each.
 perf_event_attr tracking_attributes(const SamplingOptions& options);

@@ -5,34 +5,50 @@
 #include <string_view>
 #include <vector>
 
+#include "libsample/base/types.h"
+
 namespace opsample {
 
 inline constexpr std::uint64_t kDefaultFrequency = 997;  // prime: no lockstep with timers
+inline constexpr unsigned kMostPrecise = 3;
 
-// An event to sample, as the user asked for it.
-struct Event {
-  std::string name;        // canonical, without modifiers
-  std::uint32_t type = 0;  // perf_event_attr's type and config
+// What perf_event_attr calls an event on one PMU.
+struct EventCode {
+  std::uint32_t type = 0;
   std::uint64_t config = 0;
-  std::uint64_t period = 0;  // events per sample; 0 samples by frequency
+  std::uint64_t config1 = 0;
+  std::uint64_t config2 = 0;
+  std::vector<Cpu> cpus{};  // none: every CPU
+
+  bool operator==(const EventCode&) const = default;
+};
+
+// An event as the user asked for it.
+struct Event {
+  std::string name;              // canonical, without modifiers
+  std::vector<EventCode> codes;  // a hybrid machine has one for each kind of core
+  std::uint64_t period = 0;      // events per sample; 0 samples by frequency
   bool kernel = true;
   bool user = true;
+  unsigned precision = kMostPrecise;  // the most that is asked for
+  unsigned group = 0;                 // the events of a group are counted at the same times
 
+  // Null if the CPU's PMU doesn't have the event.
+  const EventCode* code_for(Cpu cpu) const;
+  bool is_hardware() const;
   // The clocks count nanoseconds; everything else counts occurrences.
   bool is_clock() const;
+  // Counting it in user space alone would give a zero that means nothing.
+  bool happens_in_kernel() const;
   std::string_view unit() const { return is_clock() ? "ns" : "events"; }
   std::string name_with_modifier() const;
 };
 
-// NAME[:u|:k] or NAME:COUNT[:UNITMASK[:KERNEL[:USER]]], in any letter case.
-Event parse_event(std::string_view text);
-// Each item may itself be a comma-separated list.
-std::vector<Event> parse_events(const std::vector<std::string>& lists);
-
-// The name of an event that is known only by its code.
-std::string event_name(std::uint32_t type, std::uint64_t config);
-std::string_view event_description(std::string_view name);
-// The events that have a name, each once.
-std::vector<Event> named_events();
+// An event that can be asked for, as it is listed.
+struct ListedEvent {
+  std::string name;
+  std::string description{};
+  std::vector<std::string> unit_masks{};  // each with its description
+};
 
 }  // namespace opsample

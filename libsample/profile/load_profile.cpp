@@ -26,8 +26,8 @@ class SessionLoader {
     load_events();
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
     for (const FrameRow& frame : session_.rows<FrameRow>()) frames_[frame.id] = {frame};
-    for (ProcessRow& process : session_.rows<ProcessRow>())
-      processes_[process.id] = {std::move(process)};
+    for (const ProcessRow& process : session_.rows<ProcessRow>())
+      processes_[process.id] = {process};
 
     if (detail.stacks) load_stacks();
     const bool needs_counts = detail.threads || detail.cpus || !callers_.empty();
@@ -38,7 +38,8 @@ class SessionLoader {
       profile_.events[*event].stored += total.cost.samples;
       if (process.row.idle && !selection_.idle) profile_.events[*event].idle += total.cost.samples;
       if (!needs_counts)
-        add(*event, process.task, process, nullptr, kUnknownCpu, total.frame, nullptr, total.cost);
+        add(*event, process.task, process, nullptr, kUnknownCpu, total.frame, nullptr,
+            scaled(total.event, total.cost));
     });
     if (needs_counts) load_counts(detail);
   }
@@ -71,6 +72,7 @@ class SessionLoader {
     for (const EventRow& row : session_.rows<EventRow>()) {
       std::optional<std::size_t>& index = events_[row.id];
       if (!selection_.selects(row)) continue;
+      if (running_share(row) < 1) running_shares_[row.id] = running_share(row);
       const auto known = std::ranges::find_if(
           profile_.events, [&](const EventTotals& event) { return event.row.name == row.name; });
       index = static_cast<std::size_t>(known - profile_.events.begin());
@@ -105,7 +107,7 @@ class SessionLoader {
 
   void load_counts(Detail detail) {
     absl::flat_hash_map<ThreadId, Thread> threads;
-    for (ThreadRow& thread : session_.rows<ThreadRow>()) threads[thread.id] = {std::move(thread)};
+    for (const ThreadRow& thread : session_.rows<ThreadRow>()) threads[thread.id] = {thread};
     const SliceId last{std::numeric_limits<std::int64_t>::max()};
     session_.for_each_count(SliceId{}, last, [&](const CountRow& count) {
       const auto event = at(events_, count.key.event);
@@ -116,7 +118,7 @@ class SessionLoader {
           detail.threads ? &thread.row : nullptr, detail.cpus ? count.key.cpu : kUnknownCpu,
           count.key.frame,
           detail.stacks && count.key.stack != StackId{} ? at(callers_, count.key.stack) : nullptr,
-          count.cost);
+          scaled(count.key.event, count.cost));
     });
   }
 
@@ -130,6 +132,14 @@ class SessionLoader {
         entries_.try_emplace({event, *task, cpu, site, callers}, profile_.entries.size());
     if (is_new) profile_.entries.push_back({event, *task, cpu, site, callers});
     profile_.entries[known->second].cost += cost;
+  }
+
+  // The weight that the event would have had with a counter of its own.
+  Cost scaled(EventId event, Cost cost) const {
+    const auto share = running_shares_.find(event);
+    if (share != running_shares_.end())
+      cost.weight = static_cast<std::uint64_t>(static_cast<double>(cost.weight) / share->second);
+    return cost;
   }
 
   const Site* site_of(FrameId frame) {
@@ -157,6 +167,7 @@ class SessionLoader {
   Profile& profile_;
   ImageCatalog& catalog_;
   absl::flat_hash_map<EventId, std::optional<std::size_t>> events_;
+  absl::flat_hash_map<EventId, double> running_shares_;
   absl::flat_hash_map<FrameId, Place> frames_;
   absl::flat_hash_map<ProcessId, Process> processes_;
   absl::flat_hash_map<std::tuple<std::size_t, const Task*, Cpu, const Site*, const Caller*>,

@@ -100,6 +100,14 @@ struct Loss {
   std::uint64_t incidents = 0;
 };
 
+// The part of the time in which the event had a counter; 1 unless it had to share one.
+inline double running_share(const EventRow& event) {
+  constexpr double kAsGoodAsAll = 0.99;
+  const double share =
+      event.running.count() > 0 ? in_seconds(event.running) / in_seconds(event.enabled) : 1;
+  return share < kAsGoodAsAll ? share : 1;
+}
+
 // The events of one name, over all runs.
 struct EventTotals {
   EventRow row;  // the first run's, with the counts and times of all
@@ -107,6 +115,7 @@ struct EventTotals {
   std::uint64_t idle = 0;  // 0 if idle time is among the entries
   std::map<LossCause, Loss> losses{};
 
+  double running_share() const { return opsample::running_share(row); }
   std::uint64_t lost() const {
     std::uint64_t samples = 0;
     for (const auto& [cause, loss] : losses) samples += loss.samples;

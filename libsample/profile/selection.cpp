@@ -7,7 +7,7 @@
 #include "libsample/base/child.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
-#include "libsample/events/event.h"
+#include "libsample/events/generic_events.h"
 #include "libsample/symbols/demangle.h"
 
 namespace opsample {
@@ -28,11 +28,8 @@ bool is_within_cgroup(const std::string& pattern, std::string_view cgroup) {
 
 bool names_event(const std::string& word, const std::string& event) {
   if (glob_matches(lower_case(word), lower_case(event))) return true;
-  try {
-    return parse_event(word).name == event;
-  } catch (const UsageError&) {
-    return false;
-  }
+  const GenericEvent* generic = find_generic_event(word);
+  return generic != nullptr && generic->name == event;
 }
 
 // "f" and "f<long>" both mean "long f[abi:cxx11]<long>(long)". A word with parameters is no

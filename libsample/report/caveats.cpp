@@ -125,6 +125,12 @@ void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lin
 std::vector<std::string> caveats(const Profile& profile, Names names) {
   std::vector<std::string> lines = profile.notices;
   for (const EventTotals& event : profile.events) {
+    if (event.running_share() < 1) {
+      lines.push_back(
+          fmt::format("{} had a counter for only {:.0f}% of the time, and its weights are scaled "
+                      "up; record fewer events at once",
+                      event.row.name, 100 * event.running_share()));
+    }
     for (const auto& [cause, loss] : event.losses)
       lines.push_back("warning: " + describe_loss(event, cause, loss));
   }

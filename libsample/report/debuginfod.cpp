@@ -1,6 +1,5 @@
 #include "libsample/report/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
 #include <cstdlib>
@@ -8,17 +7,15 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/file.h"
+#include "libsample/base/shared_library.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 
 namespace opsample {
 
-struct Debuginfod::Library {
-  template <class Signature>
-  Signature* function(const char* name) const {
-    return reinterpret_cast<Signature*>(::dlsym(handle, name));
-  }
+struct Debuginfod::Library : SharedLibrary {
+  Library() : SharedLibrary(DEBUGINFOD_SONAME) {}
 
   // `find` takes the client, and where to put the path.
   template <class Find>
@@ -54,8 +51,6 @@ struct Debuginfod::Library {
     return path.get();
   }
 
-  // Never closed: libcurl doesn't clean up after itself.
-  void* handle = ::dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
   std::mutex one_at_a_time;
   bool has_warned = false;
 };
@@ -73,7 +68,7 @@ Debuginfod::Debuginfod(const std::string& urls) : library_(std::make_unique<Libr
   if (!environment(DEBUGINFOD_URLS_ENV_VAR)) {
     throw UsageError("--debuginfod needs a server: give --debuginfod=URL, or set DEBUGINFOD_URLS");
   }
-  if (library_->handle == nullptr)
+  if (!*library_)
     throw Error("--debuginfod needs {}; install the package libdebuginfod1", DEBUGINFOD_SONAME);
 }
 

@@ -11,15 +11,7 @@ struct CsvCell {
   std::string operator()(std::nullptr_t) const { return {}; }
   std::string operator()(const std::vector<Fields>& /*list*/) const { return {}; }
   std::string operator()(const auto& number) const { return fmt::format("{}", number); }
-  std::string operator()(const std::string& text) const {
-    std::string cell = printable(text);
-    // A spreadsheet would run such a name as a formula.
-    if (cell.find_first_of("=+-@") == 0) cell.insert(0, "'");
-    if (cell.find_first_of(",\";") == std::string::npos) return cell;
-    std::string quoted = "\"";
-    for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
-    return quoted + '"';
-  }
+  std::string operator()(const std::string& text) const { return csv_cell(text); }
 };
 
 }  // namespace
@@ -62,6 +54,11 @@ void Fields::add_frames(const Site& site) {
 void Fields::add_cost(Cost cost, std::string_view samples_key, std::string_view weight_key) {
   add(samples_key, cost.samples);
   add(weight_key, cost.weight);
+}
+
+void Document::add_ratios(const Costs& costs) {
+  for (const DerivedColumn& column : derived)
+    rows.back().add(column.ratio->key, column.value(costs));
 }
 
 Fields& Document::add_row(std::size_t event) {

@@ -9,13 +9,13 @@
 #include <variant>
 #include <vector>
 
-#include "libsample/profile/profile.h"
+#include "libsample/report/derived.h"
 
 namespace opsample {
 
 class Fields;
 // CSV leaves out the lists.
-using Value = std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, std::string,
+using Value = std::variant<std::nullptr_t, bool, std::int64_t, std::uint64_t, double, std::string,
                            std::vector<Fields>>;
 
 // A row's fields, in order.
@@ -56,6 +56,10 @@ struct Document {
   Costs shown;  // the sum of the rows
   std::vector<Fields> rows{};
 
+  std::vector<DerivedColumn> derived = derived_columns(profile);
+
+  // Adds to the last row. Each event's row of one place has the same ratios.
+  void add_ratios(const Costs& costs);
   // Starts a row of this event.
   Fields& add_row(std::size_t event);
 };

@@ -16,17 +16,12 @@ Json event_json(const EventTotals& event, Cost shown) {
                       {"samples", loss.samples},
                       {"duration_ns", loss.duration.count()}});
   }
-  return {{"name", event.row.name},
-          {"unit", event.row.unit},
-          {"samples", shown.samples},
-          {"weight", shown.weight},
-          {"idle", event.idle},
-          {"filtered", event.stored - event.idle - shown.samples},
-          {"lost", event.lost()},
-          {"losses", losses},
-          {"counted", event.row.counted},
-          {"period", event.row.period},
-          {"frequency", event.row.frequency}};
+  return {{"name", event.row.name},       {"unit", event.row.unit},
+          {"samples", shown.samples},     {"weight", shown.weight},
+          {"idle", event.idle},           {"filtered", event.stored - event.idle - shown.samples},
+          {"lost", event.lost()},         {"losses", losses},
+          {"counted", event.row.counted}, {"running_share", event.running_share()},
+          {"period", event.row.period},   {"frequency", event.row.frequency}};
 }
 
 Json row_json(const Fields& row);

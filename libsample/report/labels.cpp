@@ -4,7 +4,7 @@
 
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/events/event.h"
+#include "libsample/events/generic_events.h"
 
 namespace opsample {
 namespace {
@@ -24,6 +24,8 @@ std::string totals_line(const EventTotals& event, Cost shown) {
     line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
   if (event.row.kernel != event.row.user)
     line += event.row.user ? " in user space" : " in the kernel";
+  if (event.running_share() < 1)
+    line += fmt::format(", scaled up from {:.0f}% of the time", 100 * event.running_share());
   std::vector<std::string> left_out;
   if (event.idle > 0) {
     left_out.push_back(

@@ -23,8 +23,9 @@ bool has_dwarf(const ElfFile& elf) {
 std::uint32_t checksum_of(const Fd& file) {
   std::string buffer(1 << 20, '\0');
   std::uint32_t checksum = 0;
-  for (std::uint64_t offset = 0; const std::size_t got = read_at(file, offset, buffer);
-       offset += got) {
+  std::uint64_t offset = 0;
+  while (const std::size_t got = read_at(file, offset, buffer)) {
+    offset += got;
     checksum = ::libdeflate_crc32(checksum, buffer.data(), got);
   }
   return checksum;

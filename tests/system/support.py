@@ -202,6 +202,10 @@ class Lab:
     def assembly(self, *arguments, **options):
         return Report(self.run("opannotate", "-a", "--format=json", *arguments, **options))
 
+    def change_session(self, sql):
+        with closing(sqlite3.connect(self.database)) as store, store:
+            store.execute(sql)
+
     def give_to(self, user):
         os.chown(self.folder, user, user)
 

@@ -2,84 +2,123 @@
 
 import base64
 import io
+import json
 import re
 import shutil
 import tarfile
 
 import pytest
-from stacks import CHAIN_FLAGS, ending_in, folded
-from support import SOURCE, assert_share, line_of, need
+from hardware import assert_loop_is_counted, assert_split_by_both_events
+from stacks import ending_in, folded
+from support import SOURCE, assert_share, need
 
 BOARD = SOURCE / "build-arm64"
 SYSROOT = BOARD / "sysroot"
-QEMU = """qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on -smp 2 -m 1024
+QEMU = """qemu-system-aarch64 -M virt -smp 2 -m 1024
     -nic none -display none -serial stdio -no-reboot"""
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
 export PATH=/bin:/opctl OPSAMPLE_SESSION_DIR=/session
-opctl --start && /chains split && opctl --save=flat && opctl --shutdown
-for way in split qsort signal; do operf -g /chains $way && opctl --save=$way; done
-operf --unwind=fp /chains split && opctl --save=fp
-find /session/images -size +100k -exec rm {} +
+{}
+find /session/images -size +100k -exec rm {{}} +
 echo BEGIN; tar cz session | base64; echo END
 poweroff -f
 """
+ON_BOARD = "--image-path=root"
 
 
-def boot(lab):
+def make_root(lab, script):
     root = lab.folder / "root"
     for folder in ("bin", "dev", "proc", "sys", "tmp", "opctl", "daemon", "lib"):
         (root / folder).mkdir(parents=True)
-    flags = [*CHAIN_FLAGS[:2], "-fno-optimize-sibling-calls", "-mbranch-protection=standard"]
-    lab.build("root/chains", "chains.c", compiler="aarch64-linux-gnu-gcc", flags=flags)
+    flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-mbranch-protection=standard"]
+    for name in ("chains", "counted_loops", "kernel_hash"):
+        lab.build(f"root/{name}", f"{name}.c", compiler="aarch64-linux-gnu-gcc", flags=flags)
     shutil.copy(SYSROOT / "bin/busybox", root / "bin")
-    needed = [
-        shutil.copy(BOARD / name, root / name)
-        for name in ("opctl/opctl", "opctl/operf", "daemon/opsampled")
-    ]
+    for module in ("af_alg", "algif_hash", "wp512"):
+        shutil.copy(next(SYSROOT.glob(f"lib/modules/*/kernel/crypto/{module}.ko")), root)
+    programs = ["opctl/opctl", "opctl/operf", "opctl/ocount", "opctl/ophelp", "daemon/opsampled"]
+    needed = [shutil.copy(BOARD / name, root / name) for name in programs]
     for file in needed:
         for name in re.findall(r"NEEDED.*\[(.*)\]", lab.run("readelf", "-d", file).stdout):
             if not (root / "lib" / name).exists():
                 needed.append(
                     shutil.copy(next(SYSROOT.glob(f"**/aarch64-linux-gnu/{name}")), root / "lib")
                 )
-    (root / "init").write_text(INIT)
+    (root / "init").write_text(INIT.format(script))
     (root / "init").chmod(0o755)
     lab.run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 > ../initrd", cwd=root)
-    arguments = [
-        "-kernel",
-        BOARD / "kernel",
-        "-initrd",
-        "initrd",
-        "-append",
-        "console=ttyAMA0 quiet loglevel=0 panic=-1",
-    ]
-    console = lab.run(*QEMU.split(), *arguments, input="").stdout
+
+
+def boot(lab, processor, script):
+    """Runs the script on the board, brings its sessions here, and returns what it printed."""
+    if not (BOARD / "daemon/opsampled").exists():
+        pytest.skip("needs scripts/build-arm64 to have been run")
+    need("qemu-system-aarch64", "aarch64-linux-gnu-gcc", "cpio")
+    make_root(lab, script)
+    kernel = ["-kernel", BOARD / "kernel", "-initrd", "initrd"]
+    kernel += ["-append", "console=ttyAMA0 quiet loglevel=0 panic=-1"]
+    console = lab.run(*QEMU.split(), *processor.split(), *kernel, input="").stdout
     packed = re.search(r"BEGIN(.*)END", console, re.S)
     assert packed, console
     tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed[1]))).extractall(lab.folder)
     return console[: packed.start()]
 
 
-def test_board_records_cycles_and_stacks_that_are_read_on_the_host(lab):
-    if not (BOARD / "daemon/opsampled").exists():
-        pytest.skip("needs scripts/build-arm64 to have been run")
-    need("qemu-system-aarch64", "aarch64-linux-gnu-gcc", "cpio")
-    console = boot(lab)
-    assert "Using default event: cycles" in console and "error" not in console, console
-    on_board = "--image-path=root"
+# With -icount the board's clock goes by instructions, and its PMU counts those too.
+COUNTERS = """
+opctl --start && /counted_loops 40000000 && opctl --save=default
+insmod af_alg.ko; insmod algif_hash.ko; insmod wp512.ko; /kernel_hash && opctl --save=module
+echo 0 > /sys/devices/system/cpu/cpu1/online; echo 1 > /sys/devices/system/cpu/cpu1/online
+opctl --dump && taskset 2 /counted_loops 20000000 && opctl --save=hotplug && opctl --shutdown
+operf -e '{cycles:4100003,instructions:4100003}' /counted_loops 80000000 && opctl --save=both
+ocount --format=json -e instructions:u /counted_loops 10000000
+ocount --format=json -e instructions:u,r8,r8:u,cpu/event=8/,cpu/event=8/u \\
+    -e cpu/event=17/,cpu/event=17/u,r11,r11:u /counted_loops 20000000
+operf -e L1-dcache-load-misses true
+ophelp
+"""
 
-    lines = lab.annotation("session:flat", on_board, "chains")
-    assert lines.top("symbol") == "leaf" and lines.top("line") == line_of("chains.c", "leaf")
-    assert lab.report("-l", "session:flat", "--idle").top("symbol", image="vmlinux")
+
+def test_boards_counters_modules_and_cpus(lab):
+    console = boot(lab, "-accel tcg,thread=single -cpu cortex-a57 -icount shift=0", COUNTERS)
+    assert "Using default event: cycles" in console, console
+    (error,) = re.findall("error: .*", console)
+    assert "cannot sample L1-dcache-load-misses: its PMU has no such event" in error
+    assert re.search(r"Hardware events:\s+cycles .*\s+instructions ", console)
+
+    functions = lab.report("-l", "session:default", ON_BOARD, "counted_loops")
+    assert_share(functions.samples(symbol="quarter"), functions.total, 0.25)
+    assert_split_by_both_events(lab, "session:both", ON_BOARD)
     listing = lab.run(
-        "opannotate", "-a", "-i", "leaf", "session:flat", "--objdump=aarch64-linux-gnu-objdump"
-    ).stdout
-    assert "b.ne" in listing
+        "opannotate", "-a", "session:both", ON_BOARD, "--objdump=aarch64-linux-gnu-objdump"
+    )
+    assert "b.ne" in listing.stdout
 
+    hashing = lab.report("-l", "session:module", "kernel_hash")
+    assert hashing.share(image="wp512") > 0.8 and hashing.top("symbol").startswith("wp512_")
+    assert (
+        lab.report("-l", "session:hotplug", "cpu:1", ON_BOARD).samples(symbol="three_quarters") > 80
+    )
+
+    alone, shared = re.findall(r'^\{"format_version".*', console, re.M)
+    assert_loop_is_counted(alone, 10**7)
+    row = json.loads(shared)["rows"][0]
+    assert row["running_share"] < 0.95 and row["count"] == pytest.approx(8 * 2 * 10**7, rel=0.2)
+
+
+STACKS = """
+for way in split qsort signal; do operf -g /chains $way && opctl --save=$way; done
+operf --unwind=fp /chains split && opctl --save=fp
+"""
+
+
+def test_boards_stacks_unwind_through_signed_return_addresses(lab):
+    console = boot(lab, "-cpu max,pauth-impdef=on", STACKS)
+    assert "error" not in console, console
     for session in ("split", "fp"):
-        leaves = ending_in(folded(lab, f"session:{session}", on_board), "leaf")
+        leaves = ending_in(folded(lab, f"session:{session}", ON_BOARD), "leaf")
         assert {path[-4:] for path in leaves} == {
             ("main", f"function_{n}", "delay", "leaf") for n in (1, 2)
         }
@@ -90,7 +129,7 @@ def test_board_records_cycles_and_stacks_that_are_read_on_the_host(lab):
         ("qsort", r"main;.*;compare"),
         ("signal", "main;interrupted;[^;]+;handler"),
     ]:
-        leaves = ending_in(folded(lab, f"session:{session}", on_board), "leaf")
+        leaves = ending_in(folded(lab, f"session:{session}", ON_BOARD), "leaf")
         assert leaves and all(
             re.fullmatch(rf"_start;.*;{chain};delay;leaf", ";".join(path)) for path in leaves
-        ), leaves
+        )

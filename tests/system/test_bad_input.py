@@ -48,7 +48,7 @@ def test_no_permission_names_the_smallest_change(lab):
 
 
 def test_event_asked_for_by_name_is_never_swapped(lab):
-    if "\ncycles " in "\n" + lab.run("opctl", "--list-events").stdout:
+    if lab.run("ophelp", "--get-default-event").stdout == "cycles\n":
         pytest.skip("needs a machine without hardware counters")
     assert "--event=cpu-clock" in lab.refusal("operf", "-e", "cycles", "true")
     assert lab.run("operf", "true").stderr.count("cpu-clock timer") == 1

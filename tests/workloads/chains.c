@@ -10,7 +10,7 @@ volatile int done;
 
 // A leaf: with frame pointers, GCC gives it no frame of its own.
 SEPARATE void leaf(void) {
-  for (int turn = 0; turn < 100000; ++turn) __asm__ volatile("");  // line:leaf
+  for (int turn = 0; turn < 100000; ++turn) __asm__ volatile("");
 }
 
 SEPARATE void delay(double ms) {

@@ -5,6 +5,7 @@
 #include "daemon/perf_decoder.h"
 #include "daemon/record_sorter.h"
 #include "libsample/events/attributes.h"
+#include "libsample/events/event_parser.h"
 #include "tests/unit/support.h"
 
 namespace opsample {
@@ -44,7 +45,9 @@ TEST(Ring, RecordsThatWrapComeOutWhole) {
 TEST(PerfDecoder, SampleIsWeighedByItsOwnPeriodOrTheFixedOne) {
   const std::string start = bytes_of(RuntimeAddress{0x1234}, Pid{5}, Tid{6}, std::uint64_t{77});
   const auto decode = [&](const char* event, const std::string& rest) {
-    const PerfDecoder decoder(sampling_attributes(parse_event(event), {}), EventIndex{1}, Cpu{3});
+    const Event parsed = parse_event(event);
+    const PerfDecoder decoder(sampling_attributes(parsed, parsed.codes.front(), {}), EventIndex{1},
+                              Cpu{3});
     const auto record =
         decoder.decode(record_of(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, start + rest));
     if (!record) throw Error("no record");

@@ -1,0 +1,96 @@
+#include <cstdlib>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
+#include "libsample/events/event_parser.h"
+#include "libsample/events/open_event.h"
+#include "opctl/event_list.h"
+
+namespace opsample {
+namespace {
+
+Syntax syntax() {
+  return {
+      .program = "ophelp",
+      .usage = "[OPTION]... [WORD]",
+      .summary =
+          "List the events that can be opened on this machine; with a word, those that mention it.",
+      .groups = {
+          {"Options",
+           {{"encode", 0, "EVENTS", "print the codes that the kernel would be given"},
+            {"check-events", 'e', "", "fail unless the events that follow can be sampled here"},
+            {"get-default-event", 'd', "",
+             "print the event that is sampled unless another is chosen"},
+            {"get-cpu-type", 'r', "", "print what libpfm4 takes this CPU for"},
+            {"cpu-type", 'c', "TYPE", "have libpfm4 assume this CPU, such as skl"},
+            {"xml", 'X'}}}}};
+}
+
+std::string codes_text(const std::string& list) {
+  std::string text;
+  for (const Event& event : EventParser().parse(list)) {
+    for (const EventCode& code : event.codes) {
+      text += fmt::format("{} type={} config={:#x}", printable(event.name_with_modifier()),
+                          code.type, code.config);
+      if (code.config1 != 0 || code.config2 != 0)
+        text += fmt::format(" config1={:#x} config2={:#x}", code.config1, code.config2);
+      text += code.cpus.empty() ? "\n" : fmt::format(" cpus={}\n", format_cpu_list(code.cpus));
+    }
+  }
+  return text;
+}
+
+int refusal_of(Event& event) {
+  int refusal = probe_event(event, Tid{0}, online_cpus());
+  if (is_permission_error(refusal) && event.user && !event.happens_in_kernel()) {
+    event.kernel = false;
+    refusal = probe_event(event, Tid{0}, online_cpus());
+  }
+  return refusal;
+}
+
+void check_events(const std::vector<std::string>& lists) {
+  if (lists.empty()) throw UsageError("--check-events needs the events to check");
+  for (Event& event : EventParser().parse(join(lists, ","))) {
+    if (const int refusal = refusal_of(event))
+      throw Error("{}", explain_refusal(refusal, event, Tid{0}, Restrictions::of_this_process()));
+  }
+}
+
+int run(const Arguments& arguments) {
+  if (arguments.has("xml"))
+    throw UsageError("there is no XML output; the plain list has one event a line");
+  const auto cpu_type = arguments.value("cpu-type");
+  if (cpu_type) {
+    ::setenv("LIBPFM_FORCE_PMU", cpu_type->c_str(), 1);
+    if (VendorEvents().cpu_types().empty())
+      throw UsageError(
+          "libpfm4 has no CPU type '{}'; they are such as skl, icx and amd64_fam19h_zen3",
+          *cpu_type);
+  }
+  if (const auto events = arguments.value("encode")) {
+    print(codes_text(*events));
+  } else if (arguments.has("check-events")) {
+    check_events(arguments.operands());
+  } else if (arguments.has("get-default-event")) {
+    Event cycles = parse_event("cycles");
+    print(refusal_of(cycles) == 0 ? "cycles\n" : "cpu-clock\n");
+  } else if (arguments.has("get-cpu-type")) {
+    const VendorEvents vendor;
+    if (!vendor.problem().empty()) throw Error("{}", vendor.problem());
+    print(join(vendor.cpu_types(), "\n") + "\n");
+  } else {
+    print(events_text(join(arguments.operands(), " "), cpu_type.has_value()));
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace opsample
+
+int main(int argc, char** argv) {
+  return opsample::run_program(argc, argv, opsample::syntax(), opsample::run);
+}

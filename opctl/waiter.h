@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "libsample/base/child.h"
+#include "libsample/base/signals.h"
+#include "libsample/control/settings.h"
+
+namespace opsample {
+
+// Waits for whatever ends a measurement: its command, its targets' exit, or a signal.
+class Waiter {
+ public:
+  // Fork the command first: signals are blocked from here on.
+  Waiter(const Settings& targets, Child* command);
+
+  enum class Reason { kTimeIsUp, kEnded, kInterrupted, kReadable };
+  // Also returns when `watched` becomes readable.
+  Reason wait(MonotonicTime deadline, int watched = -1);
+
+  // Set once the command has exited.
+  const std::optional<ChildExit>& exit() const { return exit_; }
+  bool was_interrupted() const { return interruptions_ > 0; }
+
+ private:
+  bool handle_signals();
+
+  const Settings& targets_;
+  Child* command_;
+  SignalQueue signals_{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD};
+  int interruptions_ = 0;
+  std::optional<ChildExit> exit_;
+};
+
+}  // namespace opsample
