@@ -23,6 +23,8 @@ Counters::Counters(std::vector<Event>& events, const std::vector<CountedPlace>& 
       event.kernel = false;
       refusal = open(opened, places);
     }
+    if (event.is_clock())
+      event.kernel = true;  // a clock counts the kernel's time whatever it is told
     if (refusal == 0) continue;
     opened.counters.clear();
     opened.problem =
@@ -30,8 +32,9 @@ Counters::Counters(std::vector<Event>& events, const std::vector<CountedPlace>& 
   }
   if (std::ranges::none_of(opened_, [](const Opened& opened) { return opened.problem.empty(); }))
     throw Error("{}", opened_.front().problem);
-  for (const Opened& opened : opened_) {
-    for (const Counter& counter : opened.counters) {
+  // A group's leader last: a member that is enabled after it may never be scheduled.
+  for (auto opened = opened_.rbegin(); opened != opened_.rend(); ++opened) {
+    for (const Counter& counter : opened->counters) {
       for (const Fd& part : counter.parts) {
         if (!options_.starts_at_exec) ::ioctl(part.get(), PERF_EVENT_IOC_ENABLE, 0);
       }

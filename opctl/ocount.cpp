@@ -130,6 +130,14 @@ int run(const Arguments& arguments) {
       .events = EventParser(EventUse::kCounting).parse(events.empty() ? kUsualEvents : events),
       .command = arguments.operands()};
   if (counting.events.empty()) throw UsageError("--events needs an event; `ophelp` lists them");
+  for (const Event& event : counting.events) {
+    if (event.is_clock() && event.user != event.kernel) {
+      throw UsageError(
+          "{} can't count user space and the kernel apart; leave out its modifier, or sample it "
+          "with operf",
+          event.name);
+    }
+  }
   read_targets(arguments, counting);
   read_times(arguments, counting);
   const auto format = arguments.has("brief-format")

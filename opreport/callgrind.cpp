@@ -92,7 +92,8 @@ std::string callgrind_profile(const Profile& profile) {
   const auto place = [&](const Function& function, const char* image_key, const char* file_key,
                          const char* name_key) {
     text += fmt::format("{}={}\n", image_key, images.refer_to(image_label(*function.image, true)));
-    text += fmt::format("{}={}\n", file_key, files.refer_to(file_of({}, function)));
+    if (file_key != nullptr)
+      text += fmt::format("{}={}\n", file_key, files.refer_to(file_of({}, function)));
     text += fmt::format("{}={}\n", name_key, names.refer_to(frame_label(function)));
   };
   const std::vector<FunctionCosts> functions = collect(profile);
@@ -109,7 +110,8 @@ std::string callgrind_profile(const Profile& profile) {
         text += fmt::format("{} 0\n",
                             line.line);  // callgrind_annotate trips over a file with calls alone
         const Function& called = *functions[callee - 1].function;
-        place(called, "cob", "cfi", "cfn");
+        // callgrind_annotate shortens the current file's path, and not a named one's.
+        place(called, "cob", file_of({}, called) == file ? nullptr : "cfi", "cfn");
         text += fmt::format("calls=1 {}\n", called.declared.line);  // sampling can't count calls
       }
       text += fmt::format("{}{}\n", line.line, samples_text(cost));

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "libsample/base/text.h"
+#include "libsample/cli/console.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/columns.h"
@@ -131,6 +132,10 @@ Rendered tree_report(const Profile& profile, const Layout& layout, double thresh
   Costs on_top(sum.size());
   for (const ShownNode& row : shown) {
     if (row.depth == 0) add_costs(on_top, row.node->inclusive);
+  }
+  if (!layout.has_threshold && shown.size() + 1 < tree.size()) {
+    notice(fmt::format("calls under {}% are left out; --threshold=0 shows them",
+                       kDefaultTreeThreshold));
   }
   return {tree_text(shown, tree.front().inclusive, layout, groups), on_top};
 }

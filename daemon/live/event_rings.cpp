@@ -31,7 +31,11 @@ std::size_t sample_ring_size(const SamplingPlan& plan, const Event& event) {
   std::uint64_t rate = plan.options.frequency;
   if (event.period != 0)
     rate = event.is_clock() ? 1'000'000'000 / event.period : kRateOfCountedEvents;
-  const std::uint64_t most = plan.sampled_cpus.size() * plan.events.size() > 16 ? 4 << 20 : 8 << 20;
+  const std::uint64_t rings = plan.sampled_cpus.size() * plan.events.size();
+  // Events that are all sampled, such as page faults, come in bursts.
+  const std::uint64_t largest = event.period == 1 ? 64 << 20 : 8 << 20;
+  const std::uint64_t most =
+      std::clamp<std::uint64_t>(std::bit_floor((128 << 20) / rings), 4 << 20, largest);
   return std::bit_ceil(std::clamp<std::uint64_t>(2 * rate * sample_size, 128 << 10, most));
 }
 
@@ -64,6 +68,9 @@ void EventRings::reopen(Cpu cpu) {
   std::erase_if(tracking_, [&](const Stream& stream) { return stream.cpu == cpu; });
   std::erase_if(sampling_, [&](const Stream& stream) { return stream.cpu == cpu; });
   try {
+    // The kernel lowers its limit by itself when interrupts take long, and then refuses more.
+    plan_.options.frequency =
+        std::min(plan_.options.frequency, Restrictions::of_this_process().highest_rate);
     open_on(cpu, list_targets());
     map_rings();
     connect_rings();
@@ -186,7 +193,8 @@ bool EventRings::try_to_map(unsigned halvings) {
 
 void EventRings::connect_rings() {
   for (Stream& stream : tracking_) connect(stream, true);
-  for (Stream& stream : sampling_) connect(stream, is_sampling_);
+  for (Stream& stream : sampling_) connect(stream, false);
+  if (is_sampling_) set_sampling(true);
 }
 
 void EventRings::also_watch(int fd) const {
@@ -212,7 +220,9 @@ void EventRings::connect(Stream& stream, bool enable) const {
 
 void EventRings::set_sampling(bool on) {
   is_sampling_ = on;
-  for (const Stream& stream : sampling_) {
+  // A group's leader last: a member that is enabled after it may never be scheduled.
+  for (auto next = sampling_.rbegin(); next != sampling_.rend(); ++next) {
+    const Stream& stream = *next;
     for (const Fd& event : stream.events) {
       if (::ioctl(event.get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0) {
         throw errno_error("cannot switch sampling on CPU {}", raw(stream.cpu));

@@ -138,9 +138,10 @@ StackEnding Unwinder::walk_by_rules(Walk& walk, Place place) {
     const Step step = step_out(*rule, architecture, walk.memory, walk.registers);
     if (step == Step::kImpossible) return StackEnding::kNoUnwindInfo;
     // The kernel's copy also stops at a page that is not in memory.
-    if (step == Step::kPastTheCopy)
+    if (step == Step::kPastTheCopy) {
       return walk.sample.stack->copy_is_full ? StackEnding::kCopyTooSmall
-                                             : StackEnding::kNotCaptured;
+                                             : StackEnding::kUntouchedPage;
+    }
     const RuntimeAddress resumes{walk.registers.get(architecture.program_counter).value_or(0)};
     const auto caller =
         add_caller(walk, resumes, rule->is_signal_frame);  // `rule` is stale after this

@@ -147,7 +147,8 @@ Event EventParser::parse_terms(std::string_view pmu_name, std::string_view terms
       event.codes.push_back(pmu.encode(join(own, ",")));
     }
   }
-  if (event.codes.empty() && own.empty()) event = find(pmu_name);  // as in "page-faults/period=10/"
+  if (event.codes.empty() && own.empty())
+    event = parse_one(pmu_name).front();  // as in "page-faults/period=10/"
   if (event.codes.empty()) {
     std::vector<std::string> names;
     for (const Pmu& pmu : pmus()) names.push_back(pmu.name);

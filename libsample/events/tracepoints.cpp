@@ -44,7 +44,9 @@ std::vector<std::string> Tracepoints::names(const std::string& pattern) const {
     if (!glob_matches(wanted.substr(0, wanted.find(':')), lower_case(system))) continue;
     for (const std::string& event : list_directory(folder_ + "/" + system)) {
       std::string name = fmt::format("{}:{}", system, event);
-      if (event != "enable" && event != "filter" && glob_matches(wanted, lower_case(name)))
+      // Not everything in the folder is an event, and some of ftrace's own have no id.
+      const std::string id = fmt::format("{}/{}/{}/id", folder_, system, event);
+      if (glob_matches(wanted, lower_case(name)) && ::access(id.c_str(), F_OK) == 0)
         found.push_back(std::move(name));
     }
   }

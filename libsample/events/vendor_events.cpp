@@ -85,6 +85,9 @@ std::optional<EventCode> VendorEvents::encode(const std::string& name) const {
   request.size = sizeof request;
   const int result = PFM(pfm_get_os_event_encoding)(name.c_str(), PFM_PLM0 | PFM_PLM3,
                                                     PFM_OS_PERF_EVENT, &request);
+  if (result == PFM_SUCCESS && attr.exclude_kernel + attr.exclude_user > 0) {
+    throw UsageError("in '{}', choose user space or the kernel with a final :u or :k", name);
+  }
   if (result == PFM_SUCCESS)
     return EventCode{attr.type, attr.config, attr.bp_addr, attr.bp_len};  // config1 and config2
   if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_NOTSUPP) return std::nullopt;

@@ -66,8 +66,11 @@ std::string_view cause_and_cure(StackEnding ending) {
     case StackEnding::kOverload:
       return "the daemon could not keep up; record at a lower rate, or with a larger --ring-size";
     case StackEnding::kNotCaptured:
-      return "the kernel could not copy them, as in an exec or where a page of the stack is not in "
-             "memory";
+      return "the kernel had no user stack to give, as during an exec";
+    case StackEnding::kUntouchedPage:
+      return "the kernel's copy stops at a page that is not in memory, such as the unused part of "
+             "a local array; build with -fno-omit-frame-pointer and record with --unwind=fp, or "
+             "with -fstack-clash-protection";
     case StackEnding::kFramePointer:
       return "they reach code without frame pointers; record with `operf -g`, which needs none";
     case StackEnding::kWhole: break;

@@ -63,7 +63,7 @@ std::string stacks_label(const Profile& profile, std::size_t event) {
   auto endings = profile.stack_endings(event);
   std::uint64_t all = 0;
   for (const auto& [ending, samples] : endings) all += samples;
-  if (all == 0) return "no stacks were recorded";
+  if (all == 0) return "no stacks";
   return fmt::format("{:.1f}% of the stacks are whole",
                      percent_of(endings[StackEnding::kWhole], all));
 }

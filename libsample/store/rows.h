@@ -44,6 +44,7 @@ enum class StackEnding {
   kNoUnwindInfo,
   kOverload,
   kNotCaptured,
+  kUntouchedPage,
   kFramePointer,  // where the kernel's walk stopped, which proves nothing
 };
 

@@ -19,6 +19,7 @@ QEMU = """qemu-system-aarch64 -M virt -smp 2 -m 1024
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
+echo 0 > /proc/sys/kernel/perf_cpu_time_max_percent  # emulated interrupts would be throttled
 export PATH=/bin:/opctl OPSAMPLE_SESSION_DIR=/session
 {}
 find /session/images -size +100k -exec rm {{}} +

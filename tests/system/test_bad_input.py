@@ -28,6 +28,7 @@ from support import ALICE, needs_root, sysctl
         ("opreport", 1, "operf COMMAND"),
         ("opreport --symbol", 2, "did you mean --symbols?"),
         ("opreport sesion:old", 2, "did you mean session:"),
+        ("ocount -e task-clock:u true", 2, "leave out its modifier"),
         ("opreport -t", 2, "needs a value"),
         ("opreport --sort=size", 2, "sample, image"),
         ("opreport -X", 2, "--format=json"),

@@ -91,7 +91,7 @@ def test_kernel_event_is_not_shown_as_zero_without_root(lab):
     assert "paranoid=1" in lab.refusal("operf", "-e", "cs", "true", user=ALICE)
     check = lab.run("opctl", "--check", user=ALICE).stdout
     assert re.search(
-        r"Your own programs +yes\nThe kernel +no: .*paranoid=1.*\nThe whole system +no: .*paranoid=0",
+        r"own programs +yes\nThe kernel +no: .*paranoid=1.*\nThe whole system +no: .*paranoid=0",
         check,
     )
 
@@ -149,6 +149,15 @@ def test_tracepoints_and_groups_are_sampled(lab):
     report = lab.report("-l")
     assert report.by("symbol", event=SYSCALL) == {"getppid": 100}
     assert report.samples(event="page-faults", symbol="main") >= 5000
+
+
+@needs_root
+def test_every_member_of_a_mixed_group_runs_on_whole_cpus(lab):
+    arguments = ["-s", "-e", "{cpu-clock,page-faults:1}", lab.build("known", "known_counts.c")]
+    lab.run("operf", *arguments)
+    assert lab.report("-l").samples(event="page-faults", symbol="main") >= 5000
+    arguments[2] = "{cpu-clock,page-faults}"
+    assert counts(lab, *arguments)["page-faults"] >= 5000
 
 
 def test_memory_preset_shows_the_path_that_touches_pages(lab):

@@ -107,6 +107,13 @@ def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(lab, w
     )
 
 
+def test_copy_that_stops_at_an_untouched_page_names_a_cure_that_works(lab):
+    lab.record("-g", build_chains(lab, "-fno-stack-clash-protection"), "sparse")
+    assert "-fstack-clash-protection" in lab.run("opreport", "--tree").stderr
+    lab.record("-g", build_chains(lab, "-fstack-clash-protection"), "sparse")
+    assert whole_share(lab, "-i", "leaf") == 1
+
+
 def test_larger_copy_reaches_deeper_and_a_depth_limit_cuts(lab):
     program = build_chains(lab)
     lab.record("--stack-size=64K", program, "recurse", "900")

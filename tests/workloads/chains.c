@@ -48,6 +48,13 @@ SEPARATE void big_frame(void) {
   delay(300);
 }
 
+SEPARATE void sparse_frame(void) {
+  volatile char room[22000];
+  room[0] = 0;
+  delay(300);
+  done = room[0];
+}
+
 SEPARATE void recurse(int levels) {
   volatile char room[32];
   room[0] = 0;
@@ -73,6 +80,7 @@ int main(int argc, char** argv) {
   }
   if (strcmp(argv[1], "qsort") == 0) qsort(pair, 2, sizeof pair[0], compare);
   if (strcmp(argv[1], "big") == 0) big_frame();
+  if (strcmp(argv[1], "sparse") == 0) sparse_frame();
   if (strcmp(argv[1], "realigned") == 0) realigned(argc * 16);
   if (strcmp(argv[1], "recurse") == 0) recurse(atoi(argv[2]));
   if (strcmp(argv[1], "signal") == 0) {
