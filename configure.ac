@@ -20,7 +20,7 @@ AC_SYS_LARGEFILE
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
 PKG_PROG_PKG_CONFIG
 
-AC_SUBST([AR_FLAGS], [cr])
+AC_SUBST([ARFLAGS], [cr])
 CXX="$CXX -std=c++20"
 AC_MSG_CHECKING([whether $CXX has C++20's library])
 AC_COMPILE_IFELSE(
