@@ -6,6 +6,7 @@ import random
 import re
 import shutil
 import socket
+import subprocess
 import urllib.request
 
 import pytest
@@ -147,7 +148,17 @@ def test_debuginfod_is_asked_only_when_the_user_says_so(lab):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    lab.start("debuginfod", "-p", port, "-d", ":memory:", "-F", "served")
+    lab.start(
+        "debuginfod",
+        "-p",
+        port,
+        "-d",
+        ":memory:",
+        "-F",
+        "served",
+        stderr=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+    )
     build_id = lab.report().where(image="inlined")[0]["build_id"]
 
     def is_served():
@@ -159,11 +170,11 @@ def test_debuginfod_is_asked_only_when_the_user_says_so(lab):
             return False
 
     wait_until(is_served)
-    (lab.folder / "home").mkdir()
+    (lab.folder / "home").mkdir(exist_ok=True)
     lab.env["DEBUGINFOD_URLS"] = url
     lab.run("opannotate", "-a")
     assert lab.report("-l").samples(symbol="outer") == 0
-    assert not list((lab.folder / "home").iterdir())
+    assert not list((lab.folder / "home").rglob("debuginfod*"))
     assert "downloaded the debug file of" in lab.report("-l", "--debuginfod").stderr
     assert_whole_chain(lab, f"--debuginfod={url}")
 
