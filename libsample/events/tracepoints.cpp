@@ -33,7 +33,8 @@ Tracepoints::Tracepoints(std::string folder) : folder_(std::move(folder)) {
   if (folder_.empty() && errno == EACCES) {
     problem_ = "only root may read tracefs; use sudo, or `sudo chmod -R o+rX /sys/kernel/tracing`";
   }
-  if (folder_.empty() && (mount_ = mount_privately())) folder_ = mount_.proc_path() + "/events";
+  if (folder_.empty()) mount_ = mount_privately();
+  if (mount_) folder_ = mount_.proc_path() + "/events";
   if (!folder_.empty()) problem_.clear();
 }
 
