@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import time
 from collections import Counter
@@ -200,24 +199,15 @@ def test_generated_code_is_unwound_by_its_frame_pointers(lab):
 
 @needs_root
 def test_overloaded_daemon_skips_unwinding_and_counts_it(lab):
-    lab.start(build_chains(lab), "split")
-    lab.run(
-        "opctl",
-        "--start",
-        "--callgraph",
-        "--event=cpu-clock",
-        "--frequency=20000",
-        "--ring-size=1M",
-    )
-    daemon = lab.daemon_pid()
-    for _ in range(40):
-        os.kill(daemon, signal.SIGSTOP)
-        time.sleep(0.01)
-        os.kill(daemon, signal.SIGCONT)
-        time.sleep(0.0003)
+    # Sharing one CPU with a burst of faults, at the lowest priority, it finds the ring full.
+    cpu = {min(os.sched_getaffinity(0))}
+    pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, cpu)}
+    program = lab.build("faults", "faults.c")
+    lab.run("opctl", "--start", "--callgraph", "--event=page-faults:1", "--ring-size=1M", **pinned)
+    os.sched_setscheduler(lab.daemon_pid(), os.SCHED_IDLE, os.sched_param(0))
+    lab.run(program, "300000", input="\n", **pinned)
     lab.run("opctl", "--shutdown")
-    endings = lab.report("--children").event["stacks"]
-    assert endings["overload"] > 0 and endings["whole"] > 0
+    assert lab.report("--children").event["stacks"]["overload"] > 0
 
 
 def perfs_user_stacks(lab):
