@@ -94,8 +94,15 @@ class Report:
     def samples(self, **wanted):
         return sum(row["samples"] for row in self.where(**wanted))
 
+    @property
+    def own_total(self):
+        """Without interrupts and readings of the clock, whose cost is the machine's affair."""
+        return sum(
+            row["samples"] for row in self.rows if row.get("image") not in ("vmlinux", "[vdso]")
+        )
+
     def share(self, **wanted):
-        return self.samples(**wanted) / self.total
+        return self.samples(**wanted) / self.own_total
 
     def by(self, key, **wanted):
         counts = Counter()

@@ -35,7 +35,7 @@ def test_time_split_one_to_three_is_reported_so(lab, level, placement):
     functions = lab.report("-l", "./ratio")
     quarter, rest = functions.samples(symbol="quarter"), functions.samples(symbol="three_quarters")
     assert_share(quarter, quarter + rest, 0.25)
-    assert quarter + rest > 0.9 * functions.total
+    assert quarter + rest > 0.9 * functions.own_total
     lines = lab.annotation("./ratio")
     for name, samples in [("quarter", quarter), ("three_quarters", rest)]:
         assert lines.samples(file="ratio.c", line=line_of("ratio.c", name)) > 0.95 * samples

@@ -21,7 +21,7 @@ def assert_whole_chain(lab, *options):
     assert lines.share(symbol="outer", file="inlined.c", line=CHAIN["innermost"]) > 0.8
     for caller in ("middle", "outer"):
         (row,) = lines.where(symbol="outer", line=CHAIN[caller], file="inlined.c")
-        assert row["inlined_samples"] > 0.8 * lines.total
+        assert row["inlined_samples"] > 0.8 * lines.own_total
     (row,) = lab.report("--inline", "-g", *options).where(symbol="innermost")
     assert (
         row["inlined"]
@@ -36,7 +36,7 @@ def test_inlined_algorithm_lights_up_the_users_line(lab, compiler):
     call = line_of("inner_product.cpp", "call")
     lines = lab.annotation()
     (row,) = lines.where(file="inner_product.cpp", line=call)
-    assert row["samples"] + row["inlined_samples"] >= 0.9 * lines.total
+    assert row["samples"] + row["inlined_samples"] >= 0.9 * lines.own_total
 
     hottest = lab.report("--lines").rows[0]
     assert hottest["line"] == call and hottest["source"].startswith("return std::inner_product(")

@@ -125,7 +125,7 @@ def test_rust_is_demangled_and_its_inlines_are_charged_to_the_users_line(lab):
     assert lab.report("-l").top("symbol") == "spin::churn"
     assert lab.report("--lines").share(file="spin.rs", line=line_of("spin.rs", "mix")) > 0.5
     (call,) = lab.annotation().where(file="spin.rs", line=line_of("spin.rs", "call"))
-    assert call["inlined_samples"] > 0.5 * lab.report().total
+    assert call["inlined_samples"] > 0.5 * lab.report().own_total
 
 
 def test_fortran_has_its_functions_and_lines(lab):

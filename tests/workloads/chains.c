@@ -15,7 +15,7 @@ SEPARATE void leaf(void) {
 
 SEPARATE void delay(double ms) {
   for (const double until = cpu_ms() + ms; cpu_ms() < until;) {
-    for (int i = 0; i < 5; ++i) leaf();
+    for (int i = 0; i < 10; ++i) leaf();
   }
 }
 

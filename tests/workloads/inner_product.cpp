@@ -14,7 +14,7 @@ int main() {
   const std::vector<double> b(20000, 2.5);
   double sum = 0;
   for (const double until = cpu_ms() + 400; cpu_ms() < until;) {
-    for (int i = 0; i < 20; ++i) sum += score(a, b);
+    for (int i = 0; i < 200; ++i) sum += score(a, b);
   }
   std::printf("%g\n", sum);
 }
