@@ -57,6 +57,7 @@ OPSAMPLE_LIBRARY([BOOST_SERIALIZATION], [boost/archive/basic_archive.hpp], [-lbo
 
 AS_IF([test "x$enable_reports" != xno], [
   OPSAMPLE_MODULE([DEBUGINFOD], [libdebuginfod], [libdebuginfod-dev])
+  OPSAMPLE_MODULE([NCURSES], [ncursesw], [libncurses-dev])
   OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev])
   OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],
     [libdeflate_alloc_decompressor()], [libdeflate-dev])

@@ -8,6 +8,9 @@ namespace opsample {
 namespace {
 
 constexpr Nanoseconds kSliceWidth = std::chrono::seconds(1);
+// A recording begins with narrow slices, so that a short one has a timeline too.
+constexpr Nanoseconds kNarrowSliceWidth = std::chrono::milliseconds(100);
+constexpr Nanoseconds kTimeInNarrowSlices = std::chrono::seconds(20);
 // The kernel lifts a throttle at its next tick, but says so only when the task next runs.
 constexpr Nanoseconds kLongestTick = std::chrono::milliseconds(10);
 
@@ -30,17 +33,25 @@ bool Pipeline::advance(MonotonicTime horizon) {
     std::visit([&](auto& body) { this->process(body, record.time); }, record.body);
   });
   pass_time(horizon);
-  return std::exchange(slice_ended_, false);
+  if (slice_start_ - last_commit_ < kSliceWidth) return false;
+  last_commit_ = slice_start_;
+  return true;
 }
 
 void Pipeline::pass_time(MonotonicTime time) {
   horizon_ = std::max(horizon_, time);
-  if (time - slice_start_ <= kSliceWidth) return;
-  close_slice_at(slice_start_ + kSliceWidth);
-  // Whole seconds in which nothing happened pass in one empty slice.
-  const auto gap = (time - slice_start_ - Nanoseconds(1)) / kSliceWidth;
-  if (gap > 0) close_slice_at(slice_start_ + gap * kSliceWidth);
-  slice_ended_ = true;
+  // Edges lie at whole widths from the beginning, however often a dump has ended a slice early.
+  const auto edge_before = [&](MonotonicTime moment, int edges_later) {
+    const Nanoseconds age = moment - began_;
+    const Nanoseconds width = age < kTimeInNarrowSlices ? kNarrowSliceWidth : kSliceWidth;
+    return began_ + (age / width + edges_later) * width;
+  };
+  if (time <= slice_end_) return;
+  const MonotonicTime first = edge_before(slice_start_, 1);
+  const MonotonicTime last = edge_before(time - Nanoseconds(1), 0);
+  if (first <= last) close_slice_at(first);
+  if (first < last) close_slice_at(last);  // nothing happened in between
+  slice_end_ = edge_before(slice_start_, 1);
 }
 
 void Pipeline::close_slice() { close_slice_at(horizon_); }

@@ -22,7 +22,7 @@ class Pipeline {
   void add(Record record) { sorter_.add(std::move(record)); }
   std::size_t held_records() const { return sorter_.size(); }
 
-  // Processes the records up to `horizon`. Returns whether a slice has ended.
+  // Processes the records up to `horizon`. Returns whether another second's rows are complete.
   bool advance(MonotonicTime horizon);
   // Ends the open slice early, at the last horizon.
   void close_slice();
@@ -31,7 +31,9 @@ class Pipeline {
   void set_sampling(bool on) { sampling_ = on; }
   // The wall clock's lead over the records' clock.
   void set_wall_offset(Nanoseconds offset) { wall_offset_ = offset; }
-  void begin_at(MonotonicTime time) { slice_start_ = horizon_ = time; }
+  void begin_at(MonotonicTime time) {
+    began_ = last_commit_ = slice_start_ = slice_end_ = horizon_ = time;
+  }
 
   SampleCounter& counter() { return counter_; }
 
@@ -57,11 +59,13 @@ class Pipeline {
   Mapping excluded_;
   std::map<std::pair<EventIndex, Cpu>, MonotonicTime> throttled_since_;
 
+  MonotonicTime began_{};
+  MonotonicTime last_commit_{};
   MonotonicTime slice_start_{};
+  MonotonicTime slice_end_{};
   MonotonicTime horizon_{};
   Nanoseconds wall_offset_{};
   bool sampling_ = false;
-  bool slice_ended_ = false;
 };
 
 }  // namespace opsample

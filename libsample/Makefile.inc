@@ -58,6 +58,11 @@ libsample_libreport_a_SOURCES = \
   libsample/annotate/annotated_source.cpp libsample/annotate/annotated_source.h \
   libsample/annotate/objdump.cpp libsample/annotate/objdump.h \
   libsample/annotate/source_files.cpp libsample/annotate/source_files.h \
+  libsample/compare/comparison.cpp libsample/compare/comparison.h \
+  libsample/compare/match_code.cpp libsample/compare/match_code.h \
+  libsample/compare/match_images.cpp libsample/compare/match_images.h \
+  libsample/compare/match_lines.cpp libsample/compare/match_lines.h \
+  libsample/compare/noise.cpp libsample/compare/noise.h \
   libsample/profile/call_paths.cpp libsample/profile/call_paths.h \
   libsample/profile/call_tree.cpp libsample/profile/call_tree.h \
   libsample/profile/image_catalog.cpp libsample/profile/image_catalog.h \
@@ -65,9 +70,13 @@ libsample_libreport_a_SOURCES = \
   libsample/profile/name_code.cpp libsample/profile/name_code.h \
   libsample/profile/profile.h \
   libsample/profile/selection.cpp libsample/profile/selection.h \
+  libsample/profile/session_loader.cpp libsample/profile/session_loader.h \
   libsample/profile/table.cpp libsample/profile/table.h \
+  libsample/profile/time_range.cpp libsample/profile/time_range.h \
   libsample/report/archive.cpp libsample/report/archive.h \
   libsample/report/caveats.cpp libsample/report/caveats.h \
+  libsample/report/change_labels.cpp libsample/report/change_labels.h \
+  libsample/report/comparison_options.cpp libsample/report/comparison_options.h \
   libsample/report/debuginfod.cpp libsample/report/debuginfod.h \
   libsample/report/derived.cpp libsample/report/derived.h \
   libsample/report/document.cpp libsample/report/document.h \

@@ -2,6 +2,7 @@ bin_PROGRAMS += opannotate/opannotate
 opannotate_opannotate_SOURCES = \
   opannotate/annotate_options.cpp opannotate/annotate_options.h \
   opannotate/assembly_report.cpp opannotate/assembly_report.h \
+  opannotate/compared_source.cpp opannotate/compared_source.h \
   opannotate/listing_style.cpp opannotate/listing_style.h \
   opannotate/main.cpp \
   opannotate/source_listing.cpp opannotate/source_listing.h \

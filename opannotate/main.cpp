@@ -2,6 +2,7 @@
 #include "libsample/cli/program.h"
 #include "libsample/report/caveats.h"
 #include "opannotate/assembly_report.h"
+#include "opannotate/compared_source.h"
 #include "opannotate/source_report.h"
 
 namespace opsample {
@@ -11,18 +12,20 @@ Syntax syntax() {
   return {.program = "opannotate",
           .usage = "-s|-a [OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
           .summary = "Print source code or instructions with the samples of each line.",
-          .groups = {listing_options(), selection_options(), path_options(), file_options()}};
+          .groups = {listing_options(), comparison_options(), selection_options(), path_options(),
+                     file_options()}};
 }
 
 int run(const Arguments& arguments) {
   AnnotateOptions options = read_annotate_options(arguments);
-  const ReportRequest request = read_report_request(arguments);
-  const Detail detail{.stacks = options.style.inclusive};
-  Profile profile = open_profile(request, detail, Names::kLines);
-  require_stacks(profile, detail);
-  if (!detail.stacks) {
-    for (Entry& entry : profile.entries) entry.callers = nullptr;  // they served only to select
+  if (const auto comparison = read_comparison(arguments)) {
+    options.threshold = comparison->new_side.threshold;
+    return report_compared_source(*comparison, options);
   }
+  const ReportRequest request = read_report_request(arguments, arguments.operands());
+  const Detail detail{.stacks = options.style.inclusive};
+  const Profile profile = open_profile(request, detail, Names::kLines);
+  require_stacks(profile, detail);
   options.threshold = request.threshold;
   options.style.total = profile.total();
   options.style.derived = derived_columns(profile);

@@ -17,36 +17,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void select_files(AnnotatedSource& source, const AnnotateOptions& options) {
-  std::erase_if(source.files, [&](const AnnotatedFile& file) {
-    return !options.selects_file(file.path) ||
-           !reaches(file.total.all(), options.style.total, options.threshold);
-  });
-  std::set<std::string_view> kept;
-  for (const AnnotatedFile& file : source.files) kept.insert(file.path);
-  std::erase_if(source.rows, [&](const LineRow& row) {
-    return row.position.is_known() ? !kept.contains(row.position.file)
-                                   : !options.included_files.empty();
-  });
-}
-
 std::string data_text(const Profile& profile, const AnnotatedSource& source,
                       const AnnotateOptions& options, SourceFiles& sources) {
   Document document{profile, Costs(profile.events.size())};
   for (const LineRow& row : source.rows) {
     add_costs(document.shown, row.costs.own);
-    const CodeImage& image = *row.function->image;
-    const SourceFile* file =
-        row.position.is_known() ? &sources.open(row.position.file, image) : nullptr;
     for (std::size_t event = 0; event < profile.events.size(); ++event) {
       if (row.costs.all()[event].samples == 0) continue;
       Fields& fields = document.add_row(event);
-      fields.add_image(image);
-      fields.add_function(*row.function);
-      fields.add_line(row.position, image);
-      fields.add_text(
-          "source", file != nullptr && file->text ? trim(file->text->line(row.position.line)) : "",
-          file != nullptr && !file->text ? "the source file is " + file->problem : "");
+      add_line_fields(fields, row, sources);
       fields.add_cost(row.costs.own[event]);
       document.add_ratios(row.costs.own);
       fields.add_cost(row.costs.inlined[event], "inlined_samples", "inlined_weight");
@@ -95,11 +74,35 @@ void write_mirrored(const std::string& folder, const AnnotatedFile& file, const 
 
 }  // namespace
 
+void select_files(AnnotatedSource& source, const AnnotateOptions& options, const Costs& total) {
+  std::erase_if(source.files, [&](const AnnotatedFile& file) {
+    return !options.selects_file(file.path) || !reaches(file.total.all(), total, options.threshold);
+  });
+  std::set<std::string_view> kept;
+  for (const AnnotatedFile& file : source.files) kept.insert(file.path);
+  std::erase_if(source.rows, [&](const LineRow& row) {
+    return row.position.is_known() ? !kept.contains(row.position.file)
+                                   : !options.included_files.empty();
+  });
+}
+
+void add_line_fields(Fields& fields, const LineRow& row, SourceFiles& sources) {
+  const CodeImage& image = *row.function->image;
+  const SourceFile* file =
+      row.position.is_known() ? &sources.open(row.position.file, image) : nullptr;
+  fields.add_image(image);
+  fields.add_function(*row.function);
+  fields.add_line(row.position, image);
+  fields.add_text("source",
+                  file != nullptr && file->text ? trim(file->text->line(row.position.line)) : "",
+                  file != nullptr && !file->text ? "the source file is " + file->problem : "");
+}
+
 void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources) {
-  AnnotatedSource source = annotate_source(profile);
+  AnnotatedSource source = annotate_source(profile, options.style.inclusive);
   const bool has_lines = !source.files.empty();
   const CodeImage& costliest = *source.rows.front().function->image;
-  select_files(source, options);
+  select_files(source, options, options.style.total);
   if (options.format != AnnotateOptions::Format::kText)
     return print(data_text(profile, source, options, sources));
 

@@ -32,7 +32,9 @@ int run(const Arguments& arguments) {
   if (arguments.has("threshold"))
     throw UsageError(
         "an archive holds every sampled image; name the ones to pack in place of --threshold");
-  ReportRequest request = read_report_request(arguments);
+  if (arguments.has("since") || arguments.has("until"))
+    throw UsageError("an archive holds the whole session; select the time when you read it");
+  ReportRequest request = read_report_request(arguments, arguments.operands());
   request.selection.idle = true;
   const Profile profile = open_profile(request, {.stacks = true}, Names::kLines);
   SourceFiles sources(request.sources);

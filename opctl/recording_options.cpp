@@ -49,7 +49,7 @@ std::vector<Option> common_recording_options() {
 
 bool apply_settings(const Arguments& arguments, Settings& settings) {
   std::map<std::string, std::string> given;
-  for (auto [key, value] : arguments.options()) {
+  for (auto [key, value, position] : arguments.options()) {
     if (key == "events") key = "event";
     if (key == "no-vmlinux") std::tie(key, value) = std::pair("vmlinux", kNoVmlinux);
     if (key == "preset") {

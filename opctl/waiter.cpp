@@ -16,6 +16,8 @@ bool is_running(const std::string& task) {
   return state != std::string::npos && stat[state + 2] != 'Z' && stat[state + 2] != 'X';
 }
 
+}  // namespace
+
 bool have_exited(const Settings& targets) {
   std::vector<std::string> tasks;
   tasks.reserve(targets.tids.size());
@@ -27,8 +29,6 @@ bool have_exited(const Settings& targets) {
   return (!targets.pids.empty() || !targets.tids.empty()) &&
          std::ranges::none_of(tasks, is_running);
 }
-
-}  // namespace
 
 Waiter::Waiter(const Settings& targets, Child* command) : targets_(targets), command_(command) {
   std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, the command's status is thrown away

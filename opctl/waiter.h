@@ -8,6 +8,9 @@
 
 namespace opsample {
 
+// Whether the settings name processes or threads, and all of them have ended.
+bool have_exited(const Settings& targets);
+
 // Waits for whatever ends a measurement: its command, its targets' exit, or a signal.
 class Waiter {
  public:

@@ -9,6 +9,8 @@
 
 namespace opsample {
 
+inline constexpr double kDefaultTreeThreshold = 0.5;  // percent
+
 struct Rendered {
   std::string body;
   Costs shown;  // what the body accounts for
@@ -23,6 +25,10 @@ std::string node_label(const RowKey& key, const Grouping& groups);
 Rendered tree_report(const Profile& profile, const Layout& layout, double threshold);
 Rendered call_graph_report(const Profile& profile, const Layout& layout, double threshold,
                            SourceFiles& sources);
+
+// A line for each node of which `figures` has something to say.
+std::string folded_text(const std::vector<CallNode>& tree, const Grouping& groups,
+                        const std::function<std::string(const CallNode&)>& figures);
 
 // These two take the first event.
 std::string folded_stacks(const Profile& profile, const Layout& layout);

@@ -13,8 +13,8 @@ namespace {
 constexpr std::size_t kImageWidth = 25;
 constexpr std::size_t kLineWidth = 28;
 
-std::string with_name(int id, std::string_view name) {
-  return fmt::format("{} {}", id, printable(name));
+std::string with_name(int id, std::string_view name, const Grouping& grouping) {
+  return grouping.by_name ? printable(name) : fmt::format("{} {}", id, printable(name));
 }
 
 void add_group_columns(const FlatReport& report, std::vector<NameColumn>& columns) {
@@ -32,12 +32,14 @@ void add_group_columns(const FlatReport& report, std::vector<NameColumn>& column
                        }});
   }
   if (grouping.process || grouping.thread) {
-    columns.push_back({"process", kImageWidth,
-                       [](const RowKey& key) { return with_name(raw(key.pid), key.process); }});
+    columns.push_back({"process", kImageWidth, [grouping](const RowKey& key) {
+                         return with_name(raw(key.pid), key.process, grouping);
+                       }});
   }
   if (grouping.thread) {
-    columns.push_back({"thread", kImageWidth,
-                       [](const RowKey& key) { return with_name(raw(key.tid), key.thread); }});
+    columns.push_back({"thread", kImageWidth, [grouping](const RowKey& key) {
+                         return with_name(raw(key.tid), key.thread, grouping);
+                       }});
   }
 }
 
@@ -53,6 +55,10 @@ std::string line_text(const FlatReport& report, const RowKey& key) {
 void TextLine::add(std::string_view cell, std::size_t width) {
   text_ += cell;
   text_.append(cell.size() < width ? width - cell.size() : 1, ' ');
+}
+
+void TextLine::add_right(std::string_view cell, std::size_t width) {
+  text_ += fmt::format("{:>{}} ", cell, width);
 }
 
 void TextLine::add_cost(Cost cost, Cost whole) {

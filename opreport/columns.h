@@ -14,6 +14,7 @@ class TextLine {
   explicit TextLine(std::string_view indent = "") : text_(indent) {}
 
   void add(std::string_view cell, std::size_t width);
+  void add_right(std::string_view cell, std::size_t width);
   void add_cost(Cost cost, Cost whole);
   std::string finish();
 

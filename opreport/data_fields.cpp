@@ -4,11 +4,11 @@ namespace opsample {
 
 void add_group_fields(Fields& fields, const RowKey& key, const Grouping& grouping) {
   if (grouping.process || grouping.thread) {
-    fields.add("pid", std::int64_t{raw(key.pid)});
+    if (!grouping.by_name) fields.add("pid", std::int64_t{raw(key.pid)});
     fields.add_text("process", key.process, "the process's name was not recorded");
   }
   if (grouping.thread) {
-    fields.add("tid", std::int64_t{raw(key.tid)});
+    if (!grouping.by_name) fields.add("tid", std::int64_t{raw(key.tid)});
     fields.add_text("thread", key.thread, "the thread's name was not recorded");
   }
   if (grouping.cpu)

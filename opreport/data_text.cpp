@@ -6,9 +6,7 @@
 #include "opreport/flat_report.h"
 
 namespace opsample {
-namespace {
-
-void add_code(Fields& fields, const RowKey& key, const FlatReport& report) {
+void add_code_fields(Fields& fields, const RowKey& key, const FlatReport& report) {
   const Layout& layout = report.layout;
   if (key.image == nullptr) return;
   fields.add_image(*key.image);
@@ -31,6 +29,8 @@ void add_code(Fields& fields, const RowKey& key, const FlatReport& report) {
   }
 }
 
+namespace {
+
 void add_leaves(Document& document, const std::vector<Row>& rows, const FlatReport& report) {
   for (const Row& row : rows) {
     add_leaves(document, row.children, report);
@@ -38,7 +38,7 @@ void add_leaves(Document& document, const std::vector<Row>& rows, const FlatRepo
       if (row.ranking()[event].samples == 0) continue;
       Fields& fields = document.add_row(event);
       add_group_fields(fields, row.key, report.layout.grouping);
-      add_code(fields, row.key, report);
+      add_code_fields(fields, row.key, report);
       fields.add_cost(row.costs[event]);
       document.add_ratios(row.costs);
       if (!row.inclusive.empty())

@@ -111,8 +111,9 @@ class Graph {
   /** @param {Frame} frame */
   describe(frame) {
     const samples = `${frame.samples} sample${frame.samples === 1 ? '' : 's'}`;
-    return `${samples}, ${this.share(frame.weight)}: ${frame.name}${
-        frame.image ? ` in ${frame.image}` : ''}`;
+    const note = frame.template.getAttribute('data-note');
+    const figures = note || `${samples}, ${this.share(frame.weight)}`;
+    return `${figures}: ${frame.name}${frame.image ? ` in ${frame.image}` : ''}`;
   }
 
   /** The frames that match, and the weight beneath them, counting nested matches once. */

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "libsample/report/document.h"
 #include "opreport/layout.h"
 
 namespace opsample {
@@ -21,6 +22,9 @@ FlatReport make_flat_report(const Profile& profile, const Layout& layout, double
 
 // The text of a row's source line, trimmed; empty if it can't be had.
 std::string_view source_text(const FlatReport& report, const RowKey& key);
+
+// What a row of JSON or CSV says of its image, function, address and line.
+void add_code_fields(Fields& fields, const RowKey& key, const FlatReport& report);
 
 std::string images_text(const FlatReport& report);
 std::string columns_text(const FlatReport& report);

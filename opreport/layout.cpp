@@ -69,13 +69,24 @@ bool read_call_view(const Arguments& arguments, Layout& layout) {
   return true;
 }
 
+void read_timeline(const Arguments& arguments, Layout& layout) {
+  reject_together(arguments, {"timeline", "children"});
+  if (layout.is_export()) throw UsageError("--timeline prints text, JSON or CSV");
+  layout.view = View::kTimeline;
+  Grouping& grouping = layout.grouping;
+  grouping.time = true;
+  grouping.function |= arguments.has("symbols");
+  grouping.image |= grouping.function;
+}
+
 void read_view(const Arguments& arguments, Layout& layout) {
-  reject_together(arguments, {"details", "lines", "tree", "callgraph", "explain"});
+  reject_together(arguments, {"details", "lines", "tree", "callgraph", "explain", "timeline"});
   reject_together(arguments, {"details", "children"});
   if (arguments.has("explain") && layout.format != Format::kText)
     throw UsageError("--explain prints only text");
   Grouping& grouping = layout.grouping;
   read_groups(arguments, grouping);
+  if (arguments.has("timeline")) return read_timeline(arguments, layout);
   if (read_call_view(arguments, layout)) return;
   if (arguments.has("inverted"))
     throw UsageError("--inverted is for --tree, flame graphs and folded stacks");
@@ -109,9 +120,11 @@ void read_view(const Arguments& arguments, Layout& layout) {
 }  // namespace
 
 Detail Layout::detail() const {
-  return {.threads = grouping.thread || grouping.cgroup || format == Format::kPprof,
-          .cpus = grouping.cpu,
-          .stacks = grouping.children};
+  return {
+      .threads = grouping.thread || grouping.cgroup || format == Format::kPprof || grouping.time,
+      .cpus = grouping.cpu,
+      .stacks = grouping.children,
+      .times = grouping.time};
 }
 
 Names Layout::names() const {
@@ -131,6 +144,7 @@ std::vector<OptionGroup> layout_options() {
             {"callgraph", 'c', "", "each function between its callers and its callees"},
             {"tree", 0, "[callers]",
              "the tree of calls, from the roots or, with 'callers', from the leaves"},
+            {"timeline", 0, "", "the load over time of each process, or of what --group-by names"},
             {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
              "by any of process, thread, cpu, cgroup, application, image, symbol"}}},

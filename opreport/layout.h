@@ -15,6 +15,7 @@ enum class View {
   kImages,   // applications, with their libraries beneath them
   kColumns,  // one flat table: functions, or whatever --group-by names
   kLines,
+  kTimeline,
   kCallGraph,
   kTree,  // which the exports are too
 };
@@ -42,6 +43,10 @@ struct Layout {
   bool shows_lines() const { return source_lines || view == View::kLines; }
   Detail detail() const;
   Names names() const;
+  // Where DWARF is read only for inlined functions, its absence is not worth a word.
+  Names shown_names() const {
+    return shows_lines() ? Names::kLines : std::min(names(), Names::kFunctions);
+  }
 };
 
 std::vector<OptionGroup> layout_options();

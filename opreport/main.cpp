@@ -7,7 +7,9 @@
 #include "libsample/report/caveats.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"
+#include "opreport/diff_report.h"
 #include "opreport/explain.h"
+#include "opreport/timeline.h"
 
 namespace opsample {
 namespace {
@@ -17,6 +19,7 @@ Syntax syntax() {
                 .usage = "[OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
                 .summary = "Show where the samples of a session fell.",
                 .groups = layout_options()};
+  syntax.groups.push_back(comparison_options());
   syntax.groups.push_back(selection_options());
   syntax.groups.push_back(path_options());
   syntax.groups.push_back(file_options());
@@ -25,6 +28,7 @@ Syntax syntax() {
 
 Rendered render_view(const Profile& profile, const Layout& layout, double threshold,
                      SourceFiles& sources) {
+  if (layout.view == View::kTimeline) return timeline_report(profile, layout, threshold);
   if (layout.view == View::kTree) return tree_report(profile, layout, threshold);
   if (layout.view == View::kCallGraph)
     return call_graph_report(profile, layout, threshold, sources);
@@ -33,13 +37,17 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
   return {layout.view == View::kImages ? images_text(report) : columns_text(report), report.shown};
 }
 
+void notice_single_event(std::size_t events, const EventRow& first, const Layout& layout) {
+  const bool holds_one = layout.format == Format::kFolded || layout.format == Format::kFlameGraph ||
+                         (layout.view == View::kTimeline && layout.format == Format::kText);
+  if (events > 1 && holds_one)
+    notice(
+        fmt::format("this format holds one event, here {}; event:NAME picks another", first.name));
+}
+
 std::string render(const Profile& profile, const Layout& layout, double threshold,
                    SourceFiles& sources) {
-  if (profile.events.size() > 1 &&
-      (layout.format == Format::kFolded || layout.format == Format::kFlameGraph)) {
-    notice(fmt::format("this format holds one event, here {}; event:NAME picks another",
-                       profile.events.front().row.name));
-  }
+  notice_single_event(profile.events.size(), profile.events.front().row, layout);
   switch (layout.format) {
     case Format::kFolded: return folded_stacks(profile, layout);
     case Format::kFlameGraph: return flame_graph(profile, layout, threshold);
@@ -55,27 +63,52 @@ std::string render(const Profile& profile, const Layout& layout, double threshol
   return header + view.body;
 }
 
+void output(const Layout& layout, const std::string& text) {
+  layout.output_file ? write_file(*layout.output_file, text) : print(text);
+}
+
+int compare(const ComparisonRequest& request, const Layout& layout) {
+  SourceFiles sources(request.new_side.sources);
+  const auto [comparison, caveats] =
+      open_comparison(request, layout.detail(), layout.names(), layout.shown_names(), sources);
+  const DiffReport report = make_diff_report(request, comparison, layout, sources);
+  notice_single_event(comparison.events().size(), comparison.row_of(comparison.events().front()),
+                      layout);
+  const std::string text = layout.format == Format::kText         ? diff_text(report)
+                           : layout.format == Format::kFlameGraph ? diff_flame_graph(report)
+                           : layout.format == Format::kFolded     ? diff_folded_stacks(report)
+                                                                  : diff_data(report);
+  notices(caveats);
+  notices(sources.warnings());
+  if (layout.view == View::kImages && layout.format == Format::kText)
+    notice("-l compares the functions, --lines the lines, and --tree the calls");
+  output(layout, text);
+  return exit_status_of(report);
+}
+
+void report(const ReportRequest& request, const Layout& layout) {
+  const Profile profile = open_profile(request, layout.detail(), layout.names());
+  if (!layout.is_export()) require_stacks(profile, layout.detail());
+  SourceFiles sources(request.sources);
+  const std::string text = render(profile, layout, request.threshold, sources);
+  notices(caveats(profile, layout.shown_names()));
+  notices(sources.warnings());
+  output(layout, text);
+}
+
 int run(const Arguments& arguments) {
   const Layout layout = read_layout(arguments);
   if (layout.format == Format::kPprof && !layout.output_file && ::isatty(STDOUT_FILENO) != 0) {
     throw UsageError("a pprof profile is not text; give -o profile.pb.gz");
   }
-  const ReportRequest request = read_report_request(arguments);
-  const auto output = [&](const std::string& text) {
-    layout.output_file ? write_file(*layout.output_file, text) : print(text);
-    return 0;
-  };
-  if (const auto image = arguments.value("explain")) return output(explain_image(*image, request));
-
-  const Profile profile = open_profile(request, layout.detail(), layout.names());
-  if (!layout.is_export()) require_stacks(profile, layout.detail());
-  SourceFiles sources(request.sources);
-  const std::string text = render(profile, layout, request.threshold, sources);
-  // Where DWARF is read only for inlined functions, its absence is not worth a word.
-  notices(caveats(
-      profile, layout.shows_lines() ? Names::kLines : std::min(layout.names(), Names::kFunctions)));
-  notices(sources.warnings());
-  return output(text);
+  const auto image = arguments.value("explain");
+  if (const auto comparison = read_comparison(arguments)) {
+    if (image) throw UsageError("--explain is about one session; leave out the comparison");
+    return compare(*comparison, layout_for_comparison(layout, *comparison));
+  }
+  const ReportRequest request = read_report_request(arguments, arguments.operands());
+  image ? output(layout, explain_image(*image, request)) : report(request, layout);
+  return 0;
 }
 
 }  // namespace

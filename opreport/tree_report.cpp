@@ -14,8 +14,6 @@
 namespace opsample {
 namespace {
 
-constexpr double kDefaultTreeThreshold = 0.5;
-
 struct ShownNode {
   const CallNode* node;
   std::size_t depth;
@@ -108,16 +106,7 @@ Grouping top_groups(const Profile& profile, const Layout& layout) {
 }
 
 std::string node_label(const RowKey& key, const Grouping& groups) {
-  if (key.function != nullptr) return frame_label(*key.function);
-  std::vector<std::string> parts;
-  if (groups.cpu) parts.push_back(fmt::format("cpu {}", raw(key.cpu)));
-  if (groups.cgroup) parts.push_back(printable(key.cgroup));
-  if (groups.application) parts.push_back(image_label(*key.application, false));
-  if (groups.process && !groups.thread)
-    parts.push_back(fmt::format("{} ({})", printable(key.process), raw(key.pid)));
-  if (groups.thread)
-    parts.push_back(fmt::format("{} ({}/{})", printable(key.thread), raw(key.pid), raw(key.tid)));
-  return join(parts, " ");
+  return key.function != nullptr ? frame_label(*key.function) : group_label(key, groups);
 }
 
 Rendered tree_report(const Profile& profile, const Layout& layout, double threshold) {
@@ -140,24 +129,31 @@ Rendered tree_report(const Profile& profile, const Layout& layout, double thresh
   return {tree_text(shown, tree.front().inclusive, layout, groups), on_top};
 }
 
-std::string folded_stacks(const Profile& profile, const Layout& layout) {
-  const Grouping groups = top_groups(profile, layout);
+std::string folded_text(const std::vector<CallNode>& tree, const Grouping& groups,
+                        const std::function<std::string(const CallNode&)>& figures) {
   std::string text;
   std::string path;
   std::vector<std::size_t> lengths{0};  // of `path` up to each depth
-  walk_tree(build_call_tree(profile, groups, layout.direction), [&](const CallNode& node,
-                                                                    std::size_t depth) {
+  walk_tree(tree, [&](const CallNode& node, std::size_t depth) {
     lengths.resize(depth + 1);
     path.resize(lengths.back());
     std::string name = node_label(node.key, groups);
     std::ranges::replace(name, ';', ':');  // the format has no way to escape its separator
     path.append(depth == 0 ? "" : ";").append(name);
     lengths.push_back(path.size());
-    if (node.self.front().samples > 0)
-      text.append(path).append(fmt::format(" {}\n", node.self.front().samples));
+    if (const std::string end = figures(node); !end.empty())
+      text.append(path).append(" ").append(end).append("\n");
     return true;
   });
   return text;
+}
+
+std::string folded_stacks(const Profile& profile, const Layout& layout) {
+  const Grouping groups = top_groups(profile, layout);
+  return folded_text(
+      build_call_tree(profile, groups, layout.direction), groups, [](const CallNode& node) {
+        return node.self.front().samples > 0 ? std::to_string(node.self.front().samples) : "";
+      });
 }
 
 }  // namespace opsample

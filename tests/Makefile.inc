@@ -12,8 +12,10 @@ tests_unit_tests_SOURCES = \
   tests/unit/libsample/cli_test.cpp \
   tests/unit/libsample/control_test.cpp \
   tests/unit/libsample/events_test.cpp \
+  tests/unit/libsample/noise_test.cpp \
   tests/unit/libsample/store_test.cpp \
   tests/unit/libsample/symbols_test.cpp \
+  tests/unit/libsample/time_range_test.cpp \
   tests/unit/support.h
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(GTEST_CFLAGS)
 tests_unit_tests_LDADD = daemon/libdaemon.a $(REPORT_LIBS) $(GTEST_LIBS)

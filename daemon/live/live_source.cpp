@@ -98,10 +98,10 @@ bool LiveSource::drain(Pipeline& pipeline, MonotonicTime horizon) {
   });
   if (has_new_cgroup) name_cgroups(pipeline);
   if (monotonic_now() - tidied_ >= 1s) tidy(pipeline);
-  const bool slice_has_ended = pipeline.advance(horizon);
+  const bool commit_is_due = pipeline.advance(horizon);
   rings_.release_samples();
   if (!new_cpus_.empty()) follow_new_cpus(pipeline);
-  return slice_has_ended;
+  return commit_is_due;
 }
 
 bool LiveSource::take_system_changes(Pipeline& pipeline) {

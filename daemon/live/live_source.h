@@ -35,7 +35,7 @@ class LiveSource {
   bool take_new_files() { return images_.take_news(); }
   bool samples_are_piling_up() const { return rings_.samples_are_piling_up(); }
   // Reads every ring, and advances the pipeline to `horizon`, which must have passed. Returns
-  // whether a slice has ended.
+  // whether a commit is due.
   bool drain(Pipeline& pipeline, MonotonicTime horizon);
   void read_counts(Pipeline& pipeline);
 

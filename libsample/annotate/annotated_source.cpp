@@ -100,9 +100,12 @@ Costs LineCosts::all() const {
   return sum;
 }
 
-AnnotatedSource annotate_source(const Profile& profile) {
+AnnotatedSource annotate_source(const Profile& profile, bool with_calls) {
   Annotator annotator(profile.events.size());
-  for (const Entry& entry : profile.entries) annotator.add(entry);
+  for (Entry entry : profile.entries) {
+    if (!with_calls) entry.callers = nullptr;  // they may have served to select
+    annotator.add(entry);
+  }
   return annotator.finish();
 }
 

@@ -45,6 +45,6 @@ struct AnnotatedSource {
 };
 
 // The profile must have been named with lines.
-AnnotatedSource annotate_source(const Profile& profile);
+AnnotatedSource annotate_source(const Profile& profile, bool with_calls);
 
 }  // namespace opsample

@@ -127,6 +127,12 @@ std::vector<std::string> SourceFiles::warnings() const {
   return {warnings.begin(), warnings.end()};
 }
 
+void SourceFiles::forgive_all_but(const Profile& profile) {
+  std::set<const CodeImage*> kept;
+  for (const CodeImage& image : profile.images) kept.insert(&image);
+  for (auto& [key, file] : files_) file.is_newer_than_code &= kept.contains(key.second);
+}
+
 std::string archived_source_path(std::string_view recorded, const CodeImage& image) {
   const ImageIdentity& identity = image.row.identity;
   const std::string& build = identity.build_id.empty() ? identity.content_hash : identity.build_id;

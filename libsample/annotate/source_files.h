@@ -52,6 +52,8 @@ class SourceFiles {
   const SourceFile& open(std::string_view recorded, const CodeImage& image);
   // Warnings about the files that were opened and have been edited since the build.
   std::vector<std::string> warnings() const;
+  // Drops those about the files that were opened for another profile's images.
+  void forgive_all_but(const Profile& profile);
 
  private:
   // The first is the place in an archive.

@@ -71,6 +71,7 @@ struct Cost {
     weight += other.weight;
     return *this;
   }
+  bool is_zero() const { return samples == 0 && weight == 0; }
   bool operator==(const Cost&) const = default;
 };
 

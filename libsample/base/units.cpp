@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <ctime>
 #include <set>
 
@@ -47,19 +48,29 @@ std::uint64_t parse_size(std::string_view text, std::string_view what) {
   return static_cast<std::uint64_t>(*bytes);
 }
 
-Nanoseconds parse_duration(std::string_view text, std::string_view what) {
-  const auto span = parse_scaled(
-      text, {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
-  if (!span || *span < 1) {
-    throw UsageError("{} takes a time such as 10s, 500ms or 2m, not '{}'", what, text);
-  }
-  return Nanoseconds(static_cast<std::int64_t>(*span));
+std::optional<Nanoseconds> read_duration(std::string_view text) {
+  const auto span = parse_scaled(text, {{"", 1e9},
+                                        {"ms", 1e6},
+                                        {"s", 1e9},
+                                        {"m", 60e9},
+                                        {"min", 60e9},
+                                        {"h", 3600e9},
+                                        {"d", 86400e9}});
+  return span ? std::optional(Nanoseconds(std::llround(*span))) : std::nullopt;
 }
 
-double parse_percent(std::string_view text, std::string_view what) {
+Nanoseconds parse_duration(std::string_view text, std::string_view what) {
+  const auto span = read_duration(text);
+  if (!span || span->count() == 0) {
+    throw UsageError("{} takes a time such as 10s, 500ms or 2m, not '{}'", what, text);
+  }
+  return *span;
+}
+
+double parse_percent(std::string_view text, std::string_view what, double most) {
   const auto share = parse_scaled(text, {{"", 1}, {"%", 1}});
-  if (share && *share <= 100) return *share;
-  throw UsageError("{} takes a percentage from 0 to 100, such as 0.5, not '{}'", what, text);
+  if (share && *share <= most) return *share;
+  throw UsageError("{} takes a percentage from 0 to {}, such as 0.5, not '{}'", what, most, text);
 }
 
 std::vector<Cpu> parse_cpu_list(std::string_view text, std::string_view what) {
@@ -90,6 +101,25 @@ std::string format_duration(Nanoseconds span) {
   if (seconds < 120) return fmt::format("{:.1f} s", seconds);
   if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
   return fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string format_offset(Nanoseconds offset) {
+  return fmt::format(
+      "{}s",
+      static_cast<double>(std::chrono::round<std::chrono::milliseconds>(offset).count()) / 1000);
+}
+
+std::string format_amount(double amount, std::string_view unit) {
+  constexpr std::array kTimes{" ns", " us", " ms", " s"};
+  constexpr std::array kCounts{"", " k", " M", " G"};
+  std::size_t scale = 0;
+  for (; std::abs(amount) >= 999.5 && scale + 1 < kTimes.size(); ++scale) amount /= 1000;
+  if (amount == 0) return "0";
+  const double size = std::abs(amount);
+  const int decimals = size >= 99.95 || (scale == 0 && amount == std::round(amount)) ? 0
+                       : size >= 9.995                                               ? 1
+                                                                                     : 2;
+  return fmt::format("{:.{}f}{}", amount, decimals, (unit == "ns" ? kTimes : kCounts)[scale]);
 }
 
 std::string format_local_time(WallTime time) {

@@ -1,5 +1,6 @@
 #include "libsample/cli/console.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -31,6 +32,11 @@ void notices(const std::vector<std::string>& texts) {
 }
 
 bool wants_colour() { return is_capable_terminal(STDOUT_FILENO) && !environment("NO_COLOR"); }
+
+std::size_t output_width() {
+  winsize size{};
+  return ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
+}
 
 void show_progress(std::string_view text) {
   if (is_capable_terminal(STDERR_FILENO)) {

@@ -15,6 +15,9 @@ void notices(const std::vector<std::string>& texts);
 // Whether stdout is a terminal that may be sent colours.
 bool wants_colour();
 
+// The terminal's width; 100 if stdout is none.
+std::size_t output_width();
+
 // Shows `text` on a terminal's last line, in place of the one before; an empty one clears it.
 void show_progress(std::string_view text);
 

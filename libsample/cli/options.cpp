@@ -138,9 +138,10 @@ Arguments::Arguments(const Syntax& syntax, std::span<const std::string> words)
       if (option.string_key.empty() && option.value.front().empty()) {
         operands_.push_back(option.value.back());
       } else if (option.string_key.empty()) {
-        options_.push_back({option.value.front(), option.value.back()});
+        options_.push_back({option.value.front(), option.value.back(), operands_.size()});
       } else {
-        options_.push_back({option.string_key, option.value.empty() ? "" : option.value.front()});
+        options_.push_back({option.string_key, option.value.empty() ? "" : option.value.front(),
+                            operands_.size()});
       }
     }
   } catch (const po::unknown_option& error) {

@@ -36,6 +36,7 @@ class Arguments {
   struct Given {
     std::string name;
     std::string value;
+    std::size_t operands_before = 0;
   };
 
   // Options may be repeated. Throws a UsageError for one that the syntax lacks.

@@ -6,6 +6,7 @@ namespace opsample {
 
 inline constexpr int kExitFailure = 1;
 inline constexpr int kExitUsage = 2;
+inline constexpr int kExitSlower = 3;  // for --fail-above
 
 // The edge of every program: parses the command line, answers --help and --version, runs `body`,
 // and turns an error into a message and an exit status.

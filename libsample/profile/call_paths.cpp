@@ -129,10 +129,6 @@ void edit_paths(Profile& profile, const PathEdits& edits) {
   keep_if_matched(profile, edits.focus, "--focus", true);
   keep_if_matched(profile, edits.ignore, "--ignore", false);
   if (!edits.hide.empty()) hide_frames(profile, edits.hide);
-  if (profile.entries.empty())
-    throw Error(
-        "--focus, --ignore and --hide leave no samples; `opreport -l --children` lists the "
-        "functions");
   if (edits.fold_templates) std::ranges::for_each(profile.images, fold_templates);
   if (edits.fold_recursion) fold_recursion(profile);
 }

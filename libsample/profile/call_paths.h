@@ -31,7 +31,6 @@ struct PathEdits {
   }
 };
 
-// Throws if no sample is left.
 void edit_paths(Profile& profile, const PathEdits& edits);
 
 }  // namespace opsample

@@ -13,6 +13,7 @@ struct Detail {
   bool threads = false;  // and their cgroups
   bool cpus = false;
   bool stacks = false;
+  bool times = false;
 };
 
 // The selected samples of one or more sessions, not yet named. Throws if there are none.

@@ -14,6 +14,10 @@ namespace {
 
 constexpr const char* kGetDebugInfo = "build it with -g, or install its debug package";
 
+KeptSymbols::key_type key_of(const ImageRow& row) {
+  return {row.path, row.identity.build_id, row.identity.content_hash, row.problem + row.anchor};
+}
+
 class ImageNamer {
  public:
   ImageNamer(CodeImage& image, const Naming& naming) : image_(image), naming_(naming) {}
@@ -25,7 +29,8 @@ class ImageNamer {
         naming_.lines || std::ranges::count(sites, nullptr, &Site::saved_name) > 0;
     if (row.kind == ImageKind::kElf || row.kind == ImageKind::kVdso ||
         (row.kind == ImageKind::kKernel && row.identity.is_known() && wants_vmlinux)) {
-      image_.symbols = std::make_shared<ImageSymbols>(row, image_.session_folder, naming_.paths);
+      if (!image_.symbols)
+        image_.symbols = std::make_shared<ImageSymbols>(row, image_.session_folder, naming_.paths);
     }
     for (Site* site : sites) site->frames = {{function_of(*site)}};
     image_.why_no_lines = why_no_lines();
@@ -183,8 +188,14 @@ void name_code(Profile& profile, const Naming& naming) {
   std::ranges::stable_sort(work, std::greater{},
                            [](const auto& item) { return item.second.size(); });
   raise_descriptor_limit();
+  for (const auto& [image, sites] : work) {
+    if (naming.kept != nullptr) image->symbols = (*naming.kept)[key_of(image->row)];
+  }
   parallel_for(work.size(),
                [&](std::size_t i) { ImageNamer(*work[i].first, naming).name(work[i].second); });
+  for (const auto& [image, sites] : work) {
+    if (naming.kept != nullptr) (*naming.kept)[key_of(image->row)] = image->symbols;
+  }
 }
 
 void select_symbols(Profile& profile, const Selection& selection) {
@@ -196,7 +207,7 @@ void select_symbols(Profile& profile, const Selection& selection) {
     if (is_new) verdict->second = selection.selects(*entry.site);
     return !verdict->second;
   });
-  if (profile.entries.empty())
+  if (profile.entries.empty() && !selection.may_be_empty)
     throw Error(
         "no samples are in the selected functions; `opreport -l` lists those that have some");
 }

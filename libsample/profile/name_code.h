@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "libsample/profile/profile.h"
 #include "libsample/profile/selection.h"
 #include "libsample/symbols/demangle.h"
@@ -7,10 +9,14 @@
 
 namespace opsample {
 
+// Files that stay open from one profile to the next.
+using KeptSymbols = std::map<std::array<std::string, 4>, std::shared_ptr<ImageSymbols>>;
+
 struct Naming {
   bool lines = false;  // with inlined functions; this is what reads DWARF
   Demangling demangling = Demangling::kNormal;
   SearchPaths paths{};
+  KeptSymbols* kept = nullptr;
 };
 
 // Gives each site that the entries use its function, or one that says why it has no name.

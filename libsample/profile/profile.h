@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -92,6 +93,16 @@ struct Entry {
   const Site* site = nullptr;
   const Caller* callers = nullptr;  // null if no stack was recorded or asked for
   Cost cost{};
+  std::uint32_t run = 0;    // runs are numbered from 0 through all sessions
+  std::uint32_t slice = 0;  // among the profile's, if times were asked for
+};
+
+// A stretch of time, counted from the start of its session.
+struct Interval {
+  Nanoseconds start{};
+  Nanoseconds end{};
+
+  Nanoseconds length() const { return end - start; }
 };
 
 struct Loss {
@@ -114,6 +125,7 @@ struct EventTotals {
   std::uint64_t stored = 0;
   std::uint64_t idle = 0;  // 0 if idle time is among the entries
   std::map<LossCause, Loss> losses{};
+  std::set<std::uint32_t> runs{};  // those that recorded it
 
   double running_share() const { return opsample::running_share(row); }
   std::uint64_t lost() const {
@@ -144,6 +156,13 @@ struct Profile {
   std::deque<Caller> callers;  // each after its parent
   std::vector<Entry> entries;  // what was selected
   std::vector<std::string> notices;
+
+  // Several sessions lie over one another, each from its own start.
+  WallTime origin{};       // the start of the first session that the time range reaches
+  Nanoseconds recorded{};  // the length of the longest
+  Interval time{};         // the part that was really read
+  bool is_time_selected = false;
+  std::vector<Interval> slices;
 
   // The event's selected samples, by how their stacks ended. Those without one are left out.
   std::map<StackEnding, std::uint64_t> stack_endings(std::size_t event) const {

@@ -26,6 +26,14 @@ bool is_within_cgroup(const std::string& pattern, std::string_view cgroup) {
   return glob_matches(whole, cgroup) || glob_matches(whole + "/*", cgroup);
 }
 
+bool names_task(const std::vector<std::string>& words, std::string_view name, int id) {
+  constexpr std::size_t kLongestName = 15;  // the kernel cuts off the rest
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return word == name || glob_matches(word, name) || parse_integer<int>(word) == id ||
+           (name.size() == kLongestName && word.starts_with(name));
+  });
+}
+
 bool names_event(const std::string& word, const std::string& event) {
   if (glob_matches(lower_case(word), lower_case(event))) return true;
   const GenericEvent* generic = find_generic_event(word);
@@ -61,7 +69,7 @@ Images images_where(const Profile& profile, Test test) {
   return found;
 }
 
-Images match_file(Profile& profile, const std::string& path) {
+Images match_file(Profile& profile, const std::string& path, bool any_build) {
   std::error_code failure;
   const std::string resolved =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path, failure), failure);
@@ -79,7 +87,9 @@ Images match_file(Profile& profile, const std::string& path) {
   std::size_t other_builds = 0;
   for (const CodeImage* image : at_path) {
     if (std::ranges::count(same, image) > 0) continue;
-    if (image->row.identity.is_known()) {
+    if (any_build) {
+      same.push_back(image);
+    } else if (image->row.identity.is_known()) {
       ++other_builds;
     } else if (!same.empty()) {
       same.push_back(image);  // it may be this build, and its rows say that they have no names
@@ -96,6 +106,27 @@ Images match_file(Profile& profile, const std::string& path) {
   return same.empty() ? at_path : same;
 }
 
+// The images that a word on the command line means: by identity, else by path or base name.
+Images match_images(Profile& profile, const std::string& word, bool any_build) {
+  Images found = match_file(profile, word, any_build);
+  if (found.empty()) {
+    found = images_where(profile, [&](const ImageRow& image) {
+      // `ldd` shows libstdc++.so.6, and the kernel libstdc++.so.6.0.30.
+      return path_matches(word, image.path) ||
+             (word.find(".so") != std::string::npos && path_matches(word + ".*", image.path));
+    });
+  }
+  if (!found.empty()) return found;
+  if (word.find('/') == std::string::npos) {
+    const auto program = find_program(word);
+    return program ? match_file(profile, *program, any_build) : found;
+  }
+  // The file is not here: the session may come from another machine or a container.
+  if (open_regular(word)) return found;
+  return images_where(
+      profile, [&](const ImageRow& image) { return base_name(image.path) == base_name(word); });
+}
+
 [[noreturn]] void reject_image(const Profile& profile, const std::string& word) {
   std::vector<std::string> names;
   for (const CodeImage& image : profile.images) names.emplace_back(base_name(image.row.path));
@@ -105,11 +136,11 @@ Images match_file(Profile& profile, const std::string& path) {
 }
 
 std::set<const CodeImage*> match_all(Profile& profile, const std::vector<std::string>& words,
-                                     bool must_match) {
+                                     const Selection& selection, bool must_match) {
   std::set<const CodeImage*> images;
   for (const std::string& word : words) {
-    const Images matched = match_images(profile, word);
-    if (matched.empty() && must_match) reject_image(profile, word);
+    const Images matched = match_images(profile, word, selection.any_build);
+    if (matched.empty() && must_match && !selection.may_be_empty) reject_image(profile, word);
     images.insert(matched.begin(), matched.end());
   }
   return images;
@@ -127,6 +158,10 @@ bool Selection::selects(const Task& task) const {
     return is_within_cgroup(pattern, task.cgroup);
   };
   return allows(pids, task.pid) && allows(tids, task.tid) &&
+         (processes.empty() || names_task(processes, task.process_name, raw(task.pid)) ||
+          names_task(processes, base_name(task.application->row.path), raw(task.pid))) &&
+         (threads.empty() || names_task(threads, task.thread_name, raw(task.tid))) &&
+         !names_task(excluded_threads, task.thread_name, raw(task.tid)) &&
          (cgroups.empty() || std::ranges::any_of(cgroups, holds_task));
 }
 
@@ -141,35 +176,16 @@ bool Selection::selects(const Site& site) const {
          std::ranges::none_of(excluded_symbols, is_named);
 }
 
-Images match_images(Profile& profile, const std::string& word) {
-  Images found = match_file(profile, word);
-  if (found.empty()) {
-    found = images_where(profile, [&](const ImageRow& image) {
-      // `ldd` shows libstdc++.so.6, and the kernel libstdc++.so.6.0.30.
-      return path_matches(word, image.path) ||
-             (word.find(".so") != std::string::npos && path_matches(word + ".*", image.path));
-    });
-  }
-  if (!found.empty()) return found;
-  if (word.find('/') == std::string::npos) {
-    const auto program = find_program(word);
-    return program ? match_file(profile, *program) : found;
-  }
-  // The file is not here: the session may come from another machine or a container.
-  if (open_regular(word)) return found;
-  return images_where(
-      profile, [&](const ImageRow& image) { return base_name(image.path) == base_name(word); });
-}
-
 void select_images(Profile& profile, const Selection& selection) {
-  const auto either = match_all(profile, selection.images, true);
-  const auto applications = match_all(profile, selection.applications, true);
-  const auto libraries = match_all(profile, selection.libraries, true);
-  const auto excluded = match_all(profile, selection.excluded_images, false);
+  const auto either = match_all(profile, selection.images, selection, true);
+  const auto applications = match_all(profile, selection.applications, selection, true);
+  const auto libraries = match_all(profile, selection.libraries, selection, true);
+  const auto excluded = match_all(profile, selection.excluded_images, selection, false);
   std::erase_if(profile.entries, [&](const Entry& entry) {
     const CodeImage* application = entry.task->application;
     const CodeImage* image = entry.site->image;
     const bool is_selected =
+        (is_kernel_code(image->row.kind) ? selection.kernel : selection.user) &&
         (either.empty() || either.contains(application) || either.contains(image)) &&
         (applications.empty() || applications.contains(application)) &&
         (libraries.empty() || libraries.contains(image)) && !excluded.contains(application) &&

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "libsample/profile/profile.h"
+#include "libsample/profile/time_range.h"
 
 namespace opsample {
 
@@ -19,15 +20,27 @@ struct Selection {
   std::vector<std::uint64_t> periods;
   std::vector<Pid> pids;
   std::vector<Tid> tids;
+  std::vector<std::string> processes;  // patterns for their names, or pids
+  std::vector<std::string> threads;
+  std::vector<std::string> excluded_threads;
   std::vector<Cpu> cpus;
   std::vector<std::string> cgroups;  // each with the cgroups below it
+  TimeRange time;
+  bool kernel = true;  // where the sample itself was taken
+  bool user = true;
   bool idle = false;
 
   std::vector<std::string> symbols;
   std::vector<std::string> excluded_symbols;
   bool by_inlined_function = false;  // the innermost one's name counts too
 
-  bool needs_threads() const { return !tids.empty() || !cgroups.empty(); }
+  bool any_build = false;     // a file stands for every build that has been at its path
+  bool may_be_empty = false;  // as one side of a comparison, or a moment of a live view
+  bool is_live = false;       // the session may be empty too
+
+  bool needs_threads() const {
+    return !tids.empty() || !cgroups.empty() || !threads.empty() || !excluded_threads.empty();
+  }
   bool needs_names() const { return !symbols.empty() || !excluded_symbols.empty(); }
 
   bool selects(const EventRow& event) const;
@@ -38,8 +51,5 @@ struct Selection {
 
 // Keeps the entries in the selected images. Throws if one that was asked for has no samples.
 void select_images(Profile& profile, const Selection& selection);
-
-// The images that a word on the command line means: by identity, else by path or base name.
-std::vector<const CodeImage*> match_images(Profile& profile, const std::string& word);
 
 }  // namespace opsample

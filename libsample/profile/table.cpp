@@ -108,6 +108,8 @@ RowKey group_of(const Entry& entry, const Grouping& grouping) {
   if (grouping.process || grouping.thread)
     std::tie(key.pid, key.process) = std::tie(task.pid, task.process_name);
   if (grouping.thread) std::tie(key.tid, key.thread) = std::tie(task.tid, task.thread_name);
+  if (grouping.by_name) std::tie(key.pid, key.tid) = std::pair(Pid{}, Tid{});
+  if (grouping.time) key.slice = entry.slice;
   if (grouping.cpu) key.cpu = entry.cpu;
   if (grouping.cgroup) key.cgroup = task.cgroup;
   if (grouping.application) key.application = task.application;
@@ -149,8 +151,9 @@ void sort_rows(std::vector<Row>& rows, const std::vector<SortKey>& keys, bool re
   if (reverse) std::ranges::reverse(rows);
 }
 
-bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs) {
-  return is_before({a, a_costs}, {b, b_costs}, {});
+bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs,
+                  std::span<const SortKey> first_keys) {
+  return is_before({a, a_costs}, {b, b_costs}, first_keys);
 }
 
 bool reaches(const Costs& costs, const Costs& total, double threshold) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct Grouping {
   bool cpu = false;
   bool cgroup = false;
   bool application = false;
+  bool by_name = false;  // processes and threads of one name are one, and have no id
+  bool time = false;
   bool image = false;
   bool function = false;
   bool inlined = false;  // an inlined function is a row, apart from the one that it is in
@@ -41,6 +44,7 @@ struct RowKey {
   const Function* function = nullptr;
   SourceLine line{};
   const Site* site = nullptr;
+  std::uint32_t slice = 0;
 
   bool operator==(const RowKey&) const = default;
 };
@@ -48,7 +52,8 @@ struct RowKey {
 template <class Hash>
 Hash AbslHashValue(Hash hash, const RowKey& key) {
   return Hash::combine(std::move(hash), key.pid, key.tid, key.cpu, key.cgroup, key.application,
-                       key.image, key.function, key.line.line, key.site);
+                       key.image, key.function, key.line.line, key.site, key.slice,
+                       key.pid == Pid{} ? key.thread : "", key.pid == Pid{} ? key.process : "");
 }
 
 struct Row {
@@ -72,7 +77,8 @@ std::vector<Row> nest(std::vector<Row> rows, void (*to_parent)(RowKey&));
 void sort_rows(std::vector<Row>& rows, const std::vector<SortKey>& keys, bool reverse);
 
 // The usual order: the costlier first.
-bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs);
+bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs,
+                  std::span<const SortKey> first_keys = {});
 
 // Whether some event has at least this percentage of its total.
 bool reaches(const Costs& costs, const Costs& total, double threshold);

@@ -56,6 +56,7 @@ struct Document {
   Costs shown;  // the sum of the rows
   std::vector<Fields> rows{};
 
+  std::map<std::size_t, Fields> about_events{};  // more than the profile says, by their index
   std::vector<DerivedColumn> derived = derived_columns(profile);
 
   // Adds to the last row. Each event's row of one place has the same ratios.

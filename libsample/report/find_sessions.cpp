@@ -1,5 +1,6 @@
 #include "libsample/report/find_sessions.h"
 
+#include <glob.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -77,11 +78,30 @@ std::string default_folder(const std::string& name) {
   return holding.front();
 }
 
-std::string file_at(const std::string& path) {
+std::vector<std::string> files_at(const std::string& pattern) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) return session_path(path, kCurrentSession);
-  const std::string with_extension = session_file_name(path);
-  return !fs::exists(path, ignored) && fs::exists(with_extension, ignored) ? with_extension : path;
+  std::vector<std::string> paths{pattern};
+  if (glob_t found{};
+      !fs::exists(pattern, ignored) && ::glob(pattern.c_str(), 0, nullptr, &found) == 0) {
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+    ::globfree(&found);
+  }
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    const std::vector<std::string> names = list_sessions(path);
+    if (!names.empty() &&
+        std::ranges::count(names, kCurrentSession) == 0) {  // an archive of several
+      for (const std::string& name : names) files.push_back(session_path(path, name));
+    } else if (fs::is_directory(path, ignored)) {
+      files.push_back(session_path(path, kCurrentSession));
+    } else {
+      const std::string with_extension = session_file_name(path);
+      files.push_back(!fs::exists(path, ignored) && fs::exists(with_extension, ignored)
+                          ? with_extension
+                          : path);
+    }
+  }
+  return files;
 }
 
 }  // namespace
@@ -96,7 +116,7 @@ std::vector<std::string> find_sessions(const SessionChoice& choice) {
   std::vector<std::string> files;
   for (const std::string& pattern : names) {
     if (is_path(pattern)) {
-      files.push_back(file_at(pattern));
+      std::ranges::copy(files_at(pattern), std::back_inserter(files));
       continue;
     }
     if (!folder) folder = default_folder(pattern);

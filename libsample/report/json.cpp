@@ -63,9 +63,15 @@ std::string to_json(const Document& document) {
     for (const auto& [ending, samples] : document.profile.stack_endings(i))
       events.back()["stacks"][std::string(to_text(ending))] = samples;
   }
+  for (const auto& [event, fields] : document.about_events) events[event].update(row_json(fields));
+  const Profile& profile = document.profile;
+  const Json time{{"origin_ns", profile.origin.time_since_epoch().count()},
+                  {"since_ns", profile.time.start.count()},
+                  {"until_ns", profile.time.end.count()}};
   // A row to a line, so that the text can be read and searched as it is.
   std::string text = "{\"format_version\":" + text_of(kJsonFormatVersion) +
-                     ",\n\"events\":" + text_of(events) + ",\n\"rows\":[";
+                     ",\n\"time\":" + text_of(time) + ",\n\"events\":" + text_of(events) +
+                     ",\n\"rows\":[";
   for (const Fields& row : document.rows) {
     text += &row == document.rows.data() ? "\n" : ",\n";
     text += text_of(row_json(row));

@@ -68,6 +68,27 @@ std::string stacks_label(const Profile& profile, std::size_t event) {
                      percent_of(endings[StackEnding::kWhole], all));
 }
 
+std::string group_label(const RowKey& key, const Grouping& groups) {
+  std::vector<std::string> parts;
+  if (groups.cpu) parts.push_back(fmt::format("cpu {}", raw(key.cpu)));
+  if (groups.cgroup) parts.push_back(printable(key.cgroup));
+  if (groups.application) parts.push_back(image_label(*key.application, false));
+  if (groups.thread || groups.process)
+    parts.push_back(printable(groups.thread ? key.thread : key.process));
+  if (groups.thread && !groups.by_name) {
+    parts.push_back(fmt::format("({}/{})", raw(key.pid), raw(key.tid)));
+  } else if (groups.process && !groups.by_name) {
+    parts.push_back(fmt::format("({})", raw(key.pid)));
+  }
+  return join(parts, " ");
+}
+
+std::string time_label(const Profile& profile) {
+  return fmt::format("{} to {} of {}, from {}", format_offset(profile.time.start),
+                     format_offset(profile.time.end), format_offset(profile.recorded),
+                     format_local_time(profile.origin + profile.time.start));
+}
+
 std::string line_label(SourceLine line, bool full_path) {
   if (!line.is_known()) return "(no location information)";
   return fmt::format("{}:{}", printable(full_path ? line.file : base_name(line.file)), line.line);
@@ -89,6 +110,7 @@ std::vector<std::string> header_lines(const Profile& profile, const Costs& shown
   for (std::size_t i = 0; i < profile.events.size(); ++i)
     lines.push_back(totals_line(profile.events[i], shown[i]) +
                     (profile.callers.empty() ? "" : "; " + stacks_label(profile, i)));
+  if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
   for (std::string& line : lines) line = printable(line);
   return lines;
 }

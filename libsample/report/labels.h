@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "libsample/profile/profile.h"
+#include "libsample/profile/table.h"
 
 namespace opsample {
 
@@ -16,6 +17,10 @@ std::string function_label(const Function& function);
 std::string frame_label(const Function& function);
 // "99.2% of the stacks are whole"
 std::string stacks_label(const Profile& profile, std::size_t event);
+// Who was running: "worker (120/123)".
+std::string group_label(const RowKey& key, const Grouping& groups);
+// The time that was really read: "1s to 2s of 6.1s, from 2025-03-01 14:30:05".
+std::string time_label(const Profile& profile);
 std::string line_label(SourceLine line, bool full_path);
 
 // Seven characters wide.

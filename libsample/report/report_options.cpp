@@ -15,6 +15,10 @@ namespace {
 constexpr std::string_view kNoStacks =
     "the session has no call stacks; record with `operf -g` or `opctl --callgraph`";
 
+bool lacks_stacks(const Profile& profile) {
+  return profile.callers.empty() && !profile.entries.empty();
+}
+
 template <class T>
 void add_numbers(std::vector<T>& numbers, std::string_view list, std::string_view what) {
   constexpr std::uint64_t kMost =
@@ -38,13 +42,19 @@ bool apply_specification(std::string_view tag, const std::string& value, Selecti
       {"lib-image", &selection.libraries},
       {"image-exclude", &selection.excluded_images},
       {"event", &selection.events},
-      {"cgroup", &selection.cgroups}};
+      {"cgroup", &selection.cgroups},
+      {"process", &selection.processes},
+      {"thread", &selection.threads},
+      {"exclude-thread", &selection.excluded_threads},
+      {"thread-exclude", &selection.excluded_threads}};
   const auto list =
       std::ranges::find_if(lists, [&](const auto& entry) { return entry.first == tag; });
   if (list != lists.end()) {
     append(*list->second, split_list(value));
   } else if (tag == "archive") {
     sessions.archive = value;
+  } else if (tag == "since" || tag == "until") {
+    (tag == "since" ? selection.time.since : selection.time.until) = Moment::parse(value, tag);
   } else if (tag == "cpu") {
     append(selection.cpus, parse_cpu_list(value, "cpu:"));
   } else if (tag == "tgid" || tag == "pid") {
@@ -65,17 +75,25 @@ bool apply_specification(std::string_view tag, const std::string& value, Selecti
   return true;
 }
 
-void read_specifications(const Arguments& arguments, Selection& selection,
-                         SessionChoice& sessions) {
-  for (const std::string& word : arguments.operands()) {
+void read_specifications(const Arguments& arguments, const std::vector<std::string>& words,
+                         Selection& selection, SessionChoice& sessions) {
+  // Options first, so that one side of a comparison can have a time of its own.
+  for (const auto& [name, value, position] : arguments.options()) {
+    if (name == "image") {
+      append(selection.images, split_list(value));
+    } else {
+      apply_specification(name, value, selection, sessions);
+    }
+  }
+  for (const std::string& word : words) {
     const std::size_t colon = word.find(':');
     if (colon != std::string::npos &&
         apply_specification(lower_case(word.substr(0, colon)), word.substr(colon + 1), selection,
                             sessions)) {
       continue;
     }
-    const std::vector<std::string> tags{"session",   "archive", "image",
-                                        "lib-image", "event",   "cgroup"};
+    const std::vector<std::string> tags{"session", "archive", "image",   "lib-image", "event",
+                                        "cgroup",  "thread",  "process", "since",     "until"};
     const auto near = nearest_words(word.substr(0, colon), tags);
     if (colon != std::string::npos && !near.empty() && !open_regular(word)) {
       throw UsageError("unknown tag in '{}'; did you mean {}:?", word, near.front());
@@ -87,10 +105,6 @@ void read_specifications(const Arguments& arguments, Selection& selection,
     } else {
       selection.images.push_back(word);
     }
-  }
-  for (const auto& [name, value] : arguments.options()) {
-    if (name == "pid" || name == "tid" || name == "cpu" || name == "cgroup")
-      apply_specification(name, value, selection, sessions);
   }
 }
 
@@ -114,8 +128,18 @@ OptionGroup selection_options() {
            {"include-symbols", 'i', "LIST", "only these functions"},
            {"exclude-symbols", 'e', "LIST", "all but these functions"},
            {"exclude-dependent", 'x', "", "leave out applications' libraries and kernel time"},
-           {"pid", 0, "LIST", "only these processes"},
-           {"tid", 0, "LIST", "only these threads"},
+           {"since", 0, "TIME",
+            "from this time on: 10s after the start, -5m before the end, or 14:30:05"},
+           {"until", 0, "TIME", "up to this time"},
+           {"event", 0, "LIST", "only these events"},
+           {"image", 0, "LIST", "only these programs and libraries"},
+           {"kernel", 0, "", "only the samples in the kernel"},
+           {"user", 0, "", "only the samples in user space"},
+           {"process", 0, "LIST", "only the processes of these names, such as 'php*'"},
+           {"thread", 0, "LIST", "only the threads of these names"},
+           {"exclude-thread", 0, "LIST", "all but the threads of these names"},
+           {"pid", 0, "LIST", "only the processes with these ids"},
+           {"tid", 0, "LIST", "only the threads with these ids"},
            {"cpu", 0, "LIST", "only these CPUs"},
            {"cgroup", 0, "LIST", "only these cgroups and those below them"},
            {"idle", 0, "", "count idle time too"}}};
@@ -141,11 +165,35 @@ OptionGroup file_options() {
        {"verbose", 'V', "LIST"}}};
 }
 
-ReportRequest read_report_request(const Arguments& arguments) {
+Naming read_naming(const Arguments& arguments, SourcePaths& sources) {
+  Naming naming;
+  naming.demangling = static_cast<Demangling>(choose(arguments.value("demangle").value_or("normal"),
+                                                     "--demangle", {"none", "normal", "smart"}));
+
+  SearchPaths& paths = naming.paths;
+  for (const std::string& folder : existing_folders(arguments, "image-path"))
+    add_image_folder(paths, folder);
+  if (arguments.has("debug-dirs")) paths.debug_folders = existing_folders(arguments, "debug-dirs");
+  if (const auto roots = existing_folders(arguments, "root"); !roots.empty())
+    paths.root = roots.back();
+  sources = {existing_folders(arguments, "search-dirs"), arguments.list("base-dirs"), paths.root};
+  if (!sources.base_folders.empty() && sources.search_folders.empty()) {
+    throw UsageError("--base-dirs needs --search-dirs, which says where the sources are now");
+  }
+  if (const auto urls = arguments.value("debuginfod")) {
+    const auto servers = std::make_shared<Debuginfod>(*urls);
+    paths.fetch_debug_file = std::bind_front(&Debuginfod::debug_file, servers);
+    sources.fetch = std::bind_front(&Debuginfod::source_file, servers);
+  }
+  return naming;
+}
+
+ReportRequest read_report_request(const Arguments& arguments,
+                                  const std::vector<std::string>& words) {
   ReportRequest request;
   Selection& selection = request.selection;
   SessionChoice sessions{.folder = arguments.value("session-dir")};
-  read_specifications(arguments, selection, sessions);
+  read_specifications(arguments, words, selection, sessions);
   selection.symbols =
       split_list(join(arguments.values("include-symbols"), ","), Brackets::kHoldCommas);
   selection.excluded_symbols =
@@ -153,31 +201,15 @@ ReportRequest read_report_request(const Arguments& arguments) {
   selection.by_inlined_function = arguments.has("inline");
   selection.exclude_dependent = arguments.has("exclude-dependent");
   selection.idle = arguments.has("idle");
+  selection.kernel = arguments.has("kernel") || !arguments.has("user");
+  selection.user = arguments.has("user") || !arguments.has("kernel");
   request.edits = {arguments.values("focus"), arguments.values("ignore"), arguments.values("hide")};
   for (const std::string& what : arguments.list("fold")) {
     (choose(what, "--fold", {"recursion", "templates"}) == 0 ? request.edits.fold_recursion
                                                              : request.edits.fold_templates) = true;
   }
   request.threshold = parse_percent(arguments.value("threshold").value_or("0"), "--threshold");
-  request.naming.demangling = static_cast<Demangling>(choose(
-      arguments.value("demangle").value_or("normal"), "--demangle", {"none", "normal", "smart"}));
-
-  SearchPaths& paths = request.naming.paths;
-  for (const std::string& folder : existing_folders(arguments, "image-path"))
-    add_image_folder(paths, folder);
-  if (arguments.has("debug-dirs")) paths.debug_folders = existing_folders(arguments, "debug-dirs");
-  if (const auto roots = existing_folders(arguments, "root"); !roots.empty())
-    paths.root = roots.back();
-  request.sources = {existing_folders(arguments, "search-dirs"), arguments.list("base-dirs"),
-                     paths.root};
-  if (!request.sources.base_folders.empty() && request.sources.search_folders.empty()) {
-    throw UsageError("--base-dirs needs --search-dirs, which says where the sources are now");
-  }
-  if (const auto urls = arguments.value("debuginfod")) {
-    const auto servers = std::make_shared<Debuginfod>(*urls);
-    paths.fetch_debug_file = std::bind_front(&Debuginfod::debug_file, servers);
-    request.sources.fetch = std::bind_front(&Debuginfod::source_file, servers);
-  }
+  request.naming = read_naming(arguments, request.sources);
   request.session_files = find_sessions(sessions);
   return request;
 }
@@ -191,13 +223,17 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
     name_code(profile, naming);
     select_symbols(profile, request.selection);
     edit_paths(profile, request.edits);
+    if (profile.entries.empty() && !request.selection.may_be_empty)
+      throw Error(
+          "--focus, --ignore and --hide leave no samples; `opreport -l --children` lists the "
+          "functions");
   }
-  if (detail.stacks && profile.callers.empty()) profile.notices.emplace_back(kNoStacks);
+  if (detail.stacks && lacks_stacks(profile)) profile.notices.emplace_back(kNoStacks);
   return profile;
 }
 
 void require_stacks(const Profile& profile, Detail detail) {
-  if (detail.stacks && profile.callers.empty()) throw Error("{}", kNoStacks);
+  if (detail.stacks && lacks_stacks(profile)) throw Error("{}", kNoStacks);
 }
 
 }  // namespace opsample

@@ -26,8 +26,13 @@ struct ReportRequest {
   double threshold = 0;
 };
 
-// Finds the sessions too, and says which it chose if the user didn't.
-ReportRequest read_report_request(const Arguments& arguments);
+// What file_options() say.
+Naming read_naming(const Arguments& arguments, SourcePaths& sources);
+
+// `words` are the images and specifications. Finds the sessions too, and says which it chose if the
+// user didn't.
+ReportRequest read_report_request(const Arguments& arguments,
+                                  const std::vector<std::string>& words);
 
 enum class Names { kNone, kFunctions, kLines };
 Profile open_profile(const ReportRequest& request, Detail detail, Names names);

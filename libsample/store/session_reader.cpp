@@ -72,6 +72,40 @@ template std::vector<SymbolRow> SessionReader::rows() const;
 template std::vector<SliceRow> SessionReader::rows() const;
 template std::vector<LossRow> SessionReader::rows() const;
 
+template <class Row>
+std::function<std::optional<Row>(decltype(Row::id))> SessionReader::finder() const {
+  if (blank_) return [](auto) { return std::nullopt; };
+  const auto query = std::make_shared<Statement>(
+      *database_, fmt::format("SELECT * FROM {} WHERE id = ?", Table<Row>::kName));
+  return [query](auto id) {
+    std::optional<Row> found;
+    for_each_row<Row>(query->bind(id), [&](const Row& row) { found = row; });
+    return found;
+  };
+}
+
+template std::function<std::optional<ProcessRow>(ProcessId)> SessionReader::finder<ProcessRow>()
+    const;
+template std::function<std::optional<ThreadRow>(ThreadId)> SessionReader::finder<ThreadRow>() const;
+template std::function<std::optional<FrameRow>(FrameId)> SessionReader::finder<FrameRow>() const;
+template std::function<std::optional<StackRow>(StackId)> SessionReader::finder<StackRow>() const;
+
+std::map<EventId, std::uint64_t> SessionReader::samples_by_event() const {
+  std::map<EventId, std::uint64_t> sums;
+  if (blank_) return sums;
+  Statement query(*database_,
+                  "SELECT event_id, sum(samples) FROM totals GROUP BY event_id UNION ALL "
+                  "SELECT event_id, sum(samples) FROM counts "
+                  "WHERE slice_id > (SELECT slice_id FROM rollup) GROUP BY slice_id, event_id");
+  while (query.step()) {
+    EventId event{};
+    std::uint64_t samples = 0;
+    query.read(event, samples);
+    sums[event] += samples;
+  }
+  return sums;
+}
+
 void SessionReader::for_each_total(const std::function<void(const TotalRow&)>& visit) const {
   if (blank_) return;
   Statement query(*database_, "SELECT * FROM totals");

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,13 @@ class SessionReader {
   // A whole table, in the order of its key. Not for counts or totals.
   template <class Row>
   std::vector<Row> rows() const;
+
+  // Finds one row by its id, for when few of a table's are needed. The reader must outlive it.
+  template <class Row>
+  std::function<std::optional<Row>(decltype(Row::id))> finder() const;
+
+  // How many samples each event has in the whole session.
+  std::map<EventId, std::uint64_t> samples_by_event() const;
 
   // The whole session, with no time axis. A key may come twice.
   void for_each_total(const std::function<void(const TotalRow&)>& visit) const;

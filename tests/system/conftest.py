@@ -38,6 +38,16 @@ def programs():
 
 @pytest.fixture
 def lab(programs):
+    yield from open_lab(programs)
+
+
+@pytest.fixture(scope="module")
+def shared_lab(programs):
+    """For recordings that a file's tests only read."""
+    yield from open_lab(programs)
+
+
+def open_lab(programs):
     if os.geteuid() != 0 and sysctl("perf_event_paranoid") > 2:
         pytest.skip("needs root, or kernel.perf_event_paranoid at 2 or less")
     previous_mask = os.umask(0o022)

@@ -42,14 +42,16 @@ def test_inlined_algorithm_lights_up_the_users_line(lab, compiler):
     assert hottest["line"] == call and hottest["source"].startswith("return std::inner_product(")
     assert lab.report("--lines=innermost").top("file").startswith("/usr/include/")
     assert lab.report("-l", "--inline").share(inlined=True) > 0.9
-    assert (
-        lab.report("--inline", "-i", "std::inner_product")
-        .top("symbol")
-        .startswith("double std::inner_product<")
-    )
     listing = lab.run("opannotate", "-s").stdout
     assert re.search('Total samples for file : "(.*)"', listing)[1].endswith("inner_product.cpp")
     assert re.search(rf"line:call /\* inlined: +{row['inlined_samples']} ", listing)
+
+    # Which of the loop's instructions a timer lands on is up to the CPU, so take them all.
+    program = lab.folder / "product"
+    ((start, size),) = [place for name, place in lab.symbols(program).items() if "score" in name]
+    lab.make_session(program, range(start, start + size))
+    (name,) = lab.report("--inline", "-i", "std::inner_product").by("symbol")
+    assert name.startswith("double std::inner_product<")
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang-16"])

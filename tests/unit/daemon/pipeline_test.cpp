@@ -194,8 +194,23 @@ TEST(Pipeline, LossesAreKeptByCauseAndThrottlingAsTime) {
   EXPECT_EQ(losses[2].duration, 2ms);
 }
 
-TEST(Pipeline, SlicesAreASecondWideAndSheddingLosesNoSample) {
+TEST(Pipeline, SlicesStartNarrowAndLieOnAGrid) {
   Scene scene;
+  for (const auto time : {10ms, 250ms, 19'950ms, 20'500ms, 30'100ms}) {
+    scene.now = MonotonicTime(time);
+    scene.sample(5, 5);
+  }
+  scene.now += 2s;
+  std::vector<std::pair<Nanoseconds, Nanoseconds>> edges;
+  for (const SliceRow& slice : scene.finish().slices)
+    edges.emplace_back(slice.started.time_since_epoch(), slice.ended.time_since_epoch());
+  EXPECT_EQ(edges, (decltype(edges){
+                       {0s, 100ms}, {200ms, 300ms}, {19'900ms, 20s}, {20s, 21s}, {30s, 31s}}));
+}
+
+TEST(Pipeline, SlicesAreLaterASecondWideAndSheddingLosesNoSample) {
+  Scene scene;
+  scene.now += 1min;
   scene.exec(5, "a");
   for (int i = 0; i < 25; ++i) {
     scene.sample(5, 5);

@@ -1,0 +1,98 @@
+#include "libsample/compare/comparison.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/compare/match_code.h"
+
+namespace opsample {
+namespace {
+
+void mark_rows(std::span<ChangedRow> rows) {
+  std::vector<Change*> changes;
+  for (ChangedRow& row : rows) changes.insert(changes.end(), {&row.self, &row.inclusive});
+  mark_significant(changes);
+}
+
+std::string event_names(const Profile& side) {
+  std::vector<std::string> names;
+  for (const EventTotals& event : side.events) names.push_back(event.row.name);
+  return join(names, ", ");
+}
+
+}  // namespace
+
+Change ComparedEvent::compare(const Costs& costs) const {
+  if (costs.empty()) return {};
+  return noise.compare(std::span(costs).subspan(first_column, noise.old_runs() + noise.new_runs()));
+}
+
+Comparison::Comparison(Profile old_side, Profile new_side, SourceFiles& sources)
+    : old_(std::move(old_side)), new_(std::move(new_side)), lines_(sources) {
+  match_code(old_, new_, lines_);
+  joined_.runs = new_.runs;
+  for (std::size_t in_new = 0; in_new < new_.events.size(); ++in_new) {
+    for (std::size_t in_old = 0; in_old < old_.events.size(); ++in_old) {
+      if (old_.events[in_old].row.name == new_.events[in_new].row.name) add_event(in_old, in_new);
+    }
+  }
+  if (events_.empty()) {
+    throw Error("the old side has {} and the new side {}; record both with the same event",
+                event_names(old_), event_names(new_));
+  }
+  if (joined_.entries.empty())
+    throw Error("no samples match on either side; select less strictly. `opreport` shows them all");
+}
+
+void Comparison::add_event(std::size_t in_old, std::size_t in_new) {
+  const std::size_t first_column = joined_.events.size();
+  Costs totals = add_columns(old_, in_old);
+  const std::size_t old_runs = totals.size();
+  std::ranges::copy(add_columns(new_, in_new), std::back_inserter(totals));
+  events_.push_back({in_old, in_new, first_column, NoiseModel(totals, old_runs)});
+}
+
+Costs Comparison::add_columns(const Profile& side, std::size_t event) {
+  std::map<std::uint32_t, std::size_t> columns;
+  for (const std::uint32_t run : side.events[event].runs) columns.emplace(run, columns.size());
+  Costs totals(std::max<std::size_t>(columns.size(), 1));
+  for (Entry entry : side.entries) {
+    if (entry.event != event) continue;
+    totals[columns[entry.run]] += entry.cost;
+    entry.event = joined_.events.size() + columns[entry.run];
+    joined_.entries.push_back(entry);
+  }
+  joined_.events.insert(joined_.events.end(), totals.size(), {side.events[event].row});
+  return totals;
+}
+
+std::vector<ChangedRow> compare_rows(const Comparison& comparison, const ComparedEvent& event,
+                                     const Grouping& grouping) {
+  std::vector<Row> sums = aggregate(comparison.joined(), grouping);
+  sort_rows(sums, {}, false);
+  std::vector<ChangedRow> rows;
+  for (const Row& sum : sums) {
+    const ChangedRow row{sum.key, event.compare(sum.costs), event.compare(sum.inclusive)};
+    if (!row.ranking().is_zero()) rows.push_back(row);
+  }
+  mark_rows(rows);
+  std::ranges::stable_sort(rows, std::greater{}, [](const ChangedRow& row) {
+    return std::abs(row.ranking().difference());
+  });
+  return rows;
+}
+
+std::vector<ChangedRow> compare_nodes(const std::vector<CallNode>& tree,
+                                      const ComparedEvent& event) {
+  std::vector<ChangedRow> rows;
+  rows.reserve(tree.size());
+  for (const CallNode& node : tree)
+    rows.push_back({node.key, event.compare(node.self), event.compare(node.inclusive)});
+  mark_rows(std::span(rows).subspan(1));
+  rows.front().inclusive = event.noise.total();
+  return rows;
+}
+
+}  // namespace opsample

@@ -1,0 +1,99 @@
+#include "libsample/compare/match_code.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include "libsample/base/text.h"
+#include "libsample/compare/match_images.h"
+
+namespace opsample {
+namespace {
+
+// The functions of one group of images. The first of each name stands for the others.
+class FunctionMatcher {
+ public:
+  explicit FunctionMatcher(const ImageGroup& group)
+      : is_one_build_(std::ranges::all_of(group, [&](const CodeImage* image) {
+          return image->functions.empty() || is_same_build(*image, *group.front());
+        })) {
+    for (const CodeImage* image : group) {
+      absl::flat_hash_set<std::pair<std::string_view, bool>> seen;
+      for (const Function& function : image->functions) {
+        if (!seen.insert({function.name, function.is_inlined}).second)
+          shared_names_.insert(function.name);
+      }
+    }
+    for (CodeImage* image : group) {
+      for (Function& function : image->functions)
+        twins_[&function] = first_.try_emplace(key_of(function), &function).first->second;
+    }
+    // Addresses mean nothing in another build, so what has no name can only be compared as a whole.
+    for (auto& [key, function] : first_) {
+      if (function->name.empty() && !is_one_build_) function->address.reset();
+    }
+  }
+
+  const Function* twin_of(const Function& function) const { return twins_.at(&function); }
+
+ private:
+  using Key = std::tuple<std::string_view, std::string_view, std::uint64_t>;
+
+  // A function that one build inlines is still the one that the other calls.
+  Key key_of(const Function& function) const {
+    if (!function.name.empty() && !shared_names_.contains(function.name))
+      return {function.name, "", 0};
+    if (function.name.empty() && !is_one_build_) return {};
+    const std::uint64_t place = function.address ? raw(*function.address) : function.declared.line;
+    return {function.name, base_name(function.declared.file), is_one_build_ ? place : 0};
+  }
+
+  bool is_one_build_;
+  absl::flat_hash_set<std::string_view> shared_names_;
+  absl::flat_hash_map<Key, Function*> first_;
+  absl::flat_hash_map<const Function*, const Function*> twins_;
+};
+
+void match_group(const ImageGroup& group, LineMatcher& lines) {
+  CodeImage& first = *group.front();
+  const FunctionMatcher functions(group);
+  lines.aim_at(first);
+  for (CodeImage* image : group) {
+    const bool is_rebuilt = !is_same_build(*image, first);
+    for (Site& site : image->sites) {
+      for (Frame& frame : site.frames) {
+        const Function* twin = functions.twin_of(*frame.function);
+        if (is_rebuilt)
+          frame.position =
+              lines.match(frame.position, *frame.function, twin->image == &first ? twin : nullptr);
+        frame.function = twin;
+      }
+      site.image = &first;
+      if (is_rebuilt) site.address.reset();
+    }
+  }
+  for (CodeImage* image : group) {
+    for (Function& function : image->functions) {
+      if (!is_same_build(*image, first) && functions.twin_of(function) == &function)
+        function.declared = lines.match(function.declared, function, nullptr);
+      function.image = &first;
+    }
+  }
+  first.build_mark.clear();
+}
+
+}  // namespace
+
+void match_code(Profile& old_side, Profile& new_side, LineMatcher& lines) {
+  absl::flat_hash_map<const CodeImage*, const CodeImage*> firsts;
+  for (const ImageGroup& group : match_images(old_side, new_side)) {
+    match_group(group, lines);
+    for (const CodeImage* image : group) firsts[image] = group.front();
+  }
+  for (Profile* side : {&old_side, &new_side}) {
+    for (Task& task : side->tasks) task.application = firsts.at(task.application);
+  }
+}
+
+}  // namespace opsample

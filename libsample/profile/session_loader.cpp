@@ -1,0 +1,300 @@
+#include "libsample/profile/session_loader.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "libsample/base/error.h"
+#include "libsample/store/session_reader.h"
+
+namespace opsample {
+namespace {
+
+[[noreturn]] void reject_damaged(const std::string& path) {
+  throw Error("{} is damaged: it refers to a row that it lacks; record again", path);
+}
+
+// A table's rows, each with what has been made of it. A short time in a long session needs few of
+// them, so they can be fetched one by one.
+template <class Row, class Made>
+class Lookup {
+ public:
+  struct Item {
+    Row row;
+    std::optional<Made> made{};
+  };
+
+  Lookup(const SessionReader& session, const std::string& path)
+      : session_(session), path_(path), find_(session.finder<Row>()) {}
+
+  void fetch_all() {
+    for (Row& row : session_.rows<Row>()) items_.try_emplace(row.id, Item{std::move(row)});
+  }
+  bool is_empty() const { return items_.empty(); }
+
+  // Valid until the next call.
+  Item& operator[](decltype(Row::id) id) {
+    if (const auto known = items_.find(id); known != items_.end()) return known->second;
+    std::optional<Row> row = find_(id);
+    if (!row) reject_damaged(path_);
+    return items_.try_emplace(id, Item{std::move(*row)}).first->second;
+  }
+
+ private:
+  const SessionReader& session_;
+  const std::string& path_;
+  std::function<std::optional<Row>(decltype(Row::id))> find_;
+  absl::flat_hash_map<decltype(Row::id), Item> items_;
+};
+
+class SessionLoader {
+ public:
+  SessionLoader(const std::string& path, const Selection& selection, Detail detail,
+                ImageCatalog& catalog, Profile& profile)
+      : path_(path),
+        session_(path),
+        selection_(selection),
+        detail_(detail),
+        profile_(profile),
+        catalog_(catalog) {}
+
+  void load() {
+    const bool is_whole = selection_.time.is_whole();
+    const bool is_reached = load_times();
+    load_events(is_reached);
+    catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
+    if (is_whole) {
+      frames_.fetch_all();
+      processes_.fetch_all();
+      if (detail_.stacks) stacks_.fetch_all();
+    }
+    if (is_whole && !detail_.threads && !detail_.cpus && !detail_.times && stacks_.is_empty()) {
+      load_totals();
+    } else {
+      load_counts();
+    }
+  }
+
+ private:
+  struct Event {
+    std::size_t index;
+    std::uint32_t run;
+    double running_share;
+  };
+
+  // Returns whether the selected time lies in this session.
+  bool load_times() {
+    const std::vector<RunRow> runs = session_.rows<RunRow>();
+    if (runs.empty()) return false;
+    first_run_ = static_cast<std::uint32_t>(profile_.runs.size());
+    for (const RunRow& run : runs) {
+      runs_[run.id] = static_cast<std::uint32_t>(profile_.runs.size());
+      profile_.runs.push_back(run);
+    }
+    const TimeSpan recording{std::ranges::min(runs, {}, &RunRow::started).started,
+                             std::ranges::max(runs, {}, &RunRow::ended).ended};
+    ChosenSlices chosen{{}, recording};
+    if (!selection_.time.is_whole()) {
+      chosen = choose_slices(session_.rows<SliceRow>(), selection_.time, recording);
+    } else if (detail_.times) {
+      chosen.slices = session_.rows<SliceRow>();
+    }
+    const WallTime origin = recording.start;
+    for (const SliceRow& slice : chosen.slices) {
+      slices_[slice.id] = static_cast<std::uint32_t>(profile_.slices.size());
+      if (detail_.times) profile_.slices.push_back({slice.started - origin, slice.ended - origin});
+    }
+    profile_.recorded = std::max(profile_.recorded, recording.length());
+    Interval& time = profile_.time;
+    const bool is_first = time.length() <= Nanoseconds{};
+    if (is_first) profile_.origin = origin;
+    if (chosen.span.length() <= Nanoseconds{}) return selection_.time.is_whole();
+    const Interval own{chosen.span.start - origin, chosen.span.end - origin};
+    time = is_first ? own : Interval{std::min(time.start, own.start), std::max(time.end, own.end)};
+    return true;
+  }
+
+  void load_events(bool is_reached) {
+    const bool is_whole = selection_.time.is_whole();
+    auto stored = session_.samples_by_event();
+    for (const EventRow& row : session_.rows<EventRow>()) {
+      std::optional<Event>& event = events_[row.id];
+      if (!selection_.selects(row)) continue;
+      auto totals = std::ranges::find_if(
+          profile_.events, [&](const EventTotals& known) { return known.row.name == row.name; });
+      if (totals == profile_.events.end()) {
+        totals = profile_.events.insert(totals, {row});
+      } else {
+        totals->row.counted += row.counted;
+        totals->row.enabled += row.enabled;
+        totals->row.running += row.running;
+      }
+      // A stretch of time is one run, even if the daemon was started again within it.
+      event = {static_cast<std::size_t>(totals - profile_.events.begin()),
+               is_whole ? runs_[row.run] : first_run_, running_share(row)};
+      totals->stored += stored[row.id];
+      if (is_reached && stored[row.id] > 0) totals->runs.insert(event->run);
+    }
+    for (const LossRow& row : session_.rows<LossRow>()) {
+      const Event* event = event_of(row.event);
+      if (event == nullptr || (!is_whole && !slices_.contains(row.slice))) continue;
+      Loss& loss = profile_.events[event->index].losses[row.cause];
+      loss = {loss.samples + row.samples, loss.duration + row.duration,
+              loss.incidents + row.incidents};
+    }
+  }
+
+  void load_totals() {
+    session_.for_each_total([&](const TotalRow& total) {
+      const Event* event = event_of(total.event);
+      if (event == nullptr) return;
+      auto& [process, task] = processes_[total.process];
+      if (leaves_out_as_idle(process, *event, total.cost)) return;
+      if (!task) task = make_task(process, nullptr);
+      if (*task != nullptr)
+        add(*event, {.task = *task, .site = site_of(total.frame), .cost = total.cost});
+    });
+  }
+
+  void load_counts() {
+    const auto visit = [this](const CountRow& count) { add_count(count); };
+    if (selection_.time.is_whole()) {
+      threads_.fetch_all();
+      return session_.for_each_count(SliceId{}, SliceId{std::numeric_limits<std::int64_t>::max()},
+                                     visit);
+    }
+    // One by one: after a step in the wall clock, those of a range need not be neighbours.
+    for (const auto& [slice, index] : slices_) session_.for_each_count(slice, slice, visit);
+  }
+
+  void add_count(const CountRow& count) {
+    const CountKey& key = count.key;
+    const Event* event = event_of(key.event);
+    if (event == nullptr) return;
+    auto& [thread, thread_task] = threads_[key.thread];
+    auto& [process, process_task] = processes_[thread.process];
+    if (leaves_out_as_idle(process, *event, count.cost) || !selection_.selects(key.cpu)) return;
+    auto& task = detail_.threads ? thread_task : process_task;
+    if (!task) task = make_task(process, detail_.threads ? &thread : nullptr);
+    if (*task == nullptr) return;
+    add(*event, {.task = *task,
+                 .cpu = detail_.cpus ? key.cpu : kUnknownCpu,
+                 .site = site_of(key.frame),
+                 .callers = detail_.stacks ? caller_of(key.stack) : nullptr,
+                 .cost = count.cost,
+                 .slice = detail_.times ? index_of(count.slice) : 0});
+  }
+
+  void add(const Event& event, Entry entry) {
+    if (entry.site->image->row.kind == ImageKind::kExcluded) return;
+    entry.event = event.index;
+    entry.run = event.run;
+    // The weight that the event would have had with a counter of its own.
+    if (event.running_share < 1)
+      entry.cost.weight =
+          static_cast<std::uint64_t>(static_cast<double>(entry.cost.weight) / event.running_share);
+    // Counts come slice by slice, so the entries of an earlier one are complete.
+    if (std::exchange(last_slice_, entry.slice) != entry.slice)
+      entries_.erase(entries_.begin(), entries_.end());
+    const auto [known, is_new] = entries_.try_emplace(
+        {&event, entry.task, entry.cpu, entry.site, entry.callers}, profile_.entries.size());
+    if (is_new) {
+      profile_.entries.push_back(entry);
+    } else {
+      profile_.entries[known->second].cost += entry.cost;
+    }
+  }
+
+  bool leaves_out_as_idle(const ProcessRow& process, const Event& event, Cost cost) {
+    if (!process.idle || selection_.idle) return false;
+    profile_.events[event.index].idle += cost.samples;
+    return true;
+  }
+
+  // Null if it is not selected.
+  const Event* event_of(EventId id) const {
+    const auto found = events_.find(id);
+    if (found == events_.end()) reject_damaged(path_);
+    return found->second ? &*found->second : nullptr;
+  }
+
+  std::uint32_t index_of(SliceId slice) const {
+    const auto found = slices_.find(slice);
+    if (found == slices_.end()) reject_damaged(path_);
+    return found->second;
+  }
+
+  const Site* site_of(FrameId frame) {
+    auto& [row, site] = frames_[frame];
+    if (!site) site = catalog_.site(row);
+    return *site;
+  }
+
+  const Caller* caller_of(StackId stack) {
+    const Caller* parent = nullptr;
+    std::vector<StackId> unmade;
+    while (stack != StackId{} && parent == nullptr) {
+      const auto& [row, made] = stacks_[stack];
+      if (row.parent >= stack) reject_damaged(path_);
+      if (!made) unmade.push_back(std::exchange(stack, row.parent));
+      parent = made.value_or(nullptr);
+    }
+    for (auto id = unmade.rbegin(); id != unmade.rend(); ++id) {
+      auto& [row, made] = stacks_[*id];
+      Caller caller{parent, nullptr,
+                    parent != nullptr ? parent->ending : row.ending.value_or(StackEnding::kWhole)};
+      if (parent != nullptr) {
+        caller.site = site_of(row.frame);
+      } else if (caller.ending != StackEnding::kWhole) {
+        caller.site = catalog_.truncation();
+      }
+      made = parent = &profile_.callers.emplace_back(caller);
+    }
+    return parent;
+  }
+
+  // Null if it is not selected.
+  const Task* make_task(const ProcessRow& process, const ThreadRow* thread) {
+    Task task{.application = catalog_.application_of(process),
+              .pid = process.pid,
+              .process_name = process.name};
+    if (thread != nullptr) {
+      task.tid = thread->tid;
+      task.thread_name = thread->name;
+      task.cgroup = thread->cgroup;
+    }
+    return selection_.selects(task) ? &profile_.tasks.emplace_back(std::move(task)) : nullptr;
+  }
+
+  const std::string& path_;
+  SessionReader session_;
+  const Selection& selection_;
+  Detail detail_;
+  Profile& profile_;
+  ImageCatalog& catalog_;
+
+  std::uint32_t first_run_ = 0;
+  std::map<RunId, std::uint32_t> runs_;
+  absl::flat_hash_map<EventId, std::optional<Event>> events_;
+  std::map<SliceId, std::uint32_t> slices_;
+  Lookup<FrameRow, const Site*> frames_{session_, path_};
+  Lookup<StackRow, const Caller*> stacks_{session_, path_};
+  Lookup<ProcessRow, const Task*> processes_{session_, path_};
+  Lookup<ThreadRow, const Task*> threads_{session_, path_};
+
+  std::uint32_t last_slice_ = 0;
+  absl::flat_hash_map<std::tuple<const Event*, const Task*, Cpu, const Site*, const Caller*>,
+                      std::size_t>
+      entries_;
+};
+
+}  // namespace
+
+void add_session(const std::string& path, const Selection& selection, Detail detail,
+                 ImageCatalog& catalog, Profile& profile) {
+  SessionLoader(path, selection, detail, catalog, profile).load();
+}
+
+}  // namespace opsample

@@ -1,0 +1,99 @@
+#include "libsample/report/change_labels.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+// Scaled to as many runs as the new side has, so that it can be set beside that side's weight.
+std::uint64_t old_weight(const Change& change, const ComparedEvent& event) {
+  if (event.noise.old_runs() == event.noise.new_runs()) return change.old_cost.weight;
+  return static_cast<std::uint64_t>(
+      std::llround(change.old_mean * static_cast<double>(event.noise.new_runs())));
+}
+
+std::string side_label(const ReportRequest& request, const Profile& side, std::size_t runs) {
+  constexpr std::size_t kLongestTarget = 60;
+  const std::size_t others = request.session_files.size() - 1;
+  const std::string& target = side.runs.front().target;
+  std::string text =
+      fmt::format("{}{} ({}{})", request.session_files.front(),
+                  others == 0 ? "" : fmt::format(" and {} more", others),
+                  target.substr(0, kLongestTarget), target.size() > kLongestTarget ? "..." : "");
+  if (runs > 1) text += fmt::format(", the mean of {} runs", runs);
+  if (side.is_time_selected) text += ", " + time_label(side);
+  return printable(text);
+}
+
+}  // namespace
+
+std::string difference_label(const Change& change, std::string_view unit) {
+  return (change.difference() > 0 ? "+" : "") + format_amount(change.difference(), unit);
+}
+
+std::string percent_change_label(const Change& change) {
+  if (change.old_mean == 0) return change.new_mean == 0 ? "" : "new";
+  return change.new_mean == 0 ? "gone" : fmt::format("{:+.1f}%", change.percent().value_or(0));
+}
+
+std::string change_label(const Change& change, std::string_view unit) {
+  return fmt::format("{} -> {}, {} ({}){}", format_amount(change.old_mean, unit),
+                     format_amount(change.new_mean, unit), difference_label(change, unit),
+                     change.is_zero() ? "none" : percent_change_label(change),
+                     change.is_significant ? " *" : "");
+}
+
+std::string_view noise_label(const ComparedEvent& event) {
+  return event.noise.knows_spread()
+             ? "* exceeds both sampling noise and the spread between the runs"
+             : "* exceeds sampling noise. Runs also differ by themselves: give several a side to "
+               "allow for that";
+}
+
+std::vector<std::string> comparison_header(const ComparisonRequest& request,
+                                           const Comparison& comparison) {
+  const ComparedEvent& first = comparison.events().front();
+  std::vector<std::string> lines{
+      "Old: " + side_label(request.old_side, comparison.old_side(), first.noise.old_runs()),
+      "New: " + side_label(request.new_side, comparison.new_side(), first.noise.new_runs())};
+  for (const ComparedEvent& event : comparison.events()) {
+    const EventRow& row = comparison.row_of(event);
+    lines.push_back(fmt::format("Total of {}: {}", printable(row.name),
+                                change_label(event.noise.total(), row.unit)));
+  }
+  lines.emplace_back(noise_label(first));
+  return lines;
+}
+
+Document comparison_document(const Comparison& comparison) {
+  Document document{comparison.new_side(), Costs(comparison.new_side().events.size())};
+  for (const ComparedEvent& event : comparison.events()) {
+    Fields& fields = document.about_events[event.in_new];
+    const Change& total = event.noise.total();
+    fields.add_cost({total.old_cost.samples, old_weight(total, event)}, "old_samples",
+                    "old_weight");
+    fields.add("change_percent", total.percent());
+    fields.add("significant", total.is_significant);
+    fields.add("runs", std::uint64_t{event.noise.new_runs()});
+    fields.add("old_runs", std::uint64_t{event.noise.old_runs()});
+    fields.add_text("noise", event.noise.knows_spread() ? "runs" : "sampling");
+  }
+  return document;
+}
+
+void add_change(Fields& fields, const Change& change, const ComparedEvent& event,
+                const ChangeKeys& keys) {
+  fields.add_cost(change.new_cost, keys.samples, keys.weight);
+  fields.add_cost({change.old_cost.samples, old_weight(change, event)}, keys.old_samples,
+                  keys.old_weight);
+  fields.add(keys.percent, change.percent());
+  fields.add(keys.significant, change.is_significant);
+}
+
+}  // namespace opsample

@@ -1,0 +1,109 @@
+#include "opreport/top/screens.h"
+
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/profile/load_profile.h"
+#include "opreport/top/views.h"
+
+namespace opsample {
+namespace {
+
+void keep_one_event(Profile& profile, std::size_t event) {
+  if (profile.events.empty()) return;
+  event %= profile.events.size();
+  std::erase_if(profile.entries, [&](const Entry& entry) { return entry.event != event; });
+  for (Entry& entry : profile.entries) entry.event = 0;
+  profile.events = {profile.events[event]};
+}
+
+// An entry for each site of a stack that lies in the image, so that only its DWARF is read. Those
+// of one stack share a `slice`, and the first has event 0 if it was sampled itself.
+void keep_sites_in(Profile& profile, const std::string& image) {
+  std::vector<Entry> kept;
+  for (std::uint32_t index = 0; index < profile.entries.size(); ++index) {
+    const Entry& entry = profile.entries[index];
+    const auto keep = [&](const Site* site, std::size_t event) {
+      if (site != nullptr && site->image->row.path == image)
+        kept.push_back({.event = event, .site = site, .cost = entry.cost, .slice = index});
+    };
+    keep(entry.site, 0);
+    for (const Caller* caller = entry.callers; caller != nullptr; caller = caller->parent)
+      keep(caller->site, 1);
+  }
+  profile.entries = std::move(kept);
+  profile.events.push_back(profile.events.front());
+}
+
+std::string summary_of(const Profile& profile) {
+  const EventTotals& event = profile.events.front();
+  const Cost total = profile.total().front();
+  const double seconds = in_seconds(profile.time.length());
+  const double rate = seconds > 0 ? static_cast<double>(total.weight) / seconds : 0;
+  return fmt::format("{}: {} in {:.1f} s, {}{}, {}", printable(event.row.name),
+                     counted(total.samples, "sample"), seconds,
+                     event.row.unit == "ns" ? fmt::format("load {:.2f}", rate / 1e9)
+                                            : format_amount(rate, "") + "/s",
+                     event.lost() > 0 ? fmt::format(", {} lost", event.lost()) : "",
+                     printable(profile.runs.back().target));
+}
+
+}  // namespace
+
+ScreenMaker::ScreenMaker(std::string session_file, Naming naming, SourcePaths sources)
+    : file_(std::move(session_file)), naming_(std::move(naming)), sources_(std::move(sources)) {}
+
+Profile ScreenMaker::load(const Query& query, const Scope& scope) {
+  Selection selection;
+  selection.time = scope.time;
+  selection.kernel = scope.kernel;
+  selection.user = scope.user;
+  selection.may_be_empty = selection.is_live = true;
+  if (query.pid) selection.pids = {*query.pid};
+  if (query.tid) selection.tids = {*query.tid};
+  Profile profile = load_profile({file_}, selection,
+                                 {.threads = query.subject == Subject::kThreads,
+                                  .stacks = query.subject >= Subject::kCallers});
+  keep_one_event(profile, scope.event);
+  // A function's callers and callees lie in other images too.
+  if (!query.image.empty() && query.subject < Subject::kCallers)
+    std::erase_if(profile.entries,
+                  [&](const Entry& entry) { return entry.site->image->row.path != query.image; });
+  return profile;
+}
+
+void ScreenMaker::fill(Screen& screen, Profile& profile, const Query& query) {
+  constexpr std::size_t kMostOpenImages = 256;
+  if (symbols_.size() > kMostOpenImages) symbols_.clear();
+  naming_.kept = &symbols_;
+  naming_.lines = query.subject == Subject::kSource;
+  if (query.subject == Subject::kSource) {
+    const Cost total = profile.total().front();
+    keep_sites_in(profile, query.function.image);
+    name_code(profile, naming_);
+    SourceFiles sources(sources_);
+    return show_source(screen, profile, query, total, sources);
+  }
+  if (query.subject == Subject::kFunctions || query.subject == Subject::kCallers)
+    name_code(profile, naming_);
+  query.subject == Subject::kCallers ? show_callers(screen, profile, query)
+                                     : show_ranking(screen, profile, query);
+}
+
+Screen ScreenMaker::make(const Query& query, const Scope& scope) {
+  Screen screen{"waiting for the first samples"};
+  try {
+    Profile profile = load(query, scope);
+    if (profile.events.empty()) return screen;
+    screen.summary = summary_of(profile);
+    screen.span = {profile.origin + profile.time.start, profile.origin + profile.time.end};
+    fill(screen, profile, query);
+  } catch (const Error& error) {
+    screen.rows = {{printable(error.what())}};
+  }
+  return screen;
+}
+
+}  // namespace opsample
