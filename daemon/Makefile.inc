@@ -28,6 +28,7 @@ daemon_libdaemon_a_SOURCES = \
   daemon/live/ring.h \
   daemon/live/sampling_plan.cpp daemon/live/sampling_plan.h \
   daemon/live/system_changes.cpp daemon/live/system_changes.h \
+  daemon/live/thread_states.cpp daemon/live/thread_states.h \
   daemon/perf_decoder.cpp daemon/perf_decoder.h \
   daemon/pipeline.cpp daemon/pipeline.h \
   daemon/process_tracker.cpp daemon/process_tracker.h \
@@ -38,7 +39,10 @@ daemon_libdaemon_a_SOURCES = \
   daemon/tasks.h \
   daemon/unwind/frame_state.cpp daemon/unwind/frame_state.h \
   daemon/unwind/unwinder.cpp daemon/unwind/unwinder.h \
-  daemon/vdso.cpp daemon/vdso.h
+  daemon/vdso.cpp daemon/vdso.h \
+  daemon/waits/short_waits.cpp daemon/waits/short_waits.h \
+  daemon/waits/wait_causes.cpp daemon/waits/wait_causes.h \
+  daemon/waits/wait_tracker.cpp daemon/waits/wait_tracker.h
 
 pkglibexec_PROGRAMS = daemon/opsampled
 daemon_opsampled_SOURCES = daemon/main.cpp

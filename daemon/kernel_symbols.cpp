@@ -120,6 +120,16 @@ std::optional<KernelSymbols::Function> KernelSymbols::find(RuntimeAddress addres
   return Function{{entry.address, end}, name_of(entry), modules_[entry.module]};
 }
 
+std::vector<KernelSymbols::Function> KernelSymbols::functions_where(
+    const std::function<bool(std::string_view name)>& is_wanted) const {
+  std::vector<Function> functions;
+  for (const Entry& entry : entries_) {
+    if (!entry.is_code || !is_wanted(name_of(entry))) continue;
+    if (const auto function = find(entry.address)) functions.push_back(*function);
+  }
+  return functions;
+}
+
 std::vector<Range<RuntimeAddress>> KernelSymbols::idle_code() const {
   std::vector<Range<RuntimeAddress>> ranges;
   for (const Entry& entry : entries_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,6 +28,9 @@ class KernelSymbols {
                                             const std::string& path = kKallsyms);
 
   std::optional<Function> find(RuntimeAddress address) const;
+  // Sorted by address.
+  std::vector<Function> functions_where(
+      const std::function<bool(std::string_view name)>& is_wanted) const;
   // The code that a CPU with nothing to do runs; sorted, and without overlaps.
   std::vector<Range<RuntimeAddress>> idle_code() const;
 

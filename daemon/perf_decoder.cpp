@@ -133,7 +133,7 @@ std::optional<Record> PerfDecoder::decode(std::string_view bytes) const {
   std::string_view body = whole.rest();
   if (header.type == PERF_RECORD_SAMPLE) return decode_sample(header, body);
 
-  const auto [time, cpu, id] = take_trailer(body);
+  const auto [pid, tid, time, cpu, id] = take_trailer(body);
   ByteReader reader(body);
   switch (header.type) {
     case PERF_RECORD_MMAP:
@@ -157,6 +157,10 @@ std::optional<Record> PerfDecoder::decode(std::string_view bytes) const {
       const Forked task = decode_task(reader);
       return Record{time, Exited{task.pid, task.tid}};
     }
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+      return Record{time, Switched{pid, tid, cpu, (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0,
+                                   (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0}};
     case PERF_RECORD_CGROUP:
       return Record{time, CgroupNamed{reader.read<CgroupId>(), std::string(reader.c_string())}};
     case PERF_RECORD_LOST:
@@ -197,7 +201,11 @@ Record PerfDecoder::decode_sample(const perf_event_header& header, std::string_v
     sample.stack->asked_for_user = has(PERF_SAMPLE_STACK_USER) || attr_.exclude_callchain_user == 0;
   }
   if (has(PERF_SAMPLE_CALLCHAIN)) read_chain(reader, attr_.sample_max_stack, *sample.stack);
-  if (has(PERF_SAMPLE_RAW)) reader.skip(reader.u32());
+  if (has(PERF_SAMPLE_RAW)) {
+    ByteReader fields = reader.part(reader.u32());
+    fields.skip(woken_at_.value_or(0));
+    if (woken_at_) return {record.time, Woken{fields.read<Tid>()}};
+  }
   if (has(PERF_SAMPLE_BRANCH_STACK)) skip_branches(reader, attr_.branch_sample_type);
   if (has(PERF_SAMPLE_REGS_USER))
     read_registers(reader, attr_.sample_regs_user, sample.stack.get());
@@ -221,7 +229,10 @@ PerfDecoder::Trailer PerfDecoder::take_trailer(std::string_view& body) const {
                          PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER));
   ByteReader reader(body);
   body = reader.bytes(body.size() - size);
-  if (has(PERF_SAMPLE_TID)) reader.skip(kWord);
+  if (has(PERF_SAMPLE_TID)) {
+    trailer.pid = reader.read<Pid>();
+    trailer.tid = reader.read<Tid>();
+  }
   if (has(PERF_SAMPLE_TIME)) trailer.time = read_time(reader);
   if (has(PERF_SAMPLE_ID)) trailer.id = reader.u64();
   if (has(PERF_SAMPLE_STREAM_ID)) reader.skip(kWord);

@@ -18,6 +18,9 @@ class PerfDecoder {
 
   const perf_event_attr& attr() const { return attr_; }
 
+  // The event's samples are wake-ups, whose raw data has the woken thread at this offset.
+  void expect_wakings(std::size_t offset) { woken_at_ = offset; }
+
   // Takes a record with its header. Nothing for a kind that is of no use here; throws if the
   // record is malformed. Mappings come without their image.
   std::optional<Record> decode(std::string_view bytes) const;
@@ -27,6 +30,8 @@ class PerfDecoder {
 
  private:
   struct Trailer {
+    Pid pid{-1};
+    Tid tid{-1};
     MonotonicTime time{};
     Cpu cpu{};
     std::optional<std::uint64_t> id{};
@@ -40,6 +45,7 @@ class PerfDecoder {
   perf_event_attr attr_;
   EventIndex event_;
   Cpu cpu_;
+  std::optional<std::size_t> woken_at_;
 };
 
 }  // namespace opsample

@@ -8,6 +8,7 @@
 #include "daemon/record_sorter.h"
 #include "daemon/sample_counter.h"
 #include "daemon/unwind/unwinder.h"
+#include "daemon/waits/wait_tracker.h"
 
 namespace opsample {
 
@@ -17,7 +18,9 @@ class Pipeline {
  public:
   // Samples outside the images that `image_filter` names are counted in one bucket.
   Pipeline(TrackingRules rules, SampleCounter counter, Unwinder unwinder,
-           std::vector<std::string> image_filter);
+           std::vector<std::string> image_filter, std::optional<WaitRules> wait_rules = {});
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
 
   void add(Record record) { sorter_.add(std::move(record)); }
   std::size_t held_records() const { return sorter_.size(); }
@@ -28,12 +31,15 @@ class Pipeline {
   void close_slice();
 
   // Takes effect at the last horizon; close the slice first.
-  void set_sampling(bool on) { sampling_ = on; }
+  void set_sampling(bool on);
   // The wall clock's lead over the records' clock.
   void set_wall_offset(Nanoseconds offset) { wall_offset_ = offset; }
   void begin_at(MonotonicTime time) {
     began_ = last_commit_ = slice_start_ = slice_end_ = horizon_ = time;
   }
+
+  // From here on, no row refers to an earlier one.
+  void begin_run();
 
   SampleCounter& counter() { return counter_; }
 
@@ -44,16 +50,24 @@ class Pipeline {
   void process(Throttled& throttled, MonotonicTime time);
   void process(Lost& lost, MonotonicTime /*time*/) { counter_.add(lost); }
   void process(Counted& counted, MonotonicTime /*time*/) { counter_.add(counted); }
+  void process(Switched& switched, MonotonicTime time);
+  void process(Woken& woken, MonotonicTime time);
+  void process(FoundInState& found, MonotonicTime time);
+  void process(Forked& forked, MonotonicTime time);
+  void process(Renamed& renamed, MonotonicTime time);
+  void process(Exited& exited, MonotonicTime time);
   template <class TrackingRecord>
   void process(TrackingRecord& record, MonotonicTime time) {
     tracker_.apply(record, time);
   }
   bool passes_filter(Image& image) const;
+  bool follows_waits_of(Tid tid);
 
   RecordSorter sorter_;
   ProcessTracker tracker_;
   Unwinder unwinder_;
   SampleCounter counter_;
+  std::optional<WaitTracker> waits_;
   std::vector<std::string> image_filter_;
   Thread excluded_thread_;
   Mapping excluded_;

@@ -40,6 +40,16 @@ class ProcessTracker {
   Thread* thread_of(const Sample& sample, MonotonicTime time);
   // Whether such a thread may be inside it all the same, since the record of its fork was lost.
   bool may_have_missed_forks() const { return may_have_missed_forks_; }
+  // Null if it is not known; or, for the second, if it has exited.
+  Thread* find(Tid tid) {
+    const auto found = threads_.find(tid);
+    return found == threads_.end() ? nullptr : &found->second;
+  }
+  Thread* find_living(Tid tid) {
+    Thread* thread = find(tid);
+    return thread != nullptr && !thread->exited ? thread : nullptr;
+  }
+
   Place locate(const Process& process, CpuMode mode, RuntimeAddress address) const;
 
   // A thread is still sampled for a while after its exit record, so it is forgotten only later.

@@ -31,6 +31,7 @@ struct CapturedStack {
   bool is_skipped = false;  // there is no time to unwind it
 
   void keep() {
+    if (!kept_.empty()) return;
     kept_.append(registers).append(memory);
     memory = std::string_view(kept_).substr(registers.size());
     registers = std::string_view(kept_).substr(0, registers.size());
@@ -136,10 +137,30 @@ struct Counted {
   Nanoseconds running{};
 };
 
+// A thread has left a CPU, or been given one.
+struct Switched {
+  Pid pid{};
+  Tid tid{};
+  Cpu cpu = kUnknownCpu;
+  bool is_out = false;
+  bool is_preempted = false;  // it could have gone on
+};
+
+// From here on a blocked thread waits only for a CPU.
+struct Woken {
+  Tid tid{};
+};
+
+// What a thread was doing when the recording of switches began.
+struct FoundInState {
+  ThreadState state{};
+  std::unique_ptr<Sample> place;  // it has a stack if one could be read
+};
+
 struct Record {
   MonotonicTime time;
   std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, MappingsLost, ScanBegan, CgroupNamed,
-               CgroupJoined, Lost, Throttled, Counted>
+               CgroupJoined, Lost, Throttled, Counted, Switched, Woken, FoundInState>
       body;
 };
 

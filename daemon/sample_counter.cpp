@@ -35,16 +35,31 @@ void SampleCounter::begin_run() {
 
 void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const CallChain* chain) {
   const Cost cost{1, sample.period};
-  counts_[{.event = description_.events.at(raw(sample.event)).id,
-           .thread = thread_id(thread),
-           .cpu = sample.cpu,
-           .frame = frame_id(place, sample.tid),
-           .stack = chain != nullptr ? stack_id(*chain, sample.tid) : StackId{}}] += cost;
+  counts_[key_of(sample.event, thread, sample.cpu, place, chain)] += cost;
   if (thread.process->is_idle) {
     ++totals_.idle;
   } else {
     totals_.by_event[raw(sample.event)] += cost;
   }
+}
+
+CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, Place place,
+                               const CallChain* chain) {
+  const Tid tid = raw(thread.tid) > 0 ? thread.tid : main_thread_of(thread.process->pid);
+  return {.event = description_.events.at(raw(event)).id,
+          .thread = thread_id(thread),
+          .cpu = cpu,
+          .frame = frame_id(place, tid),
+          .stack = chain != nullptr ? stack_id(*chain, tid) : StackId{}};
+}
+
+void SampleCounter::add_wait(CountKey key, ThreadState state, Cost cost) {
+  key.state = state;
+  if (!cost.is_zero()) counts_[key] += cost;
+}
+
+void SampleCounter::add_running_time(Thread& thread, Nanoseconds time) {
+  if (time.count() > 0) running_[thread_id(thread)] += time;
 }
 
 void SampleCounter::add(const Lost& lost) {
@@ -71,11 +86,13 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   if (was_sampling) run.sampled += end - start;
   batch_.runs = {run};
   batch_.events = description_.events;
-  if (counts_.empty() && losses_.empty()) return;
+  if (counts_.empty() && losses_.empty() && running_.empty()) return;
 
   const SliceId slice = next_id(last_.slice);
   batch_.slices.push_back({slice, run.id, start, end});
   for (const auto& [key, cost] : counts_) batch_.counts.push_back({slice, key, cost});
+  for (const auto& [thread, time] : std::exchange(running_, {}))
+    batch_.running.push_back({slice, thread, time});
   for (auto& [key, loss] : losses_) {
     loss.slice = slice;
     batch_.losses.push_back(loss);

@@ -14,7 +14,8 @@ namespace opsample {
 
 template <class Hash>
 Hash AbslHashValue(Hash hash, const CountKey& key) {
-  return Hash::combine(std::move(hash), key.event, key.thread, key.cpu, key.frame, key.stack);
+  return Hash::combine(std::move(hash), key.event, key.thread, key.state, key.cpu, key.frame,
+                       key.stack);
 }
 
 // A run and its events, without their ids and times.
@@ -38,6 +39,10 @@ class SampleCounter {
   SampleCounter(RunDescription description, LastIds last_ids, NewImage on_new_image);
 
   void add(const Sample& sample, Thread& thread, Place place, const CallChain* chain);
+  // A key holds until the slice ends.
+  CountKey key_of(EventIndex event, Thread& thread, Cpu cpu, Place place, const CallChain* chain);
+  void add_wait(CountKey key, ThreadState state, Cost cost);
+  void add_running_time(Thread& thread, Nanoseconds time);
   void add(const Lost& lost);
   void add(const Counted& counted);
 
@@ -78,6 +83,7 @@ class SampleCounter {
   // By parent and place. A root has no parent and no image, and its ending for an offset.
   absl::flat_hash_map<std::tuple<StackId, ImageId, FileOffset>, StackId> stacks_;
   absl::flat_hash_map<CountKey, Cost> counts_;
+  std::map<ThreadId, Nanoseconds> running_;
   std::map<std::tuple<EventId, Cpu, LossCause>, LossRow> losses_;
 };
 

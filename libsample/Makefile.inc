@@ -73,6 +73,7 @@ libsample_libreport_a_SOURCES = \
   libsample/profile/session_loader.cpp libsample/profile/session_loader.h \
   libsample/profile/table.cpp libsample/profile/table.h \
   libsample/profile/time_range.cpp libsample/profile/time_range.h \
+  libsample/profile/waits.cpp libsample/profile/waits.h \
   libsample/report/archive.cpp libsample/report/archive.h \
   libsample/report/caveats.cpp libsample/report/caveats.h \
   libsample/report/change_labels.cpp libsample/report/change_labels.h \

@@ -8,6 +8,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
+#include "libsample/profile/waits.h"
 #include "libsample/report/labels.h"
 
 namespace opsample {
@@ -52,10 +53,17 @@ std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs
   std::vector<std::string> lines = introduction;
   std::ranges::copy(header_lines(profile, selected), std::back_inserter(lines));
   for (std::size_t i = 0; i < listed.size(); ++i) {
-    if (listed[i] == selected[i]) continue;
-    lines.push_back(fmt::format("Listed below: {} of {}; the others have no {}",
-                                counted(listed[i].samples, "sample"), profile.events[i].row.name,
-                                assembly ? "code to show" : "source text"));
+    if (listed[i] == selected[i] || profile.events[i].row.name == kWallClock) continue;
+    lines.push_back(
+        fmt::format("Listed below: {} of {}; the others have no {}",
+                    profile.events[i].is_timed ? count_label(profile.events[i], listed[i]) + " ms"
+                                               : counted(listed[i].samples, "sample"),
+                    profile.events[i].row.name, assembly ? "code to show" : "source text"));
+  }
+  if (std::ranges::any_of(profile.events, &EventTotals::is_timed)) {
+    std::vector<std::string> titles;
+    std::ranges::transform(profile.events, std::back_inserter(titles), count_title);
+    lines.push_back(fmt::format("In the margin, each with its percentage: {}", join(titles, ", ")));
   }
   for (const DerivedColumn& column : style.derived)
     lines.push_back(fmt::format("After the events' figures: {}", column.ratio->title));

@@ -78,7 +78,7 @@ std::string piece_text(const AnnotatedPiece& piece, const ListingStyle& style,
 void add_rows(Document& document, const AnnotatedPiece& piece, bool with_source) {
   const auto add = [&](const Costs& costs, const AnnotatedInstruction* instruction) {
     for (std::size_t event = 0; event < costs.size(); ++event) {
-      if (costs[event].samples == 0) continue;
+      if (costs[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
       fields.add_image(*piece.function->image);
       fields.add_function(*piece.function);

@@ -13,8 +13,8 @@ namespace opsample {
 std::string ListingStyle::counts(const Costs& costs) const {
   std::vector<std::string> cells;
   for (std::size_t i = 0; i < costs.size(); ++i) {
-    cells.push_back(
-        fmt::format("{:6} {}", costs[i].samples, percent_label(costs[i].weight, total[i].weight)));
+    cells.push_back(fmt::format("{:>6} {}", count_label(events[i], costs[i]),
+                                percent_label(costs[i].weight, total[i].weight)));
   }
   for (const DerivedColumn& column : derived) cells.push_back(column.label(costs));
   return join(cells, "  ");
@@ -52,7 +52,7 @@ std::vector<bool> ListingStyle::visible(std::size_t count,
 }
 
 bool has_samples(const Costs& costs) {
-  return std::ranges::any_of(costs, [](const Cost& cost) { return cost.samples > 0; });
+  return std::ranges::any_of(costs, [](const Cost& cost) { return !cost.is_zero(); });
 }
 
 std::string in_comment(std::string_view text) {

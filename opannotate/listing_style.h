@@ -11,6 +11,7 @@ namespace opsample {
 
 // The margin and comments of OProfile's listings, for source and assembly alike.
 struct ListingStyle {
+  std::vector<EventTotals> events{};
   Costs total;                           // what percentages are of
   std::optional<std::uint32_t> context;  // if set, only this many lines around those with samples
   bool inclusive = false;                // the margin also counts what a line inlines and calls

@@ -27,6 +27,7 @@ int run(const Arguments& arguments) {
   const Profile profile = open_profile(request, detail, Names::kLines);
   require_stacks(profile, detail);
   options.threshold = request.threshold;
+  options.style.events = profile.events;
   options.style.total = profile.total();
   options.style.derived = derived_columns(profile);
   // First, since they may be why there turns out to be nothing to list.

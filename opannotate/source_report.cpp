@@ -23,7 +23,7 @@ std::string data_text(const Profile& profile, const AnnotatedSource& source,
   for (const LineRow& row : source.rows) {
     add_costs(document.shown, row.costs.own);
     for (std::size_t event = 0; event < profile.events.size(); ++event) {
-      if (row.costs.all()[event].samples == 0) continue;
+      if (row.costs.all()[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
       add_line_fields(fields, row, sources);
       fields.add_cost(row.costs.own[event]);

@@ -37,6 +37,7 @@ std::string settings_lines(const Settings& settings, const std::vector<EventStat
   text += fmt::format("Call-graph depth: {}\n", settings.callgraph);
   text +=
       fmt::format("Frequency: {} Hz\nTarget: {}\n", settings.frequency, describe_target(settings));
+  if (settings.off_cpu) text += "Off-CPU time: recorded\n";
   if (!settings.group.empty()) text += fmt::format("Shared with group: {}\n", settings.group);
   return text;
 }

@@ -98,8 +98,10 @@ std::vector<std::string> drawing_command(const std::string& file, const Recordin
     throw UsageError(
         "--flamegraph takes a file to write, in a folder that you can write in, not '{}'", file);
   }
-  return {find_opreport(), "--format=flamegraph", "--output-file=" + file,
-          "--session-dir=" + recording.directory};
+  std::vector<std::string> command{find_opreport(), "--format=flamegraph", "--output-file=" + file,
+                                   "--session-dir=" + recording.directory};
+  if (recording.settings.off_cpu) command.emplace_back("--wall");
+  return command;
 }
 
 int run(const Arguments& arguments) {
@@ -108,14 +110,19 @@ int run(const Arguments& arguments) {
   const auto picture = arguments.value("flamegraph");
   const auto draw = picture ? drawing_command(*picture, recording) : std::vector<std::string>{};
   const RecordingResult result = record(recording);
+  const std::string option =
+      arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
   if (picture && result.was_recorded) {
     Child report(draw);
     if (report.start() != 0 || report.wait().status != 0)
       return result.status != 0 ? result.status : kExitFailure;
     notice(fmt::format("open {} in a browser", *picture));
+  } else if (result.was_recorded && recording.settings.off_cpu) {
+    notice(
+        fmt::format("next, `opreport --threads{0}` shows what each thread waited for, and "
+                    "`opreport --wall -l{0}` the functions",
+                    option));
   } else if (result.has_samples) {
-    const std::string option =
-        arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
     notice(fmt::format(
         "next, `opreport -l{0}` lists the functions, {1}and `opannotate -s{0}` the lines", option,
         recording.settings.callgraph > 0 ? fmt::format("`opreport --tree{}` the calls, ", option)

@@ -10,6 +10,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
+#include "libsample/store/rows.h"
 
 namespace opsample {
 namespace {
@@ -41,6 +42,7 @@ std::vector<Option> common_recording_options() {
       {"tid", 0, "LIST", "sample only these threads"},
       {"unwind", 0, "HOW", "cfi (the default) needs no frame pointers; fp is the cheapest"},
       {"stack-size", 0, "SIZE", "how much of each stack is copied for unwinding, up to 64K (32K)"},
+      {"off-cpu", 0, "[no]", "also record where threads wait, and for how long"},
       {"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
       {"ring-size", 0, "SIZE", "the kernel's buffer for each CPU and event, such as 4M"},
       {"group", 0, "GROUP", "let this group read the session"},
@@ -61,14 +63,16 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
       if (preset == kEvents.size() - 1) given.try_emplace("callgraph");
     }
     if (!Settings::has_key(key)) continue;
-    if (trim(value).empty() && key != "callgraph") throw UsageError("--{} needs a value", key);
+    if (trim(value).empty() && key != "callgraph" && key != "off-cpu")
+      throw UsageError("--{} needs a value", key);
     const bool is_list = key == "event" || key == "image" || key == "cpu" || key == "pid" ||
                          key == "tid" || key == "separate";
     given[key] = is_list && given.contains(key) ? given[key] + "," + value : value;
   }
   for (const auto& [key, value] : given) settings.set(key, value);
 
-  const bool implies_stacks = given.contains("unwind") || given.contains("stack-size");
+  const bool implies_stacks = given.contains("unwind") || given.contains("stack-size") ||
+                              (given.contains("off-cpu") && settings.off_cpu);
   if (implies_stacks && !given.contains("callgraph") && settings.callgraph == 0)
     settings.callgraph = kDeepestStack;
   if (given.contains("image")) resolve_image_paths(settings.images);
@@ -104,6 +108,7 @@ std::string describe_target(const Settings& settings) {
 }
 
 std::string describe_event(const EventStatus& event) {
+  if (event.name == kOffCpu) return event.name + ", the time of every wait";
   std::string text =
       event.frequency != 0
           ? fmt::format("{}, {} a second per CPU", event.name, counted(event.frequency, "sample"))

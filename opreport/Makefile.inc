@@ -19,6 +19,7 @@ opreport_opreport_SOURCES = \
   opreport/layout.cpp opreport/layout.h \
   opreport/main.cpp \
   opreport/pprof.cpp \
+  opreport/threads_report.cpp opreport/threads_report.h \
   opreport/timeline.cpp opreport/timeline.h \
   opreport/tree_report.cpp
 opreport_opreport_LDADD = $(REPORT_LIBS)

@@ -1,5 +1,6 @@
 // OProfile's blocks: each function between its callers and its callees.
 
+#include "libsample/report/labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/columns.h"
 #include "opreport/data_fields.h"
@@ -14,7 +15,8 @@ std::string graph_text(const std::vector<CallBlock>& blocks, const FlatReport& r
                             std::string_view suffix) {
     const Costs& whole = report.layout.global_percent ? report.total : group;
     TextLine line(indent);
-    for (std::size_t i = 0; i < events; ++i) line.add_cost(row.costs[i], whole[i]);
+    for (std::size_t i = 0; i < events; ++i)
+      line.add_cost(report.profile.events[i], row.costs[i], whole[i]);
     for (const NameColumn& column : columns)
       line.add(column.cell(row.key).append(&column == &columns.back() ? suffix : ""), column.width);
     return line.finish();
@@ -22,7 +24,8 @@ std::string graph_text(const std::vector<CallBlock>& blocks, const FlatReport& r
   const std::string rule = std::string(79, '-') + "\n";
   TextLine titles;
   for (std::size_t i = 0; i < events; ++i) {
-    for (const char* title : {"samples", "%"}) titles.add(title, 9);
+    titles.add(count_title(report.profile.events[i]), 9);
+    titles.add("%", 9);
   }
   for (const NameColumn& column : columns) titles.add(column.title, column.width);
   std::string text = report.layout.header ? titles.finish() + rule : "";
@@ -41,7 +44,7 @@ std::string graph_text(const std::vector<CallBlock>& blocks, const FlatReport& r
 std::vector<Fields> edge_fields(const std::vector<Row>& edges, std::size_t event) {
   std::vector<Fields> list;
   for (const Row& edge : edges) {
-    if (edge.costs[event].samples == 0) continue;
+    if (edge.costs[event].is_zero()) continue;
     add_function_fields(list.emplace_back(), edge.key.function);
     list.back().add_cost(edge.costs[event]);
   }
@@ -52,7 +55,7 @@ std::string graph_data(const std::vector<CallBlock>& blocks, const FlatReport& r
   Document document{report.profile, report.shown};
   for (const auto& [row, callers, callees] : blocks) {
     for (std::size_t event = 0; event < row.costs.size(); ++event) {
-      if (row.inclusive[event].samples == 0) continue;
+      if (row.inclusive[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
       add_group_fields(fields, row.key, report.layout.grouping);
       add_function_fields(fields, row.key.function);

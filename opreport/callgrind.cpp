@@ -1,4 +1,4 @@
-// The format of callgrind_annotate and KCachegrind. Costs are samples.
+// The format of callgrind_annotate and KCachegrind. Costs are samples, or microseconds of waits.
 
 #include <algorithm>
 #include <cctype>
@@ -59,9 +59,10 @@ std::vector<FunctionCosts> collect(const Profile& profile) {
   return functions;
 }
 
-std::string samples_text(const Costs& costs) {
+std::string samples_text(const Profile& profile, const Costs& costs) {
   std::string text;
-  for (const Cost& cost : costs) text += fmt::format(" {}", cost.samples);
+  for (std::size_t i = 0; i < costs.size(); ++i)
+    text += fmt::format(" {}", whole_count(profile.events[i], costs[i]));
   return text;
 }
 
@@ -84,7 +85,7 @@ std::string callgrind_profile(const Profile& profile) {
         name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
     text += " " + name;
   }
-  text += fmt::format("\nsummary:{}\n", samples_text(profile.total()));
+  text += fmt::format("\nsummary:{}\n", samples_text(profile, profile.total()));
 
   NameTable images;
   NameTable files;
@@ -114,7 +115,7 @@ std::string callgrind_profile(const Profile& profile) {
         place(called, "cob", file_of({}, called) == file ? nullptr : "cfi", "cfn");
         text += fmt::format("calls=1 {}\n", called.declared.line);  // sampling can't count calls
       }
-      text += fmt::format("{}{}\n", line.line, samples_text(cost));
+      text += fmt::format("{}{}\n", line.line, samples_text(profile, cost));
     }
   }
   return text;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "libsample/base/text.h"
+#include "libsample/profile/waits.h"
 #include "libsample/report/labels.h"
 
 namespace opsample {
@@ -19,6 +20,9 @@ std::string with_name(int id, std::string_view name, const Grouping& grouping) {
 
 void add_group_columns(const FlatReport& report, std::vector<NameColumn>& columns) {
   const Grouping& grouping = report.layout.grouping;
+  if (grouping.cause)
+    columns.push_back(
+        {"cause", 11, [](const RowKey& key) { return std::string(state_name(key.state)); }});
   if (grouping.cpu) {
     columns.push_back({"cpu", 5, [](const RowKey& key) {
                          return key.cpu == kUnknownCpu ? "?" : std::to_string(raw(key.cpu));
@@ -61,8 +65,8 @@ void TextLine::add_right(std::string_view cell, std::size_t width) {
   text_ += fmt::format("{:>{}} ", cell, width);
 }
 
-void TextLine::add_cost(Cost cost, Cost whole) {
-  add(std::to_string(cost.samples), 9);
+void TextLine::add_cost(const EventTotals& event, Cost cost, Cost whole) {
+  add(count_label(event, cost), 9);
   add(percent_label(cost.weight, whole.weight), 9);
 }
 

@@ -15,7 +15,7 @@ class TextLine {
 
   void add(std::string_view cell, std::size_t width);
   void add_right(std::string_view cell, std::size_t width);
-  void add_cost(Cost cost, Cost whole);
+  void add_cost(const EventTotals& event, Cost cost, Cost whole);
   std::string finish();
 
  private:

@@ -29,7 +29,7 @@ class ColumnsPrinter {
       TextLine line;
       add_numbers(line, address_of(row), row.costs, report_.total, running_);
       for (std::size_t i = 0; i < row.inclusive.size(); ++i) {
-        line.add(std::to_string(row.inclusive[i].samples), 11);
+        line.add(count_label(report_.profile.events[i], row.inclusive[i]), 11);
         line.add(percent_label(row.inclusive[i].weight, report_.total[i].weight), 9);
       }
       for (const DerivedColumn& column : derived_) line.add(column.label(row.costs), 9);
@@ -52,7 +52,7 @@ class ColumnsPrinter {
     TextLine line;
     if (layout_.addresses) line.add("vma", address_digits_ + 1);
     for (std::size_t i = 0; i < report_.total.size(); ++i) {
-      line.add("samples", 9);
+      line.add(count_title(report_.profile.events[i]), 9);
       if (layout_.accumulated) line.add("cum. samples", 14);
       line.add("%", 9);
       if (layout_.accumulated) line.add("cum. %", 11);
@@ -72,8 +72,8 @@ class ColumnsPrinter {
     if (layout_.addresses) line.add(fmt::format("{:0{}x}", address, address_digits_), 9);
     add_costs(running, costs);
     for (std::size_t i = 0; i < costs.size(); ++i) {
-      line.add(std::to_string(costs[i].samples), 9);
-      if (layout_.accumulated) line.add(std::to_string(running[i].samples), 14);
+      line.add(count_label(report_.profile.events[i], costs[i]), 9);
+      if (layout_.accumulated) line.add(count_label(report_.profile.events[i], running[i]), 14);
       line.add(percent_label(costs[i].weight, whole[i].weight), 9);
       if (layout_.accumulated) line.add(percent_label(running[i].weight, whole[i].weight), 11);
     }

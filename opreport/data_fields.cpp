@@ -1,5 +1,7 @@
 #include "opreport/data_fields.h"
 
+#include "libsample/profile/waits.h"
+
 namespace opsample {
 
 void add_group_fields(Fields& fields, const RowKey& key, const Grouping& grouping) {
@@ -14,6 +16,7 @@ void add_group_fields(Fields& fields, const RowKey& key, const Grouping& groupin
   if (grouping.cpu)
     fields.add("cpu",
                key.cpu == kUnknownCpu ? std::nullopt : std::optional<std::int64_t>(raw(key.cpu)));
+  if (grouping.cause) fields.add_text("cause", state_name(key.state));
   if (grouping.cgroup) fields.add_text("cgroup", key.cgroup, "the cgroup was not recorded");
   if (grouping.application) fields.add_text("application", key.application->row.path);
 }

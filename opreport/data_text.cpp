@@ -35,7 +35,7 @@ void add_leaves(Document& document, const std::vector<Row>& rows, const FlatRepo
   for (const Row& row : rows) {
     add_leaves(document, row.children, report);
     for (std::size_t event = 0; row.children.empty() && event < row.costs.size(); ++event) {
-      if (row.ranking()[event].samples == 0) continue;
+      if (row.ranking()[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
       add_group_fields(fields, row.key, report.layout.grouping);
       add_code_fields(fields, row.key, report);

@@ -59,6 +59,8 @@ Layout layout_for_comparison(Layout layout, const ComparisonRequest& request) {
     throw UsageError("-c can't be compared; use --tree or --tree=callers");
   if (layout.view == View::kTimeline)
     throw UsageError("--timeline shows one side; leave out the comparison");
+  if (layout.view == View::kThreads)
+    throw UsageError("--threads shows one side; compare with --wall --group-by=thread,cause");
   if (layout.grouping.address)
     throw UsageError("addresses differ between builds; compare by --lines in place of -d");
   if (layout.format == Format::kPprof || layout.format == Format::kCallgrind)

@@ -4,6 +4,7 @@
 
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/profile/waits.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/flame_drawing.h"
@@ -20,11 +21,31 @@ std::string_view kind_of(const Function* function) {
   return kind == ImageKind::kAnonymous ? "jit" : "user";
 }
 
+std::string time_of(Cost cost) { return format_amount(static_cast<double>(cost.weight), "ns"); }
+
+// From orange to blue by the share of the time that was spent waiting.
+void make_hot_and_cold(FlameDrawing& drawing, const std::vector<CallNode>& tree,
+                       std::size_t waits) {
+  drawing.legend = {{"wait0", "on a CPU"}, {"wait2", "both"}, {"wait4", "waiting"}};
+  drawing.can_invert = false;
+  drawing.box = [&tree, waits](std::size_t node) {
+    const Costs& costs = tree[node].inclusive;
+    const double waiting = percent_of(costs[waits].weight, costs.front().weight);
+    return FlameBox{
+        costs.front(), fmt::format("wait{:.0f}", waiting / 25),
+        fmt::format("{}, {:.2f}%, of which {:.0f}% in {}", time_of(costs.front()),
+                    percent_of(costs.front().weight, tree.front().inclusive.front().weight),
+                    waiting, counted(costs[waits].samples, "wait"))};
+  };
+}
+
 std::string facts_of(const Profile& profile) {
   const EventTotals& event = profile.events.front();
   const Cost total = profile.total().front();
-  std::string facts = fmt::format("{} of {}", counted(total.samples, "sample"), event.row.name);
-  if (event.row.unit == "ns")
+  std::string facts =
+      fmt::format("{} of {}", event.is_timed ? time_of(total) : counted(total.samples, "sample"),
+                  event.row.name);
+  if (event.row.unit == "ns" && !event.is_timed)
     facts += fmt::format(" ({})", format_duration(Nanoseconds(total.weight)));
   if (profile.is_time_selected) facts += " · " + time_label(profile);
   facts += " · " + stacks_label(profile, 0);
@@ -37,7 +58,7 @@ std::string facts_of(const Profile& profile) {
 std::string flame_graph(const Profile& profile, const Layout& layout, double threshold) {
   const Grouping groups = top_groups(profile, layout);
   const std::vector<CallNode> tree = build_call_tree(profile, groups, layout.direction);
-  const FlameDrawing drawing{
+  FlameDrawing drawing{
       .title = profile.runs.front().target + (profile.runs.size() > 1 ? " and others" : ""),
       .facts = facts_of(profile),
       .legend = {{"user", "user"}, {"inlined", "inlined"}, {"kernel", "kernel"}, {"jit", "jit"}},
@@ -47,6 +68,8 @@ std::string flame_graph(const Profile& profile, const Layout& layout, double thr
         return FlameBox{tree[node].inclusive.front(),
                         std::string(kind_of(tree[node].key.function))};
       }};
+  if (profile.events.front().is_timed)
+    make_hot_and_cold(drawing, tree, wait_event(profile).value_or(0));
   return draw_flames(tree, groups, drawing);
 }
 

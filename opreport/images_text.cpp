@@ -19,10 +19,10 @@ std::string titles(const FlatReport& report, std::string_view indent) {
   for (const EventTotals& event : report.profile.events) {
     const EventRow& row = event.row;
     std::string title = printable(row.name);
-    if (row.frequency == 0) title += fmt::format(":{}", row.period);
+    if (row.frequency == 0 && !event.is_timed) title += fmt::format(":{}", row.period);
     if (title.size() > kTitleWidth) title = title.substr(0, kTitleWidth - 3) + "...";
     events += fmt::format("{:>{}}|", title, kTitleWidth);
-    columns += "  samples|      %|";
+    columns += fmt::format("{:>9}|      %|", count_title(event));
   }
   for (const DerivedColumn& column : derived_columns(report.profile))
     columns += fmt::format("{:>7}|", column.ratio->title);
@@ -34,8 +34,8 @@ std::string row_text(const FlatReport& report, const Costs& costs, const Costs& 
                      const std::string& name) {
   std::string text;
   for (std::size_t i = 0; i < costs.size(); ++i) {
-    text +=
-        fmt::format("{:9} {} ", costs[i].samples, percent_label(costs[i].weight, whole[i].weight));
+    text += fmt::format("{:>9} {} ", count_label(report.profile.events[i], costs[i]),
+                        percent_label(costs[i].weight, whole[i].weight));
   }
   for (const DerivedColumn& column : derived_columns(report.profile))
     text += column.label(costs) + " ";

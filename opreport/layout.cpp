@@ -27,13 +27,13 @@ Format read_format(const Arguments& arguments) {
 }
 
 void read_groups(const Arguments& arguments, Grouping& grouping) {
-  const std::vector<bool*> fields{&grouping.process, &grouping.thread,      &grouping.cpu,
-                                  &grouping.cgroup,  &grouping.application, &grouping.image,
-                                  &grouping.function};
+  const std::vector<bool*> fields{&grouping.process,  &grouping.thread,      &grouping.cpu,
+                                  &grouping.cgroup,   &grouping.application, &grouping.image,
+                                  &grouping.function, &grouping.cause};
   for (const std::string& name : arguments.list("group-by")) {
-    *fields[choose(name, "--group-by",
-                   {"process", "thread", "cpu", "cgroup", "application", "image", "symbol"})] =
-        true;
+    *fields[choose(
+        name, "--group-by",
+        {"process", "thread", "cpu", "cgroup", "application", "image", "symbol", "cause"})] = true;
   }
 }
 
@@ -80,12 +80,21 @@ void read_timeline(const Arguments& arguments, Layout& layout) {
 }
 
 void read_view(const Arguments& arguments, Layout& layout) {
-  reject_together(arguments, {"details", "lines", "tree", "callgraph", "explain", "timeline"});
+  reject_together(arguments,
+                  {"details", "lines", "tree", "callgraph", "explain", "timeline", "threads"});
   reject_together(arguments, {"details", "children"});
   if (arguments.has("explain") && layout.format != Format::kText)
     throw UsageError("--explain prints only text");
   Grouping& grouping = layout.grouping;
   read_groups(arguments, grouping);
+  if (arguments.has("threads")) {
+    if (layout.is_export()) throw UsageError("--threads prints text, JSON or CSV");
+    for (const char* other : {"group-by", "children", "wall"})
+      reject_together(arguments, {"threads", other});
+    layout.view = View::kThreads;
+    grouping.thread = grouping.function = grouping.inlined = true;
+    return;
+  }
   if (arguments.has("timeline")) return read_timeline(arguments, layout);
   if (read_call_view(arguments, layout)) return;
   if (arguments.has("inverted"))
@@ -145,9 +154,11 @@ std::vector<OptionGroup> layout_options() {
             {"tree", 0, "[callers]",
              "the tree of calls, from the roots or, with 'callers', from the leaves"},
             {"timeline", 0, "", "the load over time of each process, or of what --group-by names"},
+            {"threads", 0, "",
+             "each thread's running, runnable and blocked time, and its longest waits"},
             {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
-             "by any of process, thread, cpu, cgroup, application, image, symbol"}}},
+             "by any of process, thread, cpu, cgroup, application, image, symbol, cause"}}},
           {"Layout",
            {{"debug-info", 'g', "", "show each function's or address's file and line"},
             {"show-address", 'w', "", "show each function's address"},

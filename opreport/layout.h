@@ -16,6 +16,7 @@ enum class View {
   kColumns,  // one flat table: functions, or whatever --group-by names
   kLines,
   kTimeline,
+  kThreads,
   kCallGraph,
   kTree,  // which the exports are too
 };

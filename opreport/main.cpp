@@ -4,11 +4,13 @@
 #include "libsample/base/file.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/profile/waits.h"
 #include "libsample/report/caveats.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/diff_report.h"
 #include "opreport/explain.h"
+#include "opreport/threads_report.h"
 #include "opreport/timeline.h"
 
 namespace opsample {
@@ -29,6 +31,7 @@ Syntax syntax() {
 Rendered render_view(const Profile& profile, const Layout& layout, double threshold,
                      SourceFiles& sources) {
   if (layout.view == View::kTimeline) return timeline_report(profile, layout, threshold);
+  if (layout.view == View::kThreads) return threads_report(profile, layout, threshold);
   if (layout.view == View::kTree) return tree_report(profile, layout, threshold);
   if (layout.view == View::kCallGraph)
     return call_graph_report(profile, layout, threshold, sources);
@@ -40,7 +43,7 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
 void notice_single_event(std::size_t events, const EventRow& first, const Layout& layout) {
   const bool holds_one = layout.format == Format::kFolded || layout.format == Format::kFlameGraph ||
                          (layout.view == View::kTimeline && layout.format == Format::kText);
-  if (events > 1 && holds_one)
+  if (events > 1 && holds_one && first.name != kWallClock)
     notice(
         fmt::format("this format holds one event, here {}; event:NAME picks another", first.name));
 }

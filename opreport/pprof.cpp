@@ -6,6 +6,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "libsample/base/error.h"
+#include "libsample/profile/waits.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"
 
@@ -143,6 +144,8 @@ class PprofWriter {
     message.add_message(kLabel, numbers({string("thread"), string(task.thread_name)}));
     message.add_message(kLabel, numbers({string("pid"), string(std::to_string(raw(task.pid)))}));
     message.add_message(kLabel, numbers({string("tid"), string(std::to_string(raw(task.tid)))}));
+    if (entry.state != ThreadState::kRunning)
+      message.add_message(kLabel, numbers({string("cause"), string(state_name(entry.state))}));
     out_.add_message(kSample, bytes);
   }
 

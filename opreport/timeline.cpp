@@ -165,8 +165,9 @@ void suggest_spike(const Track& all, const Axis& axis) {
   };
   while (first > 0 && is_high(first - 1)) --first;
   while (end < axis.columns && is_high(end)) ++end;
-  notice(fmt::format("to see what ran at the peak: opreport -l --since={} --until={}",
-                     format_offset(axis.at(first)), format_offset(axis.at(end))));
+  notice(fmt::format(
+      "to see what ran at the peak, put -l --since={} --until={} in place of --timeline",
+      format_offset(axis.at(first)), format_offset(axis.at(end))));
 }
 
 std::string chart(const Profile& profile, const Layout& layout, const Grouping& grouping,

@@ -38,12 +38,13 @@ std::vector<ShownNode> prune(const std::vector<CallNode>& tree, const Layout& la
   return shown;
 }
 
-std::string tree_text(const std::vector<ShownNode>& shown, const Costs& total, const Layout& layout,
-                      const Grouping& groups) {
+std::string tree_text(const Profile& profile, const std::vector<ShownNode>& shown,
+                      const Costs& total, const Layout& layout, const Grouping& groups) {
   const bool has_self = layout.direction == Direction::kCallees;
   TextLine titles;
   for (std::size_t i = 0; i < total.size(); ++i) {
-    for (const char* title : {"inclusive", "%"}) titles.add(title, title[0] == '%' ? 9 : 11);
+    titles.add(profile.events[i].is_timed ? count_title(profile.events[i]) : "inclusive", 11);
+    titles.add("%", 9);
     if (has_self) {
       for (const char* title : {"self", "%"}) titles.add(title, 9);
     }
@@ -55,9 +56,9 @@ std::string tree_text(const std::vector<ShownNode>& shown, const Costs& total, c
   for (const auto& [node, depth, own] : shown) {
     TextLine line;
     for (std::size_t i = 0; i < total.size(); ++i) {
-      line.add(std::to_string(node->inclusive[i].samples), 11);
+      line.add(count_label(profile.events[i], node->inclusive[i]), 11);
       line.add(percent_label(node->inclusive[i].weight, total[i].weight), 9);
-      if (has_self) line.add_cost(node->self[i], total[i]);
+      if (has_self) line.add_cost(profile.events[i], node->self[i], total[i]);
     }
     const Function* function = node->key.function;
     line.add(function == nullptr || is_stand_in(*function)
@@ -80,7 +81,7 @@ std::string tree_data(const Profile& profile, const std::vector<ShownNode>& show
     path.resize(row.depth);
     path.push_back(&row);
     for (std::size_t event = 0; event < sum.size(); ++event) {
-      if (row.node->inclusive[event].samples == 0) continue;
+      if (row.node->inclusive[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
       fields.add("node", static_cast<std::uint64_t>(&row - shown.data()));
       fields.add("parent", row.depth == 0
@@ -126,7 +127,7 @@ Rendered tree_report(const Profile& profile, const Layout& layout, double thresh
     notice(fmt::format("calls under {}% are left out; --threshold=0 shows them",
                        kDefaultTreeThreshold));
   }
-  return {tree_text(shown, tree.front().inclusive, layout, groups), on_top};
+  return {tree_text(profile, shown, tree.front().inclusive, layout, groups), on_top};
 }
 
 std::string folded_text(const std::vector<CallNode>& tree, const Grouping& groups,
@@ -151,8 +152,9 @@ std::string folded_text(const std::vector<CallNode>& tree, const Grouping& group
 std::string folded_stacks(const Profile& profile, const Layout& layout) {
   const Grouping groups = top_groups(profile, layout);
   return folded_text(
-      build_call_tree(profile, groups, layout.direction), groups, [](const CallNode& node) {
-        return node.self.front().samples > 0 ? std::to_string(node.self.front().samples) : "";
+      build_call_tree(profile, groups, layout.direction), groups, [&](const CallNode& node) {
+        const std::uint64_t count = whole_count(profile.events.front(), node.self.front());
+        return count > 0 ? std::to_string(count) : "";
       });
 }
 

@@ -12,6 +12,7 @@
 #include "daemon/live/proc_files.h"
 #include "libsample/base/error.h"
 #include "libsample/base/units.h"
+#include "libsample/events/event_parser.h"
 #include "libsample/events/open_event.h"
 
 namespace opsample {
@@ -100,47 +101,76 @@ std::vector<EventRings::Target> EventRings::list_targets() const {
 }
 
 void EventRings::open_on(Cpu cpu, const std::vector<Target>& targets) {
-  const auto keep = [](std::vector<Stream>& streams, Stream stream) {
-    if (!stream.events.empty()) streams.push_back(std::move(stream));
-  };
-  keep(tracking_, open_stream(tracking_attributes(plan_.options), std::nullopt, cpu, targets));
+  add_stream(Role::kTracking, tracking_attributes(plan_.options), 0, cpu, targets);
   if (!plan_.samples_every_cpu && std::ranges::count(plan_.sampled_cpus, cpu) == 0) return;
   for (std::size_t index = 0; index < plan_.events.size(); ++index) {
     const Event& event = plan_.events[index];
     if (const EventCode* code = event.code_for(cpu))
-      keep(sampling_,
-           open_stream(sampling_attributes(event, *code, plan_.options), index, cpu, targets));
+      add_stream(Role::kSampling, sampling_attributes(event, *code, plan_.options), index, cpu,
+                 targets);
   }
+  if (plan_.waits) open_wait_streams(cpu, targets);
 }
 
-EventRings::Stream EventRings::open_stream(const perf_event_attr& attr,
-                                           std::optional<std::size_t> event, Cpu cpu,
-                                           const std::vector<Target>& targets) const {
-  const auto index = static_cast<EventIndex>(event.value_or(0));
-  Stream stream{PerfDecoder(attr, index, cpu), index, cpu};
+void EventRings::open_wait_streams(Cpu cpu, const std::vector<Target>& targets) {
+  const WaitPlan& waits = *plan_.waits;
+  const std::size_t index = plan_.events.size();
+  // Before the switches: records with the same time keep the order of their rings.
+  if (waits.stacks)
+    add_stream(Role::kWaitStacks,
+               sampling_attributes(*waits.stacks, waits.stacks->codes.front(), plan_.options),
+               index, cpu, targets);
+  add_stream(Role::kSwitches, switch_attributes(plan_.options), index, cpu, targets);
+  // Anything may wake a thread, so these are of the whole CPU.
+  if (waits.wakings)
+    add_stream(Role::kWakings, tracing_attributes(*waits.wakings), index, cpu,
+               {{std::nullopt, true, false}});
+}
+
+void EventRings::add_stream(Role role, const perf_event_attr& attr, std::size_t event, Cpu cpu,
+                            const std::vector<Target>& targets) {
+  const auto index = static_cast<EventIndex>(event);
+  Stream stream{role, PerfDecoder(attr, index, cpu), index, cpu};
+  if (role == Role::kWakings) stream.decoder.expect_wakings(plan_.waits->woken_offset);
   for (const Target& target : targets) {
-    if (event && !target.is_sampled) continue;
+    if (role != Role::kTracking && !target.is_sampled) continue;
     perf_event_attr own = attr;
-    if (event && !target.with_children) own.inherit = 0;
-    if (Fd opened = open_event(own, target.thread, cpu,
-                               event ? leader_of(*event, cpu, target.thread) : -1)) {
+    if (role != Role::kTracking && !target.with_children) own.inherit = 0;
+    if (Fd opened =
+            open_event(own, target.thread, cpu,
+                       role == Role::kSampling ? leader_of(event, cpu, target.thread) : -1)) {
       stream.events.push_back(std::move(opened));
       stream.threads.push_back(target.thread);
     } else if (const int refusal = errno;
                refusal != ESRCH &&
                (refusal == EMFILE || std::ranges::count(online_cpus(), cpu) > 0)) {
-      throw Error("{}", explain_refusal(refusal, plan_.events[raw(index)], target.thread,
-                                        Restrictions::of_this_process()));
+      const Event refused =
+          event < plan_.events.size() ? plan_.events[event] : parse_event("context-switches");
+      throw Error(
+          "{}", explain_refusal(refusal, refused, target.thread, Restrictions::of_this_process()));
     }
   }
-  return stream;
+  if (!stream.events.empty())
+    (role == Role::kTracking ? tracking_ : sampling_).push_back(std::move(stream));
+}
+
+std::size_t EventRings::ring_size_of(const Stream& stream) const {
+  constexpr std::size_t kSwitchRingSize = 4 << 20;  // a third of a second of the fastest switching
+  if (stream.role == Role::kSampling)
+    return sample_ring_size(plan_, plan_.events[raw(stream.event)]);
+  if (!plan_.waits->stacks)
+    return kSwitchRingSize / 4;  // little memory may be locked without privilege
+  return stream.role == Role::kWaitStacks ? sample_ring_size(plan_, *plan_.waits->stacks)
+                                          : kSwitchRingSize;
 }
 
 int EventRings::leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const {
   const unsigned group = plan_.events[event].group;
   if (group == 0) return -1;
   for (const Stream& stream : sampling_) {
-    if (stream.cpu != cpu || plan_.events[raw(stream.event)].group != group) continue;
+    if (stream.cpu != cpu || stream.role != Role::kSampling ||
+        plan_.events[raw(stream.event)].group != group)
+      continue;
     const auto own = std::ranges::find(stream.threads, thread);
     if (own != stream.threads.end())
       return stream.events[static_cast<std::size_t>(own - stream.threads.begin())].get();
@@ -184,7 +214,7 @@ bool EventRings::try_to_map(unsigned halvings) {
   };
   const auto map_sampling = [&](Stream& stream) {
     return map(
-        stream, sample_ring_size(plan, plan.events[raw(stream.event)]),
+        stream, ring_size_of(stream),
         plan.options.stacks ? std::bit_ceil(2U * plan.options.stacks->copied_bytes + 4096) : 0);
   };
   return std::ranges::all_of(tracking_, map_tracking) &&
@@ -215,6 +245,13 @@ void EventRings::connect(Stream& stream, bool enable) const {
       throw errno_error("cannot connect an event to its ring");
     }
     if (enable) ::ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+  }
+}
+
+void EventRings::start_with_exec() {
+  for (const Stream& stream : sampling_) {
+    if (stream.role == Role::kWakings)
+      ::ioctl(stream.events.front().get(), PERF_EVENT_IOC_ENABLE, 0);
   }
 }
 
@@ -278,10 +315,11 @@ void EventRings::read_samples(const Consume& consume) {
       if (!record) return;
       if (const auto* sample = std::get_if<Sample>(&record->body);
           sample != nullptr && sample->stack) {
-        sample->stack->is_skipped = is_overloaded;
+        sample->stack->is_skipped = is_overloaded && stream.role == Role::kSampling;
       }
       if (auto* lost = std::get_if<Lost>(&record->body);
           lost != nullptr && lost->cause == LossCause::kRingFull) {
+        if (stream.role > Role::kSwitches) return;
         stream.lost_in_records += lost->samples;
         lost->samples = stream.newly_lost(stream.lost_in_records);
         if (lost->samples == 0) return;
@@ -312,6 +350,7 @@ Counted EventRings::read_count(const Stream& stream, std::uint64_t& lost) const 
 
 void EventRings::read_counts(MonotonicTime time, const Consume& consume) {
   for (Stream& stream : sampling_) {
+    if (stream.role != Role::kSampling) continue;
     std::uint64_t lost = 0;
     const Counted total = read_count(stream, lost);
     const Counted before = std::exchange(stream.reported, total);

@@ -25,6 +25,8 @@ class EventRings {
   // Makes fd() readable when this is.
   void also_watch(int fd) const;
   void set_sampling(bool on);
+  // Where the command's exec enables its events: this enables those that are not the command's.
+  void start_with_exec();
   // A CPU's events stay stopped once it has been offline. Read its rings and counts first.
   void reopen(Cpu cpu);
 
@@ -38,7 +40,16 @@ class EventRings {
   void read_counts(MonotonicTime time, const Consume& consume);
 
  private:
+  enum class Role {
+    kTracking,
+    kSampling,
+    kSwitches,
+    kWaitStacks,  // what these two lose is no loss of time
+    kWakings,
+  };
+
   struct Stream {
+    Role role;
     PerfDecoder decoder;
     EventIndex event;
     Cpu cpu;
@@ -66,9 +77,10 @@ class EventRings {
 
   std::vector<Target> list_targets() const;
   void open_on(Cpu cpu, const std::vector<Target>& targets);
-  // Without an event, it is the stream of tracking records.
-  Stream open_stream(const perf_event_attr& attr, std::optional<std::size_t> event, Cpu cpu,
-                     const std::vector<Target>& targets) const;
+  void open_wait_streams(Cpu cpu, const std::vector<Target>& targets);
+  void add_stream(Role role, const perf_event_attr& attr, std::size_t event, Cpu cpu,
+                  const std::vector<Target>& targets);
+  std::size_t ring_size_of(const Stream& stream) const;
   int leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const;
   // These two take the streams that have no ring yet.
   void map_rings();

@@ -29,9 +29,15 @@ TrackingRules rules_for(const SamplingPlan& plan, const KernelSymbols* symbols) 
 }
 
 std::optional<KernelSymbols> symbols_for(const SamplingPlan& plan) {
-  // Only a system-wide session needs them from the start, to know the idle loop.
-  if (!plan.is_system_wide()) return std::nullopt;
+  // They are needed from the start only to know the idle loop, and the causes of waits.
+  if (!plan.is_system_wide() && !(plan.waits && plan.waits->stacks)) return std::nullopt;
   return KernelSymbols::load();
+}
+
+std::optional<WaitRules> wait_rules_for(const SamplingPlan& plan, const KernelSymbols* symbols) {
+  if (!plan.waits) return std::nullopt;
+  return WaitRules{static_cast<EventIndex>(plan.events.size()), WaitCauses(symbols),
+                   plan.tids.empty()};
 }
 
 Nanoseconds own_cpu_time() {
@@ -56,14 +62,15 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
       recorder_(directory, launch.keep_previous, symbols_for(source_.plan())),
       pipeline_(rules_for(source_.plan(), recorder_.kernel_symbols_before_start()),
                 recorder_.make_counter(describe_run(source_.plan(), launch), source_.files()),
-                Unwinder(this_machine(), settings.callgraph, source_.files()), settings.images) {
+                Unwinder(this_machine(), settings.callgraph, source_.files()), settings.images,
+                wait_rules_for(source_.plan(), recorder_.kernel_symbols_before_start())) {
   // This thread alone: it must get to a process's files while the process lives.
   ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), -10);
   source_.describe_system(pipeline_);
   pipeline_.begin_at(monotonic_now());
   sampling_ = launch.sample_at_once;
   pipeline_.set_sampling(sampling_);
-  if (sampling_ && !source_.plan().options.enable_on_exec) source_.set_sampling(true);
+  if (sampling_) source_.start_sampling(pipeline_);
 }
 
 void LiveSession::service() {
@@ -97,9 +104,9 @@ void LiveSession::catch_up() {
 }
 
 void LiveSession::set_sampling(bool on) {
-  if (!on) source_.set_sampling(false);
+  if (!on) source_.stop_sampling();
   catch_up();
-  if (on) source_.set_sampling(true);
+  if (on) source_.start_sampling(pipeline_);
   sampling_ = on;
   pipeline_.set_sampling(on);
 }
@@ -131,7 +138,7 @@ void LiveSession::handle(const Request& request, const Respond& respond) {
 void LiveSession::restart(const std::optional<std::string>& save_as, const Respond& respond) {
   catch_up();
   recorder_.restart(pipeline_.counter().take_batch(), save_as, reply_when_done(respond));
-  pipeline_.counter().begin_run();
+  pipeline_.begin_run();
 }
 
 // Per-task events miss some of a command's time; the kernel's own accounting says how much.

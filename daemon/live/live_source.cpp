@@ -4,6 +4,7 @@
 #include "daemon/live/cgroups.h"
 #include "daemon/live/proc_files.h"
 #include "daemon/live/process_scan.h"
+#include "daemon/live/thread_states.h"
 #include "libsample/base/error.h"
 #include "libsample/cli/console.h"
 
@@ -46,6 +47,21 @@ void LiveSource::scan(Pipeline& pipeline, bool everything) {
     }
     if (seen.size() == before) break;
   }
+}
+
+void LiveSource::start_sampling(Pipeline& pipeline) {
+  std::exchange(awaits_exec_, false) ? rings_.start_with_exec() : rings_.set_sampling(true);
+  if (!plan_.waits) return;
+  // The stacks of every sleeper in the system would cost more than they tell.
+  const std::uint32_t stack_bytes =
+      plan_.options.stacks && !plan_.per_cpu ? plan_.options.stacks->copied_bytes : 0;
+  const auto tell = [&](Pid pid, Tid tid) {
+    if (auto found = find_thread_state(pid, tid, stack_bytes)) pipeline.add(std::move(*found));
+  };
+  for (const Pid pid : plan_.per_cpu ? all_processes() : plan_.pids) {
+    for (const Tid tid : threads_of(pid)) tell(pid, tid);
+  }
+  for (const Tid tid : plan_.tids) tell(process_of(tid).value_or(Pid{}), tid);
 }
 
 void LiveSource::read_tracking(Pipeline& pipeline) {

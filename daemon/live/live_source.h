@@ -25,7 +25,8 @@ class LiveSource {
 
   // Tells what was there before the events were: the kernel's layout and the running processes.
   void describe_system(Pipeline& pipeline);
-  void set_sampling(bool on) { rings_.set_sampling(on); }
+  void start_sampling(Pipeline& pipeline);
+  void stop_sampling() { rings_.set_sampling(false); }
 
   // Notes the modules that came or went. Returns whether a CPU came online, and a drain is due.
   bool take_system_changes(Pipeline& pipeline);
@@ -51,6 +52,7 @@ class LiveSource {
   std::optional<KernelLayout> kernel_;
   SystemChanges changes_;
   std::set<Cpu> new_cpus_;
+  bool awaits_exec_ = plan_.options.enable_on_exec;
   EventRings rings_;
   LiveImages images_;
   std::set<CgroupId> known_cgroups_;

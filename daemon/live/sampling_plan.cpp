@@ -10,6 +10,7 @@
 #include "libsample/base/units.h"
 #include "libsample/events/event_parser.h"
 #include "libsample/events/open_event.h"
+#include "libsample/events/tracepoints.h"
 
 namespace opsample {
 namespace {
@@ -45,7 +46,7 @@ bool should_sample_per_cpu(const SamplingPlan& plan, const Launch& launch) {
   const auto needs_task = [](const Event& event) {
     return event.period == 1 || event.name == "task-clock";
   };
-  return !launch.per_task && std::ranges::none_of(plan.events, needs_task) &&
+  return !launch.per_task && !plan.waits && std::ranges::none_of(plan.events, needs_task) &&
          probe_event(parse_event("cpu-clock"), std::nullopt, plan.sampled_cpus) == 0;
 }
 
@@ -112,6 +113,42 @@ void fit_stacks(SamplingPlan& plan, const Settings& settings, const Restrictions
                              std::min(settings.callgraph + 1, restrictions.longest_chain))};
 }
 
+// A timer gives the time on a CPU that waits are set beside.
+void ask_for_waits(SamplingPlan& plan, const Settings& settings) {
+  if (!settings.cpus.empty())
+    throw UsageError(
+        "a wait can end on any CPU, so --off-cpu needs them all; leave out --cpu, or give "
+        "--cpu=all");
+  if (std::ranges::none_of(plan.events, &Event::is_clock))
+    plan.events.push_back(parse_event("cpu-clock"));
+  plan.waits.emplace();
+}
+
+void fit_waits(SamplingPlan& plan, WaitPlan& waits) {
+  const std::string kWaking = "sched:sched_waking";
+  const auto thread = plan.per_cpu ? std::nullopt : std::optional(first_target(plan));
+  const Event switches = parse_event("context-switches:1");
+  if (probe_event(switches, thread, plan.sampled_cpus) != 0) {
+    return plan.notices.push_back(
+        "waits are timed, but have no stacks or causes; for those, use sudo or `sudo sysctl "
+        "kernel.perf_event_paranoid=1`");
+  }
+  waits.stacks = switches;
+  const Tracepoints tracepoints;
+  const auto offset = tracepoints.offset_of(kWaking, "pid");
+  // The tracepoint's ids are those of the first pid namespace.
+  if (offset && !is_in_pid_namespace() &&
+      open_event(tracing_attributes(tracepoints.code_of(kWaking)), std::nullopt,
+                 online_cpus().front())) {
+    waits.wakings = tracepoints.code_of(kWaking);
+    waits.woken_offset = *offset;
+  } else {
+    plan.notices.emplace_back(
+        "the delay from a wake-up to a CPU counts as blocked; to part them, record as root, "
+        "outside a container");
+  }
+}
+
 // The kernel stamps records with its own clock, whatever the reader's time namespace says.
 void check_clock() {
   const std::string offsets = read_kernel_file("/proc/self/timens_offsets");
@@ -131,7 +168,7 @@ std::string cpu_info(std::string_view text, std::initializer_list<std::string_vi
 }  // namespace
 
 bool SamplingPlan::samples_kernel() const {
-  return std::ranges::count(events, true, &Event::kernel) > 0;
+  return std::ranges::count(events, true, &Event::kernel) > 0 || (waits && waits->stacks);
 }
 
 SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
@@ -146,10 +183,12 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   plan.tids = settings.tids;
   if (launch.command != Pid{}) plan.command = launch.command;
   plan.ring_size = settings.ring_size;
+  if (settings.off_cpu) ask_for_waits(plan, settings);
   plan.per_cpu = should_sample_per_cpu(plan, launch);
   fit_events(plan, restrictions);
   fit_frequency(plan, settings.frequency, restrictions);
   fit_stacks(plan, settings, restrictions);
+  if (plan.waits) fit_waits(plan, *plan.waits);
   plan.options.inherit = !plan.per_cpu;
   plan.options.enable_on_exec = !plan.per_cpu && plan.command;
   plan.options.features = probe_features(plan.sampled_cpus.front());
@@ -190,6 +229,7 @@ RunDescription describe_run(const SamplingPlan& plan, const Launch& launch) {
          .kernel = event.kernel,
          .user = event.user});
   }
+  if (plan.waits) description.events.push_back({.name = std::string(kOffCpu), .unit = "ns"});
   return description;
 }
 

@@ -11,9 +11,17 @@
 
 namespace opsample {
 
+// How waits are followed. Their times need only the records of switches.
+struct WaitPlan {
+  std::optional<Event> stacks;  // sampled as a thread leaves a CPU
+  std::optional<EventCode> wakings;
+  std::size_t woken_offset = 0;  // in the tracepoint's fields
+};
+
 // What will be sampled: what was asked for, fitted to what this machine has and allows.
 struct SamplingPlan {
   std::vector<Event> events;
+  std::optional<WaitPlan> waits;  // its event comes after the others
   SamplingOptions options;
   std::vector<Cpu> sampled_cpus;
   std::vector<Cpu> tracked_cpus;  // all: a process may map a file on one CPU and run it on another

@@ -21,6 +21,7 @@ class FunctionMatcher {
     for (const CodeImage* image : group) {
       absl::flat_hash_set<std::pair<std::string_view, bool>> seen;
       for (const Function& function : image->functions) {
+        note_full_name(function);
         if (!seen.insert({function.name, function.is_inlined}).second)
           shared_names_.insert(function.name);
       }
@@ -40,17 +41,44 @@ class FunctionMatcher {
  private:
   using Key = std::tuple<std::string_view, std::string_view, std::uint64_t>;
 
-  // A function that one build inlines is still the one that the other calls.
   Key key_of(const Function& function) const {
-    if (!function.name.empty() && !shared_names_.contains(function.name))
-      return {function.name, "", 0};
-    if (function.name.empty() && !is_one_build_) return {};
-    const std::uint64_t place = function.address ? raw(*function.address) : function.declared.line;
-    return {function.name, base_name(function.declared.file), is_one_build_ ? place : 0};
+    if (is_one_build_) {
+      if (function.address || !function.is_inlined)
+        return {function.name, "", raw(function.address.value_or(ElfAddress{}))};
+      return {function.name, function.declared.file, ~std::uint64_t{function.declared.line}};
+    }
+    if (function.name.empty()) return {};
+    // A function that one build inlines is still the one that the other calls.
+    const std::string_view name =
+        function.is_inlined ? full_name_of(function) : std::string_view(function.name);
+    if (!shared_names_.contains(name)) return {name, "", 0};
+    return {name, base_name(function.declared.is_known() ? function.declared.file : function.unit),
+            0};
+  }
+
+  // Debug information calls an inlined static function "f", where the symbol is "ns::f(int)".
+  std::string_view full_name_of(const Function& inlined) const {
+    const auto found = full_names_.find({inlined.name, base_name(inlined.declared.file)});
+    return found == full_names_.end() || found->second.empty() ? std::string_view(inlined.name)
+                                                               : found->second;
+  }
+
+  void note_full_name(const Function& function) {
+    const std::string_view name = function.name;
+    const std::size_t parameters = name.rfind('(');
+    if (function.is_inlined || parameters == std::string_view::npos) return;
+    const std::size_t start = name.find_last_of(": ", parameters) + 1;
+    const auto known =
+        full_names_
+            .try_emplace(
+                {name.substr(start, parameters - start), base_name(function.declared.file)}, name)
+            .first;
+    if (known->second != name) known->second = "";  // overloads
   }
 
   bool is_one_build_;
   absl::flat_hash_set<std::string_view> shared_names_;
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, std::string_view> full_names_;
   absl::flat_hash_map<Key, Function*> first_;
   absl::flat_hash_map<const Function*, const Function*> twins_;
 };

@@ -41,7 +41,7 @@ Change NoiseModel::compare(std::span<const Cost> runs) const {
   change.old_mean = weight_of(change.old_cost) / static_cast<double>(old_runs_);
   change.new_mean = weight_of(change.new_cost) / static_cast<double>(new_runs_);
   if (change.difference() == 0) return change;
-  change.chance = chance_by_sampling(change);
+  change.chance = change.sampling_chance = chance_by_sampling(change);
   if (knows_spread()) change.chance = std::max(change.chance, chance_by_spread(change, runs));
   return change;
 }

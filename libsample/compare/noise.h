@@ -14,7 +14,8 @@ struct Change {
   Cost new_cost;
   double old_mean = 0;  // weights for one run
   double new_mean = 0;
-  double chance = 1;  // of a difference as large, if the two sides were alike
+  double chance = 1;           // of a difference as large, if the two sides were alike
+  double sampling_chance = 1;  // the same, by sampling noise alone
   bool is_significant = false;
 
   double difference() const { return new_mean - old_mean; }

@@ -73,6 +73,15 @@ void set_unwind(Settings& settings, Value value) {
     throw UsageError("--unwind takes cfi or fp, not '{}'", value);
 }
 
+void set_off_cpu(Settings& settings, Value value) {
+  const auto is_any = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words, [&](std::string_view word) { return is_word(value, word); });
+  };
+  settings.off_cpu = is_any({"", "yes", "on", "true", "1"});
+  if (!settings.off_cpu && !is_any({"no", "off", "false", "0"}))
+    throw UsageError("--off-cpu takes yes or no, not '{}'", value);
+}
+
 void set_stack_size(Settings& settings, Value value) {
   constexpr std::uint64_t kLargestCopy = 65528;  // a record's size has 16 bits
   const std::uint64_t size = parse_size(value, "--stack-size");
@@ -127,6 +136,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"unwind", set_unwind,
      [](const Settings& s) { return std::string(s.unwinds_by_rules ? "cfi" : "fp"); }},
     {"stack-size", set_stack_size, [](const Settings& s) { return std::to_string(s.stack_size); }},
+    {"off-cpu", set_off_cpu,
+     [](const Settings& s) { return std::string(s.off_cpu ? "yes" : "no"); }},
     {"ring-size", set_ring_size, [](const Settings& s) { return std::to_string(s.ring_size); }},
     {"separate", set_separate, [](const Settings& s) { return join_list(s.separate); }},
     {"group", [](Settings& s, Value v) { s.group = is_word(v, "none") ? "" : v; },

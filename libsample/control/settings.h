@@ -30,6 +30,7 @@ struct Settings {
   std::uint32_t callgraph = 0;  // the most frames of a stack; 0 records none
   bool unwinds_by_rules = true;
   std::uint32_t stack_size = kDefaultStackCopy;
+  bool off_cpu = false;
   std::uint64_t ring_size = 0;  // in bytes; 0 sizes it by the rate
   std::vector<std::string> separate;
   std::string group;

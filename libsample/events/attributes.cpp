@@ -18,6 +18,16 @@ perf_event_attr with_records(perf_event_attr attr, const SamplingOptions& option
   return attr;
 }
 
+perf_event_attr records_alone(const SamplingOptions& options) {
+  perf_event_attr attr = with_records({}, options);
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.config = PERF_COUNT_SW_DUMMY;
+  attr.sample_period = 1;
+  attr.exclude_kernel = 1;
+  attr.exclude_hv = 1;
+  return attr;
+}
+
 void ask_for_stacks(perf_event_attr& attr, const StackOptions& stacks) {
   if (attr.exclude_kernel == 0 || stacks.follows_frame_pointers) {
     attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -68,13 +78,24 @@ perf_event_attr sampling_attributes(const Event& event, const EventCode& code,
   return attr;  // a watermark of 0 wakes the reader when the ring is half full
 }
 
-perf_event_attr tracking_attributes(const SamplingOptions& options) {
-  perf_event_attr attr = with_records({}, options);
-  attr.type = PERF_TYPE_SOFTWARE;
-  attr.config = PERF_COUNT_SW_DUMMY;
+perf_event_attr switch_attributes(const SamplingOptions& options) {
+  perf_event_attr attr = records_alone(options);
+  attr.context_switch = 1;
+  attr.enable_on_exec = options.enable_on_exec ? 1 : 0;
+  return attr;
+}
+
+perf_event_attr tracing_attributes(const EventCode& code) {
+  perf_event_attr attr = with_records({}, {});
+  attr.type = code.type;
+  attr.config = code.config;
   attr.sample_period = 1;
-  attr.exclude_kernel = 1;
-  attr.exclude_hv = 1;
+  attr.sample_type |= PERF_SAMPLE_RAW;
+  return attr;
+}
+
+perf_event_attr tracking_attributes(const SamplingOptions& options) {
+  perf_event_attr attr = records_alone(options);
   // Not `build_id`: that form of the record drops the device and inode.
   attr.mmap = 1;
   attr.mmap2 = 1;

@@ -48,6 +48,12 @@ perf_event_attr sampling_attributes(const Event& event, const EventCode& code,
 // One that only counts. It starts disabled too.
 perf_event_attr counting_attributes(const Event& event, const EventCode& code);
 
+// The event that reports each context switch, which needs no privilege.
+perf_event_attr switch_attributes(const SamplingOptions& options);
+
+// A tracepoint, with its fields at every occurrence.
+perf_event_attr tracing_attributes(const EventCode& code);
+
 // The event that reports mappings, names, forks and exits, and wakes its reader for each.
 perf_event_attr tracking_attributes(const SamplingOptions& options);
 

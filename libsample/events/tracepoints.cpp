@@ -55,6 +55,18 @@ std::vector<std::string> Tracepoints::names(const std::string& pattern) const {
   return found;
 }
 
+std::optional<std::size_t> Tracepoints::offset_of(const std::string& name,
+                                                  std::string_view field) const {
+  std::string path = name;
+  std::ranges::replace(path, ':', '/');
+  const std::string format = read_kernel_file(fmt::format("{}/{}/format", folder_, path));
+  const std::string before = fmt::format(" {};\toffset:", field);
+  const std::size_t at = format.find(before);
+  if (at == std::string::npos) return std::nullopt;
+  return parse_integer<std::size_t>(
+      split(std::string_view(format).substr(at + before.size()), ';').front());
+}
+
 EventCode Tracepoints::code_of(const std::string& name) const {
   std::string path = name;
   std::ranges::replace(path, ':', '/');

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ class Tracepoints {
   // "system:name", sorted.
   std::vector<std::string> names(const std::string& pattern = "*:*") const;
   EventCode code_of(const std::string& name) const;
+  // Where a field lies in the tracepoint's raw data; nothing if it has no such field.
+  std::optional<std::size_t> offset_of(const std::string& name, std::string_view field) const;
 
  private:
   Fd mount_;

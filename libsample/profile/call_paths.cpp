@@ -125,9 +125,12 @@ void fold_templates(CodeImage& image) {
 
 }  // namespace
 
-void edit_paths(Profile& profile, const PathEdits& edits) {
+void keep_focused(Profile& profile, const PathEdits& edits) {
   keep_if_matched(profile, edits.focus, "--focus", true);
   keep_if_matched(profile, edits.ignore, "--ignore", false);
+}
+
+void edit_paths(Profile& profile, const PathEdits& edits) {
   if (!edits.hide.empty()) hide_frames(profile, edits.hide);
   if (edits.fold_templates) std::ranges::for_each(profile.images, fold_templates);
   if (edits.fold_recursion) fold_recursion(profile);

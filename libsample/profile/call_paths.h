@@ -31,6 +31,8 @@ struct PathEdits {
   }
 };
 
+// The first applies `focus` and `ignore`, and the second the rest.
+void keep_focused(Profile& profile, const PathEdits& edits);
 void edit_paths(Profile& profile, const PathEdits& edits);
 
 }  // namespace opsample

@@ -4,6 +4,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/session_loader.h"
+#include "libsample/profile/waits.h"
 
 namespace opsample {
 namespace {
@@ -18,6 +19,7 @@ void check_has_samples(const Profile& profile, const std::vector<std::string>& f
   }
   if (profile.events.empty() && !profile.runs.empty() &&
       (!selection.events.empty() || !selection.periods.empty())) {
+    if (std::ranges::count(selection.events, kOffCpu) > 0) throw Error("{}", kNoWaits);
     throw Error("the session has no such event; `opctl --sessions` shows the events of each");
   }
   if (stored == 0 && !selection.is_live) {
@@ -49,9 +51,6 @@ Profile load_profile(const std::vector<std::string>& session_files, const Select
     add_session(path, selection, detail, catalog, profile);
   catalog.mark_builds();
   check_has_samples(profile, session_files, selection);
-  select_images(profile, selection);
-  if (profile.entries.empty() && !selection.may_be_empty)
-    throw Error("no samples match; select less strictly. `opreport` shows them all");
   return profile;
 }
 

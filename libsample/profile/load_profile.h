@@ -16,7 +16,8 @@ struct Detail {
   bool times = false;
 };
 
-// The selected samples of one or more sessions, not yet named. Throws if there are none.
+// The samples of one or more sessions that are of the selected times, tasks and events, not yet
+// named. Waits always come with their stacks. Throws if the sessions have no samples.
 Profile load_profile(const std::vector<std::string>& session_files, const Selection& selection,
                      Detail detail);
 

@@ -60,7 +60,9 @@ class ImageNamer {
           "", match->entry,
           match->is_plt_stub ? "a PLT stub whose target is not known" : why_unnamed(site));
     }
-    return intern(match->name, match->entry, "", match->is_plt_stub ? "@plt" : "");
+    Function* function = intern(match->name, match->entry, "", match->is_plt_stub ? "@plt" : "");
+    function->unit = match->unit;
+    return function;
   }
 
   Function* intern(std::string_view mangled, std::optional<ElfAddress> address,

@@ -26,6 +26,7 @@ struct Function {
   std::optional<ElfAddress> address{};  // none for an inlined function, or for an image's remainder
   SourceLine declared{};
   bool is_inlined = false;
+  std::string_view unit{};  // of a static function: its source file, by the symbol table
 };
 
 struct Frame {
@@ -76,6 +77,7 @@ struct Task {
   Tid tid{};
   std::string thread_name{};
   std::string cgroup{};
+  Nanoseconds running{};  // measured, in a session with waits
 };
 
 // A node in the tree of stacks. A root has no parent, and has a site only if its stacks were cut:
@@ -95,6 +97,7 @@ struct Entry {
   Cost cost{};
   std::uint32_t run = 0;    // runs are numbered from 0 through all sessions
   std::uint32_t slice = 0;  // among the profile's, if times were asked for
+  ThreadState state = ThreadState::kRunning;
 };
 
 // A stretch of time, counted from the start of its session.
@@ -125,7 +128,8 @@ struct EventTotals {
   std::uint64_t stored = 0;
   std::uint64_t idle = 0;  // 0 if idle time is among the entries
   std::map<LossCause, Loss> losses{};
-  std::set<std::uint32_t> runs{};  // those that recorded it
+  std::set<std::uint32_t> runs{};       // those that recorded it
+  bool is_timed = row.name == kOffCpu;  // reports give its time, since a count of waits says little
 
   double running_share() const { return opsample::running_share(row); }
   std::uint64_t lost() const {
@@ -156,6 +160,7 @@ struct Profile {
   std::deque<Caller> callers;  // each after its parent
   std::vector<Entry> entries;  // what was selected
   std::vector<std::string> notices;
+  std::vector<std::string> missing_images;  // that were selected, if the selection may be empty
 
   // Several sessions lie over one another, each from its own start.
   WallTime origin{};       // the start of the first session that the time range reaches

@@ -140,7 +140,10 @@ std::set<const CodeImage*> match_all(Profile& profile, const std::vector<std::st
   std::set<const CodeImage*> images;
   for (const std::string& word : words) {
     const Images matched = match_images(profile, word, selection.any_build);
-    if (matched.empty() && must_match && !selection.may_be_empty) reject_image(profile, word);
+    if (matched.empty() && must_match) {
+      if (!selection.may_be_empty) reject_image(profile, word);
+      profile.missing_images.push_back(word);
+    }
     images.insert(matched.begin(), matched.end());
   }
   return images;
@@ -186,13 +189,15 @@ void select_images(Profile& profile, const Selection& selection) {
     const CodeImage* image = entry.site->image;
     const bool is_selected =
         (is_kernel_code(image->row.kind) ? selection.kernel : selection.user) &&
-        (either.empty() || either.contains(application) || either.contains(image)) &&
-        (applications.empty() || applications.contains(application)) &&
-        (libraries.empty() || libraries.contains(image)) && !excluded.contains(application) &&
-        !excluded.contains(image) &&
+        (selection.images.empty() || either.contains(application) || either.contains(image)) &&
+        (selection.applications.empty() || applications.contains(application)) &&
+        (selection.libraries.empty() || libraries.contains(image)) &&
+        !excluded.contains(application) && !excluded.contains(image) &&
         (!selection.exclude_dependent || image == application || either.contains(image));
     return !is_selected;
   });
+  if (profile.entries.empty() && !selection.may_be_empty)
+    throw Error("no samples match; select less strictly. `opreport` shows them all");
 }
 
 }  // namespace opsample

@@ -25,6 +25,8 @@ struct Selection {
   std::vector<std::string> excluded_threads;
   std::vector<Cpu> cpus;
   std::vector<std::string> cgroups;  // each with the cgroups below it
+  std::vector<ThreadState> causes;   // of waits; time on a CPU has none, and stays
+  std::vector<ThreadState> excluded_causes;
   TimeRange time;
   bool kernel = true;  // where the sample itself was taken
   bool user = true;
@@ -35,6 +37,7 @@ struct Selection {
   bool by_inlined_function = false;  // the innermost one's name counts too
 
   bool any_build = false;     // a file stands for every build that has been at its path
+  bool joins_runs = false;    // a session is one run, however often a daemon was started in it
   bool may_be_empty = false;  // as one side of a comparison, or a moment of a live view
   bool is_live = false;       // the session may be empty too
 

@@ -65,15 +65,17 @@ class SessionLoader {
     const bool is_reached = load_times();
     load_events(is_reached);
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
+    const bool has_waits = std::ranges::any_of(profile_.events, &EventTotals::is_timed);
     if (is_whole) {
       frames_.fetch_all();
       processes_.fetch_all();
       if (detail_.stacks) stacks_.fetch_all();
     }
-    if (is_whole && !detail_.threads && !detail_.cpus && !detail_.times && stacks_.is_empty()) {
+    if (is_whole && !detail_.threads && !detail_.cpus && !detail_.times && stacks_.is_empty() &&
+        !has_waits) {
       load_totals();
     } else {
-      load_counts();
+      load_counts(has_waits && detail_.threads);
     }
   }
 
@@ -131,9 +133,8 @@ class SessionLoader {
         totals->row.enabled += row.enabled;
         totals->row.running += row.running;
       }
-      // A stretch of time is one run, even if the daemon was started again within it.
       event = {static_cast<std::size_t>(totals - profile_.events.begin()),
-               is_whole ? runs_[row.run] : first_run_, running_share(row)};
+               selection_.joins_runs ? first_run_ : runs_[row.run], running_share(row)};
       totals->stored += stored[row.id];
       if (is_reached && stored[row.id] > 0) totals->runs.insert(event->run);
     }
@@ -158,33 +159,48 @@ class SessionLoader {
     });
   }
 
-  void load_counts() {
-    const auto visit = [this](const CountRow& count) { add_count(count); };
+  void load_counts(bool with_running_times) {
+    const auto load = [&](SliceId first, SliceId last) {
+      session_.for_each_count(first, last, [this](const CountRow& count) { add_count(count); });
+      if (with_running_times)
+        session_.for_each_running_time(first, last,
+                                       [this](const RunningRow& row) { add_running_time(row); });
+    };
     if (selection_.time.is_whole()) {
       threads_.fetch_all();
-      return session_.for_each_count(SliceId{}, SliceId{std::numeric_limits<std::int64_t>::max()},
-                                     visit);
+      return load(SliceId{}, SliceId{std::numeric_limits<std::int64_t>::max()});
     }
     // One by one: after a step in the wall clock, those of a range need not be neighbours.
-    for (const auto& [slice, index] : slices_) session_.for_each_count(slice, slice, visit);
+    for (const auto& [slice, index] : slices_) load(slice, slice);
+  }
+
+  void add_running_time(const RunningRow& row) {
+    auto& [thread, task] = threads_[row.thread];
+    if (!task) task = make_task(processes_[thread.process].row, &thread);
+    if (*task != nullptr) (*task)->running += row.time;
   }
 
   void add_count(const CountRow& count) {
     const CountKey& key = count.key;
     const Event* event = event_of(key.event);
     if (event == nullptr) return;
+    if (key.state < ThreadState::kRunning || key.state > ThreadState::kUnknown)
+      reject_damaged(path_);
     auto& [thread, thread_task] = threads_[key.thread];
     auto& [process, process_task] = processes_[thread.process];
     if (leaves_out_as_idle(process, *event, count.cost) || !selection_.selects(key.cpu)) return;
     auto& task = detail_.threads ? thread_task : process_task;
     if (!task) task = make_task(process, detail_.threads ? &thread : nullptr);
     if (*task == nullptr) return;
-    add(*event, {.task = *task,
-                 .cpu = detail_.cpus ? key.cpu : kUnknownCpu,
-                 .site = site_of(key.frame),
-                 .callers = detail_.stacks ? caller_of(key.stack) : nullptr,
-                 .cost = count.cost,
-                 .slice = detail_.times ? index_of(count.slice) : 0});
+    add(*event,
+        {.task = *task,
+         .cpu = detail_.cpus ? key.cpu : kUnknownCpu,
+         .site = site_of(key.frame),
+         .callers =
+             detail_.stacks || key.state != ThreadState::kRunning ? caller_of(key.stack) : nullptr,
+         .cost = count.cost,
+         .slice = detail_.times ? index_of(count.slice) : 0,
+         .state = key.state});
   }
 
   void add(const Event& event, Entry entry) {
@@ -199,7 +215,8 @@ class SessionLoader {
     if (std::exchange(last_slice_, entry.slice) != entry.slice)
       entries_.erase(entries_.begin(), entries_.end());
     const auto [known, is_new] = entries_.try_emplace(
-        {&event, entry.task, entry.cpu, entry.site, entry.callers}, profile_.entries.size());
+        {&event, entry.task, entry.cpu, entry.site, entry.callers, entry.state},
+        profile_.entries.size());
     if (is_new) {
       profile_.entries.push_back(entry);
     } else {
@@ -256,7 +273,7 @@ class SessionLoader {
   }
 
   // Null if it is not selected.
-  const Task* make_task(const ProcessRow& process, const ThreadRow* thread) {
+  Task* make_task(const ProcessRow& process, const ThreadRow* thread) {
     Task task{.application = catalog_.application_of(process),
               .pid = process.pid,
               .process_name = process.name};
@@ -281,12 +298,13 @@ class SessionLoader {
   std::map<SliceId, std::uint32_t> slices_;
   Lookup<FrameRow, const Site*> frames_{session_, path_};
   Lookup<StackRow, const Caller*> stacks_{session_, path_};
-  Lookup<ProcessRow, const Task*> processes_{session_, path_};
-  Lookup<ThreadRow, const Task*> threads_{session_, path_};
+  Lookup<ProcessRow, Task*> processes_{session_, path_};
+  Lookup<ThreadRow, Task*> threads_{session_, path_};
 
   std::uint32_t last_slice_ = 0;
-  absl::flat_hash_map<std::tuple<const Event*, const Task*, Cpu, const Site*, const Caller*>,
-                      std::size_t>
+  absl::flat_hash_map<
+      std::tuple<const Event*, const Task*, Cpu, const Site*, const Caller*, ThreadState>,
+      std::size_t>
       entries_;
 };
 

@@ -18,6 +18,7 @@ struct Grouping {
   bool cpu = false;
   bool cgroup = false;
   bool application = false;
+  bool cause = false;
   bool by_name = false;  // processes and threads of one name are one, and have no id
   bool time = false;
   bool image = false;
@@ -28,7 +29,7 @@ struct Grouping {
   bool address = false;
   bool children = false;  // callers get rows too, and every row its inclusive cost
 
-  bool has_groups() const { return process || thread || cpu || cgroup || application; }
+  bool has_groups() const { return process || thread || cpu || cgroup || application || cause; }
 };
 
 // The fields that the grouping leaves out are empty.
@@ -45,6 +46,7 @@ struct RowKey {
   SourceLine line{};
   const Site* site = nullptr;
   std::uint32_t slice = 0;
+  ThreadState state{};
 
   bool operator==(const RowKey&) const = default;
 };

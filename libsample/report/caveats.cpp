@@ -22,6 +22,11 @@ std::string describe_loss(const EventTotals& event, LossCause cause, const Loss&
   const std::string time = format_duration(loss.duration);
   switch (cause) {
     case LossCause::kRingFull:
+      if (event.row.name == kOffCpu)
+        return fmt::format(
+            "lost the records of {} context switches, so some time is charged to the wrong state; "
+            "record fewer processes",
+            loss.samples);
       return fmt::format(
           "lost {}: the kernel's ring was full; record with a larger --ring-size, or at a lower "
           "rate",
@@ -99,15 +104,19 @@ struct Gap {
 };
 
 void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lines) {
+  // A count of waits says little, so for them it is by time.
+  const bool by_time = std::ranges::any_of(profile.events, &EventTotals::is_timed);
   std::map<Gap, std::uint64_t> gaps;
   std::uint64_t total = 0;
   for (const Entry& entry : profile.entries) {
     const Site& site = *entry.site;
-    total += entry.cost.samples;
+    if (by_time && profile.events[entry.event].row.unit != "ns") continue;
+    const std::uint64_t amount = by_time ? entry.cost.weight : entry.cost.samples;
+    total += amount;
     if (names == Names::kLines && site.frames.front().position.file.empty()) {
-      gaps[{site.image, "source lines", site.image->why_no_lines}] += entry.cost.samples;
+      gaps[{site.image, "source lines", site.image->why_no_lines}] += amount;
     } else if (site.function().name.empty()) {
-      gaps[{site.image, "function names", site.function().reason}] += entry.cost.samples;
+      gaps[{site.image, "function names", site.function().reason}] += amount;
     }
   }
   std::vector<std::pair<Gap, std::uint64_t>> ranked(gaps.begin(), gaps.end());
@@ -118,8 +127,9 @@ void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lin
   for (const auto& [gap, samples] : ranked) {
     const double share = percent_of(samples, total);
     if (share < kShareWorthMentioning) break;
-    lines.push_back(fmt::format("no {} for {:.1f}% of the samples, in {}: {}", gap.what, share,
-                                image_label(*gap.image, true), gap.why));
+    lines.push_back(fmt::format("no {} for {:.1f}% of the {}, in {}: {}", gap.what, share,
+                                by_time ? "time" : "samples", image_label(*gap.image, true),
+                                gap.why));
   }
 }
 

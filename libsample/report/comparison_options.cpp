@@ -51,6 +51,13 @@ Sides sides_after_option(const Arguments& arguments) {
   for (std::size_t i = 0; i < arguments.operands().size(); ++i)
     (i >= option->operands_before && named.size() < 2 ? named : sides.common)
         .push_back(arguments.operands()[i]);
+  for (const std::string& word : sides.common) {
+    if (word.ends_with(".db") || word.starts_with("session:") || !list_sessions(word).empty())
+      throw UsageError(
+          "--diff takes two sides, and {} is a third; join several runs with commas, or put a "
+          "pattern in quotes",
+          word);
+  }
   if (named.empty()) named.emplace_back(kPreviousSession);
   if (named.size() == 1) named.emplace_back(kCurrentSession);
   sides.own = {specifications_of(named[0]), specifications_of(named[1])};
@@ -101,10 +108,10 @@ void add_unlike_recordings(const Comparison& comparison, Words& lines) {
     lines.emplace_back("warning: the sides were recorded on different kinds of CPU");
   constexpr double kNotablyLonger = 1.05;
   const auto [shorter, longer] = std::minmax({before.time.length(), after.time.length()});
-  if (before.is_time_selected && after.is_time_selected &&
+  if ((before.is_time_selected || after.is_time_selected) &&
       in_seconds(longer) > kNotablyLonger * in_seconds(shorter)) {
     lines.push_back(
-        fmt::format("warning: the old range lasts {} and the new {}, and the changes are of "
+        fmt::format("warning: the old side lasts {} and the new {}, and the changes are of "
                     "totals; select equal lengths",
                     format_offset(before.time.length()), format_offset(after.time.length())));
   }
@@ -133,14 +140,25 @@ std::optional<ComparisonRequest> read_comparison(const Arguments& arguments) {
   if (sides.own.empty() && limit)
     throw UsageError("--fail-above is for comparisons; give --diff OLD NEW too");
   if (sides.own.empty()) return std::nullopt;
-  return ComparisonRequest{read_side(arguments, sides.common, sides.own[0]),
-                           read_side(arguments, sides.common, sides.own[1]), is_braced, limit};
+  ComparisonRequest request{read_side(arguments, sides.common, sides.own[0]),
+                            read_side(arguments, sides.common, sides.own[1]), is_braced, limit};
+  // A stretch of time is one run, and what it is set beside must be summed alike.
+  Selection& before = request.old_side.selection;
+  Selection& after = request.new_side.selection;
+  before.joins_runs = after.joins_runs = !before.time.is_whole() || !after.time.is_whole();
+  return request;
 }
 
 OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail, Names names,
                                  Names wanted, SourceFiles& sources) {
   Profile old_side = open_profile(request.old_side, detail, names);
   Profile new_side = open_profile(request.new_side, detail, names);
+  for (const std::string& word : new_side.missing_images) {
+    if (std::ranges::count(old_side.missing_images, word) > 0)
+      throw Error(
+          "{} is not an image of either side; `opreport --diff OLD NEW` lists those that are",
+          word);
+  }
   Words lines;
   for (const Profile* side : {&old_side, &new_side}) {
     require_stacks(*side, detail);
@@ -157,9 +175,17 @@ OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail
 
 void GrowthLimit::check(const Change& change, const ComparedEvent& event, const EventRow& row,
                         const std::function<std::string()>& name) {
-  if (!percent_ || !change.is_significant ||
-      100 * change.difference() <= *percent_ * event.noise.total().old_mean)
-    return;
+  constexpr double kClearOfSamplingNoise = 1e-5;
+  if (!percent_ || 100 * change.difference() <= *percent_ * event.noise.total().old_mean) return;
+  if (!change.is_significant) {
+    if (!event.noise.knows_spread() || change.sampling_chance > kClearOfSamplingNoise ||
+        std::exchange(has_doubts_, true))
+      return;
+    return notice(
+        fmt::format("warning: {} has grown by {}, but the runs are too few or too unlike to be "
+                    "sure of it; give more runs a side",
+                    name(), format_amount(change.difference(), row.unit)));
+  }
   breaches_.push_back(fmt::format("{} has grown by {} of {}, more than {}% of the old total",
                                   name(), format_amount(change.difference(), row.unit), row.name,
                                   *percent_));

@@ -37,6 +37,7 @@ class GrowthLimit {
  private:
   std::optional<double> percent_;
   std::vector<std::string> breaches_;
+  bool has_doubts_ = false;
 };
 
 }  // namespace opsample

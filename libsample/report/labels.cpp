@@ -5,11 +5,16 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/events/generic_events.h"
+#include "libsample/profile/waits.h"
 
 namespace opsample {
 namespace {
 
 std::string event_line(const EventRow& event, bool is_alone) {
+  if (event.name == kOffCpu)
+    return "Counted off-cpu events (Time that threads waited, measured at each context switch)";
+  if (event.name == kWallClock)
+    return "Counted wall-clock events (Time on a CPU and off it, added up over the threads)";
   if (is_alone && event.unit == "ns") return "Profiling through timer interrupt";
   return fmt::format("Counted {} events ({}) with a unit mask of 0x00 (No unit mask) {} {}",
                      event.name, event_description(event.name),
@@ -19,7 +24,10 @@ std::string event_line(const EventRow& event, bool is_alone) {
 
 std::string totals_line(const EventTotals& event, Cost shown) {
   std::string line =
-      fmt::format("Total of {}: {}", event.row.name, counted(shown.samples, "sample"));
+      fmt::format("Total of {}: {}", event.row.name,
+                  counted(shown.samples, event.row.name == kOffCpu ? "wait" : "sample"));
+  if (event.row.name == kWallClock)
+    return "Total of wall-clock: " + format_amount(static_cast<double>(shown.weight), "ns");
   if (event.row.unit == "ns")
     line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
   if (event.row.kernel != event.row.user)
@@ -70,6 +78,7 @@ std::string stacks_label(const Profile& profile, std::size_t event) {
 
 std::string group_label(const RowKey& key, const Grouping& groups) {
   std::vector<std::string> parts;
+  if (groups.cause) parts.emplace_back(state_name(key.state));
   if (groups.cpu) parts.push_back(fmt::format("cpu {}", raw(key.cpu)));
   if (groups.cgroup) parts.push_back(printable(key.cgroup));
   if (groups.application) parts.push_back(image_label(*key.application, false));
@@ -94,6 +103,23 @@ std::string line_label(SourceLine line, bool full_path) {
   return fmt::format("{}:{}", printable(full_path ? line.file : base_name(line.file)), line.line);
 }
 
+std::string count_label(const EventTotals& event, Cost cost) {
+  if (!event.is_timed || cost.weight == 0) return std::to_string(event.is_timed ? 0 : cost.samples);
+  const double milliseconds = static_cast<double>(cost.weight) / 1e6;
+  return fmt::format("{:.{}f}", milliseconds, milliseconds < 10 ? 2 : 0);
+}
+
+std::string count_title(const EventTotals& event) {
+  if (!event.is_timed) return "samples";
+  return event.row.name == kOffCpu      ? "wait ms"
+         : event.row.name == kWallClock ? "wall ms"
+                                        : "CPU ms";
+}
+
+std::uint64_t whole_count(const EventTotals& event, Cost cost) {
+  return event.is_timed ? (cost.weight + 500) / 1000 : cost.samples;
+}
+
 std::string percent_label(std::uint64_t part, std::uint64_t whole) {
   const double percent = percent_of(part, whole);
   if (percent == 0) return "      0";
@@ -109,7 +135,7 @@ std::vector<std::string> header_lines(const Profile& profile, const Costs& shown
     lines.push_back(event_line(event.row, profile.events.size() == 1));
   for (std::size_t i = 0; i < profile.events.size(); ++i)
     lines.push_back(totals_line(profile.events[i], shown[i]) +
-                    (profile.callers.empty() ? "" : "; " + stacks_label(profile, i)));
+                    (profile.stack_endings(i).empty() ? "" : "; " + stacks_label(profile, i)));
   if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
   for (std::string& line : lines) line = printable(line);
   return lines;

@@ -23,6 +23,12 @@ std::string group_label(const RowKey& key, const Grouping& groups);
 std::string time_label(const Profile& profile);
 std::string line_label(SourceLine line, bool full_path);
 
+// A row's samples; for waits and wall-clock time, its milliseconds. And that column's title.
+std::string count_label(const EventTotals& event, Cost cost);
+std::string count_title(const EventTotals& event);
+// The same for formats that take whole numbers: samples, or microseconds.
+std::uint64_t whole_count(const EventTotals& event, Cost cost);
+
 // Seven characters wide.
 std::string percent_label(std::uint64_t part, std::uint64_t whole);
 

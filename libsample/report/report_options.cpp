@@ -6,6 +6,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/profile/waits.h"
 #include "libsample/report/debuginfod.h"
 #include "libsample/report/find_sessions.h"
 
@@ -16,7 +17,7 @@ constexpr std::string_view kNoStacks =
     "the session has no call stacks; record with `operf -g` or `opctl --callgraph`";
 
 bool lacks_stacks(const Profile& profile) {
-  return profile.callers.empty() && !profile.entries.empty();
+  return profile.callers.empty() && !profile.entries.empty() && !wait_event(profile);
 }
 
 template <class T>
@@ -30,6 +31,12 @@ void add_numbers(std::vector<T>& numbers, std::string_view list, std::string_vie
 template <class T>
 void append(std::vector<T>& items, const std::vector<T>& more) {
   items.insert(items.end(), more.begin(), more.end());
+}
+
+ThreadState parse_cause(std::string_view word, std::string_view what) {
+  if (lower_case(word) == "pipe") return ThreadState::kNetwork;
+  return static_cast<ThreadState>(
+      1 + choose(word, what, {state_names().begin() + 1, state_names().end()}));
 }
 
 // False if `tag` is none of the specifications.
@@ -55,6 +62,10 @@ bool apply_specification(std::string_view tag, const std::string& value, Selecti
     sessions.archive = value;
   } else if (tag == "since" || tag == "until") {
     (tag == "since" ? selection.time.since : selection.time.until) = Moment::parse(value, tag);
+  } else if (tag == "cause" || tag == "exclude-cause") {
+    for (const std::string& word : split_list(value))
+      (tag == "cause" ? selection.causes : selection.excluded_causes)
+          .push_back(parse_cause(word, tag));
   } else if (tag == "cpu") {
     append(selection.cpus, parse_cpu_list(value, "cpu:"));
   } else if (tag == "tgid" || tag == "pid") {
@@ -142,7 +153,14 @@ OptionGroup selection_options() {
            {"tid", 0, "LIST", "only the threads with these ids"},
            {"cpu", 0, "LIST", "only these CPUs"},
            {"cgroup", 0, "LIST", "only these cgroups and those below them"},
-           {"idle", 0, "", "count idle time too"}}};
+           {"idle", 0, "", "count idle time too"},
+           {"off-cpu", 0, "",
+            "only the time that threads waited, in a session recorded with --off-cpu"},
+           {"wall", 0, "", "that time and the time on a CPU, added up"},
+           {"cause", 0, "LIST",
+            "only the waits for these: runnable, lock, condition, disk, network, sleep, child, "
+            "other, unknown"},
+           {"exclude-cause", 0, "LIST", "all but those"}}};
 }
 
 OptionGroup path_options() {
@@ -201,6 +219,8 @@ ReportRequest read_report_request(const Arguments& arguments,
   selection.by_inlined_function = arguments.has("inline");
   selection.exclude_dependent = arguments.has("exclude-dependent");
   selection.idle = arguments.has("idle");
+  if (arguments.has("off-cpu")) selection.events.emplace_back(kOffCpu);
+  request.wall_clock = arguments.has("wall");
   selection.kernel = arguments.has("kernel") || !arguments.has("user");
   selection.user = arguments.has("user") || !arguments.has("kernel");
   request.edits = {arguments.values("focus"), arguments.values("ignore"), arguments.values("hide")};
@@ -215,19 +235,34 @@ ReportRequest read_report_request(const Arguments& arguments,
 }
 
 Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
+  const Selection& selection = request.selection;
+  const bool shows_stacks = detail.stacks;
   detail.stacks |= request.edits.needs_stacks();
-  Profile profile = load_profile(request.session_files, request.selection, detail);
-  if (names != Names::kNone || request.selection.needs_names() || detail.stacks) {
+  Profile profile = load_profile(request.session_files, selection, detail);
+  // Which image a wait is in can be told only once its stack has names.
+  const bool has_waits = wait_event(profile).has_value();
+  if (!has_waits && !(selection.causes.empty() && selection.excluded_causes.empty()))
+    throw Error("{}", kNoWaits);
+  if (!has_waits) select_images(profile, selection);
+  if (names != Names::kNone || selection.needs_names() || detail.stacks || has_waits) {
     Naming naming = request.naming;
     naming.lines = names == Names::kLines;
     name_code(profile, naming);
-    select_symbols(profile, request.selection);
+    if (has_waits) select_causes(profile, selection);
+    const bool had_entries = !profile.entries.empty();
+    keep_focused(profile, request.edits);
+    if (has_waits && (!shows_stacks || !selection.kernel) && selection.user)
+      move_waits_to(shows_stacks ? WaitPlace::kFirstInUserSpace : WaitPlace::kFirstInOwnCode,
+                    profile);
+    if (has_waits && (!profile.entries.empty() || !had_entries)) select_images(profile, selection);
+    if (!profile.entries.empty()) select_symbols(profile, selection);
     edit_paths(profile, request.edits);
-    if (profile.entries.empty() && !request.selection.may_be_empty)
+    if (profile.entries.empty() && !selection.may_be_empty)
       throw Error(
           "--focus, --ignore and --hide leave no samples; `opreport -l --children` lists the "
           "functions");
   }
+  if (request.wall_clock) join_wall_clock(profile);
   if (detail.stacks && lacks_stacks(profile)) profile.notices.emplace_back(kNoStacks);
   return profile;
 }

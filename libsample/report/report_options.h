@@ -24,6 +24,7 @@ struct ReportRequest {
   Naming naming;
   SourcePaths sources;
   double threshold = 0;
+  bool wall_clock = false;
 };
 
 // What file_options() say.

@@ -60,6 +60,7 @@ void Batch::append(Batch&& later) {
   move_to_end(symbols, later.symbols);
   move_to_end(slices, later.slices);
   move_to_end(counts, later.counts);
+  move_to_end(running, later.running);
   move_to_end(losses, later.losses);
 }
 

@@ -48,7 +48,23 @@ enum class StackEnding {
   kFramePointer,  // where the kernel's walk stopped, which proves nothing
 };
 
-enum class ThreadState : std::int32_t { kRunning };
+// `counts.state` holds these numbers.
+enum class ThreadState : std::int32_t {
+  kRunning,
+  kRunnable,  // waiting for a CPU; the others are blocked
+  kLock,
+  kDisk,
+  kNetwork,  // or a pipe, a terminal, or a poll of any of them
+  kSleep,
+  kChild,
+  kOther,
+  kUnknown,    // there was no kernel stack to tell by
+  kCondition,  // never stored: reports tell it from a lock by the user stack
+};
+
+// The event whose weights are the measured time of waits, and whose samples count them.
+inline constexpr std::string_view kOffCpu = "off-cpu";
+inline constexpr std::string_view kStackNotSampled = "[stack not sampled]";
 
 // The words that the tables hold.
 std::string_view to_text(ImageKind kind);
@@ -162,6 +178,12 @@ struct CountRow {
   Cost cost{};
 };
 
+struct RunningRow {
+  SliceId slice{};
+  ThreadId thread{};
+  Nanoseconds time{};
+};
+
 struct TotalRow {
   EventId event{};
   ProcessId process{};
@@ -191,6 +213,7 @@ struct Batch {
   std::vector<SymbolRow> symbols;
   std::vector<SliceRow> slices;
   std::vector<CountRow> counts;
+  std::vector<RunningRow> running;
   std::vector<LossRow> losses;
 
   void append(Batch&& later);

@@ -96,13 +96,22 @@ CREATE TABLE counts (
   slice_id  INTEGER NOT NULL REFERENCES slices,
   event_id  INTEGER NOT NULL REFERENCES events,
   thread_id INTEGER NOT NULL REFERENCES threads,
-  state     INTEGER NOT NULL,  -- the thread's: 0 is running
+  state     INTEGER NOT NULL,  -- the thread's: 0 running, 1 runnable; blocked on 2 a lock, 3 a disk,
+                               -- 4 a network or pipe, 5 a sleep, 6 a child, 7 other, 8 unknown
   cpu       INTEGER NOT NULL,  -- -1 if it is not known
   frame_id  INTEGER NOT NULL REFERENCES frames,
   stack_id  INTEGER NOT NULL,  -- the callers; 0 if none were recorded
   samples   INTEGER NOT NULL,
   weight    INTEGER NOT NULL,  -- the sum of the samples' periods
   PRIMARY KEY (slice_id, event_id, thread_id, state, cpu, frame_id, stack_id)
+) WITHOUT ROWID;
+
+-- With off-CPU recording: each thread's time on a CPU, measured at its context switches.
+CREATE TABLE running_times (
+  slice_id   INTEGER NOT NULL REFERENCES slices,
+  thread_id  INTEGER NOT NULL REFERENCES threads,
+  running_ns INTEGER NOT NULL,
+  PRIMARY KEY (slice_id, thread_id)
 ) WITHOUT ROWID;
 
 -- The sums of counts, for the slices up to rollup.slice_id.
@@ -165,7 +174,7 @@ CREATE VIEW lost AS
 CREATE VIEW samples AS
   SELECT s.started_ns, s.ended_ns, e.name AS event, p.pid, t.tid, p.name AS process,
          t.name AS thread, t.cgroup, c.cpu, p.idle, i.path AS image, f.offset, c.stack_id,
-         c.samples, c.weight
+         c.samples, c.weight, c.state
   FROM counts c
   JOIN slices s ON s.id = c.slice_id
   JOIN events e ON e.id = c.event_id

@@ -120,6 +120,13 @@ void SessionReader::for_each_count(SliceId first, SliceId last,
   for_each_row<CountRow>(query.bind(first, last), visit);
 }
 
+void SessionReader::for_each_running_time(
+    SliceId first, SliceId last, const std::function<void(const RunningRow&)>& visit) const {
+  if (blank_) return;
+  Statement query(*database_, "SELECT * FROM running_times WHERE slice_id BETWEEN ? AND ?");
+  for_each_row<RunningRow>(query.bind(first, last), visit);
+}
+
 void SessionReader::copy_to(const std::string& path) const {
   const std::string target = std::filesystem::absolute(path);
   const Database copy(target, path, Database::Access::kWrite);

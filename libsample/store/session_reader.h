@@ -39,6 +39,9 @@ class SessionReader {
   void for_each_count(SliceId first, SliceId last,
                       const std::function<void(const CountRow&)>& visit) const;
 
+  void for_each_running_time(SliceId first, SliceId last,
+                             const std::function<void(const RunningRow&)>& visit) const;
+
   // Writes the session to a new single file.
   void copy_to(const std::string& path) const;
 

@@ -110,6 +110,7 @@ void SessionWriter::write(const Batch& batch) {
   insert(*database_, batch.slices);
   // With OR ROLLBACK, SQLite keeps no journal for undoing a single statement.
   insert(*database_, batch.counts, "INSERT OR ROLLBACK");
+  insert(*database_, batch.running);
   insert(*database_, batch.losses);
   transaction.commit();
 }
@@ -128,8 +129,9 @@ void SessionWriter::roll_up() {
 
 void SessionWriter::reset() {
   Transaction transaction(*database_);
-  for (const char* table : {"losses", "totals", "counts", "slices", "symbols", "stacks", "frames",
-                            "threads", "processes", "images", "events", "runs"}) {
+  for (const char* table :
+       {"losses", "totals", "running_times", "counts", "slices", "symbols", "stacks", "frames",
+        "threads", "processes", "images", "events", "runs"}) {
     database_->execute(fmt::format("DELETE FROM {}", table));
   }
   database_->execute("UPDATE rollup SET slice_id = 0; PRAGMA incremental_vacuum");

@@ -92,6 +92,12 @@ struct Table<CountRow> {
 };
 
 template <>
+struct Table<RunningRow> {
+  static constexpr std::string_view kName = "running_times";
+  static auto fields(auto& r) { return std::tie(r.slice, r.thread, r.time); }
+};
+
+template <>
 struct Table<TotalRow> {
   static constexpr std::string_view kName = "totals";
   static auto fields(auto& r) {

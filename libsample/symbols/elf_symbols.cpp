@@ -28,11 +28,15 @@ std::vector<ElfSymbol> read_code_symbols(const ElfFile& elf, std::uint32_t table
   std::vector<ElfSymbol> symbols;
   std::uint32_t units = 1;
   std::uint32_t unit = 1;
+  std::string_view unit_name;
   for_each_symbol(elf, table_type, [&](const GElf_Sym& symbol, auto read_name) {
     const int type = GELF_ST_TYPE(symbol.st_info);
     const bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
     // After a file symbol with no name come the hidden functions, which the linker made local.
-    if (type == STT_FILE) unit = read_name().empty() ? 0 : ++units;
+    if (type == STT_FILE) {
+      unit_name = read_name();
+      unit = unit_name.empty() ? 0 : ++units;
+    }
     // Assembly often leaves the type out. A local one with no size either is only a label.
     const bool is_untyped_code = type == STT_NOTYPE && (symbol.st_size > 0 || !is_local);
     if (type != STT_FUNC && type != STT_GNU_IFUNC && !is_untyped_code) return;
@@ -47,7 +51,8 @@ std::vector<ElfSymbol> read_code_symbols(const ElfFile& elf, std::uint32_t table
                        name,
                        is_local && GELF_ST_VISIBILITY(symbol.st_other) == STV_DEFAULT ? unit : 0,
                        is_local,
-                       type == STT_GNU_IFUNC});
+                       type == STT_GNU_IFUNC,
+                       is_local ? unit_name : ""});
   });
   return symbols;
 }

@@ -14,6 +14,7 @@ struct ElfSymbol {
   std::uint32_t unit = 0;  // of a static function: which source file's it is; otherwise 0
   bool is_local = false;
   bool is_resolver = false;
+  std::string_view unit_name{};
 };
 
 // The code symbols in the file's table of this type: SHT_SYMTAB or SHT_DYNSYM.

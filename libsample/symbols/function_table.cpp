@@ -71,7 +71,8 @@ FunctionTable::FunctionTable(const ElfFile& code, const ElfFile* debug) : code_(
 std::optional<FunctionMatch> FunctionTable::find(ElfAddress address) {
   if (const ElfSymbol* symbol = find_symbol(address)) {
     const ElfSymbol& owner = best_alias(owner_of(*symbol));
-    return FunctionMatch{std::string(plain_name(owner.name)), owner.range.start, symbol->range};
+    return FunctionMatch{std::string(plain_name(owner.name)), owner.range.start, symbol->range,
+                         false, owner.unit_name};
   }
   const auto section = std::ranges::find_if(code_sections_, [&](const Section& candidate) {
     return candidate.range().contains(address);

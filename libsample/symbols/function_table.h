@@ -15,6 +15,7 @@ struct FunctionMatch {
   ElfAddress entry{};  // the same for all of a function's parts, and for no other function
   Range<ElfAddress> part;  // the one that holds the address
   bool is_plt_stub = false;
+  std::string_view unit{};  // of a static function: the source file that it was compiled in
 };
 
 // Finds the function that holds an address, and never settles for a neighbour.

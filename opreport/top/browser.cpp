@@ -54,9 +54,7 @@ void Browser::apply_filter() {
   const std::string wanted = lower_case(page().filter);
   rows_.clear();
   for (const ScreenRow& row : screen_.rows) {
-    const bool is_source = page().query.subject == Subject::kSource;
-    if (lower_case(is_source ? row.text : row.identity).find(wanted) != std::string::npos)
-      rows_.push_back(&row);
+    if (lower_case(row.text).find(wanted) != std::string::npos) rows_.push_back(&row);
   }
   std::size_t& cursor = page().cursor;
   if (!page().chosen) cursor = wanted.empty() ? screen_.first_choice : 0;

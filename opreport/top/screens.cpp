@@ -5,7 +5,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/profile/load_profile.h"
+#include "libsample/report/report_options.h"
 #include "opreport/top/views.h"
 
 namespace opsample {
@@ -43,7 +43,7 @@ std::string summary_of(const Profile& profile) {
   const double seconds = in_seconds(profile.time.length());
   const double rate = seconds > 0 ? static_cast<double>(total.weight) / seconds : 0;
   return fmt::format("{}: {} in {:.1f} s, {}{}, {}", printable(event.row.name),
-                     counted(total.samples, "sample"), seconds,
+                     counted(total.samples, event.is_timed ? "wait" : "sample"), seconds,
                      event.row.unit == "ns" ? fmt::format("load {:.2f}", rate / 1e9)
                                             : format_amount(rate, "") + "/s",
                      event.lost() > 0 ? fmt::format(", {} lost", event.lost()) : "",
@@ -56,16 +56,21 @@ ScreenMaker::ScreenMaker(std::string session_file, Naming naming, SourcePaths so
     : file_(std::move(session_file)), naming_(std::move(naming)), sources_(std::move(sources)) {}
 
 Profile ScreenMaker::load(const Query& query, const Scope& scope) {
-  Selection selection;
+  constexpr std::size_t kMostOpenImages = 256;
+  if (symbols_.size() > kMostOpenImages) symbols_.clear();
+  naming_.kept = &symbols_;
+  ReportRequest request{{file_}, {}, {}, naming_, sources_};
+  Selection& selection = request.selection;
   selection.time = scope.time;
   selection.kernel = scope.kernel;
   selection.user = scope.user;
   selection.may_be_empty = selection.is_live = true;
   if (query.pid) selection.pids = {*query.pid};
   if (query.tid) selection.tids = {*query.tid};
-  Profile profile = load_profile({file_}, selection,
-                                 {.threads = query.subject == Subject::kThreads,
-                                  .stacks = query.subject >= Subject::kCallers});
+  Profile profile = open_profile(
+      request,
+      {.threads = query.subject == Subject::kThreads, .stacks = query.subject >= Subject::kCallers},
+      query.subject == Subject::kFunctions ? Names::kFunctions : Names::kNone);
   keep_one_event(profile, scope.event);
   // A function's callers and callees lie in other images too.
   if (!query.image.empty() && query.subject < Subject::kCallers)
@@ -75,19 +80,15 @@ Profile ScreenMaker::load(const Query& query, const Scope& scope) {
 }
 
 void ScreenMaker::fill(Screen& screen, Profile& profile, const Query& query) {
-  constexpr std::size_t kMostOpenImages = 256;
-  if (symbols_.size() > kMostOpenImages) symbols_.clear();
-  naming_.kept = &symbols_;
-  naming_.lines = query.subject == Subject::kSource;
   if (query.subject == Subject::kSource) {
     const Cost total = profile.total().front();
     keep_sites_in(profile, query.function.image);
-    name_code(profile, naming_);
+    Naming with_lines = naming_;
+    with_lines.lines = true;
+    name_code(profile, with_lines);
     SourceFiles sources(sources_);
     return show_source(screen, profile, query, total, sources);
   }
-  if (query.subject == Subject::kFunctions || query.subject == Subject::kCallers)
-    name_code(profile, naming_);
   query.subject == Subject::kCallers ? show_callers(screen, profile, query)
                                      : show_ranking(screen, profile, query);
 }

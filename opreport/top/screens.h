@@ -12,6 +12,7 @@ enum class Subject { kFunctions, kImages, kProcesses, kThreads, kCallers, kSourc
 struct FunctionName {
   std::string image;
   std::string label;
+  std::optional<ElfAddress> address;
 
   bool operator==(const FunctionName&) const = default;
 };

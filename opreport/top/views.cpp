@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kNameWidth = 24;
 
 FunctionName name_of(const Function& function) {
-  return {function.image->row.path, frame_label(function)};
+  return {function.image->row.path, frame_label(function), function.address};
 }
 
 std::string columns(std::string_view share, std::string_view amount, std::string_view first,
@@ -40,6 +40,7 @@ ScreenRow function_row(const Profile& profile, const Row& row, Cost whole, Query
   query.function = name_of(*row.key.function);
   ScreenRow line = row_of(profile, row.costs.front(), whole, image_label(*row.key.image, false),
                           query.function.label);
+  line.identity += fmt::format("\n{}", raw(query.function.address.value_or(ElfAddress{})));
   line.leads_to = std::move(query);
   return line;
 }

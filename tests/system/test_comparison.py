@@ -182,8 +182,64 @@ def test_unnamed_code_of_two_builds_is_compared_as_a_whole(lab):
         (["--diff", "base@1h..", "twice"], 1, "lies outside"),
         (["{", "session:base", "}"], 2, "{ OLD } { NEW }"),
         (["{", "{", "}", "}"], 2, "{ OLD } { NEW }"),
+        (["--diff", "base.db", "twice.db", "halved.db"], 2, "in quotes"),
         (["--fail-above=5"], 2, "--diff"),
     ],
 )
 def test_what_cannot_be_compared_is_refused(runs, words, status, cause):
     assert cause in runs.refusal("opreport", *words, status=status)
+
+
+def test_image_that_one_side_lacks_is_gone_and_nothing_else_is_compared(lab):
+    work, helper = (lab.build(name, "named.c", f"-DNAME={name}") for name in ("work", "helper"))
+    lab.record("sh", "-c", f"{work} 100; {helper} 100")
+    lab.record(work, 400)
+    report = lab.report("--diff", "--image=helper", "--fail-above=5")
+    assert report.total == 0 and report.event["old_samples"] > 50
+    assert "not an image of either side" in lab.refusal("opreport", "--diff", "--image=hleper")
+
+
+def test_static_functions_of_one_name_stay_apart(lab):
+    for unit in "xy":
+        (lab.folder / f"{unit}.c").write_text(
+            '#include "burn.h"\n'
+            "static SEPARATE void work(double ms) { BURN(ms) {} }\n"
+            f"void run_{unit}(double ms) {{ work(ms); }}\n"
+        )
+    (lab.folder / "main.c").write_text(
+        "void run_x(double), run_y(double);\n"
+        "int main(int n, char** v) { run_x(n == 1 ? X : 0); run_y(n == 1 ? Y : 300); }\n"
+    )
+
+    def changes():
+        rows = lab.report("--diff", "-l").where(symbol="work")
+        return sorted(round((row["weight"] - row["old_weight"]) / 1e8) for row in rows)
+
+    for x, y in [(400, 200), (200, 400)]:
+        lab.record(lab.build("two", "main.c", "x.c", "y.c", f"-DX={x}", f"-DY={y}"))
+    assert changes() == [-2, 2]
+    lab.record(lab.build("two", "main.c", "x.c", "y.c", "-DX=300", "-DY=0"))
+    lab.record(lab.folder / "two", "only y")
+    assert changes() == [-3, 3]
+
+
+def test_function_that_one_build_inlines_is_one_row(lab):
+    for attribute in ("always_inline", "noinline"):
+        (lab.folder / "own.cpp").write_text(
+            '#include "burn.h"\n'
+            f"static inline __attribute__(({attribute})) void sum(int ms) {{ BURN(ms) {{}} }}\n"
+            "int main(int n, char**) { sum(200 * n); }\n"
+        )
+        lab.record(lab.build("own", "own.cpp", compiler="g++"))
+    (row,) = [row for row in lab.report("--diff", "--inline").rows if "sum" in str(row["symbol"])]
+    assert_change(row, 0)
+
+
+def test_too_few_runs_say_so_and_a_time_range_sums_both_sides_alike(lab):
+    program = lab.build("changing", "changing.c")
+    for name, lengths in [("old", (150, 300)), ("new", (400, 700))]:
+        for length in lengths:
+            lab.record("--append", program, length, 0, 1)
+        lab.run("opctl", f"--save={name}")
+    assert "too few" in lab.run("opreport", "--diff", "old", "new", "--fail-above=5").stderr
+    assert lab.report("--diff", "old@0..", "old").event["change_percent"] == 0

@@ -115,7 +115,7 @@ def test_timeline_shows_when_each_thread_ran(phases):
 def test_timeline_names_the_range_of_a_spike(lab):
     lab.record("sh", "-c", f"sleep 1; {lab.build('work', 'named.c')} 300; sleep 2")
     hint = lab.run("opreport", "--timeline").stderr
-    options = re.search(r"opreport -l (--since=\S+) (--until=\S+)", hint).groups()
+    options = re.search(r"put -l (--since=\S+) (--until=\S+)", hint).groups()
     assert lab.report("-l", *options).top("symbol") == "work"
 
 

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <deque>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "daemon/process_tracker.h"
+#include "daemon/sample_counter.h"
+#include "daemon/unwind/unwinder.h"
+#include "daemon/waits/short_waits.h"
+#include "daemon/waits/wait_causes.h"
+
+namespace opsample {
+
+struct WaitRules {
+  EventIndex event;  // its samples are the stacks of threads that are about to leave a CPU
+  WaitCauses causes;
+  // Not where only chosen threads are attached to: a new one's switches would never be told.
+  bool follows_new_threads = true;
+};
+
+// Follows each thread from switch to switch, and counts its time on a CPU and off it.
+class WaitTracker {
+ public:
+  WaitTracker(WaitRules rules, ProcessTracker& processes, Unwinder& unwinder,
+              SampleCounter& counter);
+
+  EventIndex event() const { return rules_.event; }
+
+  bool follows(Tid tid) const { return threads_.contains(tid); }
+
+  void add_stack(Sample&& sample, MonotonicTime time);
+  void apply(const Switched& switched, MonotonicTime time);
+  void apply(const Woken& woken, MonotonicTime time);
+  void apply(FoundInState& found, MonotonicTime time);
+  void thread_forked(Tid tid, MonotonicTime time);
+  void thread_runs(Tid tid, MonotonicTime time);
+  void thread_exited(Tid tid, MonotonicTime time);
+
+  // Stacks point into the rings until this has been called.
+  void release_stacks(MonotonicTime now);
+  // Counts what is still going on up to `end`, so that each slice has its part of a long wait.
+  void close_slice(MonotonicTime end);
+  // The store is about to be emptied, so a wait that goes on must count once more.
+  void begin_run() {
+    for (auto& [tid, state] : threads_) state.is_counted = false;
+  }
+  // When no more switches will be told.
+  void forget_all() { threads_.clear(); }
+
+ private:
+  // An unwound stack that outlives the mappings that it was found in.
+  struct KeptStack {
+    std::deque<Mapping> mappings;
+    Place leaf;
+    CallChain chain;
+  };
+
+  struct State {
+    bool is_followed = false;  // false before its first switch, and after its exit
+    ThreadState cause = ThreadState::kRunning;
+    Cpu cpu = kUnknownCpu;
+    MonotonicTime began{};
+    MonotonicTime counted_until{};
+    std::optional<MonotonicTime> woken{};
+    bool may_be_woken = false;  // before it had left the CPU, unless a later wake-up says otherwise
+    bool is_counted = false;    // as a wait, in an earlier slice
+    std::optional<Sample> sample{};
+    std::unique_ptr<KeptStack> stack{};
+
+    Nanoseconds running{};  // in this slice
+    ShortWaits short_waits{};
+  };
+
+  using Parts = std::array<std::pair<ThreadState, Cost>, 2>;
+
+  static void begin(State& state, ThreadState cause, MonotonicTime time);
+  // Whatever the thread has done since it was last counted.
+  static Parts take_parts(State& state, MonotonicTime until);
+  void count(State& state, Thread& thread, MonotonicTime until);
+  void count_short(State& state, Thread& thread, MonotonicTime until);
+  void end(State& state, Tid tid, MonotonicTime time);
+  void unwind(State& state, const Thread& thread);
+  CountKey key_without_stack(Thread& thread, Cpu cpu);
+
+  WaitRules rules_;
+  ProcessTracker& processes_;
+  Unwinder& unwinder_;
+  SampleCounter& counter_;
+  Mapping not_sampled_;
+  absl::flat_hash_map<Tid, State> threads_;
+  std::minstd_rand random_;
+};
+
+}  // namespace opsample

@@ -1,0 +1,148 @@
+#include "libsample/profile/waits.h"
+
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> beginnings) {
+  return std::ranges::any_of(beginnings,
+                             [&](std::string_view start) { return text.starts_with(start); });
+}
+
+std::string_view without_underscores(std::string_view name) {
+  return name.substr(std::min(name.find_first_not_of('_'), name.size()));
+}
+
+// To the kernel these are futexes as locks are, but they wait for work, and not for their turn.
+bool waits_for_condition(const Function& function) {
+  return starts_with_any(
+      without_underscores(function.name),
+      {"pthread_cond_", "pthread_join", "pthread_clockjoin", "pthread_timedjoin",
+       "pthread_barrier_wait", "sem_wait", "sem_timedwait", "sem_clockwait", "new_sem_wait", "cnd_",
+       "thrd_join", "std::condition_variable", "std::thread::join",
+       "std::__atomic_futex_unsigned_base", "std::sys::sync::condvar", "std::thread::park",
+       "gomp_barrier_wait", "gomp_team_barrier_wait"});
+}
+
+// Calls `stop` with each site of the stack, the innermost first, and the callers above it.
+template <class Stop>
+void walk_up(const Entry& entry, Stop stop) {
+  if (stop(*entry.site, entry.callers)) return;
+  for (const Caller* caller = entry.callers; caller != nullptr && caller->parent != nullptr;
+       caller = caller->parent) {
+    if (stop(*caller->site, caller->parent)) return;
+  }
+}
+
+class Verdicts {
+ public:
+  explicit Verdicts(bool (*test)(const Function&)) : test_(test) {}
+
+  bool operator()(const Site& site) {
+    const auto [verdict, is_new] = verdicts_.try_emplace(&site.function());
+    if (is_new) verdict->second = test_(site.function());
+    return verdict->second;
+  }
+
+ private:
+  bool (*test_)(const Function&);
+  absl::flat_hash_map<const Function*, bool> verdicts_;
+};
+
+}  // namespace
+
+const std::vector<std::string>& state_names() {
+  static const std::vector<std::string> names{"running", "runnable", "lock",  "disk",
+                                              "network", "sleep",    "child", "other",
+                                              "unknown", "condition"};
+  return names;
+}
+
+std::optional<std::size_t> wait_event(const Profile& profile) {
+  const auto found = std::ranges::find_if(
+      profile.events, [](const EventTotals& event) { return event.row.name == kOffCpu; });
+  return found == profile.events.end() ? std::nullopt
+                                       : std::optional<std::size_t>(found - profile.events.begin());
+}
+
+bool is_waiting_machinery(const Function& function) {
+  const ImageRow& image = function.image->row;
+  if (is_kernel_code(image.kind) || image.kind == ImageKind::kVdso) return true;
+  if (starts_with_any(base_name(image.path),
+                      {"libc.so", "libc-2", "libpthread", "librt.so", "libstdc++", "libc++",
+                       "ld-linux", "ld-musl", "libgomp"}))
+    return true;
+  // The same libraries where they are linked in, or not inlined. A template's name may begin with
+  // its return type, and its mangled name doesn't.
+  return starts_with_any(function.mangled,
+                         {"_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx", "_ZN3std"}) ||
+         function.name.starts_with("std::") ||
+         starts_with_any(without_underscores(function.name),
+                         {"gthread_", "pthread_", "lll_", "futex_abstimed_", "libc_"});
+}
+
+void select_causes(Profile& profile, const Selection& selection) {
+  Verdicts is_machinery(is_waiting_machinery);
+  Verdicts is_for_condition(waits_for_condition);
+  for (Entry& entry : profile.entries) {
+    if (entry.state != ThreadState::kLock) continue;
+    walk_up(entry, [&](const Site& site, const Caller*) {
+      if (is_for_condition(site)) entry.state = ThreadState::kCondition;
+      return entry.state == ThreadState::kCondition || !is_machinery(site);
+    });
+  }
+  std::erase_if(profile.entries, [&](const Entry& entry) {
+    if (entry.state == ThreadState::kRunning) return false;
+    return (!selection.causes.empty() && std::ranges::count(selection.causes, entry.state) == 0) ||
+           std::ranges::count(selection.excluded_causes, entry.state) > 0;
+  });
+}
+
+void move_waits_to(WaitPlace place, Profile& profile) {
+  Verdicts is_machinery(is_waiting_machinery);
+  for (Entry& entry : profile.entries) {
+    if (entry.state == ThreadState::kRunning) continue;
+    // A thread that has no code of its own keeps its first place in user space, or in the kernel.
+    walk_up(Entry(entry), [&](const Site& site, const Caller* callers) {
+      if (is_kernel_code(site.image->row.kind)) return false;
+      const bool is_the_place = place == WaitPlace::kFirstInUserSpace || !is_machinery(site);
+      if (is_the_place || is_kernel_code(entry.site->image->row.kind))
+        std::tie(entry.site, entry.callers) = std::pair(&site, callers);
+      return is_the_place;
+    });
+  }
+}
+
+void join_wall_clock(Profile& profile) {
+  const auto waits = wait_event(profile);
+  const auto clock = std::ranges::find_if(profile.events, [](const EventTotals& event) {
+    return event.row.unit == "ns" && !event.is_timed;
+  });
+  if (!waits) throw Error("{}", kNoWaits);
+  if (clock == profile.events.end())
+    throw UsageError("--wall joins two events; select no single one with it");
+  const auto running = static_cast<std::size_t>(clock - profile.events.begin());
+
+  EventTotals wall = *clock;
+  wall.row.name = kWallClock;
+  wall.stored += profile.events[*waits].stored;
+  wall.losses.clear();
+  profile.events = {wall, *clock, profile.events[*waits]};
+  for (EventTotals& event : profile.events) event.is_timed = true;
+  for (Entry entry : std::exchange(profile.entries, {})) {
+    if (entry.event != running && entry.event != *waits) continue;
+    for (const std::size_t event :
+         {std::size_t{entry.event == running ? 1U : 2U}, std::size_t{0}}) {
+      entry.event = event;
+      profile.entries.push_back(entry);
+    }
+  }
+}
+
+}  // namespace opsample

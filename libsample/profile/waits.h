@@ -1,0 +1,37 @@
+#pragma once
+
+#include "libsample/profile/profile.h"
+#include "libsample/profile/selection.h"
+
+namespace opsample {
+
+inline constexpr std::string_view kWallClock = "wall-clock";
+inline constexpr std::string_view kNoWaits =
+    "the session has no off-CPU time; record with `operf --off-cpu` or `opctl --start --off-cpu`";
+
+// The words for thread states, in their order.
+const std::vector<std::string>& state_names();
+inline std::string_view state_name(ThreadState state) {
+  return state_names().at(static_cast<std::size_t>(state));
+}
+
+// The index of the event `off-cpu`.
+std::optional<std::size_t> wait_event(const Profile& profile);
+
+// The rest are for a named profile.
+
+// Tells waits for a condition from those for a lock, and keeps those of the selected causes.
+void select_causes(Profile& profile, const Selection& selection);
+
+// The kernel, and the libraries that programs wait through.
+bool is_waiting_machinery(const Function& function);
+
+// Every wait ends in the scheduler, which tells nobody anything. This makes a caller its place.
+enum class WaitPlace { kFirstInUserSpace, kFirstInOwnCode };
+void move_waits_to(WaitPlace place, Profile& profile);
+
+// Leaves three events: time on a CPU and off it together, and then each alone. Throws if the
+// profile lacks either.
+void join_wall_clock(Profile& profile);
+
+}  // namespace opsample
