@@ -33,10 +33,7 @@ std::string ListingStyle::heated(std::string text, const Costs& costs) const {
 }
 
 std::string ListingStyle::safe(std::string_view source) const {
-  if (!to_terminal) return std::string(source);
-  std::vector<std::string> pieces;
-  for (const std::string_view piece : split(source, '\t')) pieces.push_back(printable(piece));
-  return join(pieces, "\t");
+  return to_terminal ? printable_line(source) : std::string(source);
 }
 
 std::vector<bool> ListingStyle::visible(std::size_t count,

@@ -49,6 +49,8 @@ Syntax syntax() {
                   {{"session-dir", 'd', "DIR",
                     "the session folder (else $OPSAMPLE_SESSION_DIR, else ./oprofile_data)"},
                    {"flamegraph", 0, "FILE", "record call stacks, and draw them in this SVG file"},
+                   {"html", 0, "FILE",
+                    "record call stacks, and show the whole profile in this page"},
                    {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
                  {"", obsolete_options()}},
       .takes_command = true};
@@ -66,7 +68,8 @@ Recording read_recording(const Arguments& arguments) {
   apply_settings(arguments, settings);
   if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");
   if (arguments.has("separate-cpu")) settings.separate.emplace_back("cpu");
-  if (arguments.has("flamegraph") && settings.callgraph == 0) settings.callgraph = kDeepestStack;
+  if ((arguments.has("flamegraph") || arguments.has("html")) && settings.callgraph == 0)
+    settings.callgraph = kDeepestStack;
   if (const auto time = arguments.value("duration")) {
     recording.duration = parse_duration(*time, "--duration");
   }
@@ -81,53 +84,70 @@ Recording read_recording(const Arguments& arguments) {
   return recording;
 }
 
-std::string find_opreport() {
+std::string find_opreport(std::string_view option) {
   for (const char* folder : {"", "/../opreport"}) {  // installed, or in the build tree
     if (const auto path = find_program(program_directory() + folder + "/opreport")) return *path;
   }
   throw Error(
-      "--flamegraph needs opreport, which is not installed here; record with -g, and draw the "
-      "session elsewhere");
+      "--{} needs opreport, which is not installed here; record with -g, and draw the session "
+      "elsewhere",
+      option);
 }
 
-// Whatever can go wrong with the file is found before the recording rather than after it.
-std::vector<std::string> drawing_command(const std::string& file, const Recording& recording) {
-  const std::filesystem::path folder =
-      std::filesystem::absolute(file.empty() ? "?" : file).parent_path();
-  if (file.empty() || open_directory(file) || ::access(folder.c_str(), W_OK) != 0) {
-    throw UsageError(
-        "--flamegraph takes a file to write, in a folder that you can write in, not '{}'", file);
+struct Drawing {
+  std::string file;
+  std::vector<std::string> command;
+};
+
+// Whatever can go wrong with the files is found before the recording rather than after it.
+std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& recording) {
+  std::vector<Drawing> drawings;
+  for (const std::string format : {"flamegraph", "html"}) {
+    const auto file = arguments.value(format);
+    if (!file) continue;
+    const std::filesystem::path folder =
+        std::filesystem::absolute(file->empty() ? "?" : *file).parent_path();
+    if (file->empty() || open_directory(*file) || ::access(folder.c_str(), W_OK) != 0)
+      throw UsageError("--{} takes a file to write, in a folder that you can write in, not '{}'",
+                       format, *file);
+    drawings.push_back({*file,
+                        {find_opreport(format), "--format=" + format, "--output-file=" + *file,
+                         "--session-dir=" + recording.directory}});
+    if (recording.settings.off_cpu && format == "flamegraph")
+      drawings.back().command.emplace_back("--wall");
   }
-  std::vector<std::string> command{find_opreport(), "--format=flamegraph", "--output-file=" + file,
-                                   "--session-dir=" + recording.directory};
-  if (recording.settings.off_cpu) command.emplace_back("--wall");
-  return command;
+  return drawings;
+}
+
+void suggest_reports(const Arguments& arguments, const Recording& recording) {
+  const std::string option =
+      arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
+  if (recording.settings.off_cpu) {
+    return notice(
+        fmt::format("next, `opreport --threads{0}` shows what each thread waited for, and "
+                    "`opreport --wall -l{0}` the functions",
+                    option));
+  }
+  notice(fmt::format(
+      "next, `opreport -l{0}` lists the functions, {1}and `opannotate -s{0}` the lines", option,
+      recording.settings.callgraph > 0 ? fmt::format("`opreport --tree{}` the calls, ", option)
+                                       : ""));
 }
 
 int run(const Arguments& arguments) {
   notice_obsolete(arguments, obsolete_options());
   const Recording recording = read_recording(arguments);
-  const auto picture = arguments.value("flamegraph");
-  const auto draw = picture ? drawing_command(*picture, recording) : std::vector<std::string>{};
+  const std::vector<Drawing> drawings = read_drawings(arguments, recording);
   const RecordingResult result = record(recording);
-  const std::string option =
-      arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
-  if (picture && result.was_recorded) {
-    Child report(draw);
+  if (!result.was_recorded) return result.status;
+  for (const Drawing& drawing : drawings) {
+    Child report(drawing.command);
     if (report.start() != 0 || report.wait().status != 0)
       return result.status != 0 ? result.status : kExitFailure;
-    notice(fmt::format("open {} in a browser", *picture));
-  } else if (result.was_recorded && recording.settings.off_cpu) {
-    notice(
-        fmt::format("next, `opreport --threads{0}` shows what each thread waited for, and "
-                    "`opreport --wall -l{0}` the functions",
-                    option));
-  } else if (result.has_samples) {
-    notice(fmt::format(
-        "next, `opreport -l{0}` lists the functions, {1}and `opannotate -s{0}` the lines", option,
-        recording.settings.callgraph > 0 ? fmt::format("`opreport --tree{}` the calls, ", option)
-                                         : ""));
+    notice(fmt::format("open {} in a browser", drawing.file));
   }
+  if (drawings.empty() && (result.has_samples || recording.settings.off_cpu))
+    suggest_reports(arguments, recording);
   return result.status;
 }
 

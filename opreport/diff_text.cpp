@@ -123,6 +123,9 @@ std::string diff_text(const DiffReport& report) {
       text += line + "\n";
   }
   for (const DiffTable& table : report.tables) {
+    // The other two are its parts, and the header has their totals.
+    if (report.request.new_side.wall_clock)
+      return text + (is_oprofiles ? oprofile_text : table_text)(table, report);
     if (report.tables.size() > 1)
       text += fmt::format("\n{}:\n", printable(comparison.row_of(table.event).name));
     text += is_oprofiles ? oprofile_text(table, report) : table_text(table, report);

@@ -12,15 +12,6 @@
 namespace opsample {
 namespace {
 
-std::string_view kind_of(const Function* function) {
-  if (function == nullptr) return "group";
-  if (is_stand_in(*function)) return "cut";
-  if (function->is_inlined) return "inlined";
-  const ImageKind kind = function->image->row.kind;
-  if (is_kernel_code(kind)) return "kernel";
-  return kind == ImageKind::kAnonymous ? "jit" : "user";
-}
-
 std::string time_of(Cost cost) { return format_amount(static_cast<double>(cost.weight), "ns"); }
 
 // From orange to blue by the share of the time that was spent waiting.

@@ -12,10 +12,12 @@ Format read_format(const Arguments& arguments) {
   if (arguments.has("xml"))
     throw UsageError("there is no XML output; --format=json has the same rows");
   if (const auto name = arguments.value("format"))
-    return static_cast<Format>(choose(
-        *name, "--format", {"text", "json", "csv", "folded", "flamegraph", "pprof", "callgrind"}));
+    return static_cast<Format>(
+        choose(*name, "--format",
+               {"text", "json", "csv", "folded", "flamegraph", "pprof", "callgrind", "html"}));
   const std::string file = lower_case(base_name(arguments.value("output-file").value_or("")));
   const std::vector<std::pair<std::string, Format>> patterns{
+      {"*.html", Format::kHtml},           {"*.htm", Format::kHtml},
       {"*.json", Format::kJson},           {"*.csv", Format::kCsv},
       {"*.folded", Format::kFolded},       {"*.svg", Format::kFlameGraph},
       {"*.pprof", Format::kPprof},         {"*.pb.gz", Format::kPprof},
@@ -129,11 +131,11 @@ void read_view(const Arguments& arguments, Layout& layout) {
 }  // namespace
 
 Detail Layout::detail() const {
-  return {
-      .threads = grouping.thread || grouping.cgroup || format == Format::kPprof || grouping.time,
-      .cpus = grouping.cpu,
-      .stacks = grouping.children,
-      .times = grouping.time};
+  return {.threads = grouping.thread || grouping.cgroup || format == Format::kPprof ||
+                     format == Format::kHtml || grouping.time,
+          .cpus = grouping.cpu,
+          .stacks = grouping.children,
+          .times = grouping.time || format == Format::kHtml};
 }
 
 Names Layout::names() const {
@@ -170,9 +172,10 @@ std::vector<OptionGroup> layout_options() {
             {"reverse-sort", 'r', "", "reverse the order"},
             {"no-header", 'n', "", "print the rows alone"},
             {"no-inline", 0, "", "leave inlined functions out of call paths, and read no DWARF"},
+            {"no-source", 0, "", "leave source text out of an HTML page, for sharing"},
             {"inverted", 0, "", "start a flame graph or folded stacks from the leaves"},
             {"format", 0, "FORMAT",
-             "text, json, csv, flamegraph (.svg), folded, pprof (.pb.gz) or callgrind"},
+             "text, json, csv, html, flamegraph (.svg), folded, pprof (.pb.gz) or callgrind"},
             {"output-file", 'o', "FILE", "write there; a known extension picks the format"},
             {"search-dirs", 0, "DIRS", "look here for the source text of --lines"},
             {"base-dirs", 0, "PREFIXES", "take these off source paths before searching"},
@@ -184,12 +187,17 @@ Layout read_layout(const Arguments& arguments) {
                 .output_file = arguments.value("output-file"),
                 .reverse = arguments.has("reverse-sort"),
                 .has_threshold = arguments.has("threshold"),
+                .with_source = !arguments.has("no-source"),
                 .header = !arguments.has("no-header"),
                 .full_paths = arguments.has("long-filenames"),
                 .addresses = arguments.has("show-address") || arguments.has("details"),
                 .source_lines = arguments.has("debug-info"),
                 .accumulated = arguments.has("accumulated"),
                 .global_percent = arguments.has("global-percent")};
+  if (!layout.with_source && layout.format != Format::kHtml)
+    throw UsageError("--no-source is for -o FILE.html");
+  if (layout.format == Format::kHtml && arguments.has("wall"))
+    throw UsageError("a page shows wall-clock time by itself; leave out --wall");
   read_view(arguments, layout);
   for (const std::string& name : arguments.list("sort")) {
     layout.sort_keys.push_back(static_cast<SortKey>(

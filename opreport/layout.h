@@ -9,7 +9,7 @@
 
 namespace opsample {
 
-enum class Format { kText, kJson, kCsv, kFolded, kFlameGraph, kPprof, kCallgrind };
+enum class Format { kText, kJson, kCsv, kFolded, kFlameGraph, kPprof, kCallgrind, kHtml };
 
 enum class View {
   kImages,   // applications, with their libraries beneath them
@@ -33,6 +33,7 @@ struct Layout {
   Direction direction = Direction::kCallees;
   bool without_dwarf = false;
 
+  bool with_source = true;
   bool header = true;
   bool full_paths = false;
   bool addresses = false;
@@ -41,7 +42,9 @@ struct Layout {
   bool global_percent = false;
 
   bool is_export() const { return format >= Format::kFolded; }
-  bool shows_lines() const { return source_lines || view == View::kLines; }
+  bool shows_lines() const {
+    return source_lines || format == Format::kHtml || view == View::kLines;
+  }
   Detail detail() const;
   Names names() const;
   // Where DWARF is read only for inlined functions, its absence is not worth a word.

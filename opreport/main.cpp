@@ -10,6 +10,7 @@
 #include "opreport/call_reports.h"
 #include "opreport/diff_report.h"
 #include "opreport/explain.h"
+#include "opreport/html/page.h"
 #include "opreport/threads_report.h"
 #include "opreport/timeline.h"
 
@@ -77,7 +78,10 @@ int compare(const ComparisonRequest& request, const Layout& layout) {
   const DiffReport report = make_diff_report(request, comparison, layout, sources);
   notice_single_event(comparison.events().size(), comparison.row_of(comparison.events().front()),
                       layout);
-  const std::string text = layout.format == Format::kText         ? diff_text(report)
+  const std::string text = layout.format == Format::kHtml
+                               ? html_page({comparison.joined(), sources, layout.with_source,
+                                            caveats, &comparison, &request})
+                           : layout.format == Format::kText       ? diff_text(report)
                            : layout.format == Format::kFlameGraph ? diff_flame_graph(report)
                            : layout.format == Format::kFolded     ? diff_folded_stacks(report)
                                                                   : diff_data(report);
@@ -93,16 +97,22 @@ void report(const ReportRequest& request, const Layout& layout) {
   const Profile profile = open_profile(request, layout.detail(), layout.names());
   if (!layout.is_export()) require_stacks(profile, layout.detail());
   SourceFiles sources(request.sources);
-  const std::string text = render(profile, layout, request.threshold, sources);
-  notices(caveats(profile, layout.shown_names()));
+  const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
+  const std::string text = layout.format == Format::kHtml
+                               ? html_page({profile, sources, layout.with_source, doubts})
+                               : render(profile, layout, request.threshold, sources);
+  notices(doubts);
   notices(sources.warnings());
   output(layout, text);
 }
 
 int run(const Arguments& arguments) {
   const Layout layout = read_layout(arguments);
-  if (layout.format == Format::kPprof && !layout.output_file && ::isatty(STDOUT_FILENO) != 0) {
-    throw UsageError("a pprof profile is not text; give -o profile.pb.gz");
+  if (!layout.output_file && ::isatty(STDOUT_FILENO) != 0) {
+    if (layout.format == Format::kPprof)
+      throw UsageError("a pprof profile is not text; give -o profile.pb.gz");
+    if (layout.format == Format::kHtml)
+      throw UsageError("a page is for a browser; give -o profile.html");
   }
   const auto image = arguments.value("explain");
   if (const auto comparison = read_comparison(arguments)) {

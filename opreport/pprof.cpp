@@ -1,7 +1,5 @@
 // pprof's profile.proto, gzipped.
 
-#include <libdeflate.h>
-
 #include <absl/container/flat_hash_map.h>
 #include <protozero/pbf_writer.hpp>
 
@@ -9,6 +7,7 @@
 #include "libsample/profile/waits.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"
+#include "opreport/gzip.h"
 
 namespace opsample {
 namespace {
@@ -26,16 +25,6 @@ enum ProfileField : protozero::pbf_tag_type {
   kDuration = 10,
   kDefaultSampleType = 14,
 };
-
-std::string gzip(std::string_view bytes) {
-  const std::unique_ptr<libdeflate_compressor, decltype(&::libdeflate_free_compressor)> packer(
-      ::libdeflate_alloc_compressor(6), &::libdeflate_free_compressor);
-  if (!packer) throw std::bad_alloc();
-  std::string packed(::libdeflate_gzip_compress_bound(packer.get(), bytes.size()), '\0');
-  packed.resize(::libdeflate_gzip_compress(packer.get(), bytes.data(), bytes.size(), packed.data(),
-                                           packed.size()));
-  return packed;
-}
 
 // Messages of numbers alone, whose fields count from 1.
 std::string numbers(std::initializer_list<std::uint64_t> fields) {
@@ -74,7 +63,7 @@ class PprofWriter {
                return entry.cost.weight;
              }).task->application);
     for (const Entry& entry : profile_.entries) sample(entry);
-    return gzip(bytes_);
+    return gzip(bytes_, 6);
   }
 
  private:

@@ -97,7 +97,7 @@ std::string path_label(const Path& path, bool full_paths) {
   std::vector<std::string> frames;
   for (const auto& [function, line] : path) {
     if (frames.size() == kMostFramesInText) return join(frames, " < ") + " < ...";
-    frames.push_back(frame_label(*function) + (line.is_known() && frames.size() < 2
+    frames.push_back(short_label(*function) + (line.is_known() && frames.size() < 2
                                                    ? " at " + line_label(line, full_paths)
                                                    : ""));
   }

@@ -12,6 +12,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/report/labels.h"
 #include "opreport/data_fields.h"
+#include "opreport/time_axis.h"
 
 namespace opsample {
 namespace {
@@ -21,17 +22,6 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMostTracks = 20;
 constexpr std::size_t kLabelWidth = 28;
 constexpr std::size_t kFiguresWidth = 20;
-
-// The columns of the chart.
-struct Axis {
-  Nanoseconds start;
-  Nanoseconds step;
-  std::size_t columns;
-
-  Nanoseconds at(std::size_t column) const {
-    return start + step * static_cast<std::int64_t>(column);
-  }
-};
 
 struct Track {
   std::string label;
@@ -49,24 +39,6 @@ Grouping tracks_for(const Profile& profile, Grouping grouping) {
   grouping.thread = std::ranges::all_of(
       profile.entries, [&](const Entry& entry) { return entry.task->pid == first; });
   return grouping;
-}
-
-// A column is never narrower than a slice, whose samples could lie anywhere within it.
-Axis axis_for(const Profile& profile) {
-  constexpr auto kSteps =
-      std::to_array<Nanoseconds>({100ms, 200ms, 500ms, 1s,    2s, 5s, 10s, 15s, 30s, 1min, 2min,
-                                  5min,  10min, 15min, 30min, 1h, 2h, 3h,  6h,  12h, 24h});
-  const auto room = static_cast<std::int64_t>(
-      std::max(output_width(), kLabelWidth + kFiguresWidth + 30) - kLabelWidth - kFiguresWidth - 2);
-  Nanoseconds least = profile.time.length() / (room - 1);
-  for (const Interval& slice : profile.slices) least = std::max(least, slice.length() * 99 / 100);
-  const auto* found = std::ranges::lower_bound(kSteps, least);
-  const Nanoseconds step =
-      found != kSteps.end() ? *found : std::chrono::ceil<std::chrono::days>(least);
-  const Nanoseconds start = (profile.time.start + 1ms) / step * step;
-  return {start, step,
-          static_cast<std::size_t>(
-              std::max<std::int64_t>((profile.time.end - start - 1ms) / step, 0) + 1)};
 }
 
 void spread(Track& track, const Axis& axis, Interval slice, std::uint64_t weight) {
@@ -173,7 +145,9 @@ void suggest_spike(const Track& all, const Axis& axis) {
 std::string chart(const Profile& profile, const Layout& layout, const Grouping& grouping,
                   double threshold) {
   const EventRow& event = profile.events.front().row;
-  const Axis axis = axis_for(profile);
+  const Axis axis = axis_for(
+      profile.time, profile.slices,
+      std::max(output_width(), kLabelWidth + kFiguresWidth + 30) - kLabelWidth - kFiguresWidth - 2);
   const std::vector<Track> tracks = make_tracks(profile, grouping, axis, threshold);
   if (tracks.empty()) throw Error("no samples of {} match; --event picks another", event.name);
   std::string text;

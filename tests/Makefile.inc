@@ -1,4 +1,6 @@
-EXTRA_DIST += tests/run tests/system tests/workloads tests/fixtures
+EXTRA_DIST += tests/run tests/system tests/workloads tests/fixtures \
+  tests/browser/chromium.py tests/browser/drive.js tests/browser/package.json \
+  tests/browser/package-lock.json
 
 if UNIT_TESTS
 check_PROGRAMS = tests/unit-tests

@@ -112,6 +112,14 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   return parse_integer<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
 }
 
+std::string printable_line(std::string_view line) {
+  std::vector<std::string> pieces;
+  for (const std::string_view piece :
+       split(line.substr(0, line.find_last_not_of("\r\n") + 1), '\t'))
+    pieces.push_back(printable(piece));
+  return join(pieces, "\t");
+}
+
 std::string csv_cell(std::string_view text) {
   std::string cell = printable(text);
   if (cell.find_first_of("=+-@") == 0) cell.insert(0, 1, '\'');

@@ -46,6 +46,9 @@ bool path_matches(const std::string& pattern, std::string_view path);
 
 // Users' text for a terminal or a line-based format: control characters become \xNN.
 std::string printable(std::string_view text);
+// A line of source: the same, but without its line end, and with its tabs.
+std::string printable_line(std::string_view line);
+
 // Quoted where it must be, and never a formula to a spreadsheet.
 std::string csv_cell(std::string_view text);
 // One word for a command that the user is told to type.

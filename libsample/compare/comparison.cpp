@@ -51,8 +51,6 @@ void Comparison::add_event(std::size_t in_old, std::size_t in_new) {
   Costs totals = add_columns(old_, in_old);
   const std::size_t old_runs = totals.size();
   std::ranges::copy(add_columns(new_, in_new), std::back_inserter(totals));
-  // Waits are measured, and judged as if a timer had sampled them.
-  constexpr std::uint64_t kWaitResolution = 1'000'000;
   const EventTotals& event = new_.events[in_new];
   std::optional<double> resolution;
   if (event.is_timed)

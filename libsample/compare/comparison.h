@@ -7,6 +7,9 @@
 
 namespace opsample {
 
+// Waits are measured, and judged as if a timer with this period had sampled them.
+inline constexpr std::uint64_t kWaitResolution = 1'000'000;
+
 // An event that both sides have.
 struct ComparedEvent {
   std::size_t in_old;  // its index among each side's events

@@ -83,12 +83,37 @@ class FunctionMatcher {
   absl::flat_hash_map<const Function*, const Function*> twins_;
 };
 
+// The lines at which each function inlines each other one.
+using InlinedCalls =
+    absl::flat_hash_map<std::pair<const Function*, const Function*>, std::set<std::uint32_t>>;
+
+InlinedCalls inlined_calls(const CodeImage& image) {
+  InlinedCalls calls;
+  for (const Site& site : image.sites) {
+    for (std::size_t caller = 1; caller < site.frames.size(); ++caller)
+      calls[{site.frames[caller].function, site.frames[caller - 1].function}].insert(
+          site.frames[caller].position.line);
+  }
+  return calls;
+}
+
+void add_anchors(const CodeImage& image, const InlinedCalls& now, const FunctionMatcher& functions,
+                 LineMatcher& lines) {
+  for (const auto& [call, before] : inlined_calls(image)) {
+    const auto after = now.find({functions.twin_of(*call.first), functions.twin_of(*call.second)});
+    if (after != now.end() && before.size() == 1 && after->second.size() == 1)
+      lines.add_anchor(*call.first, *before.begin(), *after->second.begin());
+  }
+}
+
 void match_group(const ImageGroup& group, LineMatcher& lines) {
   CodeImage& first = *group.front();
   const FunctionMatcher functions(group);
   lines.aim_at(first);
   for (CodeImage* image : group) {
     const bool is_rebuilt = !is_same_build(*image, first);
+    if (is_rebuilt && !image->functions.empty())
+      add_anchors(*image, inlined_calls(first), functions, lines);
     for (Site& site : image->sites) {
       for (Frame& frame : site.frames) {
         const Function* twin = functions.twin_of(*frame.function);

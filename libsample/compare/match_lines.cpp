@@ -97,9 +97,27 @@ SourceLine LineMatcher::match(SourceLine line, const Function& function, const F
     return result = found ? SourceLine{file, *found}
                           : left_behind(line, trim(before.text->line(line.line)));
   }
+  if (expected) expected = match_by_anchors(function, line.line, *expected);
   if (!expected) return result = left_behind(line, "");
   if (after.text) matched_by_distance_.insert(file);
   return result = {file, *expected};
+}
+
+void LineMatcher::add_anchor(const Function& function, std::uint32_t line, std::uint32_t now) {
+  anchors_[&function][line].insert(now);
+}
+
+// Once a line has moved within its function, the others' distances from the start prove nothing.
+std::optional<std::uint32_t> LineMatcher::match_by_anchors(const Function& function,
+                                                           std::uint32_t line,
+                                                           std::uint32_t expected) {
+  const auto& anchors = anchors_[&function];
+  if (const auto own = anchors.find(line); own != anchors.end() && own->second.size() == 1)
+    return *own->second.begin();
+  const bool is_edited = std::ranges::any_of(anchors, [&](const auto& anchor) {
+    return !anchor.second.contains(anchor.first + expected - line);
+  });
+  return is_edited ? std::nullopt : std::optional(expected);
 }
 
 SourceLine LineMatcher::left_behind(SourceLine line, std::string_view text) {

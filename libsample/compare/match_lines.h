@@ -16,6 +16,10 @@ class LineMatcher {
   // The functions and lines that follow are to be found in this image.
   void aim_at(const CodeImage& image);
 
+  // Evidence for when the old text is gone: a line of the function is at `now` in the image aimed
+  // at, since the same code is inlined there.
+  void add_anchor(const Function& function, std::uint32_t line, std::uint32_t now);
+
   // `line` is in `function`; `twin` is that function in the image aimed at, or null. A line that
   // can't be found there keeps its number, in a file whose name ends in " (old)".
   SourceLine match(SourceLine line, const Function& function, const Function* twin);
@@ -25,12 +29,15 @@ class LineMatcher {
   std::vector<std::string> notices() const;
 
  private:
+  std::optional<std::uint32_t> match_by_anchors(const Function& function, std::uint32_t line,
+                                                std::uint32_t expected);
   SourceLine left_behind(SourceLine line, std::string_view text);
 
   SourceFiles& sources_;
   const CodeImage* target_ = nullptr;
   std::multimap<std::string_view, std::string_view> target_files_;  // by base name
   std::map<std::pair<SourceLine, const Function*>, SourceLine> matches_;
+  std::map<const Function*, std::map<std::uint32_t, std::set<std::uint32_t>>> anchors_;
   std::set<std::string> old_paths_;
   std::map<SourceLine, std::string_view> old_texts_;
   std::set<std::string_view> matched_by_distance_;

@@ -113,6 +113,8 @@ void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lin
     if (by_time && profile.events[entry.event].row.unit != "ns") continue;
     const std::uint64_t amount = by_time ? entry.cost.weight : entry.cost.samples;
     total += amount;
+    if (entry.state != ThreadState::kRunning && is_kernel_code(site.image->row.kind))
+      continue;  // every wait ends there
     if (names == Names::kLines && site.frames.front().position.file.empty()) {
       gaps[{site.image, "source lines", site.image->why_no_lines}] += amount;
     } else if (site.function().name.empty()) {

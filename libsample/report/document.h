@@ -67,6 +67,7 @@ struct Document {
 
 // Bytes that are not UTF-8 become U+FFFD.
 std::string as_utf8(const std::string& bytes);
+std::string to_json(const Fields& fields);
 std::string to_json(const Document& document);
 std::string to_csv(const Document& document);
 

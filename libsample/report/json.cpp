@@ -56,6 +56,8 @@ std::string as_utf8(const std::string& bytes) {
   return is_ascii ? bytes : Json::parse(text_of(bytes)).get<std::string>();
 }
 
+std::string to_json(const Fields& fields) { return text_of(row_json(fields)); }
+
 std::string to_json(const Document& document) {
   Json events = Json::array();
   for (std::size_t i = 0; i < document.shown.size(); ++i) {

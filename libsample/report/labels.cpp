@@ -6,6 +6,7 @@
 #include "libsample/base/units.h"
 #include "libsample/events/generic_events.h"
 #include "libsample/profile/waits.h"
+#include "libsample/symbols/demangle.h"
 
 namespace opsample {
 namespace {
@@ -20,29 +21,6 @@ std::string event_line(const EventRow& event, bool is_alone) {
                      event.name, event_description(event.name),
                      event.period != 0 ? "count" : "frequency",
                      event.period != 0 ? event.period : event.frequency);
-}
-
-std::string totals_line(const EventTotals& event, Cost shown) {
-  std::string line =
-      fmt::format("Total of {}: {}", event.row.name,
-                  counted(shown.samples, event.row.name == kOffCpu ? "wait" : "sample"));
-  if (event.row.name == kWallClock)
-    return "Total of wall-clock: " + format_amount(static_cast<double>(shown.weight), "ns");
-  if (event.row.unit == "ns")
-    line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
-  if (event.row.kernel != event.row.user)
-    line += event.row.user ? " in user space" : " in the kernel";
-  if (event.running_share() < 1)
-    line += fmt::format(", scaled up from {:.0f}% of the time", 100 * event.running_share());
-  std::vector<std::string> left_out;
-  if (event.idle > 0) {
-    left_out.push_back(
-        fmt::format("{} idle ({:.1f}% of all)", event.idle, percent_of(event.idle, event.stored)));
-  }
-  const std::uint64_t filtered = event.stored - event.idle - shown.samples;
-  if (filtered > 0) left_out.push_back(fmt::format("{} filtered", filtered));
-  if (event.lost() > 0) left_out.push_back(fmt::format("{} lost", event.lost()));
-  return left_out.empty() ? line : fmt::format("{}; not shown: {}", line, join(left_out, ", "));
 }
 
 }  // namespace
@@ -65,6 +43,21 @@ std::string frame_label(const Function& function) {
   std::string image = image_label(*function.image, false);
   if (function.address) return fmt::format("[{}+{:#x}]", image, raw(*function.address));
   return image.starts_with('[') ? image : "[" + image + "]";
+}
+
+std::string short_label(const Function& function) {
+  const std::string label = frame_label(function);
+  if (function.mangled.starts_with("_Z")) return without_signature(label);
+  return function.is_inlined ? without_template_arguments(label) : label;
+}
+
+std::string_view kind_of(const Function* function) {
+  if (function == nullptr) return "group";
+  if (is_stand_in(*function)) return "cut";
+  if (function->is_inlined) return "inlined";
+  const ImageKind kind = function->image->row.kind;
+  if (is_kernel_code(kind)) return "kernel";
+  return kind == ImageKind::kAnonymous ? "jit" : "user";
 }
 
 std::string stacks_label(const Profile& profile, std::size_t event) {
@@ -127,6 +120,26 @@ std::string percent_label(std::uint64_t part, std::uint64_t whole) {
   return percent >= 99.99995 ? fmt::format("{:7.3f}", percent) : fmt::format("{:7.4f}", percent);
 }
 
+std::string totals_label(const EventTotals& event, Cost shown) {
+  std::string line = counted(shown.samples, event.row.name == kOffCpu ? "wait" : "sample");
+  if (event.row.name == kWallClock) return format_amount(static_cast<double>(shown.weight), "ns");
+  if (event.row.unit == "ns")
+    line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
+  if (event.row.kernel != event.row.user)
+    line += event.row.user ? " in user space" : " in the kernel";
+  if (event.running_share() < 1)
+    line += fmt::format(", scaled up from {:.0f}% of the time", 100 * event.running_share());
+  std::vector<std::string> left_out;
+  if (event.idle > 0) {
+    left_out.push_back(
+        fmt::format("{} idle ({:.1f}% of all)", event.idle, percent_of(event.idle, event.stored)));
+  }
+  const std::uint64_t filtered = event.stored - event.idle - shown.samples;
+  if (filtered > 0) left_out.push_back(fmt::format("{} filtered", filtered));
+  if (event.lost() > 0) left_out.push_back(fmt::format("{} lost", event.lost()));
+  return left_out.empty() ? line : fmt::format("{}; not shown: {}", line, join(left_out, ", "));
+}
+
 std::vector<std::string> header_lines(const Profile& profile, const Costs& shown) {
   const RunRow& run = profile.runs.at(0);
   std::vector<std::string> lines{
@@ -134,7 +147,8 @@ std::vector<std::string> header_lines(const Profile& profile, const Costs& shown
   for (const EventTotals& event : profile.events)
     lines.push_back(event_line(event.row, profile.events.size() == 1));
   for (std::size_t i = 0; i < profile.events.size(); ++i)
-    lines.push_back(totals_line(profile.events[i], shown[i]) +
+    lines.push_back("Total of " + profile.events[i].row.name + ": " +
+                    totals_label(profile.events[i], shown[i]) +
                     (profile.stack_endings(i).empty() ? "" : "; " + stacks_label(profile, i)));
   if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
   for (std::string& line : lines) line = printable(line);

@@ -15,6 +15,10 @@ std::string image_label(const CodeImage& image, bool full_path);
 std::string function_label(const Function& function);
 // For where no column gives the image: a function without a name is "[image+0xADDRESS]".
 std::string frame_label(const Function& function);
+// The same without a C++ function's types.
+std::string short_label(const Function& function);
+// What graphs colour by: user, inlined, kernel, jit, cut; or for null, group.
+std::string_view kind_of(const Function* function);
 // "99.2% of the stacks are whole"
 std::string stacks_label(const Profile& profile, std::size_t event);
 // Who was running: "worker (120/123)".
@@ -31,6 +35,9 @@ std::uint64_t whole_count(const EventTotals& event, Cost cost);
 
 // Seven characters wide.
 std::string percent_label(std::uint64_t part, std::uint64_t whole);
+
+// "3988 samples (4.0 s); not shown: 12 filtered"
+std::string totals_label(const EventTotals& event, Cost shown);
 
 // The machine, the events, and where every stored sample went. `shown` is the sum of the rows.
 std::vector<std::string> header_lines(const Profile& profile, const Costs& shown);

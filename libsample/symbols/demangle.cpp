@@ -81,4 +81,30 @@ std::string without_template_arguments(std::string_view name) {
   return result;
 }
 
+std::string without_signature(std::string_view name) {
+  const std::string outline = without_template_arguments(name);
+  std::string result;
+  int depth = 0;
+  for (std::size_t i = 0; i < outline.size(); ++i) {
+    const std::string_view rest = std::string_view(outline).substr(i);
+    const bool is_kept_whole = rest.starts_with("(anonymous namespace)") ||
+                               (rest.starts_with("()") && result.ends_with("operator"));
+    if (depth == 0 && is_kept_whole) {
+      result += rest.substr(0, rest.find(')') + 1);
+      i += rest.find(')');
+    } else if (rest.front() == '(' || rest.front() == ')') {
+      depth += rest.front() == '(' ? 1 : -1;
+    } else if (depth == 0 && i > 0 && outline[i - 1] == ')' &&
+               (rest.starts_with(" const") || rest.starts_with(" &"))) {
+      i += std::min(rest.find(':'), rest.size()) - 1;
+    } else if (depth == 0 && rest.front() == ' ' && result.find("operator") == std::string::npos &&
+               name.find("thunk to ") == std::string_view::npos) {
+      result.clear();  // a return type
+    } else if (depth == 0) {
+      result += rest.front();
+    }
+  }
+  return result.empty() || depth != 0 ? outline : result;
+}
+
 }  // namespace opsample

@@ -13,4 +13,7 @@ std::string demangle(std::string_view name, Demangling style);
 // "std::vector<>::push_back(int)" for "std::vector<int>::push_back(int)".
 std::string without_template_arguments(std::string_view name);
 
+// "std::max<>" for "int const& std::max<int>(int const&, int const&)".
+std::string without_signature(std::string_view name);
+
 }  // namespace opsample

@@ -69,14 +69,6 @@ ScreenRow group_row(const Profile& profile, const Row& row, Cost whole, Query qu
   return line;
 }
 
-std::string without_tabs(std::string_view line) {
-  std::vector<std::string> pieces;
-  for (const std::string_view piece :
-       split(line.substr(0, line.find_last_not_of("\r\n") + 1), '\t'))
-    pieces.push_back(printable(piece));
-  return join(pieces, "    ");
-}
-
 // From the function's first line to a little after its last sampled one.
 void add_lines(Screen& screen, const AnnotatedFile& file, const SourceFile& source,
                std::uint32_t declared, Cost whole) {
@@ -95,7 +87,7 @@ void add_lines(Screen& screen, const AnnotatedFile& file, const SourceFile& sour
       };
       screen.rows.push_back(
           {fmt::format("{:>7} {:>7} {:6}  {}", share(sums[0]), share(sums[1]), next,
-                       source.text ? without_tabs(source.text->line(next)) : ""),
+                       source.text ? printable_line(source.text->line(next)) : ""),
            percent_of(sums[0].weight + sums[1].weight, whole.weight), std::to_string(next)});
     }
   };

@@ -1,12 +1,16 @@
 import os
 import shutil
 import signal
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import Lab, sysctl
+from support import SOURCE, Lab, sysctl
+
+sys.path.append(str(SOURCE / "tests/browser"))
+import chromium  # noqa: E402
 
 
 def open_folder():
@@ -45,6 +49,23 @@ def lab(programs):
 def shared_lab(programs):
     """For recordings that a file's tests only read."""
     yield from open_lab(programs)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if missing := chromium.what_is_missing():
+        pytest.skip(f"needs {missing}")
+    page = chromium.Page()
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def page(browser):
+    """It must end without an error, a dialog or a request."""
+    before = browser.do("complaints")
+    yield browser
+    assert browser.do("complaints") == before
 
 
 def open_lab(programs):

@@ -243,3 +243,12 @@ def test_too_few_runs_say_so_and_a_time_range_sums_both_sides_alike(lab):
         lab.run("opctl", f"--save={name}")
     assert "too few" in lab.run("opreport", "--diff", "old", "new", "--fail-above=5").stderr
     assert lab.report("--diff", "old@0..", "old").event["change_percent"] == 0
+
+
+def test_line_that_moved_within_its_function_is_found_by_what_is_inlined_at_it(lab):
+    text = (WORKLOADS / "inlined.c").read_text()
+    for padding in ("", "\n\n"):
+        (lab.folder / "own.c").write_text(text.replace("  middle(ms);", f"{padding}  middle(ms);"))
+        lab.record(lab.build("own", "own.c"))
+    (row,) = [row for row in lab.annotation("--diff").rows if "line:outer" in str(row["source"])]
+    assert_change(row, 0, "inlined_")

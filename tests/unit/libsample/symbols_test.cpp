@@ -9,6 +9,18 @@
 namespace opsample {
 namespace {
 
+TEST(Demangle, SignatureIsLeftOut) {
+  for (const auto& [name, expected] : std::vector<std::pair<std::string, std::string>>{
+           {"int const& std::max<int>(int const&, int const&)", "std::max<>"},
+           {"(anonymous namespace)::A::f(void (*)(int)) const", "(anonymous namespace)::A::f"},
+           {"A::f(int) const::{lambda(char)#1}::operator()(char) const",
+            "A::f::{lambda#1}::operator()"},
+           {"operator new(unsigned long)", "operator new"},
+           {"std::vector<int>::operator[](unsigned long) &&", "std::vector<>::operator[]"},
+           {"non-virtual thunk to A::f()", "non-virtual thunk to A::f"}})
+    EXPECT_EQ(without_signature(name), expected);
+}
+
 TEST(Names, PublicAliasComesFirst) {
   EXPECT_LT(alias_rank("malloc", false), alias_rank("__libc_malloc", false));
   EXPECT_LT(alias_rank("free@@GLIBC_2.2.5", false), alias_rank("cf@GLIBC_2.2.5", false));

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "libsample/report/comparison_options.h"
+
+namespace opsample {
+
+// What a page shows: one profile, or a comparison.
+struct PageSubject {
+  // What one of the profile's "events" is.
+  struct Column {
+    std::size_t event;  // among the page's
+    bool is_old;
+    const Profile* side;
+  };
+
+  const Profile& profile;  // of a comparison, the joined one
+  SourceFiles& sources;
+  bool with_source;
+  std::vector<std::string> caveats;
+  const Comparison* comparison = nullptr;
+  const ComparisonRequest* request = nullptr;
+
+  const Profile& new_side() const {
+    return comparison != nullptr ? comparison->new_side() : profile;
+  }
+  std::vector<Column> columns() const;
+};
+
+// One file with the viewer and the profile, which needs nothing else. The profile must have its
+// stacks, threads, times and lines.
+std::string html_page(const PageSubject& subject);
+
+}  // namespace opsample

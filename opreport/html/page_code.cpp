@@ -1,0 +1,238 @@
+#include "opreport/html/page_code.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "libsample/annotate/annotated_assembly.h"
+#include "libsample/base/text.h"
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kMostDisassembled = 100;  // functions
+constexpr std::uint64_t kMostCodeBytes = 200 << 10;
+constexpr std::size_t kMostSourceBytes = 3 << 20;
+constexpr std::size_t kLongestLine = 400;
+
+// viewer/source.js has the same two.
+constexpr std::uint32_t kContextLines = 3;
+constexpr std::uint32_t kLongestGap = 60;
+
+// How much each place matters: its own cost, and a little of what it calls.
+std::vector<double> rate_places(PageCalls& calls) {
+  constexpr double kPartOfCallees = 0.05;
+  const std::vector<PageNode>& nodes = calls.nodes();
+  std::vector<double> totals(nodes.size());
+  std::vector<double> ratings(calls.places().size());
+  for (const PageStack& stack : calls.stacks()) {
+    totals[stack.node] += stack.importance;
+    ratings[nodes[stack.node].place] += stack.importance;
+  }
+  for (std::size_t node = nodes.size(); node-- > 1;) {
+    totals[nodes[node].parent] += totals[node];
+    ratings[nodes[node].place] += kPartOfCallees * totals[node];
+  }
+  return ratings;
+}
+
+template <class Key>
+std::vector<Key> by_rating(const std::vector<std::pair<Key, double>>& parts) {
+  std::vector<std::pair<double, Key>> sums;
+  absl::flat_hash_map<Key, PageIndex> indices;
+  for (const auto& [key, rating] : parts)
+    sums[intern_row(indices, key, sums, {0, key})].first += rating;
+  std::ranges::stable_sort(sums, std::greater{}, [](const auto& sum) { return sum.first; });
+  std::vector<Key> keys;
+  for (const auto& [rating, key] : sums) keys.push_back(key);
+  return keys;
+}
+
+// A profile of just the sites whose functions are to be disassembled.
+Profile choose_code(const PageSubject& subject, PageCalls& calls,
+                    const std::vector<double>& ratings) {
+  std::vector<std::pair<const Function*, double>> parts;
+  absl::flat_hash_map<const Function*, std::vector<const Site*>> sites;
+  for (std::size_t place = 0; place < ratings.size(); ++place) {
+    const Site* site = calls.places()[place].site;
+    if (site == nullptr || !site->address || !site->extent.contains(*site->address)) continue;
+    parts.emplace_back(&site->function(), ratings[place]);
+    sites[&site->function()].push_back(site);
+  }
+  Profile chosen;
+  chosen.events = {subject.profile.events.front()};
+  const Task& nobody = chosen.tasks.emplace_back();
+  std::size_t functions = 0;
+  std::uint64_t bytes = 0;
+  for (const Function* function : by_rating(parts)) {
+    const std::uint64_t size = sites[function].front()->extent.size();
+    if (functions == kMostDisassembled || bytes + size > kMostCodeBytes) continue;
+    ++functions;
+    bytes += size;
+    for (const Site* site : sites[function])
+      chosen.entries.push_back({.task = &nobody, .site = site, .cost = {1, 1}});
+  }
+  return chosen;
+}
+
+SourceLine line_in_own_file(const InlineChain& chain) {
+  const auto own = std::ranges::find_if(chain, [&](const SourceFrame& frame) {
+    return frame.position.file == chain.back().position.file;
+  });
+  return own == chain.end() ? SourceLine{} : own->position;
+}
+
+std::vector<Fields> instruction_fields(const Profile& chosen, PageCalls& calls) {
+  std::vector<Fields> list(1);
+  std::map<std::pair<const Function*, ElfAddress>, PageIndex> indices;
+  for (const AnnotatedPiece& piece :
+       annotate_assembly(chosen, {.with_source = true, .demangling = Demangling::kSmart})) {
+    for (const AnnotatedInstruction& instruction : piece.instructions) {
+      indices[{piece.function, instruction.address}] = static_cast<PageIndex>(list.size());
+      Fields& fields = list.emplace_back();
+      fields.add("function", std::uint64_t{calls.function_index(piece.function)});
+      fields.add("address", fmt::format("{:x}", raw(instruction.address)));
+      fields.add("text", printable_line(instruction.text.substr(0, kLongestLine)));
+      fields.add("line", std::uint64_t{calls.line_index(line_in_own_file(instruction.source),
+                                                        piece.function->image)});
+    }
+  }
+  for (PagePlace& place : calls.places()) {
+    if (place.site == nullptr || !place.site->address) continue;
+    auto found = indices.upper_bound({&place.site->function(), *place.site->address});
+    if (found == indices.begin()) continue;
+    const auto& [function, address] = (--found)->first;
+    if (function == &place.site->function() && place.site->extent.contains(address))
+      place.instruction = found->second;
+  }
+  return list;
+}
+
+std::vector<Fields> function_fields(PageCalls& calls) {
+  std::vector<Fields> list;
+  for (PageIndex index = 0; index < calls.functions().size(); ++index) {
+    const Function& function = *calls.functions()[index];
+    const bool is_group = calls.is_group(index);
+    const bool is_code = !is_group && !is_stand_in(function);
+    Fields& fields = list.emplace_back();
+    fields.add("name", is_group ? function.name : frame_label(function));
+    fields.add("short", is_group ? function.name : short_label(function));
+    fields.add("image", is_code ? image_label(*function.image, false) : "");
+    fields.add("kind", std::string(kind_of(is_group ? nullptr : &function)));
+    fields.add("line", std::uint64_t{calls.line_index(function.declared, function.image)});
+    if (is_code && !function.declared.is_known())
+      fields.add("reason",
+                 printable(function.name.empty() ? function.reason : function.image->why_no_lines));
+  }
+  return list;
+}
+
+// Returns the bytes taken.
+std::size_t add_text(std::vector<Fields>& lines, const SourceText& text,
+                     const std::set<std::uint32_t>& wanted, std::uint32_t longest_gap) {
+  std::size_t bytes = 0;
+  std::uint64_t next = 1;
+  for (const std::uint64_t number : wanted) {
+    if (lines.empty() || number > next + longest_gap)
+      next = std::max(next, number - std::min<std::uint64_t>(number, kContextLines));
+    for (; next <= std::min<std::uint64_t>(number + kContextLines, text.line_count()); ++next) {
+      const std::string_view line = text.line(static_cast<std::uint32_t>(next));
+      lines.emplace_back().add("number", next);
+      lines.back().add("text", printable_line(line.substr(0, kLongestLine)) +
+                                   (line.size() > kLongestLine ? "…" : ""));
+      bytes += std::min(line.size(), kLongestLine);
+    }
+  }
+  return bytes;
+}
+
+std::string note_on(const SourceFile& source) {
+  if (!source.text)
+    return fmt::format("The file is {}; give its folder with --search-dirs",
+                       printable(source.problem));
+  return source.is_newer_than_code
+             ? "The file is newer than the program, so its lines may have moved"
+             : "";
+}
+
+std::vector<Fields> file_fields(const PageSubject& subject, PageCalls& calls,
+                                const std::vector<double>& ratings,
+                                std::vector<std::string>& left_out) {
+  std::vector<std::set<std::uint32_t>> wanted(calls.files().size());
+  std::vector<std::pair<PageIndex, double>> parts;
+  for (const PageLine& line : calls.lines()) {
+    wanted[line.file].insert(line.number);
+    parts.emplace_back(line.file, 0);
+  }
+  for (std::size_t place = 0; place < ratings.size(); ++place)
+    parts.emplace_back(calls.lines()[calls.places()[place].line].file, ratings[place]);
+
+  std::vector<Fields> list(calls.files().size());
+  std::size_t bytes = 0;
+  for (const PageIndex index : by_rating(parts)) {
+    const auto& [path, image] = calls.files()[index];
+    std::vector<Fields> lines;
+    std::string note = !subject.with_source ? "The source text was left out of this page"
+                                            : "The page has no room for this file's text";
+    if (index != 0 && subject.comparison != nullptr &&
+        subject.comparison->lines().old_text({path, *wanted[index].begin()})) {
+      note = "These lines of the old build have no place in the new source";
+    } else if (index != 0 && subject.with_source && bytes < kMostSourceBytes) {
+      const SourceFile& source = subject.sources.open(path, *image);
+      if (source.text)
+        bytes +=
+            add_text(lines, *source.text, wanted[index], is_system_header(path) ? 0 : kLongestGap);
+      note = note_on(source);
+    }
+    list[index].add("path", printable(path));
+    list[index].add("is_system", is_system_header(path));
+    list[index].add("note", index == 0 ? "" : note);
+    list[index].add("text", std::move(lines));
+  }
+  if (bytes >= kMostSourceBytes)
+    left_out.emplace_back(
+        "To keep the page small, it has the text of only the hottest source files; `opannotate -s` "
+        "has all");
+  return list;
+}
+
+std::vector<Fields> mark_fields(const Comparison* comparison, PageCalls& calls) {
+  std::vector<Fields> list;
+  for (std::size_t event = 0; comparison != nullptr && event < comparison->events().size();
+       ++event) {
+    const ComparedEvent& compared = comparison->events()[event];
+    for (const bool inlines : {false, true}) {
+      for (const ChangedRow& row :
+           compare_rows(*comparison, compared,
+                        {.image = true, .function = true, .inlined = inlines, .children = true})) {
+        for (const bool inclusive : {false, true}) {
+          // The page shows a wait's own cost at a caller, and these rows have it in the scheduler.
+          if (!(inclusive ? row.inclusive : row.self).is_significant ||
+              (!inclusive && comparison->row_of(compared).name == kOffCpu))
+            continue;
+          Fields& fields = list.emplace_back();
+          fields.add("event", std::uint64_t{event});
+          fields.add("inlines", inlines);
+          fields.add("inclusive", inclusive);
+          fields.add("function", std::uint64_t{calls.function_index(row.key.function)});
+        }
+      }
+    }
+  }
+  return list;
+}
+
+}  // namespace
+
+void describe_code(Fields& about, const PageSubject& subject, PageCalls& calls,
+                   std::vector<std::string>& left_out) {
+  const std::vector<double> ratings = rate_places(calls);
+  // In this order, since each may add to the tables of those after it.
+  about.add("marks", mark_fields(subject.comparison, calls));
+  about.add("instructions", instruction_fields(choose_code(subject, calls, ratings), calls));
+  about.add("functions", function_fields(calls));
+  about.add("files", file_fields(subject, calls, ratings, left_out));
+}
+
+}  // namespace opsample

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "opreport/html/page.h"
+#include "opreport/html/page_calls.h"
+#include "opreport/time_axis.h"
+
+namespace opsample {
+
+// A thread's costs of one event in one state, on one side.
+struct PageTrack {
+  PageIndex thread;
+  std::size_t event;
+  ThreadState state;
+  bool is_old;
+  std::uint64_t period;
+};
+
+// The next entries are those of one track in one bucket of time.
+struct PageGroup {
+  PageIndex bucket;
+  PageIndex track;
+  std::uint32_t entries;
+};
+
+// In forms that compress well.
+struct PageEntry {
+  PageIndex node_step;  // from the group's entry before
+  std::uint32_t climb;
+  std::uint64_t periods;  // of the track; with the remainder, the weight
+  std::uint64_t remainder;
+};
+
+// Who spent how much in which stack, and when.
+struct PageCosts {
+  Interval time;
+  Axis axis;
+  std::vector<Task> threads{};
+  std::vector<PageTrack> tracks{};
+  std::vector<PageGroup> groups{};
+  std::vector<PageEntry> entries{};
+  std::vector<std::string> left_out{};
+};
+
+PageCosts make_page_costs(const PageSubject& subject, const PageCalls& calls);
+
+}  // namespace opsample

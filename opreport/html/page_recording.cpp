@@ -1,0 +1,179 @@
+#include "opreport/html/page_recording.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/profile/waits.h"
+#include "libsample/report/change_labels.h"
+#include "libsample/report/labels.h"
+
+namespace opsample {
+namespace {
+
+std::vector<Fields> fact_fields(const PageSubject& subject) {
+  std::vector<Fields> facts;
+  const auto add = [&](std::string_view name, const std::string& text) {
+    facts.emplace_back().add("name", printable(name));
+    facts.back().add("text", printable(text));
+  };
+  const Profile& profile = subject.new_side();
+  const RunRow& run = profile.runs.front();
+  if (subject.comparison != nullptr) {
+    for (const std::string& line : comparison_header(*subject.request, *subject.comparison)) {
+      if (line.starts_with("Old: ") || line.starts_with("New: "))
+        add(line.substr(0, 3), line.substr(5));
+    }
+  } else {
+    add("Target", run.target + (profile.runs.size() > 1
+                                    ? ", and " + counted(profile.runs.size() - 1, "more run")
+                                    : ""));
+    add("Time", profile.is_time_selected
+                    ? time_label(profile)
+                    : fmt::format("{} from {}", format_duration(profile.recorded),
+                                  format_local_time(profile.origin)));
+  }
+  add("Machine", fmt::format("{}: {} × {}, Linux {} on {}", run.host, run.cpus, run.cpu_model,
+                             run.kernel, run.machine));
+  const Costs total = profile.total();
+  for (std::size_t event = 0; event < total.size(); ++event) {
+    const EventRow& row = profile.events[event].row;
+    const std::string totals = totals_label(profile.events[event], total[event]);
+    add(row.name, (row.frequency != 0 ? fmt::format("{} Hz; ", row.frequency)
+                   : row.period != 0  ? fmt::format("period {}; ", row.period)
+                                      : "") +
+                      totals);
+  }
+  return facts;
+}
+
+std::vector<Fields> trust_fields(const PageSubject& subject,
+                                 const std::vector<std::string>& left_out) {
+  std::vector<Fields> notes;
+  const auto add = [&](std::string text, bool is_good) {
+    if (const auto at = text.find("warning: "); at <= std::string_view("old: ").size())
+      text.erase(at, std::string_view("warning: ").size());
+    const bool starts_with_a_word =
+        text.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == text.find_first_of(" :");
+    if (starts_with_a_word)
+      text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(text.front())));
+    notes.emplace_back().add("text", printable(text));
+    notes.back().add("is_good", is_good);
+  };
+  const Profile& profile = subject.new_side();
+  std::uint64_t named = 0;
+  std::uint64_t all = 0;
+  for (const Entry& entry : profile.entries) {
+    all += entry.cost.samples;
+    named += entry.site->function().name.empty() ? 0 : entry.cost.samples;
+  }
+  if (subject.comparison != nullptr)
+    add("★" + std::string(noise_label(subject.comparison->events().front()).substr(1)), true);
+  if (std::ranges::all_of(profile.events,
+                          [](const EventTotals& event) { return event.losses.empty(); }))
+    add("No samples were lost", true);
+  constexpr double kGoodShare = 95;
+  if (auto endings = profile.stack_endings(0); !endings.empty())
+    add(stacks_label(profile, 0),
+        percent_of(endings[StackEnding::kWhole], profile.total().front().samples) >= kGoodShare);
+  add(fmt::format("{:.1f}% of the samples are in named functions", percent_of(named, all)),
+      percent_of(named, all) >= kGoodShare);
+  std::vector<std::string> about_sources = subject.sources.warnings();
+  constexpr std::size_t kMostSourcesNamed = 2;
+  if (const std::size_t count = about_sources.size(); count > kMostSourcesNamed + 1) {
+    about_sources.resize(kMostSourcesNamed);
+    about_sources.push_back(fmt::format(
+        "{} more source files may not fit; the source view says which", count - kMostSourcesNamed));
+  }
+  for (const auto& lines : {subject.caveats, about_sources, left_out}) {
+    for (const std::string& line : lines) add(line, false);
+  }
+  return notes;
+}
+
+std::vector<Fields> event_fields(const PageSubject& subject) {
+  const std::vector<PageSubject::Column> columns = subject.columns();
+  const Costs totals = subject.profile.total();
+  std::vector<Fields> events(columns.back().event + 1);
+  for (std::size_t event = 0; event < events.size(); ++event) {
+    std::array<std::uint64_t, 2> runs{};
+    std::uint64_t period = 1;
+    const EventTotals* about = nullptr;
+    for (std::size_t column = 0; column < columns.size(); ++column) {
+      if (columns[column].event != event) continue;
+      about = &subject.profile.events[column];
+      ++runs[columns[column].is_old ? 0 : 1];
+      period = std::max(period,
+                        totals[column].weight / std::max<std::uint64_t>(totals[column].samples, 1));
+    }
+    events[event].add("name", printable(about->row.name));
+    events[event].add("unit", about->row.unit);
+    events[event].add("period", about->is_timed ? kWaitResolution : period);
+    events[event].add("old_runs", std::max<std::uint64_t>(runs[0], 1));
+    events[event].add("runs", runs[1]);
+  }
+  return events;
+}
+
+std::vector<Fields> ratio_fields(const PageSubject& subject) {
+  std::vector<Fields> ratios;
+  if (subject.comparison != nullptr) return ratios;
+  for (const DerivedColumn& column : derived_columns(subject.profile)) {
+    Fields& fields = ratios.emplace_back();
+    fields.add("title", std::string(column.ratio->title));
+    fields.add("above", std::uint64_t{column.numerator});
+    fields.add("below", std::uint64_t{column.denominator});
+    fields.add("is_percent", column.ratio->is_percent);
+  }
+  return ratios;
+}
+
+void add_tracks(Fields& about, const PageCosts& costs) {
+  std::vector<Fields> threads;
+  for (const Task& task : costs.threads) {
+    Fields& fields = threads.emplace_back();
+    fields.add("name", printable(task.thread_name.empty() ? "[unnamed]" : task.thread_name));
+    fields.add("process", printable(task.process_name));
+    fields.add("pid", std::int64_t{raw(task.pid)});
+    fields.add("tid", std::int64_t{raw(task.tid)});
+  }
+  about.add("threads", std::move(threads));
+  std::vector<Fields> tracks;
+  for (const PageTrack& track : costs.tracks) {
+    Fields& fields = tracks.emplace_back();
+    fields.add("thread", std::uint64_t{track.thread});
+    fields.add("event", std::uint64_t{track.event});
+    fields.add("state", std::string(state_name(track.state)));
+    fields.add("is_old", track.is_old);
+    fields.add("period", track.period);
+  }
+  about.add("tracks", std::move(tracks));
+}
+
+}  // namespace
+
+void describe_recording(Fields& about, const PageSubject& subject, const PageCosts& costs,
+                        const std::vector<std::string>& left_out) {
+  const Profile& profile = subject.new_side();
+  const RunRow& run = profile.runs.front();
+  const std::string title =
+      run.target == "the whole system" ? run.host + ", the whole system" : run.target;
+  about.add("title", printable((subject.comparison != nullptr ? "What changed in " : "") + title));
+  about.add("is_comparison", subject.comparison != nullptr);
+  about.add("has_stacks", !profile.callers.empty());
+  about.add("cpus", std::max<std::int64_t>(run.cpus, 1));
+  about.add("since_ns", costs.time.start.count());
+  about.add("until_ns", costs.time.end.count());
+  about.add("start_ns", costs.axis.start.count());
+  about.add("step_ns", costs.axis.step.count());
+  about.add("buckets", std::uint64_t{costs.axis.columns});
+  about.add("facts", fact_fields(subject));
+  about.add("trust", trust_fields(subject, left_out));
+  about.add("events", event_fields(subject));
+  about.add("ratios", ratio_fields(subject));
+  add_tracks(about, costs);
+}
+
+}  // namespace opsample

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "libsample/profile/profile.h"
+
+namespace opsample {
+
+// Columns of a round width.
+struct Axis {
+  Nanoseconds start;
+  Nanoseconds step;
+  std::size_t columns;
+
+  Nanoseconds at(std::size_t column) const {
+    return start + step * static_cast<std::int64_t>(column);
+  }
+};
+
+// A column is never narrower than a slice, whose samples could lie anywhere within it.
+Axis axis_for(Interval time, std::span<const Interval> slices, std::size_t most_columns);
+
+}  // namespace opsample

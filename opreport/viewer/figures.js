@@ -1,0 +1,183 @@
+// Numbers and names, as text and as the cells of tables.
+import {make} from './dom.js';
+
+/** @typedef {import('./scene.js').Scene} Scene */
+/** @typedef {import('./sums.js').Sums} Sums */
+/** @typedef {(sums: Sums) => number} Figure */
+
+/**
+ * @param {number} amount
+ * @param {string} unit
+ */
+export function formatAmount(amount, unit) {
+  const suffixes = unit === 'ns' ? [' ns', ' µs', ' ms', ' s'] : ['', ' k', ' M', ' G'];
+  let scale = 0;
+  for (; Math.abs(amount) >= 999.5 && scale < 3; scale++) amount /= 1000;
+  const size = Math.abs(amount);
+  const decimals = size >= 99.95 || (scale === 0 && Number.isInteger(amount)) ? 0 :
+      size >= 9.995                                                           ? 1 :
+                                                                                2;
+  return amount === 0 ? '0' : amount.toFixed(decimals) + suffixes[scale];
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  return part > 0 && part < whole * 0.0005 ? '<0.1%' :
+                                             `${(whole > 0 ? 100 * part / whole : 0).toFixed(1)}%`;
+}
+
+/** @param {number} nanoseconds */
+export function formatOffset(nanoseconds) {
+  return `${Math.round(nanoseconds / 1e6) / 1000} s`;
+}
+
+/**
+ * @param {number} now
+ * @param {number} before
+ * @param {string} unit
+ */
+export function formatChange(now, before, unit) {
+  const sign = now > before ? '+' : now < before ? '−' : '';
+  const part = before === 0 ? 'new' :
+      now === 0             ? 'gone' :
+                              sign + formatShare(Math.abs(now - before), before);
+  return {amount: sign + formatAmount(Math.abs(now - before), unit), part};
+}
+
+/**
+ * A colour of viewer.css: the larger the change, the deeper, and none within three standard
+ * deviations of sampling noise.
+ * @param {Scene} scene
+ * @param {number} now
+ * @param {number} before
+ */
+export function changeColour(scene, now, before) {
+  const {period, runs, old_runs} = scene.about.events[scene.metric.events[0]];
+  if (Math.abs(now - before) <= 3 * Math.sqrt(period * (now / runs + before / old_runs)))
+    return 'steady';
+  const part = Math.abs(now - before) / Math.max(now, before);
+  return `${now > before ? 'grew' : 'shrank'}${part < 0.15 ? 1 : part < 0.4 ? 2 : 3}`;
+}
+
+/**
+ * What rows are ranked by: the cost; in a comparison, the size of the change.
+ * @param {Sums[]} sides
+ * @param {Figure} figure
+ */
+export function rankOf([now, before], figure) {
+  return before ? Math.abs(figure(now) - figure(before)) : figure(now);
+}
+
+/**
+ * An amount, and its share over a bar.
+ * @param {Sums} sums
+ * @param {number} amount
+ */
+export function amountCell(sums, amount, whole = sums.all) {
+  const cell = make(
+      `td.amount.${sums.metric.name === 'off-cpu' ? 'waiting' : ''}`,
+      {'data-weight': Math.round(amount)});
+  if (amount === 0) return cell;
+  const share = make('span.share', {}, formatShare(amount, whole));
+  share.style.setProperty('--part', `${Math.min(100, 100 * amount / whole)}%`);
+  cell.append(formatAmount(amount, sums.metric.unit), share);
+  return cell;
+}
+
+/**
+ * @param {Scene} scene
+ * @param {number} now
+ * @param {number} before
+ */
+export function changeCell(scene, now, before, isMarked = false) {
+  const cell = make('td.amount.change', {'data-change': Math.round(now - before)});
+  if (now === before) return cell;
+  const {amount, part} = formatChange(now, before, scene.metric.unit);
+  const share = make('span.share', {}, part + (isMarked ? ' ★' : ''));
+  share.style.background = `var(--${changeColour(scene, now, before)})`;
+  cell.append(amount, share);
+  return cell;
+}
+
+/**
+ * The chosen metric's cell; in a comparison, the old, the new and the change.
+ * @param {Scene} scene
+ * @param {Figure} figure
+ */
+export function figureCells(scene, figure, isMarked = false) {
+  const [now, before] = scene.sides;
+  if (!before) return [amountCell(now, figure(now))];
+  const plain = [before, now].map(
+      (sums) => make(
+          'td.plain', {'data-weight': Math.round(figure(sums))},
+          formatAmount(figure(sums), sums.metric.unit)));
+  return [...plain, changeCell(scene, figure(now), figure(before), isMarked)];
+}
+
+/**
+ * The titles of those cells.
+ * @param {Scene} scene
+ * @param {string} title
+ */
+export function figureTitles(scene, title) {
+  if (!scene.about.is_comparison) return [make('th.amount', {}, title)];
+  return [
+    make('th.plain', {}, 'Old'), make('th.plain', {}, 'New'), make('th.amount.change', {}, 'Change')
+  ];
+}
+
+/**
+ * Whether the function's change exceeds noise. That is known only for the whole profile.
+ * @param {Scene} scene
+ * @param {boolean} isInclusive
+ * @returns {(func: number) => boolean}
+ */
+export function marksOf(scene, isInclusive) {
+  const events = scene.isFiltered ? [] : scene.metric.events;
+  const withInlines = Boolean(scene.get('inlines'));
+  const marked = new Set(scene.about.marks
+                             .filter(
+                                 ({event, inlines, inclusive}) => events.includes(event) &&
+                                     inlines === withInlines && inclusive === isInclusive)
+                             .map((mark) => mark.function));
+  return (func) => marked.has(func);
+}
+
+/**
+ * A function's short name, with the full one on hovering.
+ * @param {Scene} scene
+ * @param {number} func
+ * @param {import('./scene.js').Changes | null} leadsTo
+ */
+export function functionName(scene, func, leadsTo) {
+  const {name, short, kind, reason} = scene.about.functions[func];
+  const title = reason ? `${name}\n${reason}` : name;
+  return make(
+      leadsTo ? `a.name.${kind}` : `span.name.${kind}`,
+      {title, href: leadsTo && scene.linkTo({fn: func, line: null, ...leadsTo})}, short);
+}
+
+/**
+ * The indices whose rank is highest, without those where it is 0.
+ * @param {number} count
+ * @param {(index: number) => number} rank
+ * @param {number} most
+ */
+export function topIndices(count, rank, most) {
+  const ranks = Array.from({length: count}, (_, index) => rank(index));
+  return [...ranks.keys()]
+      .filter((index) => ranks[index] > 0)
+      .sort((a, b) => ranks[b] - ranks[a])
+      .slice(0, most);
+}
+
+/**
+ * @param {HTMLElement[]} titles
+ * @param {HTMLElement[]} rows
+ */
+export function table(titles, rows) {
+  return make('table', {}, make('thead', {}, make('tr', {}, titles)), make('tbody', {}, rows));
+}
