@@ -133,6 +133,8 @@ void Pipeline::process(Forked& forked, MonotonicTime time) {
 }
 
 void Pipeline::process(Renamed& renamed, MonotonicTime time) {
+  // The new program may be outside the filter.
+  if (waits_ && renamed.by_exec && !image_filter_.empty()) waits_->thread_exited(renamed.tid, time);
   tracker_.apply(renamed, time);
   // A command's events begin at its exec, in the middle of its time on a CPU.
   if (renamed.by_exec && follows_waits_of(renamed.tid)) waits_->thread_runs(renamed.tid, time);
@@ -145,7 +147,7 @@ void Pipeline::process(Exited& exited, MonotonicTime time) {
 
 bool Pipeline::follows_waits_of(Tid tid) {
   if (!waits_ || !sampling_) return false;
-  if (image_filter_.empty() || waits_->follows(tid)) return true;
+  if (image_filter_.empty()) return true;
   const Thread* thread = tracker_.find(tid);
   return thread != nullptr && thread->process->application &&
          passes_filter(*thread->process->application);

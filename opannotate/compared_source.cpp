@@ -123,6 +123,7 @@ int report_compared_source(const ComparisonRequest& request, const AnnotateOptio
   SourceFiles sources(request.new_side.sources);
   const auto [comparison, caveats] = open_comparison(request, {.stacks = options.style.inclusive},
                                                      Names::kLines, Names::kLines, sources);
+  require_stacks(comparison, {.stacks = options.style.inclusive});
   notices(caveats);
   AnnotatedSource source = annotate_source(comparison.joined(), options.style.inclusive);
   select_files(source, options, comparison.joined().total());

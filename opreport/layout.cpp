@@ -188,6 +188,7 @@ Layout read_layout(const Arguments& arguments) {
                 .reverse = arguments.has("reverse-sort"),
                 .has_threshold = arguments.has("threshold"),
                 .with_source = !arguments.has("no-source"),
+                .command_line = arguments.command_line(),
                 .header = !arguments.has("no-header"),
                 .full_paths = arguments.has("long-filenames"),
                 .addresses = arguments.has("show-address") || arguments.has("details"),
@@ -196,8 +197,10 @@ Layout read_layout(const Arguments& arguments) {
                 .global_percent = arguments.has("global-percent")};
   if (!layout.with_source && layout.format != Format::kHtml)
     throw UsageError("--no-source is for -o FILE.html");
-  if (layout.format == Format::kHtml && arguments.has("wall"))
-    throw UsageError("a page shows wall-clock time by itself; leave out --wall");
+  for (const char* option : {"wall", "inverted", "group-by"}) {
+    if (layout.format == Format::kHtml && arguments.has(option))
+      throw UsageError("a page has its own controls; leave out --{}", option);
+  }
   read_view(arguments, layout);
   for (const std::string& name : arguments.list("sort")) {
     layout.sort_keys.push_back(static_cast<SortKey>(

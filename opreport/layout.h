@@ -34,6 +34,7 @@ struct Layout {
   bool without_dwarf = false;
 
   bool with_source = true;
+  std::string command_line{};
   bool header = true;
   bool full_paths = false;
   bool addresses = false;

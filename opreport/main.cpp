@@ -75,12 +75,13 @@ int compare(const ComparisonRequest& request, const Layout& layout) {
   SourceFiles sources(request.new_side.sources);
   const auto [comparison, caveats] =
       open_comparison(request, layout.detail(), layout.names(), layout.shown_names(), sources);
+  if (layout.format != Format::kHtml) require_stacks(comparison, layout.detail());
   const DiffReport report = make_diff_report(request, comparison, layout, sources);
   notice_single_event(comparison.events().size(), comparison.row_of(comparison.events().front()),
                       layout);
   const std::string text = layout.format == Format::kHtml
                                ? html_page({comparison.joined(), sources, layout.with_source,
-                                            caveats, &comparison, &request})
+                                            layout.command_line, caveats, &comparison, &request})
                            : layout.format == Format::kText       ? diff_text(report)
                            : layout.format == Format::kFlameGraph ? diff_flame_graph(report)
                            : layout.format == Format::kFolded     ? diff_folded_stacks(report)
@@ -98,10 +99,18 @@ void report(const ReportRequest& request, const Layout& layout) {
   if (!layout.is_export()) require_stacks(profile, layout.detail());
   SourceFiles sources(request.sources);
   const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
-  const std::string text = layout.format == Format::kHtml
-                               ? html_page({profile, sources, layout.with_source, doubts})
-                               : render(profile, layout, request.threshold, sources);
+  const std::string text =
+      layout.format == Format::kHtml
+          ? html_page({profile, sources, layout.with_source, layout.command_line, doubts})
+          : render(profile, layout, request.threshold, sources);
   notices(doubts);
+  const Selection& selection = request.selection;
+  if (layout.view == View::kThreads &&
+      (!selection.cpus.empty() || selection.needs_names() || request.edits.needs_stacks() ||
+       selection.kernel != selection.user))
+    notice(
+        "running time is measured for whole threads, so only their waits are selected by CPU and "
+        "by code");
   notices(sources.warnings());
   output(layout, text);
 }

@@ -74,7 +74,8 @@ std::vector<ThreadTimes> sum_threads(const Profile& profile, std::size_t event) 
   for (const Task& task : profile.tasks) {
     const auto thread = threads.find({task.pid, task.tid});
     if (thread == threads.end()) continue;
-    thread->second.task = &task;
+    if (thread->second.task == nullptr || task.row > thread->second.task->row)
+      thread->second.task = &task;
     thread->second.running += task.running;
   }
   for (const auto& [key, cost] : waits)

@@ -162,7 +162,9 @@ std::vector<std::string> LiveSession::account_for_command(const Request& request
       "processes that ended within one sampling period; {} sees all of it",
       100 * in_seconds(unseen) / in_seconds(used), format_duration(unseen), format_duration(used),
       event.kernel ? "" : "in the kernel, or ",
-      ::geteuid() == 0 ? "recording without --per-task" : "`sudo operf`")};
+      plan.waits         ? "`opreport --threads`"
+      : ::geteuid() == 0 ? "recording without --per-task"
+                         : "`sudo operf`")};
 }
 
 Recorder::Done LiveSession::reply_when_done(const Respond& respond,

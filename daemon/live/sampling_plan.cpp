@@ -134,6 +134,9 @@ void fit_waits(SamplingPlan& plan, WaitPlan& waits) {
         "kernel.perf_event_paranoid=1`");
   }
   waits.stacks = switches;
+  if (!plan.options.stacks)
+    plan.notices.emplace_back(
+        "without call stacks, waits have no places or causes; leave out --callgraph=0");
   const Tracepoints tracepoints;
   const auto offset = tracepoints.offset_of(kWaking, "pid");
   // The tracepoint's ids are those of the first pid namespace.

@@ -53,7 +53,11 @@ std::optional<Record> find_thread_state(Pid pid, Tid tid, std::uint32_t stack_by
                      std::make_unique<Sample>(Sample{.pid = pid, .tid = tid})};
   if (stat[at + 2] != 'R') {
     found.state = cause_by_name(read_task_file(tid, "wchan")).value_or(ThreadState::kUnknown);
-    if (stack_bytes > 0) read_stack(*found.place, stack_bytes);
+    // Only its stack tells a lock from a pool's condition.
+    constexpr std::uint32_t kEnoughToTell = 2048;
+    const bool is_lock = found.state == ThreadState::kLock;
+    if (stack_bytes > 0 || is_lock) read_stack(*found.place, std::max(stack_bytes, kEnoughToTell));
+    if (is_lock && !found.place->stack) found.state = ThreadState::kUnknown;
   }
   return Record{time, std::move(found)};
 }

@@ -62,6 +62,8 @@ constexpr auto kBeginnings = std::to_array<std::pair<std::string_view, ThreadSta
     {"timerfd_read", kSleep},
     {"msleep", kSleep},
     {"do_sys_pause", kSleep},
+    {"x64_sys_pause", kSleep},
+    {"ia32_sys_pause", kSleep},
     {"sigsuspend", kSleep},
     {"do_sigtimedwait", kSleep},
     {"do_wait", kChild},

@@ -22,11 +22,12 @@ WaitTracker::WaitTracker(WaitRules rules, ProcessTracker& processes, Unwinder& u
       processes_(processes),
       unwinder_(unwinder),
       counter_(counter),
-      not_sampled_{.range = {},
-                   .image = make_bucket(
-                       ImageKind::kUnknown, std::string(kStackNotSampled),
-                       "the time is measured, but has no stack: stacks of waits need root or "
-                       "kernel.perf_event_paranoid=1, and only some short waits are unwound")} {}
+      not_sampled_{
+          .range = {},
+          .image = make_bucket(
+              ImageKind::kUnknown, std::string(kStackNotSampled),
+              "the time is measured, but no stack was taken: the wait began before the recording, "
+              "was one of many short ones, or was recorded without privilege")} {}
 
 void WaitTracker::add_stack(Sample&& sample, MonotonicTime time) {
   if (raw(sample.pid) <= 0 || raw(sample.tid) <= 0 || processes_.find_living(sample.tid) == nullptr)

@@ -27,8 +27,6 @@ class WaitTracker {
 
   EventIndex event() const { return rules_.event; }
 
-  bool follows(Tid tid) const { return threads_.contains(tid); }
-
   void add_stack(Sample&& sample, MonotonicTime time);
   void apply(const Switched& switched, MonotonicTime time);
   void apply(const Woken& woken, MonotonicTime time);

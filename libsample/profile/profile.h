@@ -77,6 +77,7 @@ struct Task {
   Tid tid{};
   std::string thread_name{};
   std::string cgroup{};
+  ThreadId row{};         // of a thread's several names, the latest has the highest
   Nanoseconds running{};  // measured, in a session with waits
 };
 
@@ -163,7 +164,8 @@ struct Profile {
   std::vector<std::string> missing_images;  // that were selected, if the selection may be empty
 
   // Several sessions lie over one another, each from its own start.
-  WallTime origin{};       // the start of the first session that the time range reaches
+  WallTime origin{};  // the start of the first session that the time range reaches
+  std::size_t sessions = 0;
   Nanoseconds recorded{};  // the length of the longest
   Interval time{};         // the part that was really read
   bool is_time_selected = false;

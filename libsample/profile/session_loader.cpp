@@ -113,6 +113,7 @@ class SessionLoader {
     const bool is_first = time.length() <= Nanoseconds{};
     if (is_first) profile_.origin = origin;
     if (chosen.span.length() <= Nanoseconds{}) return selection_.time.is_whole();
+    ++profile_.sessions;
     const Interval own{chosen.span.start - origin, chosen.span.end - origin};
     time = is_first ? own : Interval{std::min(time.start, own.start), std::max(time.end, own.end)};
     return true;
@@ -278,6 +279,7 @@ class SessionLoader {
               .pid = process.pid,
               .process_name = process.name};
     if (thread != nullptr) {
+      task.row = thread->id;
       task.tid = thread->tid;
       task.thread_name = thread->name;
       task.cgroup = thread->cgroup;

@@ -15,19 +15,33 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
                              [&](std::string_view start) { return text.starts_with(start); });
 }
 
-std::string_view without_underscores(std::string_view name) {
-  return name.substr(std::min(name.find_first_not_of('_'), name.size()));
+// Without the underscores of an internal name, or the bracket before a Rust method's type.
+std::string_view bare(std::string_view name) {
+  return name.substr(std::min(name.find_first_not_of("_<"), name.size()));
 }
 
 // To the kernel these are futexes as locks are, but they wait for work, and not for their turn.
 bool waits_for_condition(const Function& function) {
-  return starts_with_any(
-      without_underscores(function.name),
-      {"pthread_cond_", "pthread_join", "pthread_clockjoin", "pthread_timedjoin",
-       "pthread_barrier_wait", "sem_wait", "sem_timedwait", "sem_clockwait", "new_sem_wait", "cnd_",
-       "thrd_join", "std::condition_variable", "std::thread::join",
-       "std::__atomic_futex_unsigned_base", "std::sys::sync::condvar", "std::thread::park",
-       "gomp_barrier_wait", "gomp_team_barrier_wait"});
+  return starts_with_any(bare(function.name), {"pthread_cond_",
+                                               "pthread_join",
+                                               "pthread_clockjoin",
+                                               "pthread_timedjoin",
+                                               "pthread_barrier_wait",
+                                               "sem_wait",
+                                               "sem_timedwait",
+                                               "sem_clockwait",
+                                               "new_sem_wait",
+                                               "cnd_",
+                                               "thrd_join",
+                                               "std::condition_variable",
+                                               "std::thread::join",
+                                               "std::__atomic_futex_unsigned_base",
+                                               "std::sys::sync::condvar",
+                                               "std::thread::park",
+                                               "std::thread::thread::Thread>::park",
+                                               "std::sys::sync::thread_parking",
+                                               "gomp_barrier_wait",
+                                               "gomp_team_barrier_wait"});
 }
 
 // Calls `stop` with each site of the stack, the innermost first, and the callers above it.
@@ -82,8 +96,8 @@ bool is_waiting_machinery(const Function& function) {
   // its return type, and its mangled name doesn't.
   return starts_with_any(function.mangled,
                          {"_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx", "_ZN3std"}) ||
-         function.name.starts_with("std::") ||
-         starts_with_any(without_underscores(function.name),
+         bare(function.name).starts_with("std::") ||
+         starts_with_any(bare(function.name),
                          {"gthread_", "pthread_", "lll_", "futex_abstimed_", "libc_"});
 }
 

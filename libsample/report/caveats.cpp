@@ -51,7 +51,7 @@ std::string describe_loss(const EventTotals& event, LossCause cause, const Loss&
       return fmt::format(
           "{} of the command's CPU time could not be sampled, in the kernel or in very short "
           "processes; "
-          "`sudo operf` sees all of it",
+          "`sudo operf` sees all of it, unless given --per-task or --off-cpu",
           time);
   }
   return {};
@@ -84,7 +84,13 @@ std::string_view cause_and_cure(StackEnding ending) {
 }
 
 void add_cut_stacks(const Profile& profile, std::vector<std::string>& lines) {
-  const auto endings = profile.stack_endings(0);
+  std::map<StackEnding, std::uint64_t> endings;
+  for (const Entry& entry : profile.entries) {
+    // A count of waits says little.
+    if (entry.event == 0 && entry.callers != nullptr)
+      endings[entry.callers->ending] +=
+          profile.events.front().is_timed ? entry.cost.weight : entry.cost.samples;
+  }
   std::uint64_t all = 0;
   for (const auto& [ending, samples] : endings) all += samples;
   for (const auto& [ending, samples] : endings) {

@@ -161,7 +161,6 @@ OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail
   }
   Words lines;
   for (const Profile* side : {&old_side, &new_side}) {
-    require_stacks(*side, detail);
     for (const std::string& line : caveats(*side, wanted))
       lines.push_back((side == &old_side ? "old: " : "new: ") + line);
   }
@@ -171,6 +170,11 @@ OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail
   // The old build's sources are expected to have changed, and their lines have been matched.
   sources.forgive_all_but(opened.comparison.new_side());
   return opened;
+}
+
+void require_stacks(const Comparison& comparison, Detail detail) {
+  require_stacks(comparison.old_side(), detail);
+  require_stacks(comparison.new_side(), detail);
 }
 
 void GrowthLimit::check(const Change& change, const ComparedEvent& event, const EventRow& row,

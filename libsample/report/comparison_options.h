@@ -25,6 +25,9 @@ struct OpenedComparison {
 OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail, Names names,
                                  Names wanted, SourceFiles& sources);
 
+// Throws if stacks are wanted and a side has none.
+void require_stacks(const Comparison& comparison, Detail detail);
+
 // For --fail-above. It says what has grown by more than noise and the limit.
 class GrowthLimit {
  public:

@@ -95,7 +95,8 @@ std::string without_signature(std::string_view name) {
     } else if (rest.front() == '(' || rest.front() == ')') {
       depth += rest.front() == '(' ? 1 : -1;
     } else if (depth == 0 && i > 0 && outline[i - 1] == ')' &&
-               (rest.starts_with(" const") || rest.starts_with(" &"))) {
+               (rest.starts_with(" const") || rest.starts_with(" volatile") ||
+                rest.starts_with(" &") || rest.starts_with(" ["))) {
       i += std::min(rest.find(':'), rest.size()) - 1;
     } else if (depth == 0 && rest.front() == ' ' && result.find("operator") == std::string::npos &&
                name.find("thunk to ") == std::string_view::npos) {

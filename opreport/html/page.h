@@ -16,6 +16,7 @@ struct PageSubject {
   const Profile& profile;  // of a comparison, the joined one
   SourceFiles& sources;
   bool with_source;
+  std::string command_line;  // which says what was selected
   std::vector<std::string> caveats;
   const Comparison* comparison = nullptr;
   const ComparisonRequest* request = nullptr;

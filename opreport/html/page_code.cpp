@@ -76,11 +76,13 @@ Profile choose_code(const PageSubject& subject, PageCalls& calls,
   return chosen;
 }
 
-SourceLine line_in_own_file(const InlineChain& chain) {
-  const auto own = std::ranges::find_if(chain, [&](const SourceFrame& frame) {
-    return frame.position.file == chain.back().position.file;
-  });
-  return own == chain.end() ? SourceLine{} : own->position;
+std::string lines_in_own_file(const InlineChain& chain, const CodeImage* image, PageCalls& calls) {
+  std::vector<std::string> lines;
+  for (const SourceFrame& frame : chain) {
+    if (frame.position.is_known() && frame.position.file == chain.back().position.file)
+      lines.push_back(std::to_string(calls.line_index(frame.position, image)));
+  }
+  return join(lines, " ");
 }
 
 std::vector<Fields> instruction_fields(const Profile& chosen, PageCalls& calls) {
@@ -94,8 +96,7 @@ std::vector<Fields> instruction_fields(const Profile& chosen, PageCalls& calls) 
       fields.add("function", std::uint64_t{calls.function_index(piece.function)});
       fields.add("address", fmt::format("{:x}", raw(instruction.address)));
       fields.add("text", printable_line(instruction.text.substr(0, kLongestLine)));
-      fields.add("line", std::uint64_t{calls.line_index(line_in_own_file(instruction.source),
-                                                        piece.function->image)});
+      fields.add("lines", lines_in_own_file(instruction.source, piece.function->image, calls));
     }
   }
   for (PagePlace& place : calls.places()) {
@@ -109,7 +110,26 @@ std::vector<Fields> instruction_fields(const Profile& chosen, PageCalls& calls) 
   return list;
 }
 
+// Overloads keep their parameters.
+std::vector<std::string> short_names(const PageCalls& calls) {
+  std::vector<std::string> names;
+  absl::flat_hash_map<std::pair<const CodeImage*, std::string>, std::set<std::string>> overloads;
+  for (PageIndex index = 0; index < calls.functions().size(); ++index) {
+    const Function& function = *calls.functions()[index];
+    names.push_back(calls.is_group(index) ? function.name : short_label(function));
+    if (!function.is_inlined)
+      overloads[{function.image, names.back()}].insert(without_template_arguments(function.name));
+  }
+  for (PageIndex index = 0; index < names.size(); ++index) {
+    const Function& function = *calls.functions()[index];
+    if (!function.is_inlined && overloads[{function.image, names[index]}].size() > 1)
+      names[index] = without_template_arguments(frame_label(function));
+  }
+  return names;
+}
+
 std::vector<Fields> function_fields(PageCalls& calls) {
+  const std::vector<std::string> names = short_names(calls);
   std::vector<Fields> list;
   for (PageIndex index = 0; index < calls.functions().size(); ++index) {
     const Function& function = *calls.functions()[index];
@@ -117,7 +137,7 @@ std::vector<Fields> function_fields(PageCalls& calls) {
     const bool is_code = !is_group && !is_stand_in(function);
     Fields& fields = list.emplace_back();
     fields.add("name", is_group ? function.name : frame_label(function));
-    fields.add("short", is_group ? function.name : short_label(function));
+    fields.add("short", names[index]);
     fields.add("image", is_code ? image_label(*function.image, false) : "");
     fields.add("kind", std::string(kind_of(is_group ? nullptr : &function)));
     fields.add("line", std::uint64_t{calls.line_index(function.declared, function.image)});

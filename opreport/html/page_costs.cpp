@@ -40,7 +40,8 @@ ThreadIndices choose_threads(const PageSubject& subject, PageCosts& costs) {
                                     ? Identity{{}, {}, task.thread_name, task.process_name}
                                     : Identity{task.pid, task.tid, "", ""};
       known->second = intern_row(by_identity, identity, threads, {0, &task});
-      threads[known->second].second = &task;
+      const Task*& latest = threads[known->second].second;
+      if (task.row > latest->row) latest = &task;
     }
     // Threads that only sleep are the first to lose their own tracks.
     const bool is_idle = entry.state > ThreadState::kDisk;

@@ -46,6 +46,7 @@ std::vector<Fields> fact_fields(const PageSubject& subject) {
                                       : "") +
                       totals);
   }
+  add("This page", subject.command_line);
   return facts;
 }
 
@@ -163,6 +164,7 @@ void describe_recording(Fields& about, const PageSubject& subject, const PageCos
   about.add("title", printable((subject.comparison != nullptr ? "What changed in " : "") + title));
   about.add("is_comparison", subject.comparison != nullptr);
   about.add("has_stacks", !profile.callers.empty());
+  about.add("sessions", std::max<std::uint64_t>(profile.sessions, 1));
   about.add("cpus", std::max<std::int64_t>(run.cpus, 1));
   about.add("since_ns", costs.time.start.count());
   about.add("until_ns", costs.time.end.count());

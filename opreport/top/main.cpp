@@ -110,7 +110,8 @@ int run(const Arguments& arguments) {
                                   {"symbol", "image", "process", "thread"}))};
   const Scope scope{.time = {},
                     .kernel = arguments.has("kernel") || !arguments.has("user"),
-                    .user = arguments.has("user") || !arguments.has("kernel")};
+                    .user = arguments.has("user") || !arguments.has("kernel"),
+                    .begins_with_waits = arguments.has("off-cpu")};
   SourcePaths sources;
   Naming naming = read_naming(arguments, sources);
   const bool is_interactive = ::isatty(STDOUT_FILENO) != 0 && ::isatty(STDIN_FILENO) != 0 &&

@@ -5,6 +5,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/profile/waits.h"
 #include "libsample/report/report_options.h"
 #include "opreport/top/views.h"
 
@@ -71,7 +72,8 @@ Profile ScreenMaker::load(const Query& query, const Scope& scope) {
       request,
       {.threads = query.subject == Subject::kThreads, .stacks = query.subject >= Subject::kCallers},
       query.subject == Subject::kFunctions ? Names::kFunctions : Names::kNone);
-  keep_one_event(profile, scope.event);
+  keep_one_event(profile,
+                 scope.event + (scope.begins_with_waits ? wait_event(profile).value_or(0) : 0));
   // A function's callers and callees lie in other images too.
   if (!query.image.empty() && query.subject < Subject::kCallers)
     std::erase_if(profile.entries,

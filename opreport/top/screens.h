@@ -33,6 +33,7 @@ struct Scope {
   std::size_t event = 0;  // counted round the session's events
   bool kernel = true;
   bool user = true;
+  bool begins_with_waits = false;
 };
 
 struct ScreenRow {

@@ -20,7 +20,7 @@ export function topDown(tree, node = 0) {
   return {
     func: tree.func[node],
     total: (sums) => sums.total()[node],
-    self: (sums) => sums.leaf()[node],
+    self: (sums) => sums.own()[node],
     hasChildren: () => tree.firstChild[node] !== 0,
     children() {
       const children = [];

@@ -19,7 +19,8 @@
  * @property {number} function
  * @property {string} address
  * @property {string} text
- * @property {number} line the innermost one in its function's own file
+ * @property {string} lines the indices of those that it is inlined at, the innermost first, in its
+ *     function's own file
  *
  * @typedef {object} Track a thread's costs of one event in one state, on one side
  * @property {number} thread
@@ -39,6 +40,7 @@
  * @property {string} title
  * @property {boolean} is_comparison
  * @property {boolean} has_stacks
+ * @property {number} sessions that lie over one another, each from its own start
  * @property {number} cpus
  * @property {number} step_ns of a bucket
  * @property {number} start_ns of the first

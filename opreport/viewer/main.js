@@ -120,7 +120,10 @@ function render(scene, isWhole) {
     }
     if (scrolled > 0) main.scrollTop = scrolled;
   }
-  if (focused && part(focused)) part(focused).focus({preventScroll: true});
+  // The arrow keys go to the view, unless a control is in use.
+  const control = focused && !focused.startsWith('tab-') ? part(focused) : null;
+  const target = control || (isWhole ? main.querySelector('[tabindex="0"]') : null);
+  if (target instanceof HTMLElement) target.focus({preventScroll: true});
 }
 
 /**

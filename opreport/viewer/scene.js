@@ -64,10 +64,10 @@ export class Scene {
    * A step that the back button undoes.
    * @param {Changes} changes
    */
-  go(changes) {
+  go(changes, redraws = true) {
     history.pushState(null, '', this.linkTo(changes));
     this.choices = new URLSearchParams(location.hash.slice(1));
-    this.render(true);
+    this.render(redraws);
   }
 
   /**

@@ -95,8 +95,7 @@ function sourceRows(scene, within, chosen) {
         [now.own, now.inlined, now.total - now.own - now.inlined].map(
             (amount) => costCell(scene, amount));
     const row = make(
-        last > 0 && number > last + 1 ? 'tr.after-gap' : 'tr',
-        {'data-line': line || null, 'data-number': number}, cells,
+        last > 0 && number > last + 1 ? 'tr.after-gap' : 'tr', {'data-lines': line || null}, cells,
         make('td.number', {}, String(number)), make('td.code', {}, texts.get(number) || ''));
     last = number;
     if (!before && now.total > 0)
@@ -122,12 +121,14 @@ function instructionRows(scene, {instructions: costs}, chosen) {
   const own = [...instructions.keys()].filter(
       (index) => instructions[index].function === instructions[hottest].function);
   return abridged(
-             own, (index) => costs.total[index] * (instructions[index].line === chosen ? 1e6 : 1))
+             own,
+             (index) => costs.total[index] *
+                 (instructions[index].lines.split(' ').includes(String(chosen)) ? 1e6 : 1))
       .map((index, i, shown) => {
-        const {address, text, line} = instructions[index];
+        const {address, text, lines} = instructions[index];
         const row = make(
-            i > 0 && index > shown[i - 1] + 1 ? 'tr.after-gap' : 'tr', {'data-line': line || null},
-            costCell(scene, costs.own[index]),
+            i > 0 && index > shown[i - 1] + 1 ? 'tr.after-gap' : 'tr',
+            {'data-lines': lines || null}, costCell(scene, costs.own[index]),
             costCell(scene, costs.total[index] - costs.own[index]), make('td.number', {}, address),
             make('td.code', {}, text));
         if (costs.total[index] > 0)
@@ -145,13 +146,27 @@ function instructionRows(scene, {instructions: costs}, chosen) {
 function pointAt(main, line, unmoved) {
   for (const row of main.querySelectorAll('.linked')) row.classList.remove('linked');
   for (const pane of main.querySelectorAll('.listing')) {
-    const rows = /** @type {HTMLElement[]} */ ([...pane.querySelectorAll(`[data-line="${line}"]`)]);
+    const rows =
+        /** @type {HTMLElement[]} */ ([...pane.querySelectorAll(`[data-lines~="${line}"]`)]);
     for (const row of rows) row.classList.add('linked');
     /** @param {HTMLElement} row */
     const heatOf = (row) => Number(row.style.getPropertyValue('--heat'));
     const hottest = rows.sort((a, b) => heatOf(b) - heatOf(a))[0];
     if (hottest && pane !== unmoved) pane.scrollTop = hottest.offsetTop - pane.clientHeight / 2;
   }
+}
+
+/**
+ * The row that an arrow key leads to from those that are marked.
+ * @param {Element} pane
+ * @param {string} key
+ */
+function rowBeside(pane, key) {
+  const rows = /** @type {HTMLElement[]} */ ([...pane.querySelectorAll('[data-lines]')]);
+  if (key === 'ArrowUp') rows.reverse();
+  const isMarked = rows.map((row) => row.classList.contains('linked'));
+  return key === 'ArrowUp' || key === 'ArrowDown' ? rows[isMarked.lastIndexOf(true) + 1] :
+                                                    undefined;
 }
 
 /**
@@ -210,8 +225,15 @@ export function showSource(scene, main) {
           'tabindex': 0,
           'aria-label': label,
           'click': (event) => {
-            const row = event.target.closest('[data-line]');
-            if (row) choose(Number(row.dataset.line), element);
+            const row = event.target.closest('[data-lines]');
+            if (row) choose(parseInt(row.dataset.lines), element);
+          },
+          'keydown': (event) => {
+            const row = rowBeside(element, event.key);
+            if (!row || event.altKey) return;
+            event.preventDefault();
+            choose(parseInt(row.dataset.lines || ''), element);
+            row.scrollIntoView({block: 'nearest'});
           },
         },
         rows.length > 0 ? table(titles.map((title, i) => make(styles[i], {}, title)), rows) :

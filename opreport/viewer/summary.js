@@ -20,8 +20,8 @@ function tile(title, figure, note, weight = 0) {
 
 /** @param {Scene} scene */
 function tiles(scene) {
-  const {is_comparison, cpus} = scene.about;
-  const elapsed = Math.max(scene.span.until - scene.span.since, 0);
+  const {is_comparison, cpus, sessions} = scene.about;
+  const elapsed = Math.max(scene.span.until - scene.span.since, 0) * sessions;
   const recorded = scene.metrics.filter(({events}) => events.length === 1);
   const all = recorded.map((metric) => {
     const now = scene.sums(metric).all;
@@ -47,7 +47,9 @@ function tiles(scene) {
   return [
     tile(
         'Elapsed', formatAmount(elapsed, 'ns'),
-        scene.get('since') ? 'the selected time' : 'on the clock'),
+        sessions > 1 ? `${sessions} sessions, each as long as the longest` :
+            scene.get('since') ? 'the selected time' :
+                                 'on the clock'),
     ...all
   ];
 }

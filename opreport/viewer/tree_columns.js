@@ -96,25 +96,32 @@ function ratioColumn(scene, {title, above, below, is_percent}, part) {
 }
 
 /**
+ * @param {Sums} sums
+ * @param {'self' | 'total'} part
+ * @returns {TreeColumn}
+ */
+function amountColumn(sums, part) {
+  return {
+    id: `${sums.metric.name}-${part}`,
+    title: `${sums.metric.title}, ${PART_TITLES[part]}`,
+    style: 'amount',
+    rank: (row) => figureOf(row, part, sums),
+    cell: (row) => amountCell(sums, figureOf(row, part, sums)),
+  };
+}
+
+/**
  * @param {Scene} scene
+ * @param {'self' | 'total'} sortedBy
  * @returns {TreeColumn[]}
  */
-export function treeColumns(scene) {
+export function treeColumns(scene, sortedBy) {
   if (scene.about.is_comparison) return comparisonColumns(scene);
   const parts = scene.about.has_stacks || scene.get('inlines') ? PARTS : PARTS.slice(0, 1);
-  const metrics = scene.metrics.filter((metric) => metric.events.length === 1);
-  /** @type {TreeColumn[]} */
-  const amounts =
-      metrics.map((metric) => scene.sums(metric))
-          .flatMap((sums) => parts.map((part) => ({
-                                         id: `${sums.metric.name}-${part}`,
-                                         title: `${sums.metric.title}, ${PART_TITLES[part]}`,
-                                         style: 'amount',
-                                         rank: (row) => figureOf(row, part, sums),
-                                         cell: (row) => amountCell(sums, figureOf(row, part, sums)),
-                                       })));
+  const recorded = scene.metrics.filter((metric) => metric.events.length === 1);
   return [
-    ...amounts,
-    ...scene.about.ratios.flatMap((ratio) => parts.map((part) => ratioColumn(scene, ratio, part)))
+    ...(recorded.includes(scene.metric) ? [] : [amountColumn(scene.sums(), sortedBy)]),
+    ...recorded.flatMap((metric) => parts.map((part) => amountColumn(scene.sums(metric), part))),
+    ...scene.about.ratios.flatMap((ratio) => parts.map((part) => ratioColumn(scene, ratio, part))),
   ];
 }

@@ -42,6 +42,23 @@ function functionRows(scene, shown) {
   });
 }
 
+/** @param {Scene} scene */
+function costliestMatch(scene) {
+  const matches = scene.matcher;
+  const total = scene.sums().functionTotal();
+  return total.reduce(
+      (best, cost, func) =>
+          cost > total[best] && matches(scene.about.functions[func]) ? func : best,
+      0);
+}
+
+/** @param {HTMLElement} row */
+function markRow(row) {
+  for (const other of document.querySelectorAll('tr[aria-selected=true]'))
+    other.setAttribute('aria-selected', 'false');
+  row.setAttribute('aria-selected', 'true');
+}
+
 export class TreeTable {
   /** @param {boolean} isTopDown */
   constructor(isTopDown) {
@@ -57,7 +74,7 @@ export class TreeTable {
    * @param {HTMLElement} main
    */
   show(scene, main) {
-    const columns = treeColumns(scene);
+    const columns = treeColumns(scene, this.isTopDown ? 'total' : 'self');
     const shown = scene.about.is_comparison ?
         scene.sides :
         scene.metrics.filter(({events}) => events.length === 1).map((metric) => scene.sums(metric));
@@ -110,6 +127,7 @@ export class TreeTable {
                     'tr', {}, make('th.first', {}, 'Function'), make('th.image', {}, 'Image'),
                     titles)),
             body)));
+    if (roots.length === 0) main.append(hint('No function matches the search.'));
     const current = fill();
     if (current) current.scrollIntoView({block: 'nearest'});
   }
@@ -121,7 +139,8 @@ export class TreeTable {
    * @param {(rows: TreeRow[]) => TreeRow[]} sorted
    */
   reveal(scene, roots, sorted) {
-    const {selected, tree} = scene;
+    const {tree} = scene;
+    const selected = this.isTopDown && scene.get('search') ? costliestMatch(scene) : scene.selected;
     const subject = `${selected} ${scene.get('inlines')}`;
     if (this.openedFor === subject) return;
     this.openedFor = subject;
@@ -183,9 +202,13 @@ export class TreeTable {
             'aria-level': depth + 1,
             'aria-selected': path === this.cursor,
             'aria-expanded': children.length > 0 || (!isOpen && row.hasChildren()) ? isOpen : null,
-            'focus': () => this.choose(scene, element, path, row.func),
-            'dblclick': () => scene.go({view: 'source'}),
-            'keydown': (event) => walkTable(scene, event, element, setOpen),
+            'click': () => this.choose(scene, path, row.func, true),
+            'keyup': (event) =>
+                event.key.startsWith('Arrow') && this.choose(scene, path, row.func, false),
+            'focus': () => markRow(element),
+            'dblclick': () => scene.go({view: 'source', fn: row.func}),
+            'keydown': (event) =>
+                walkTable(event, element, setOpen, () => scene.go({view: 'source', fn: row.func})),
           },
           name, make('td.image', {}, scene.about.functions[row.func].image),
           layout.columns.map(({cell}) => cell(row)));
@@ -205,27 +228,26 @@ export class TreeTable {
 
   /**
    * @param {Scene} scene
-   * @param {HTMLElement} element
    * @param {string} path
    * @param {number} func
+   * @param {boolean} isStep for the back button, which each arrow key would clutter
    */
-  choose(scene, element, path, func) {
-    for (const other of document.querySelectorAll('tr[aria-selected=true]'))
-      other.setAttribute('aria-selected', 'false');
-    element.setAttribute('aria-selected', 'true');
+  choose(scene, path, func, isStep) {
     this.cursor = path;
     this.openedFor = `${func} ${scene.get('inlines')}`;
-    scene.note({fn: func, line: null});
+    if (func === scene.selected) return;
+    if (isStep) scene.go({fn: func, line: null}, false);
+    if (!isStep) scene.note({fn: func, line: null});
   }
 }
 
 /**
- * @param {Scene} scene
  * @param {KeyboardEvent} event
  * @param {HTMLElement} row
  * @param {(opens: boolean) => void} setOpen
+ * @param {() => void} enter
  */
-function walkTable(scene, event, row, setOpen) {
+function walkTable(event, row, setOpen, enter) {
   const rows = /** @type {HTMLElement[]} */ ([...document.querySelectorAll('tr[aria-level]')]);
   const index = rows.indexOf(row);
   const state = row.getAttribute('aria-expanded');
@@ -240,7 +262,7 @@ function walkTable(scene, event, row, setOpen) {
     ArrowDown: () => moveTo(rows[index + 1]),
     ArrowRight: () => state === 'false' ? setOpen(true) : moveTo(state ? rows[index + 1] : row),
     ArrowLeft: () => state === 'true' ? setOpen(false) : moveTo(parent),
-    Enter: () => scene.go({view: 'source'}),
+    Enter: enter,
   };
   if (!actions[event.key] || event.altKey) return;
   event.preventDefault();

@@ -223,6 +223,18 @@ def test_system_wide_waits_pause_with_the_sampling(lab):
     assert waited(report, symbol="take_lock") == pytest.approx(took["take_lock"], rel=0.05)
 
 
+def test_pool_that_was_idle_before_the_recording_waits_for_no_lock(lab):
+    program = build(lab)
+    process = lab.start(program, "lock", 60_000, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    lab.run("opctl", "--start", "--off-cpu", f"--image={program}")
+    lab.run("opctl", "--shutdown")
+    causes = lab.report("--off-cpu", "--thread=pool", "--group-by=cause").by("cause")
+    assert causes == {"condition": 4}
+    snapshot = lab.run("optop", "--off-cpu", "-p", process.pid, "-n", 1, "-i", "200ms").stdout
+    assert "take_lock" in snapshot
+
+
 def test_guides_program_waits_at_its_lock(lab):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two CPUs")

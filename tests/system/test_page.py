@@ -102,7 +102,6 @@ def test_trees_are_sorted_and_walked_with_the_keyboard(calls, page):
     page.do("keyboard.press", "3")
     (delay,) = calls.report("--children").where(symbol="delay")
     assert figures(page, "tbody tr")["delay"] == [delay["weight"], delay["inclusive_weight"]]
-    page.do("focus", "tbody tr")
     for key in ("ArrowRight", "ArrowDown"):
         page.do("keyboard.press", key)
     assert page.each(".chip span") == ["function_2"]
@@ -185,7 +184,7 @@ def test_recursion_counts_once(lab, page):
     page.open(lab.folder / "profile.html", "view=bottom-up&search=recurse")
     (block,) = lab.report("-c").where(symbol="recurse")
     assert figures(page, "tbody tr") == {"recurse": [block["weight"], block["inclusive_weight"]]}
-    page.do("focus", "tbody tr")
+    page.do("click", "tbody .name")
     page.do("keyboard.press", "5")
     assert card(page, "Callers") == {row["symbol"]: [row["weight"]] for row in block["callers"]}
 
@@ -198,6 +197,7 @@ def test_waits_are_at_the_programs_own_call(lab, page):
     waits = lab.report("-l", "--off-cpu")
     assert tile(page, "Wait time") == waits.event["weight"]
     assert card(page, "Top functions")["take_lock"] == [weight(waits, symbol="take_lock")]
+    assert {"holder", "pool"} <= set(card(page, "Threads"))  # by their last names
     page.do("click", "#metric-wall")
     line = line_of("waits.c", "lock")
     wall = lab.report("--wall", "--lines")
@@ -219,7 +219,8 @@ def test_comparison_has_both_sides_and_the_marks(calls, page):
 def test_ratios_have_columns(lab, page):
     lab.record("-e", "task-clock", lab.build("work", "named.c"))
     lab.change_session(
-        "UPDATE events SET unit = 'events', name = iif(name = 'cpu-clock', 'cycles', 'instructions')"
+        "UPDATE events SET unit = 'events', "
+        "name = iif(name = 'cpu-clock', 'cycles', 'instructions')"
     )
     page.open(write_page(lab), "view=bottom-up")
     ipc = lab.report("-l").where(symbol="work")[0]["ipc"]
@@ -278,3 +279,16 @@ def test_page_without_stacks_or_debug_information_says_what_is_missing(lab, page
         follow(page, f"#tab-{view}")
         assert words in page.each("main")[0]
     assert page.each("#assembly tbody tr")
+
+
+def test_comparison_needs_no_stacks_and_a_calling_line_marks_what_is_inlined_at_it(lab, page):
+    for _ in range(2):
+        lab.record(lab.build("inlined", "inlined.c"))
+    page.open(write_page(lab, "--diff", "--user"), "view=source")
+    page.do("click", "#source tr:has-text('line:outer')")
+    marked = page.each("#assembly .linked", "Number(e.firstChild.dataset.weight)")
+    assert sum(marked) > 0.9 * weight(lab.report("-l"), symbol="outer")
+    page.do("keyboard.press", "ArrowUp")
+    assert page.each("#source .linked .number") == [str(line_of("inlined.c", "middle"))]
+    follow(page, "#tab-summary")
+    assert page.each("dd")[-1].endswith("--diff --user")

@@ -15,6 +15,8 @@ TEST(Demangle, SignatureIsLeftOut) {
            {"(anonymous namespace)::A::f(void (*)(int)) const", "(anonymous namespace)::A::f"},
            {"A::f(int) const::{lambda(char)#1}::operator()(char) const",
             "A::f::{lambda#1}::operator()"},
+           {"V::m() volatile", "V::m"},
+           {"f(int) [clone .cold]", "f"},
            {"operator new(unsigned long)", "operator new"},
            {"std::vector<int>::operator[](unsigned long) &&", "std::vector<>::operator[]"},
            {"non-virtual thunk to A::f()", "non-virtual thunk to A::f"}})
