@@ -60,7 +60,7 @@ def make_session(bench: Bench) -> None:
             )
         for second in range(SECONDS):
             began = start + second * 10**9
-            store.execute("INSERT INTO slices VALUES (NULL, 1, ?, ?)", (began, began + 10**9))
+            store.execute("INSERT INTO slices VALUES (NULL, 1, ?, ?, 0)", (began, began + 10**9))
             for thread in range(1, THREADS + 1):
                 counts = Counter(samples.pop() for _ in range(RATE))
                 store.executemany(

@@ -39,6 +39,7 @@ daemon_libdaemon_a_SOURCES = \
   daemon/tasks.h \
   daemon/unwind/frame_state.cpp daemon/unwind/frame_state.h \
   daemon/unwind/unwinder.cpp daemon/unwind/unwinder.h \
+  daemon/upkeep.cpp daemon/upkeep.h \
   daemon/vdso.cpp daemon/vdso.h \
   daemon/waits/short_waits.cpp daemon/waits/short_waits.h \
   daemon/waits/wait_causes.cpp daemon/waits/wait_causes.h \
@@ -48,3 +49,12 @@ pkglibexec_PROGRAMS = daemon/opsampled
 daemon_opsampled_SOURCES = daemon/main.cpp
 daemon_opsampled_LDADD = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
 dist_man_MANS += man/opsampled.8
+
+unitdir = $(prefix)/lib/systemd/system
+unit_DATA = daemon/opsample.service
+sysusersdir = $(prefix)/lib/sysusers.d
+dist_sysusers_DATA = daemon/opsample.conf
+EXTRA_DIST += daemon/opsample.service.in
+CLEANFILES += daemon/opsample.service
+daemon/opsample.service: daemon/opsample.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's|[@]bindir@|$(bindir)|' $(srcdir)/$@.in > $@

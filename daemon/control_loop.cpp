@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <thread>
+
 #include "libsample/cli/console.h"
 
 namespace opsample {
@@ -58,6 +60,9 @@ void ControlLoop::accept_clients() {
     if (clients_.size() == kMostClients) clients_.erase(clients_.begin() + (launcher_ ? 1 : 0));
     clients_.push_back(std::move(client));
   }
+  // The client stays in the queue, and polling for it again at once would spin.
+  if (errno == EMFILE || errno == ENFILE)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
 }
 
 bool ControlLoop::serve(const std::shared_ptr<Channel>& client) {

@@ -21,6 +21,7 @@ template <class Id>
 struct StoredAs {
   RunId run{};
   Id id{};
+  std::shared_ptr<const Id> life{};  // by which the counter knows that the object is still there
 };
 
 // Tells whether a file is still the one that was seen, with the same contents.

@@ -16,7 +16,8 @@ constexpr std::size_t kMostWaitingCounts = 1 << 20;  // about 64 MB
 constexpr auto kRollUpInterval = 60s;
 
 // `image` is the copier's own copy of the tracked one.
-ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& file) {
+ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& file,
+                    std::uint64_t largest_copy) {
   ImageRow& row = image.row;
   const FileStamp stamp = image.stamp;
   // After a reset, a file that has gone meanwhile is still known by its earlier copy.
@@ -27,7 +28,8 @@ ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& fi
   } else if (file) {
     std::string hash;
     try {
-      hash = keep_image_copy(directory, {file, image.closed_folders, row.kind == ImageKind::kVdso});
+      hash = keep_image_copy(
+          directory, {file, image.closed_folders, row.kind == ImageKind::kVdso, largest_copy});
     } catch (const Error& error) {
       notice(error.what());
       hash = content_hash_of(file);
@@ -53,8 +55,12 @@ void shed_counts(Batch& batch) {
 }
 
 Recorder::Recorder(const SessionDirectory& directory, bool keep_previous,
-                   std::optional<KernelSymbols> kernel_symbols)
-    : directory_(directory), store_(directory), kernel_namer_(std::move(kernel_symbols)) {
+                   std::optional<KernelSymbols> kernel_symbols, StoreLimits limits)
+    : directory_(directory),
+      store_(directory),
+      largest_copy_(limits.size == 0 ? kLargestImageCopy : limits.size / 4),
+      upkeep_(directory, store_, limits),
+      kernel_namer_(std::move(kernel_symbols)) {
   if (keep_previous) {
     const bool has_samples = store_.has_samples();
     if (has_samples) {
@@ -83,7 +89,7 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
               .copied = image->copied};
     image->copied = copier_.post([this, own = std::move(own), file = std::move(file)]() mutable {
       const Fd source = std::move(file);  // closed here, however long the result is kept
-      return copy_image(directory_, std::move(own), source);
+      return copy_image(directory_, std::move(own), source, largest_copy_);
     });
     writer_.post([this, copy = image->copied] { copies_.push_back(copy); });
   } else if (image->jit_map) {
@@ -102,14 +108,19 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
   }
 }
 
-void Recorder::commit(Batch batch) {
-  const auto job = [this](Outcome&) {
+void Recorder::commit(SampleCounter& counter) {
+  // The slice that was open when these were forgotten is in this batch.
+  std::shared_ptr<UnusedRows> unused = std::exchange(forgotten_, upkeep_.take_unused());
+  if (forgotten_) counter.forget(*forgotten_);
+  auto job = [this, unused = std::move(unused), living = counter.living()](Outcome&) {
     write(false);
+    if (unused) upkeep_.remove(std::move(*unused));
+    upkeep_.run(living, wall_now());
     if (monotonic_now() - rolled_up_ < kRollUpInterval) return;
     rolled_up_ = monotonic_now();
     store_.roll_up();
   };
-  post(std::move(batch), job, [this](const Outcome& outcome) {
+  post(counter.take_batch(), std::move(job), [this](const Outcome& outcome) {
     if (outcome.error != last_failure_) {
       notice(outcome.error.empty() ? "the session can be written again" : outcome.error);
     }
@@ -144,7 +155,7 @@ void Recorder::restart(Batch batch, std::optional<std::string> save_as, Done don
     wait.wait();
     std::set<std::string> hashes;
     for (const auto& copy : in_use) hashes.insert(copy.get().identity.content_hash);
-    prune_image_copies(directory_, std::move(hashes));
+    prune_image_copies(directory_, hashes);
   });
   post(std::move(batch), job, std::move(done));
   writer_.post([emptied = std::move(emptied)]() mutable { emptied.set_value(); });
@@ -179,6 +190,7 @@ void Recorder::write(bool completely) {
   Batch batch = std::exchange(arrived_, {});
   kernel_namer_.name_frames(batch);
   jit_namer_.name_frames(batch, completely, finished_images_);
+  const std::size_t copying = copies_.size();
   std::erase_if(copies_, [&](const std::shared_future<ImageRow>& copy) {
     if (!completely && copy.wait_for(0s) != std::future_status::ready) return false;
     batch.images.push_back(copy.get());
@@ -191,12 +203,15 @@ void Recorder::write(bool completely) {
   if (unwritten_.counts.size() > kMostWaitingCounts && !last_failure_.empty()) {
     shed_counts(unwritten_);
   }
+  upkeep_.check_room();
   store_.write(unwritten_);  // if it throws, the rows wait for the next try
   unwritten_ = {};
+  if (copies_.size() < copying) upkeep_.limit_copies();
 }
 
 void Recorder::reset() {
   store_.reset();
+  upkeep_.start_over();
   arrived_ = {};
   unwritten_ = {};
   copies_.clear();

@@ -10,6 +10,7 @@
 #include "daemon/jit_namer.h"
 #include "daemon/kernel_namer.h"
 #include "daemon/sample_counter.h"
+#include "daemon/upkeep.h"
 #include "libsample/base/worker.h"
 #include "libsample/store/session_writer.h"
 
@@ -28,14 +29,15 @@ class Recorder {
 
   // `keep_previous` first moves what is stored to the session `previous`.
   Recorder(const SessionDirectory& directory, bool keep_previous,
-           std::optional<KernelSymbols> kernel_symbols);
+           std::optional<KernelSymbols> kernel_symbols, StoreLimits limits = {});
 
   // These two are for setting up, before the first commit.
   const KernelSymbols* kernel_symbols_before_start() const { return kernel_namer_.symbols(); }
   // A counter whose ids follow the stored ones, and whose sampled images are preserved.
   SampleCounter make_counter(RunDescription description, ImageFiles& files);
 
-  void commit(Batch batch);
+  // Also keeps the session within its limits. Call it only when a slice has ended since the last.
+  void commit(SampleCounter& counter);
   // As commit, and also waits for the images' copies.
   void flush(Batch batch, bool roll_up, Done done);
   // Empties the session. With a name, it first saves the session, `batch` included.
@@ -56,9 +58,12 @@ class Recorder {
 
   const SessionDirectory& directory_;
   SessionWriter store_;
+  std::uint64_t largest_copy_;
+  Upkeep upkeep_;
   std::atomic<std::size_t> queued_counts_ = 0;
 
   // The calling thread's own.
+  std::shared_ptr<UnusedRows> forgotten_;
   std::vector<std::weak_ptr<Image>> copied_images_;
   std::vector<std::pair<ImageId, std::weak_ptr<Image>>> generated_code_;
 

@@ -20,7 +20,7 @@ SampleCounter::SampleCounter(RunDescription description, LastIds last_ids, NewIm
 void SampleCounter::begin_run() {
   RunRow& run = description_.run;
   run.id = next_id(last_.run);
-  run.started = {};
+  run.started = run.ended = {};
   run.sampled = {};
   for (EventRow& event : description_.events) {
     event.id = next_id(last_.event);
@@ -81,8 +81,9 @@ void SampleCounter::add(const Counted& counted) {
 
 void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling) {
   RunRow& run = description_.run;
-  if (run.started == WallTime{}) run.started = start;
-  run.ended = end;
+  // The wall clock may be set back.
+  run.started = run.started == WallTime{} ? start : std::min(run.started, start);
+  run.ended = std::max(run.ended, end);
   if (was_sampling) run.sampled += end - start;
   batch_.runs = {run};
   batch_.events = description_.events;
@@ -99,8 +100,31 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   }
   counts_.erase(counts_.begin(), counts_.end());  // unlike clear(), this keeps the table
   losses_.clear();
+  std::apply(
+      [](auto&... lives) {
+        (std::erase_if(lives, [](const auto& life) { return life.expired(); }), ...);
+      },
+      lives_);
   if (frames_.size() > kMostInterned) frames_.clear();
   if (stacks_.size() > kMostInterned) stacks_.clear();
+}
+
+LivingRows SampleCounter::living() {
+  LivingRows living;
+  const auto collect = [this]<class Id>(std::set<Id>& ids) {
+    for (const auto& life : std::get<Lives<Id>>(lives_)) {
+      if (const auto id = life.lock()) ids.insert(ids.end(), *id);
+    }
+  };
+  collect(living.threads);
+  collect(living.processes);
+  collect(living.images);
+  return living;
+}
+
+void SampleCounter::forget(const UnusedRows& unused) {
+  absl::erase_if(frames_, [&](const auto& frame) { return unused.frames.contains(frame.second); });
+  absl::erase_if(stacks_, [&](const auto& stack) { return unused.stacks.contains(stack.second); });
 }
 
 Status SampleCounter::status() const {

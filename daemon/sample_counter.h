@@ -9,6 +9,7 @@
 
 #include "daemon/tasks.h"
 #include "libsample/control/messages.h"
+#include "libsample/store/unused_rows.h"
 
 namespace opsample {
 
@@ -50,6 +51,10 @@ class SampleCounter {
   void close_slice(WallTime start, WallTime end, bool was_sampling);
   // The rows that are complete. The counts of the open slice are not among them.
   Batch take_batch() { return std::exchange(batch_, {}); }
+  LivingRows living();
+  // What is sampled there again gets new rows.
+  void forget(const UnusedRows& unused);
+
   // From here on, no row refers to an earlier one: the store is about to be emptied.
   void begin_run();
 
@@ -63,8 +68,12 @@ class SampleCounter {
     return stored.run == description_.run.id;
   }
   template <class Id>
+  using Lives = std::vector<std::weak_ptr<const Id>>;
+  template <class Id>
   Id store(StoredAs<Id>& stored, Id& last) {
-    stored = {description_.run.id, next_id(last)};
+    const Id id = next_id(last);
+    stored = {description_.run.id, id, std::make_shared<const Id>(id)};
+    std::get<Lives<Id>>(lives_).push_back(stored.life);
     return stored.id;
   }
 
@@ -79,6 +88,7 @@ class SampleCounter {
   NewImage on_new_image_;
   RunTotals totals_;
   Batch batch_;
+  std::tuple<Lives<ThreadId>, Lives<ProcessId>, Lives<ImageId>> lives_;
   absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
   // By parent and place. A root has no parent and no image, and its ending for an offset.
   absl::flat_hash_map<std::tuple<StackId, ImageId, FileOffset>, StackId> stacks_;

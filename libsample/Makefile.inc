@@ -37,16 +37,20 @@ libsample_libcore_a_SOURCES = \
   libsample/events/ratios.h \
   libsample/events/tracepoints.cpp libsample/events/tracepoints.h \
   libsample/events/vendor_events.cpp libsample/events/vendor_events.h \
+  libsample/store/ageing.cpp libsample/store/ageing.h \
   libsample/store/format.cpp libsample/store/format.h \
   libsample/store/image_copies.cpp libsample/store/image_copies.h \
+  libsample/store/insert.h \
   libsample/store/readers.cpp libsample/store/readers.h \
   libsample/store/rows.cpp libsample/store/rows.h \
   libsample/store/session_directory.cpp libsample/store/session_directory.h \
   libsample/store/session_paths.cpp libsample/store/session_paths.h \
   libsample/store/session_reader.cpp libsample/store/session_reader.h \
   libsample/store/session_writer.cpp libsample/store/session_writer.h \
+  libsample/store/slice_merger.cpp libsample/store/slice_merger.h \
   libsample/store/sqlite.cpp libsample/store/sqlite.h \
-  libsample/store/tables.h
+  libsample/store/tables.h \
+  libsample/store/unused_rows.cpp libsample/store/unused_rows.h
 CORE_LIBS = libsample/libcore.a $(BOOST_OPTIONS_LIBS) $(BOOST_SERIALIZATION_LIBS) $(SQLITE_LIBS) \
   $(DW_LIBS) $(ELF_LIBS) $(NETTLE_LIBS) $(ACL_LIBS) $(ABSL_LIBS) $(FMT_LIBS)
 

@@ -37,6 +37,10 @@ std::string settings_lines(const Settings& settings, const std::vector<EventStat
   text += fmt::format("Call-graph depth: {}\n", settings.callgraph);
   text +=
       fmt::format("Frequency: {} Hz\nTarget: {}\n", settings.frequency, describe_target(settings));
+  text += fmt::format("Size limit: {}\n",
+                      settings.max_size == 0 ? "none" : format_size(settings.max_size));
+  if (settings.keep.count() > 0)
+    text += fmt::format("Samples kept for: {}\n", format_duration(settings.keep));
   if (settings.off_cpu) text += "Off-CPU time: recorded\n";
   if (!settings.group.empty()) text += fmt::format("Shared with group: {}\n", settings.group);
   return text;

@@ -45,6 +45,9 @@ std::vector<Option> common_recording_options() {
       {"off-cpu", 0, "[no]", "also record where threads wait, and for how long"},
       {"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
       {"ring-size", 0, "SIZE", "the kernel's buffer for each CPU and event, such as 4M"},
+      {"max-size", 0, "SIZE",
+       "of the session with its copies of images; old detail is merged to fit (1G, or 'none')"},
+      {"keep", 0, "TIME", "drop the samples that are older than this, such as 7d ('all')"},
       {"group", 0, "GROUP", "let this group read the session"},
   };
 }

@@ -10,6 +10,7 @@ tests_unit_tests_SOURCES = \
   tests/unit/daemon/pipeline_test.cpp \
   tests/unit/daemon/ring_test.cpp \
   tests/unit/daemon/unwind_test.cpp \
+  tests/unit/daemon/upkeep_test.cpp \
   tests/unit/daemon/waits_test.cpp \
   tests/unit/libsample/base_test.cpp \
   tests/unit/libsample/cli_test.cpp \

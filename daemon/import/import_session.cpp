@@ -56,7 +56,7 @@ class Importer {
         pipeline_.held_records() >= next_forced_round_) {
       if (pipeline_.advance(std::exchange(end_of_last_round_, latest_))) {
         recorder_.wait();  // a file, unlike a ring, can wait for the disk
-        recorder_.commit(pipeline_.counter().take_batch());
+        recorder_.commit(pipeline_.counter());
       }
       next_forced_round_ = pipeline_.held_records() + kMostHeldRecords;
     }

@@ -59,7 +59,8 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
     : directory_(directory),
       settings_(launch.settings),
       source_(settings, launch),
-      recorder_(directory, launch.keep_previous, symbols_for(source_.plan())),
+      recorder_(directory, launch.keep_previous, symbols_for(source_.plan()),
+                {settings.max_size, settings.keep}),
       pipeline_(rules_for(source_.plan(), recorder_.kernel_symbols_before_start()),
                 recorder_.make_counter(describe_run(source_.plan(), launch), source_.files()),
                 Unwinder(this_machine(), settings.callgraph, source_.files()), settings.images,
@@ -91,7 +92,7 @@ void LiveSession::drain() {
 
   pipeline_.set_wall_offset(wall_now().time_since_epoch() - monotonic_now().time_since_epoch());
   if (source_.drain(pipeline_, now - kHoldBack) && sampling_) {
-    recorder_.commit(pipeline_.counter().take_batch());
+    recorder_.commit(pipeline_.counter());
   }
 }
 

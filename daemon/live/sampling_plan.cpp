@@ -1,6 +1,8 @@
 #include "daemon/live/sampling_plan.h"
 
+#include <linux/capability.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -152,6 +154,24 @@ void fit_waits(SamplingPlan& plan, WaitPlan& waits) {
   }
 }
 
+// For a service that samples the whole system in place of root. The kernel's names have their own
+// notice.
+void note_missing_capabilities(SamplingPlan& plan) {
+  constexpr auto kNeeded = std::to_array<std::tuple<int, std::string_view, std::string_view>>(
+      {{CAP_SYS_PTRACE, "CAP_SYS_PTRACE",
+        "other users' processes that were running already, and code in containers"},
+       {CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "files that this user may not read"},
+       {CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE",
+        "libraries that have been deleted or replaced"}});
+  const std::string status = read_kernel_file("/proc/self/status");
+  const auto held = parse_integer<std::uint64_t>(field_of(status, "CapEff"), 16).value_or(0);
+  for (const auto& [number, name, loss] : kNeeded) {
+    const bool is_implied = number == CAP_CHECKPOINT_RESTORE && (held >> CAP_SYS_ADMIN & 1) != 0;
+    if ((held >> number & 1) == 0 && !is_implied && ::geteuid() != 0)
+      plan.notices.push_back(fmt::format("without {} there are no names for {}", name, loss));
+  }
+}
+
 // The kernel stamps records with its own clock, whatever the reader's time namespace says.
 void check_clock() {
   const std::string offsets = read_kernel_file("/proc/self/timens_offsets");
@@ -192,6 +212,7 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   fit_frequency(plan, settings.frequency, restrictions);
   fit_stacks(plan, settings, restrictions);
   if (plan.waits) fit_waits(plan, *plan.waits);
+  if (plan.is_system_wide()) note_missing_capabilities(plan);
   plan.options.inherit = !plan.per_cpu;
   plan.options.enable_on_exec = !plan.per_cpu && plan.command;
   plan.options.features = probe_features(plan.sampled_cpus.front());

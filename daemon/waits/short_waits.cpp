@@ -1,16 +1,17 @@
 #include "daemon/waits/short_waits.h"
 
+#include <cmath>
+
 namespace opsample {
 namespace {
 
 // Takes the share `part / whole` out of `rest`; the last part takes all that is left.
 std::uint64_t take_share(std::uint64_t& rest, std::uint64_t part, std::uint64_t& whole) {
   const std::uint64_t share =
-      part >= whole
-          ? rest
-          : static_cast<std::uint64_t>(static_cast<double>(rest) * static_cast<double>(part) /
-                                           static_cast<double>(whole) +
-                                       0.5);
+      part >= whole ? rest
+                    : static_cast<std::uint64_t>(
+                          std::llround(static_cast<double>(rest) * static_cast<double>(part) /
+                                       static_cast<double>(whole)));
   rest -= share;
   whole -= part;
   return share;

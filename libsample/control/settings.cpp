@@ -60,6 +60,24 @@ void set_ring_size(Settings& settings, Value value) {
   if (settings.ring_size > 1 << 30) throw UsageError("--ring-size is at most 1G, not '{}'", value);
 }
 
+void set_max_size(Settings& settings, Value value) {
+  constexpr std::uint64_t kLeast = 16 << 20;
+  settings.max_size =
+      is_word(value, "none") || is_word(value, "0") ? 0 : parse_size(value, "--max-size");
+  if (settings.max_size != 0 && settings.max_size < kLeast)
+    throw UsageError("--max-size is at least 16M, or 'none'; not '{}'", value);
+}
+
+void set_keep(Settings& settings, Value value) {
+  settings.keep = is_word(value, "all") ? Nanoseconds{} : parse_duration(value, "--keep");
+  // A bare number would be seconds, and erase what was meant to be days.
+  if (parse_integer<std::uint64_t>(trim(value)) ||
+      (!is_word(value, "all") && settings.keep < std::chrono::seconds(1)))
+    throw UsageError(
+        "--keep takes a second or more, with its unit, such as 12h or 7d; or 'all'. Not '{}'",
+        value);
+}
+
 void set_callgraph(Settings& settings, Value value) {
   settings.callgraph =
       value.empty()
@@ -139,6 +157,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"off-cpu", set_off_cpu,
      [](const Settings& s) { return std::string(s.off_cpu ? "yes" : "no"); }},
     {"ring-size", set_ring_size, [](const Settings& s) { return std::to_string(s.ring_size); }},
+    {"max-size", set_max_size, [](const Settings& s) { return std::to_string(s.max_size); }},
+    {"keep", set_keep, [](const Settings& s) { return format_offset(s.keep); }},
     {"separate", set_separate, [](const Settings& s) { return join_list(s.separate); }},
     {"group", [](Settings& s, Value v) { s.group = is_word(v, "none") ? "" : v; },
      [](const Settings& s) { return s.group; }},

@@ -31,7 +31,9 @@ struct Settings {
   bool unwinds_by_rules = true;
   std::uint32_t stack_size = kDefaultStackCopy;
   bool off_cpu = false;
-  std::uint64_t ring_size = 0;  // in bytes; 0 sizes it by the rate
+  std::uint64_t ring_size = 0;       // in bytes; 0 sizes it by the rate
+  std::uint64_t max_size = 1 << 30;  // of the session and its copies of images; 0 for no limit
+  Nanoseconds keep{};                // 0 for ever
   std::vector<std::string> separate;
   std::string group;
 

@@ -17,7 +17,10 @@ void ImageCatalog::begin_session(const SessionReader& session, const std::string
   std::map<ImageId, std::vector<SymbolRow>> symbols;
   for (SymbolRow& symbol : session.rows<SymbolRow>())
     symbols[symbol.image].push_back(std::move(symbol));
-  for (auto& [id, names] : symbols) stored(id).names.emplace(std::move(names));
+  for (auto& [id, names] : symbols) {
+    if (stored_.contains(id))
+      stored(id).names.emplace(std::move(names));  // ageing may have removed it
+  }
 }
 
 CodeImage* ImageCatalog::join(const ImageRow& row, const std::string& folder) {

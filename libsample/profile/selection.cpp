@@ -87,11 +87,9 @@ Images match_file(Profile& profile, const std::string& path, bool any_build) {
   std::size_t other_builds = 0;
   for (const CodeImage* image : at_path) {
     if (std::ranges::count(same, image) > 0) continue;
-    if (any_build) {
-      same.push_back(image);
-    } else if (image->row.identity.is_known()) {
+    if (image->row.identity.is_known() && !any_build) {
       ++other_builds;
-    } else if (!same.empty()) {
+    } else if (any_build || !same.empty()) {
       same.push_back(image);  // it may be this build, and its rows say that they have no names
     }
   }

@@ -7,6 +7,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/base/error.h"
+#include "libsample/base/units.h"
 #include "libsample/store/session_reader.h"
 
 namespace opsample {
@@ -30,7 +31,10 @@ class Lookup {
       : session_(session), path_(path), find_(session.finder<Row>()) {}
 
   void fetch_all() {
-    for (Row& row : session_.rows<Row>()) items_.try_emplace(row.id, Item{std::move(row)});
+    for (Row& row : session_.rows<Row>()) {
+      const auto id = row.id;
+      items_.try_emplace(id, Item{std::move(row)});
+    }
   }
   bool is_empty() const { return items_.empty(); }
 
@@ -100,13 +104,15 @@ class SessionLoader {
     ChosenSlices chosen{{}, recording};
     if (!selection_.time.is_whole()) {
       chosen = choose_slices(session_.rows<SliceRow>(), selection_.time, recording);
-    } else if (detail_.times) {
+    } else if (detail_.times || detail_.cpus || detail_.threads || !selection_.pids.empty()) {
       chosen.slices = session_.rows<SliceRow>();
     }
+    note_ageing(chosen.slices, recording.start);
     const WallTime origin = recording.start;
     for (const SliceRow& slice : chosen.slices) {
       slices_[slice.id] = static_cast<std::uint32_t>(profile_.slices.size());
-      if (detail_.times) profile_.slices.push_back({slice.started - origin, slice.ended - origin});
+      if (detail_.times && slice.detail != SliceDetail::kDropped)
+        profile_.slices.push_back({slice.started - origin, slice.ended - origin});
     }
     profile_.recorded = std::max(profile_.recorded, recording.length());
     Interval& time = profile_.time;
@@ -117,6 +123,23 @@ class SessionLoader {
     const Interval own{chosen.span.start - origin, chosen.span.end - origin};
     time = is_first ? own : Interval{std::min(time.start, own.start), std::max(time.end, own.end)};
     return true;
+  }
+
+  void note_ageing(const std::vector<SliceRow>& slices, WallTime origin) {
+    const auto note = [&](SliceDetail lost, std::string_view what) {
+      const auto last =
+          std::ranges::find_if(slices.rbegin(), slices.rend(), [&](const SliceRow& slice) {
+            return slice.detail >= lost && slice.detail != SliceDetail::kDropped;
+          });
+      if (last == slices.rend()) return;
+      profile_.notices.push_back(
+          fmt::format("to fit --max-size, up to {} {}; --since={} leaves that time out",
+                      format_local_time(last->ended), what, format_offset(last->ended - origin)));
+    };
+    if (detail_.cpus) note(SliceDetail::kWithoutCpus, "samples have no CPU");
+    if (detail_.threads || !selection_.pids.empty())
+      note(SliceDetail::kWithoutExitedThreads,
+           "each application's exited threads are one, called [exited]");
   }
 
   void load_events(bool is_reached) {
@@ -255,7 +278,7 @@ class SessionLoader {
     std::vector<StackId> unmade;
     while (stack != StackId{} && parent == nullptr) {
       const auto& [row, made] = stacks_[stack];
-      if (row.parent >= stack) reject_damaged(path_);
+      if (row.parent != StackId{} && row.parent >= stack) reject_damaged(path_);
       if (!made) unmade.push_back(std::exchange(stack, row.parent));
       parent = made.value_or(nullptr);
     }

@@ -47,6 +47,8 @@ std::string describe_loss(const EventTotals& event, LossCause cause, const Loss&
           "no image{}; give the daemon more CPU time",
           time,
           loss.samples == 0 ? "" : ", and " + samples + " may have been the command's or not");
+    case LossCause::kExpired:
+      return fmt::format("the oldest {} were dropped for --keep or --max-size", samples);
     case LossCause::kUnsampled:
       return fmt::format(
           "{} of the command's CPU time could not be sampled, in the kernel or in very short "
@@ -78,6 +80,9 @@ std::string_view cause_and_cure(StackEnding ending) {
              "with -fstack-clash-protection";
     case StackEnding::kFramePointer:
       return "they reach code without frame pointers; record with `operf -g`, which needs none";
+    case StackEnding::kAged:
+      return "they are old, and their callers were given up for --max-size; select a later time "
+             "with --since";
     case StackEnding::kWhole: break;
   }
   return {};

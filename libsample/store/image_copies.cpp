@@ -6,7 +6,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
+#include <numeric>
 #include <set>
 
 #include "libsample/base/error.h"
@@ -43,15 +46,37 @@ std::string make_copy(const SessionDirectory& directory, const Fd& source) {
   }
 }
 
-bool has_copy_of_size(const SessionDirectory& directory, off_t size) {
+std::map<std::string, std::uint64_t> sizes_of_copies(const SessionDirectory& directory) {
+  std::map<std::string, std::uint64_t> sizes;
   for (const std::string& name : list_directory(directory.pinned_path(kImagesFolder))) {
     struct stat status {};
-    if (::lstat(directory.pinned_path(copy_name(name)).c_str(), &status) == 0 &&
-        status.st_size == size) {
-      return true;
-    }
+    if (is_content_hash(name) &&
+        ::lstat(directory.pinned_path(copy_name(name)).c_str(), &status) == 0)
+      sizes[name] = static_cast<std::uint64_t>(status.st_size);
   }
-  return false;
+  return sizes;
+}
+
+bool has_copy_of_size(const SessionDirectory& directory, off_t size) {
+  return std::ranges::any_of(sizes_of_copies(directory), [&](const auto& copy) {
+    return copy.second == static_cast<std::uint64_t>(size);
+  });
+}
+
+// Takes out those that a session needs. False if one can't be read, and may need any of them.
+bool spare_needed(const SessionDirectory& directory, std::map<std::string, std::uint64_t>& copies,
+                  std::string_view but = {}) {
+  try {
+    for (const std::string& name : list_sessions(directory.pinned_path(""))) {
+      if (name == but) continue;
+      for (const ImageRow& image :
+           SessionReader(directory.pinned_path(session_file_name(name))).rows<ImageRow>())
+        copies.erase(image.identity.content_hash);
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -79,7 +104,8 @@ std::string keep_image_copy(const SessionDirectory& directory, const ImageSource
     return !image.is_public && !may_read(reader, source, image.closed_folders);
   };
   const auto& owner = directory.owner();
-  if (owner && is_denied({Reader::Kind::kUser, owner->user})) {
+  if (static_cast<std::uint64_t>(source.status().st_size) > image.largest_copy ||
+      (owner && is_denied({Reader::Kind::kUser, owner->user}))) {
     return content_hash_of(source);
   }
   std::string hash;
@@ -96,21 +122,33 @@ std::string keep_image_copy(const SessionDirectory& directory, const ImageSource
   return hash;
 }
 
-void prune_image_copies(const SessionDirectory& directory, std::set<std::string> needed) {
+void prune_image_copies(const SessionDirectory& directory, const std::set<std::string>& needed) {
   const ActAs owner(directory.owner());
-  for (const std::string& name : list_sessions(directory.pinned_path(""))) {
-    try {
-      const SessionReader session(directory.pinned_path(session_file_name(name)));
-      for (const ImageRow& image : session.rows<ImageRow>()) {
-        needed.insert(image.identity.content_hash);
-      }
-    } catch (const Error&) {
-      return;  // it may need any of them
-    }
+  auto copies = sizes_of_copies(directory);
+  if (!spare_needed(directory, copies)) return;
+  for (const auto& [hash, size] : copies) {
+    if (!needed.contains(hash)) directory.remove(copy_name(hash));
   }
-  for (const std::string& name : list_directory(directory.pinned_path(kImagesFolder))) {
-    if (is_content_hash(name) && !needed.contains(name)) directory.remove(copy_name(name));
+}
+
+void limit_image_copies(const SessionDirectory& directory, std::uint64_t limit,
+                        const std::function<std::vector<std::string>()>& ranking) {
+  const ActAs owner(directory.owner());
+  auto copies = sizes_of_copies(directory);
+  const auto fit = [&] {
+    return std::transform_reduce(copies.begin(), copies.end(), std::uint64_t{0}, std::plus{},
+                                 [](const auto& copy) { return copy.second; }) <= limit;
+  };
+  if (fit() || !spare_needed(directory, copies, kCurrentSession) || fit()) return;
+  // A tenth is left free, so that this is not done again for each new copy.
+  std::uint64_t room = limit - limit / 10;
+  for (const std::string& hash : ranking()) {
+    const auto copy = copies.find(hash);
+    if (copy == copies.end() || copy->second > room) continue;
+    room -= copy->second;
+    copies.erase(copy);
   }
+  for (const auto& [hash, size] : copies) directory.remove(copy_name(hash));
 }
 
 }  // namespace opsample

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct ImageSource {
   const Fd& file;
   std::vector<struct stat> closed_folders;  // above it, as its process saw them
   bool is_public;                           // every process has this code, whatever the file's mode
+  std::uint64_t largest_copy = kLargestImageCopy;  // a larger file is only hashed
 };
 
 // Keeps a copy in the folder's `images/`, and returns its content hash. The copy is no more
@@ -23,7 +25,13 @@ std::string keep_image_copy(const SessionDirectory& directory, const ImageSource
 
 // Removes the copies that no session in the folder needs, but for those with these hashes. The
 // caller holds the folder's lock.
-void prune_image_copies(const SessionDirectory& directory, std::set<std::string> needed = {});
+void prune_image_copies(const SessionDirectory& directory,
+                        const std::set<std::string>& needed = {});
+
+// Removes copies until those that no saved session needs take at most `limit` bytes. `ranking`
+// gives the hashes that are worth keeping, the most valuable first.
+void limit_image_copies(const SessionDirectory& directory, std::uint64_t limit,
+                        const std::function<std::vector<std::string>()>& ranking);
 
 // Copies a whole file, by reflink where the file system has that.
 void copy_contents(const Fd& source, const Fd& target, std::string_view what);

@@ -5,6 +5,7 @@
 #include <compare>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,7 +15,7 @@
 
 namespace opsample {
 
-// Ids start at 1. An id of 0 stands for none.
+// Ids start at 1. An id of 0 stands for none, and ageing makes rows with negative ones.
 enum class RunId : std::int64_t {};
 enum class EventId : std::int64_t {};
 enum class ImageId : std::int64_t {};
@@ -35,6 +36,7 @@ enum class LossCause {
   kStoreFailed,  // the session could not be written
   kTracking,     // records of mappings were lost, so some samples have no image
   kUnsampled,    // CPU time of a command that its per-task events did not see
+  kExpired,      // stored, and later dropped for the session's limits
 };
 
 enum class StackEnding {
@@ -46,6 +48,17 @@ enum class StackEnding {
   kNotCaptured,
   kUntouchedPage,
   kFramePointer,  // where the kernel's walk stopped, which proves nothing
+  kAged,          // the callers were given up for the session's size limit
+};
+
+// How much ageing has left of a slice. Each step includes those before it.
+enum class SliceDetail : std::int32_t {
+  kFull,
+  kWidened,
+  kWithoutCpus,
+  kWithoutExitedThreads,  // they are one for each application and cgroup
+  kWithoutStacks,
+  kDropped,  // only its losses are left
 };
 
 // `counts.state` holds these numbers.
@@ -158,6 +171,7 @@ struct SliceRow {
   RunId run{};
   WallTime started{};
   WallTime ended{};
+  SliceDetail detail{};
 };
 
 // In the order of the table's key.
@@ -217,6 +231,13 @@ struct Batch {
   std::vector<LossRow> losses;
 
   void append(Batch&& later);
+};
+
+// The rows that the daemon may still refer to, since what they stand for is alive.
+struct LivingRows {
+  std::set<ThreadId> threads;
+  std::set<ProcessId> processes;
+  std::set<ImageId> images;
 };
 
 // The highest id in use in each table.

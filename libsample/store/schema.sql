@@ -42,7 +42,8 @@ CREATE TABLE images (
   problem      TEXT NOT NULL   -- why the code could not be identified; '' if it could
 );
 
--- One row for each exec. A reused pid is a new row.
+-- One row for each exec. A reused pid is a new row. Rows with pid -1 and a negative id stand for
+-- an application's exited processes, after ageing.
 CREATE TABLE processes (
   id             INTEGER PRIMARY KEY,
   run_id         INTEGER NOT NULL REFERENCES runs,
@@ -71,7 +72,7 @@ CREATE TABLE frames (
 -- A prefix tree of callers. A root has no parent and no frame, and says how its stacks ended.
 CREATE TABLE stacks (
   id        INTEGER PRIMARY KEY,
-  parent_id INTEGER REFERENCES stacks,  -- always below id
+  parent_id INTEGER REFERENCES stacks,  -- below id, if there is one
   frame_id  INTEGER REFERENCES frames,  -- a place inside the call instruction
   ending    TEXT
 );
@@ -89,7 +90,8 @@ CREATE TABLE slices (
   id         INTEGER PRIMARY KEY,
   run_id     INTEGER NOT NULL REFERENCES runs,
   started_ns INTEGER NOT NULL,
-  ended_ns   INTEGER NOT NULL
+  ended_ns   INTEGER NOT NULL,
+  detail     INTEGER NOT NULL  -- 0 full, 1 widened; without 2 CPUs, 3 exited threads, 4 stacks, 5 counts
 );
 
 CREATE TABLE counts (

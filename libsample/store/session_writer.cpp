@@ -8,41 +8,15 @@
 
 #include "libsample/base/error.h"
 #include "libsample/store/format.h"
+#include "libsample/store/insert.h"
 #include "libsample/store/tables.h"
 
 namespace opsample {
 namespace {
 
-constexpr std::size_t kRowsPerStatement = 64;  // half the cost of one row at a time
-
-template <class Row>
-void insert(const Database& database, const std::vector<Row>& rows,
-            std::string_view verb = "REPLACE", std::string_view on_conflict = "") {
-  constexpr std::size_t kColumns = std::tuple_size_v<decltype(Table<Row>::fields(rows.front()))>;
-  std::string one_row = "(?";
-  for (std::size_t i = 1; i < kColumns; ++i) one_row += ",?";
-  one_row += ")";
-
-  std::span<const Row> rest = rows;
-  for (const std::size_t group : {kRowsPerStatement, std::size_t{1}}) {
-    if (rest.size() < group) continue;
-    std::string values = one_row;
-    for (std::size_t i = 1; i < group; ++i) values += "," + one_row;
-    Statement statement(database, fmt::format("{} INTO {} VALUES {} {}", verb, Table<Row>::kName,
-                                              values, on_conflict));
-    for (; rest.size() >= group; rest = rest.subspan(group)) {
-      for (const Row& row : rest.first(group)) {
-        std::apply([&](const auto&... fields) { statement.bind(fields...); },
-                   Table<Row>::fields(row));
-      }
-      statement.run();
-    }
-  }
-}
-
 template <class Id>
 void read_last_id(const Database& database, std::string_view table, Id& id) {
-  id = Id{database.number(fmt::format("SELECT max(id) FROM {}", table))};
+  id = Id{database.number(fmt::format("SELECT max(id) FROM {} WHERE id > 0", table))};
 }
 
 }  // namespace
@@ -82,6 +56,8 @@ LastIds SessionWriter::last_ids() const {
   read_last_id(*database_, "frames", ids.frame);
   read_last_id(*database_, "stacks", ids.stack);
   read_last_id(*database_, "slices", ids.slice);
+  // Ageing may have merged the last slices into an earlier one.
+  ids.slice = std::max(ids.slice, SliceId{database_->number("SELECT slice_id FROM rollup")});
   return ids;
 }
 
@@ -117,13 +93,9 @@ void SessionWriter::write(const Batch& batch) {
 
 void SessionWriter::roll_up() {
   Transaction transaction(*database_);
-  std::vector<TotalRow> sums = sum_unrolled_counts(*database_);
-  std::ranges::sort(
-      sums, {}, [](const TotalRow& row) { return std::tie(row.event, row.process, row.frame); });
-  insert(*database_, sums, "INSERT",
-         "ON CONFLICT (event_id, process_id, frame_id) DO UPDATE SET "
-         "samples = samples + excluded.samples, weight = weight + excluded.weight");
-  database_->execute("UPDATE rollup SET slice_id = (SELECT coalesce(max(id), 0) FROM slices)");
+  add_to_totals(*database_, sum_unrolled_counts(*database_));
+  database_->execute(
+      "UPDATE rollup SET slice_id = max(slice_id, (SELECT coalesce(max(id), 0) FROM slices))");
   transaction.commit();
 }
 

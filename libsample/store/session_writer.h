@@ -20,6 +20,8 @@ class SessionWriter {
 
   LastIds last_ids() const;
   bool has_samples() const;
+  // For ageing.
+  const Database& database() const { return *database_; }
 
   // All of the batch is stored, or none of it.
   void write(const Batch& batch);

@@ -79,7 +79,7 @@ struct Table<SymbolRow> {
 template <>
 struct Table<SliceRow> {
   static constexpr std::string_view kName = "slices";
-  static auto fields(auto& r) { return std::tie(r.id, r.run, r.started, r.ended); }
+  static auto fields(auto& r) { return std::tie(r.id, r.run, r.started, r.ended, r.detail); }
 };
 
 template <>

@@ -28,7 +28,6 @@ export function functionHeading(scene, func) {
  */
 export function showCallers(scene, main) {
   const {subject, sides, about} = scene;
-  const matches = scene.matcher;
   const around = sides.map((sums) => neighbours(sums, subject));
   /** @type {(title: string, which: 'callers' | 'callees', otherwise: string) => HTMLElement} */
   const list = (title, which, otherwise) => {
@@ -37,17 +36,15 @@ export function showCallers(scene, main) {
     // What has not changed is still a caller.
     const rank = (/** @type {number} */ func) =>
         rankOf(sides, costOf(func)) + costOf(func)(sides[0]) * 1e-6;
-    const rows =
-        topIndices(
-            about.functions.length, (func) => matches(about.functions[func]) ? rank(func) : 0, 200)
-            .map(
-                (func) => make(
-                    'tr', {}, make('td', {}, functionName(scene, func, {})),
-                    make('td.image', {}, about.functions[func].image),
-                    figureCells(scene, costOf(func))));
-    const none = scene.get('search') ? 'No function matches the search.' :
-        about.has_stacks             ? otherwise :
-                           'The session has no call stacks. Record with operf -g for them.';
+    const rows = topIndices(about.functions.length, rank, 200)
+                     .map(
+                         (func) => make(
+                             'tr', {}, make('td', {}, functionName(scene, func, {})),
+                             make('td.image', {}, about.functions[func].image),
+                             figureCells(scene, costOf(func))));
+    const none = about.has_stacks ?
+        otherwise :
+        'The session has no call stacks. Record with operf -g for them.';
     return card(
         title,
         rows.length > 0 ? table(

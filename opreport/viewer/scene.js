@@ -95,13 +95,17 @@ export class Scene {
     return this.indices('fn', this.about.functions.length)[0] || 0;
   }
 
-  /** The same, or else the hottest; in a comparison, the one that has changed most. */
+  /** The same, or else the hottest that the search finds; in a comparison, the most changed. */
   get subject() {
     if (this.selected) return this.selected;
     const [now, before] = this.sides.map((sums) => sums.functionSelf());
     const self =
         before ? now.map((cost, func) => Math.abs(cost - before[func]) + cost * 1e-6) : now;
-    return self.reduce((best, cost, func) => cost > self[best] ? func : best, 0);
+    const matches = this.matcher;
+    const found =
+        [...self.keys()].filter((func) => func > 0 && matches(this.about.functions[func]));
+    return (found.length > 0 ? found : [...self.keys()])
+        .reduce((best, func) => self[func] > self[best] ? func : best);
   }
 
   /** @param {number} bucket */

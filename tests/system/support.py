@@ -196,7 +196,7 @@ class Lab:
                 INSERT INTO events VALUES (1, 1, 'cpu-clock', 'ns', 1, 0, 1, 1, 0, 0, 0);
                 INSERT INTO processes VALUES (1, 1, 1, '', 1, 0);
                 INSERT INTO threads VALUES (1, 1, 1, '', '');
-                INSERT INTO slices VALUES (1, 1, 0, 0)"""
+                INSERT INTO slices VALUES (1, 1, 0, 0, 0)"""
             )
             store.execute(
                 "INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '')",

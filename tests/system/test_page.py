@@ -144,7 +144,9 @@ def test_dragged_range_and_picked_thread_filter_the_other_views(lab, page):
     page.do("mouse.down")
     page.do("mouse.move", box["x"] + 0.7 * box["width"], box["y"] + 40)
     page.do("mouse.up")
-    since, until = re.search(r"since=([\d.]+)&until=([\d.]+)", page.do("url")).groups()
+    since, until = re.search(
+        r"since=([\d.]+)&until=([\d.]+)", page.do("evaluate", "location.hash")
+    ).groups()
     selection = ["-l", f"--since={since}", f"--until={until}"]
     follow(page, "#tab-summary")
     report = lab.report(*selection)

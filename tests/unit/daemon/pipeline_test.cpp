@@ -48,6 +48,11 @@ class Scene : ImageFiles {
     add(Sample{.pid = Pid{pid}, .tid = Tid{tid}, .mode = mode, .address = RuntimeAddress{address}});
   }
 
+  void step_wall_clock(Nanoseconds offset) {
+    pipeline_.advance(now);
+    pipeline_.set_wall_offset(offset);
+  }
+
   Batch finish() {
     pipeline_.advance(now);
     pipeline_.close_slice();
@@ -224,6 +229,25 @@ TEST(Pipeline, SlicesAreLaterASecondWideAndSheddingLosesNoSample) {
   std::vector<std::uint64_t> lost;
   for (const LossRow& loss : batch.losses) lost.push_back(loss.samples);
   EXPECT_EQ(lost, (std::vector<std::uint64_t>{10, 10, 5}));
+}
+
+TEST(Pipeline, StepInTheWallClockChangesNoSlicesLengthAndLosesNoSample) {
+  Scene scene;
+  scene.exec(5, "a");
+  for (const Nanoseconds offset : {Nanoseconds(48h), Nanoseconds(24h), Nanoseconds(72h)}) {
+    scene.step_wall_clock(offset);
+    for (int i = 0; i < 10; ++i) {
+      scene.sample(5, 5);
+      scene.now += 100ms;
+    }
+  }
+  const Batch batch = scene.finish();
+  EXPECT_EQ(batch.counts.size(), 30U);
+  for (const SliceRow& slice : batch.slices) EXPECT_EQ(slice.ended - slice.started, 100ms);
+  // The run spans them all, so that a time range can reach each.
+  const RunRow& run = batch.runs.front();
+  EXPECT_EQ(run.started, std::ranges::min(batch.slices, {}, &SliceRow::started).started);
+  EXPECT_GE(run.ended, std::ranges::max(batch.slices, {}, &SliceRow::ended).ended);
 }
 
 TEST(AddressSpace, AgreesWithAPageTable) {

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <deque>
+
+#include "libsample/store/slice_merger.h"
+
+namespace opsample {
+
+// Chooses which slices give up which detail. The steps of SliceDetail get about equal room, so the
+// older a sample is, the less is known of it; and none is dropped while another can be merged.
+class Ageing {
+ public:
+  explicit Ageing(const Database& database) : database_(database), merger_(database) {}
+
+  // Takes in the slices that have been rolled up since the last call.
+  void catch_up();
+  std::size_t counts() const;
+
+  // Each is one transaction; drop this object if one throws. Both return how many counts were
+  // rewritten, at least 1; or 0 if there is nothing to do.
+  std::size_t merge_some(const LivingRows& living);
+  std::size_t drop_some_before(WallTime time);
+
+  // No slice is made wider than this, so that dropping by age is not much too late.
+  void limit_width(Nanoseconds widest) { widest_ = widest; }
+
+ private:
+  struct Slice {
+    SliceRow row;
+    std::size_t counts;
+  };
+
+  // The slices of one detail, the oldest first. All are older than those of the step before.
+  struct Step {
+    std::deque<Slice> slices;
+    std::size_t counts = 0;
+  };
+
+  Step& step(SliceDetail detail) { return steps_.at(static_cast<std::size_t>(detail)); }
+  bool may_join(const SliceRow& first, const SliceRow& later) const;
+  std::size_t rewrite(SliceDetail from, std::size_t first, std::size_t count, SliceDetail to,
+                      const LivingRows& living);
+  std::size_t move_on(SliceDetail from, const LivingRows& living);
+  std::size_t join_narrowest(SliceDetail detail, const LivingRows& living);
+
+  const Database& database_;
+  SliceMerger merger_;
+  std::array<Step, 6> steps_;
+  SliceId known_until_{};
+  Nanoseconds widest_ = Nanoseconds::max();
+};
+
+}  // namespace opsample

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include <fmt/core.h>
+
+#include "libsample/store/tables.h"
+
+namespace opsample {
+
+inline constexpr std::size_t kRowsPerStatement = 64;  // half the cost of one row at a time
+
+template <class Row>
+void insert(const Database& database, const std::vector<Row>& rows,
+            std::string_view verb = "REPLACE", std::string_view on_conflict = "") {
+  constexpr std::size_t kColumns = std::tuple_size_v<decltype(Table<Row>::fields(rows.front()))>;
+  std::string one_row = "(?";
+  for (std::size_t i = 1; i < kColumns; ++i) one_row += ",?";
+  one_row += ")";
+
+  std::span<const Row> rest = rows;
+  for (const std::size_t group : {kRowsPerStatement, std::size_t{1}}) {
+    if (rest.size() < group) continue;
+    std::string values = one_row;
+    for (std::size_t i = 1; i < group; ++i) values += "," + one_row;
+    Statement statement(database, fmt::format("{} INTO {} VALUES {} {}", verb, Table<Row>::kName,
+                                              values, on_conflict));
+    for (; rest.size() >= group; rest = rest.subspan(group)) {
+      for (const Row& row : rest.first(group)) {
+        std::apply([&](const auto&... fields) { statement.bind(fields...); },
+                   Table<Row>::fields(row));
+      }
+      statement.run();
+    }
+  }
+}
+
+inline void add_to_totals(const Database& database, std::vector<TotalRow> sums) {
+  std::ranges::sort(
+      sums, {}, [](const TotalRow& row) { return std::tie(row.event, row.process, row.frame); });
+  insert(database, sums, "INSERT",
+         "ON CONFLICT (event_id, process_id, frame_id) DO UPDATE SET "
+         "samples = samples + excluded.samples, weight = weight + excluded.weight");
+}
+
+}  // namespace opsample

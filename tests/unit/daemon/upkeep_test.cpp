@@ -1,0 +1,86 @@
+#include <random>
+
+#include "daemon/recorder.h"
+#include "libsample/profile/load_profile.h"
+#include "libsample/store/session_reader.h"
+#include "tests/unit/support.h"
+
+namespace opsample {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t kLimit = 4 << 20;
+
+// Short-lived processes of three programs in random stacks, through the real counter and store.
+class Machine {
+ public:
+  Machine() {
+    for (const char* path : {"/a", "/b", "/c"})
+      programs_.push_back({.range = {}, .image = make_image(ImageKind::kElf, path)});
+  }
+
+  void run_for_a_second() {
+    const Mapping& program = programs_[random_() % programs_.size()];
+    Thread thread = make_stand_in(Pid{++last_pid_}, "brief");
+    thread.process->application = program.image;
+    for (int sample = 0; sample < 300; ++sample) {
+      CallChain chain;
+      for (int level = 0; level < 12; ++level)
+        chain.callers.push_back({&program, FileOffset{random_() % 3}});
+      const FileOffset offset{random_() % 50};
+      counter_.add({.cpu = static_cast<Cpu>(random_() % 4), .period = 7},
+                   sample % 5 == 0 ? lasting_ : thread, {&program, offset}, &chain);
+      taken[{program.image->row.path, offset}] += {1, 7};
+    }
+    counter_.close_slice(now_, now_ + 1s, true);
+    now_ += 1s;
+    recorder_.commit(counter_);
+    recorder_.wait();
+  }
+
+  std::string file() const { return folder_ / "s/current.db"; }
+
+  std::map<std::pair<std::string, FileOffset>, Cost> taken;
+
+ private:
+  ScratchFolder folder_;
+  SessionDirectory directory_ = SessionDirectory::prepare(folder_ / "s");
+  Recorder recorder_{directory_, false, std::nullopt, {kLimit}};
+  SampleCounter counter_{
+      {.run = {}, .events = {{.name = "cpu-clock"}}}, {}, [](const Mapping&, Tid) {}};
+  std::vector<Mapping> programs_;
+  Thread lasting_ = make_stand_in(Pid{1}, "lasting");
+  std::mt19937 random_{5};
+  int last_pid_ = 1;
+  WallTime now_{24h};
+};
+
+TEST(Upkeep, SessionStaysWithinItsLimitWithEverySampleAtItsPlace) {
+  Machine machine;
+  for (int second = 0; second < 250; ++second) {
+    machine.run_for_a_second();
+    ASSERT_LE(session_size(machine.file()), kLimit / 2) << second;
+  }
+  Selection everything;
+  for (const Detail detail :
+       {Detail{}, Detail{.threads = true, .cpus = true, .stacks = true, .times = true}}) {
+    const Profile profile = load_profile({machine.file()}, everything, detail);
+    decltype(machine.taken) stored;
+    std::uint64_t of_the_lasting = 0;
+    std::set<StackEnding> endings;
+    for (const Entry& entry : profile.entries) {
+      stored[{entry.site->image->row.path, entry.site->offset}] += entry.cost;
+      if (entry.task->pid == Pid{1}) of_the_lasting += entry.cost.samples;
+      if (entry.callers != nullptr) endings.insert(entry.callers->ending);
+    }
+    EXPECT_EQ(stored, machine.taken);
+    EXPECT_EQ(of_the_lasting, 250U * 60);
+    EXPECT_EQ(endings, detail.stacks ? (std::set{StackEnding::kWhole, StackEnding::kAged})
+                                     : std::set<StackEnding>{});
+  }
+}
+
+}  // namespace
+
+}  // namespace opsample
