@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import WORKLOADS, Bench, bounded, compared
 
 MINUTES = 20
-LIMIT_MIB = 64
+LIMIT_MIB = 256
 COMPILE = f"gcc -O1 -c -o loop.o {WORKLOADS}/ping_pong.c"
 
 

@@ -19,8 +19,11 @@ constexpr std::uint64_t kShrinkFrom = 32;
 constexpr std::uint64_t kHurryFrom = 36;
 constexpr std::uint64_t kLongestLog = 3;
 constexpr std::uint64_t kAllOfIt = 50;
+constexpr std::uint64_t kFlatCounts = 17;         // those without stacks
+constexpr std::uint64_t kBytesOfAFlatCount = 70;  // with its total and its frame
 
 constexpr auto kTimeForEachCommit = 300ms;
+constexpr int kMostHurry = 5;    // each round in a hurry may do twice as much as the last
 constexpr int kStepsOfKeep = 8;  // samples outlive --keep by at most two of these
 
 }  // namespace
@@ -67,6 +70,12 @@ void Upkeep::give_back_space() const {
 }
 
 void Upkeep::run(const LivingRows& living, WallTime now) {
+  // Totals can be half as large as the counts, and must not all come at once.
+  used_at_roll_up_ = std::min(used_at_roll_up_, used_bytes());
+  if (limits_.size != 0 && used_bytes() > used_at_roll_up_ + limits_.size / 100) {
+    store_.roll_up();
+    used_at_roll_up_ = used_bytes();
+  }
   if (!on_their_way_.expired()) return;
   try {
     age(living, now);
@@ -91,18 +100,22 @@ void Upkeep::age(const LivingRows& living, WallTime now) {
 
   // How much room stacks have left is known only once they are removed, so it goes in rounds.
   const bool hurries = is_above(kHurryFrom);
-  const std::size_t round = hurries ? ageing_->counts() : ageing_->counts() / 3;
+  hurried_rounds_ = hurries ? std::min(hurried_rounds_ + 1, kMostHurry) : 0;
+  const std::size_t before = ageing_->counts();
+  const std::size_t round = hurries ? before << (hurried_rounds_ - 1) : before / 3;
   const MonotonicTime deadline =
       hurries ? MonotonicTime::max() : monotonic_now() + kTimeForEachCommit;
   for (bool is_done = false; !is_done;) {
     if (monotonic_now() > deadline) return;
     std::size_t counts = is_expiring ? ageing_->drop_some_before(now - limits_.keep) : 0;
-    if (counts == 0 && is_shrinking_ && rewritten_ <= round && is_above(kShrinkTo))
-      counts = ageing_->merge_some(living);
+    if (counts == 0 && is_shrinking_ && rewritten_ <= round && 2 * ageing_->counts() >= before &&
+        is_above(kShrinkTo))
+      counts = ageing_->merge_some(living, limits_.size / 100 * kFlatCounts / kBytesOfAFlatCount);
     rewritten_ += counts;
     is_done = counts == 0;
   }
   if (is_expiring) expired_at_ = now;
+  if (rewritten_ > 0) give_back_space();
   if (std::exchange(rewritten_, 0) == 0 && !is_shrinking_) return;
   auto unused = std::make_shared<UnusedRows>(find_unused_rows(store_.database(), living));
   const std::lock_guard lock(mutex_);

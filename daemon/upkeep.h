@@ -47,6 +47,8 @@ class Upkeep {
   std::optional<Ageing> ageing_;
   bool is_shrinking_ = false;
   std::size_t rewritten_ = 0;  // since unused rows were last looked for
+  std::uint64_t used_at_roll_up_ = 0;
+  int hurried_rounds_ = 0;
   WallTime expired_at_{};
 
   std::mutex mutex_;

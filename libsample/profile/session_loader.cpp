@@ -104,7 +104,7 @@ class SessionLoader {
     ChosenSlices chosen{{}, recording};
     if (!selection_.time.is_whole()) {
       chosen = choose_slices(session_.rows<SliceRow>(), selection_.time, recording);
-    } else if (detail_.times || detail_.cpus || detail_.threads || !selection_.pids.empty()) {
+    } else if (detail_.times || detail_.cpus || tells_tasks_apart()) {
       chosen.slices = session_.rows<SliceRow>();
     }
     note_ageing(chosen.slices, recording.start);
@@ -125,6 +125,10 @@ class SessionLoader {
     return true;
   }
 
+  bool tells_tasks_apart() const {
+    return detail_.threads || !selection_.pids.empty() || !selection_.processes.empty();
+  }
+
   void note_ageing(const std::vector<SliceRow>& slices, WallTime origin) {
     const auto note = [&](SliceDetail lost, std::string_view what) {
       const auto last =
@@ -137,7 +141,7 @@ class SessionLoader {
                       format_local_time(last->ended), what, format_offset(last->ended - origin)));
     };
     if (detail_.cpus) note(SliceDetail::kWithoutCpus, "samples have no CPU");
-    if (detail_.threads || !selection_.pids.empty())
+    if (tells_tasks_apart())
       note(SliceDetail::kWithoutExitedThreads,
            "each application's exited threads are one, called [exited]");
   }

@@ -26,6 +26,7 @@ void Ageing::catch_up() {
     for (counts.bind(row.id); counts.step();) counts.read(slice.counts);
     own.counts += slice.counts;
     known_until_ = row.id;
+    latest_ = std::max(latest_, row.ended);
   });
 }
 
@@ -35,8 +36,13 @@ std::size_t Ageing::counts() const {
   return sum;
 }
 
+// A slice is dropped whole, so none may hold much of the session's time unless that saves room.
 bool Ageing::may_join(const SliceRow& first, const SliceRow& later) const {
-  return first.run == later.run && later.ended - first.started <= widest_;
+  const auto oldest = std::find_if(steps_.rbegin() + 1, steps_.rend(),
+                                   [](const Step& each) { return !each.slices.empty(); });
+  const Nanoseconds width = later.ended - first.started;
+  return first.run == later.run && width <= widest_ &&
+         (joining_gains_ || width <= (latest_ - oldest->slices.front().row.started) / 4);
 }
 
 // Slices that change their detail must be the oldest of theirs.
@@ -72,7 +78,7 @@ std::size_t Ageing::move_on(SliceDetail from, const LivingRows& living) {
   return rewrite(from, 0, taken, after(from), living);
 }
 
-std::size_t Ageing::join_narrowest(SliceDetail detail, const LivingRows& living) {
+std::pair<std::size_t, bool> Ageing::join_narrowest(SliceDetail detail, const LivingRows& living) {
   const std::deque<Slice>& slices = step(detail).slices;
   const auto width_from = [&](std::size_t first) {
     return slices[first + 1].row.ended - slices[first].row.started;
@@ -83,26 +89,32 @@ std::size_t Ageing::join_narrowest(SliceDetail detail, const LivingRows& living)
         (!best || width_from(first) < width_from(*best)))
       best = first;
   }
-  return best ? rewrite(detail, *best, 2, detail, living) : 0;
+  if (!best) return {0, false};
+  const std::size_t before = step(detail).counts;
+  const std::size_t smaller = std::min(slices[*best].counts, slices[*best + 1].counts);
+  const std::size_t read = rewrite(detail, *best, 2, detail, living);
+  return {read, 4 * (before - step(detail).counts) >= smaller};
 }
 
-std::size_t Ageing::merge_some(const LivingRows& living) {
-  std::array details{kFull, kWidened, kWithoutCpus, kWithoutExitedThreads, kWithoutStacks};
+std::size_t Ageing::merge_some(const LivingRows& living, std::size_t most_flat_counts) {
+  // Addresses that seldom repeat must not crowd out the recent samples' detail.
+  if (step(kWithoutStacks).counts > most_flat_counts) {
+    const auto [read, has_gained] = join_narrowest(kWithoutStacks, living);
+    if (read > 0) joining_gains_ = has_gained;
+    return has_gained || step(kWithoutStacks).counts <= most_flat_counts
+               ? read
+               : read + drop_some_before(WallTime::max());
+  }
+  std::array details{kFull, kWidened, kWithoutCpus, kWithoutExitedThreads};
   std::ranges::stable_sort(details, std::greater{}, [&](SliceDetail detail) {
     return step(detail).counts + step(detail).slices.size();
   });
-  for (const SliceDetail detail : details) {
-    if (step(detail).slices.empty()) continue;
-    if (detail < kWithoutExitedThreads) return move_on(detail, living);
-    const std::size_t before = step(detail).counts;
-    const std::size_t read = join_narrowest(detail, living);
-    // Stacks that seldom repeat leave nothing to gain by merging.
-    const bool has_gained = read > 0 && 4 * (before - step(detail).counts) >= read;
-    if (detail == kWithoutExitedThreads && !has_gained)
-      return read + rewrite(detail, 0, 1, kWithoutStacks, living);
-    if (read > 0) return read;
-  }
-  return drop_some_before(WallTime::max());
+  const SliceDetail largest = details.front();
+  if (step(largest).slices.empty()) return join_narrowest(kWithoutStacks, living).first;
+  if (largest < kWithoutExitedThreads) return move_on(largest, living);
+  // Stacks that seldom repeat leave nothing to gain by merging.
+  const auto [read, has_gained] = join_narrowest(largest, living);
+  return has_gained ? read : read + rewrite(largest, 0, 1, kWithoutStacks, living);
 }
 
 std::size_t Ageing::drop_some_before(WallTime time) {

@@ -8,7 +8,7 @@
 namespace opsample {
 
 // Chooses which slices give up which detail. The steps of SliceDetail get about equal room, so the
-// older a sample is, the less is known of it; and none is dropped while another can be merged.
+// older a sample is, the less is known of it; and none is dropped while merging still gains.
 class Ageing {
  public:
   explicit Ageing(const Database& database) : database_(database), merger_(database) {}
@@ -19,7 +19,7 @@ class Ageing {
 
   // Each is one transaction; drop this object if one throws. Both return how many counts were
   // rewritten, at least 1; or 0 if there is nothing to do.
-  std::size_t merge_some(const LivingRows& living);
+  std::size_t merge_some(const LivingRows& living, std::size_t most_flat_counts);
   std::size_t drop_some_before(WallTime time);
 
   // No slice is made wider than this, so that dropping by age is not much too late.
@@ -42,12 +42,15 @@ class Ageing {
   std::size_t rewrite(SliceDetail from, std::size_t first, std::size_t count, SliceDetail to,
                       const LivingRows& living);
   std::size_t move_on(SliceDetail from, const LivingRows& living);
-  std::size_t join_narrowest(SliceDetail detail, const LivingRows& living);
+  // Returns the counts that it read, and whether a good part of the smaller slice's were repeats.
+  std::pair<std::size_t, bool> join_narrowest(SliceDetail detail, const LivingRows& living);
 
   const Database& database_;
   SliceMerger merger_;
   std::array<Step, 6> steps_;
   SliceId known_until_{};
+  WallTime latest_{};
+  bool joining_gains_ = true;
   Nanoseconds widest_ = Nanoseconds::max();
 };
 

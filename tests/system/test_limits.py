@@ -51,6 +51,7 @@ def test_old_detail_is_merged_to_fit_and_no_total_changes(lab):
     assert_sound(lab)
     assert lab.report("--group-by=thread,symbol").by("thread", symbol="work") == {"[exited]": early}
     assert "exited threads are one" in lab.report("--group-by=thread").stderr
+    assert "exited threads are one" in lab.report("--process=work").stderr
     assert "callers were given up for --max-size" in lab.report("--tree").stderr
     assert {path for path in folded(lab, "./work") if path[-1] == "work"} == {
         ("[truncated]", "work")

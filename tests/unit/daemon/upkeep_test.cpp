@@ -20,15 +20,15 @@ class Machine {
       programs_.push_back({.range = {}, .image = make_image(ImageKind::kElf, path)});
   }
 
-  void run_for_a_second() {
+  void run_for_a_second(int samples = 300, std::uint64_t addresses = 50, int depth = 12) {
     const Mapping& program = programs_[random_() % programs_.size()];
     Thread thread = make_stand_in(Pid{++last_pid_}, "brief");
     thread.process->application = program.image;
-    for (int sample = 0; sample < 300; ++sample) {
+    for (int sample = 0; sample < samples; ++sample) {
       CallChain chain;
-      for (int level = 0; level < 12; ++level)
+      for (int level = 0; level < depth; ++level)
         chain.callers.push_back({&program, FileOffset{random_() % 3}});
-      const FileOffset offset{random_() % 50};
+      const FileOffset offset{random_() % addresses};
       counter_.add({.cpu = static_cast<Cpu>(random_() % 4), .period = 7},
                    sample % 5 == 0 ? lasting_ : thread, {&program, offset}, &chain);
       taken[{program.image->row.path, offset}] += {1, 7};
@@ -81,6 +81,17 @@ TEST(Upkeep, SessionStaysWithinItsLimitWithEverySampleAtItsPlace) {
   }
 }
 
-}  // namespace
+TEST(Upkeep, AddressesThatNeverRepeatCostOnlyTheOldestSamples) {
+  constexpr int kRate = 1000;
+  Machine machine;
+  for (int second = 1; second <= 100; ++second) {
+    machine.run_for_a_second(kRate, 1 << 30, 0);
+    ASSERT_LE(session_size(machine.file()), kLimit / 2) << second;
+    const SessionSummary summary = summarize(SessionReader(machine.file()));
+    ASSERT_EQ(summary.samples + summary.lost, second * kRate);
+    ASSERT_GE(summary.samples, std::min(second, 6) * kRate) << second;
+  }
+}
 
+}  // namespace
 }  // namespace opsample
