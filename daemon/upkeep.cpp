@@ -23,7 +23,7 @@ constexpr std::uint64_t kFlatCounts = 17;         // those without stacks
 constexpr std::uint64_t kBytesOfAFlatCount = 70;  // with its total and its frame
 
 constexpr auto kTimeForEachCommit = 300ms;
-constexpr int kMostHurry = 5;    // each round in a hurry may do twice as much as the last
+constexpr int kMostHurry = 4;    // each round in a hurry may do twice as much as the last
 constexpr int kStepsOfKeep = 8;  // samples outlive --keep by at most two of these
 
 }  // namespace
@@ -102,7 +102,7 @@ void Upkeep::age(const LivingRows& living, WallTime now) {
   const bool hurries = is_above(kHurryFrom);
   hurried_rounds_ = hurries ? std::min(hurried_rounds_ + 1, kMostHurry) : 0;
   const std::size_t before = ageing_->counts();
-  const std::size_t round = hurries ? before << (hurried_rounds_ - 1) : before / 3;
+  const std::size_t round = hurries ? before << hurried_rounds_ : before / 3;
   const MonotonicTime deadline =
       hurries ? MonotonicTime::max() : monotonic_now() + kTimeForEachCommit;
   for (bool is_done = false; !is_done;) {

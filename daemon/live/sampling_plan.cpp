@@ -168,7 +168,7 @@ void note_missing_capabilities(SamplingPlan& plan) {
   for (const auto& [number, name, loss] : kNeeded) {
     const bool is_implied = number == CAP_CHECKPOINT_RESTORE && (held >> CAP_SYS_ADMIN & 1) != 0;
     if ((held >> number & 1) == 0 && !is_implied && ::geteuid() != 0)
-      plan.notices.push_back(fmt::format("without {} there are no names for {}", name, loss));
+      plan.notices.push_back(fmt::format("without {} there may be no names for {}", name, loss));
   }
 }
 

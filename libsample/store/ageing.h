@@ -13,7 +13,7 @@ class Ageing {
  public:
   explicit Ageing(const Database& database) : database_(database), merger_(database) {}
 
-  // Takes in the slices that have been rolled up since the last call.
+  // Takes in the slices that have been rolled up since the last call, but for the latest two.
   void catch_up();
   std::size_t counts() const;
 

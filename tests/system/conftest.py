@@ -13,6 +13,10 @@ sys.path.append(str(SOURCE / "tests/browser"))
 import chromium  # noqa: E402
 
 
+# A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def open_folder():
     """Unlike pytest's own, one that other users can enter."""
     folder = Path(tempfile.mkdtemp(prefix="opsample-test-")).resolve()

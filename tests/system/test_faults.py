@@ -34,7 +34,9 @@ def has_ended(pid):
 
 def assert_still_names(lab, **options):
     """A program that starts now gets its own name."""
-    lab.run(lab.build("later", "named.c", "-DNAME=later"), 200)
+    later = lab.build("later", "named.c", "-DNAME=later")
+    time.sleep(0.05)  # within a tick of its writing, a file is trusted only through its process
+    lab.run(later, 200)
     lab.run("opctl", "--dump", **options)
     assert lab.report("-l").samples(symbol="later") > 100
 
@@ -227,11 +229,13 @@ def test_the_units_capabilities_stand_in_for_root(lab, lacking):
     if lab.run(*service, "true", status=None).returncode:
         pytest.skip("needs those capabilities")
     lab.give_to(ALICE)
-    lab.start(lab.build("work", "named.c"), 600_000)
-    (lab.folder / "work").chmod(0o700)
+    work = lab.build("work", "named.c")
+    work.chmod(0o700)
+    lab.start(work, 600_000)
     started = lab.run(*service, "opctl", "--start", "-e", "cpu-clock")
     assert re.findall(r"CAP_(\w+)", started.stderr) == ([lacking.upper()] if lacking else [])
     assert_still_names(lab, user=ALICE)
     names = lab.report("-l", "--idle")
-    assert (names.samples(symbol="work") > 0) == (lacking != "sys_ptrace")
+    if lacking != "sys_ptrace":  # newer kernels show the mappings to CAP_PERFMON too
+        assert names.samples(symbol="work") > 0
     assert any(names.by("symbol", image="vmlinux")) == (lacking != "syslog")

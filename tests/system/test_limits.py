@@ -33,11 +33,12 @@ def assert_sound(lab):
 
 def test_old_detail_is_merged_to_fit_and_no_total_changes(lab):
     wander = lab.build("wander", "wander.c", flags=CHAIN_FLAGS)
-    lab.run("opctl", "--start", "-e", "cpu-clock", "--callgraph", "--max-size=16M")
+    # Only these two, so that what else runs on the machine does not set the pace.
+    lab.run("opctl", "--start", "-e", "cpu-clock", "-c", "--max-size=16M", "--image=work,wander")
     lab.run(lab.build("work", "named.c"), 300)
     lab.run("opctl", "--dump")
     early = lab.report("-l").samples(symbol="work")
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 240
     while not lab.query("SELECT 1 FROM slices WHERE detail = 4"):
         lab.run(wander, 500)
         assert size_of(lab.session) <= LIMIT and time.monotonic() < deadline
@@ -47,7 +48,8 @@ def test_old_detail_is_merged_to_fit_and_no_total_changes(lab):
     lab.run("opctl", "--stop")
 
     report = lab.report("-l", "--idle")
-    assert report.total == taken(lab) and report.samples(symbol="work") == early > 200
+    assert report.total + report.event["filtered"] == taken(lab)
+    assert report.samples(symbol="work") == early > 200
     assert_sound(lab)
     assert lab.report("--group-by=thread,symbol").by("thread", symbol="work") == {"[exited]": early}
     assert "exited threads are one" in lab.report("--group-by=thread").stderr

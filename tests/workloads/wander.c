@@ -20,7 +20,7 @@ SEPARATE void wander(int levels) {
 
 int main(int argc, char** argv) {
   for (const double until = cpu_ms() + (argc > 1 ? atof(argv[1]) : 0); cpu_ms() < until;) {
-    for (int i = 0; i < 100; ++i) wander(40);
+    for (int i = 0; i < 100; ++i) wander(25);
   }
   return 0;
 }
