@@ -9,9 +9,10 @@ AM_CXXFLAGS = -pthread -Wall -Wextra $(WERROR)
 AM_LDFLAGS = -Wl,--as-needed
 
 bin_PROGRAMS =
+check_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
-EXTRA_DIST = README.md docs scripts bench .clang-format
+EXTRA_DIST = README.md docs debian scripts .clang-format
 dist_man_MANS =
 
 # Turns a text file into a C++ string literal.
@@ -25,4 +26,7 @@ if REPORTS
 include opreport/Makefile.inc
 include opannotate/Makefile.inc
 endif
+include completion/Makefile.inc
+include bench/Makefile.inc
 include tests/Makefile.inc
+include tests/fuzz/Makefile.inc

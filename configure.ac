@@ -40,6 +40,11 @@ AC_ARG_ENABLE([reports],
      elsewhere])])
 AM_CONDITIONAL([REPORTS], [test "x$enable_reports" != xno])
 
+AC_ARG_ENABLE([fuzzers],
+  [AS_HELP_STRING([--enable-fuzzers], [also build tests/fuzz/, which needs clang's libFuzzer])])
+AM_CONDITIONAL([FUZZERS], [test "x$enable_fuzzers" = xyes])
+AC_SUBST([FUZZER_LIBS], [-fsanitize=fuzzer])
+
 OPSAMPLE_MODULE([FMT], [fmt >= 9], [libfmt-dev])
 OPSAMPLE_MODULE([SQLITE], [sqlite3 >= 3.31], [libsqlite3-dev])
 OPSAMPLE_MODULE([ELF], [libelf], [libelf-dev])

@@ -52,6 +52,7 @@ class Bench:
     """A scratch folder, with the build's programs on the path and no debuginfod."""
 
     def __init__(self, build: Path, folder: Path) -> None:
+        self.build = build
         self.folder = folder
         programs = [str(build / part) for part in ("opctl", "opreport", "opannotate")]
         self.env = {

@@ -11,6 +11,7 @@ from measure import WORKLOADS, Bench, bounded, compared
 MINUTES = 20
 LIMIT_MIB = 256
 COMPILE = f"gcc -O1 -c -o loop.o {WORKLOADS}/ping_pong.c"
+PROCESSES_OF_A_COMPILE = 3  # gcc, cc1 and as
 
 
 def size_of(folder: Path) -> int:
@@ -21,16 +22,11 @@ def size_of(folder: Path) -> int:
     return size
 
 
-def forks() -> int:
-    return int(re.findall(r"processes (\d+)", Path("/proc/stat").read_text())[0])
-
-
 def rows(bench: Bench) -> Iterator[str]:
     bench.run(f"opctl --start -e cpu-clock --callgraph --max-size={LIMIT_MIB}M")
     try:
         daemon = Path("/proc", re.findall(r"pid (\d+)", bench.output("opctl --status"))[0])
         memory, descriptors, sizes = [], [], []
-        forks_before = forks()
         deadline = time.monotonic() + 60 * MINUTES
         while time.monotonic() < deadline:
             bench.run(COMPILE)
@@ -38,7 +34,7 @@ def rows(bench: Bench) -> Iterator[str]:
             memory.append(int(resident) / 1024)
             descriptors.append(len(list((daemon / "fd").iterdir())))
             sizes.append(size_of(bench.folder / "session") / 2**20)
-            time.sleep(0.05)
+            time.sleep(0.02)
         bench.run("opctl --stop")
         taken = sum(
             map(int, re.findall(r"reset: (\d+) \(and (\d+)", bench.output("opctl --status"))[0])
@@ -46,7 +42,7 @@ def rows(bench: Bench) -> Iterator[str]:
     finally:
         bench.run("opctl --shutdown")
     half = len(sizes) // 2
-    run = f"{MINUTES} minutes and {forks() - forks_before:,} new processes and threads"
+    run = f"{MINUTES} minutes and {PROCESSES_OF_A_COMPILE * len(sizes):,} new processes"
     yield bounded(f"largest session folder in {run}", max(sizes), "MiB", LIMIT_MIB)
     yield compared(
         "daemon's memory: the second half's most, against the first's",

@@ -26,6 +26,7 @@ daemon_libdaemon_a_SOURCES = \
   daemon/live/process_roots.cpp daemon/live/process_roots.h \
   daemon/live/process_scan.cpp daemon/live/process_scan.h \
   daemon/live/ring.h \
+  daemon/live/ring_reading.cpp \
   daemon/live/sampling_plan.cpp daemon/live/sampling_plan.h \
   daemon/live/system_changes.cpp daemon/live/system_changes.h \
   daemon/live/thread_states.cpp daemon/live/thread_states.h \
@@ -35,9 +36,11 @@ daemon_libdaemon_a_SOURCES = \
   daemon/record_sorter.h \
   daemon/recorder.cpp daemon/recorder.h \
   daemon/records.h \
+  daemon/safe_lookup.cpp daemon/safe_lookup.h \
   daemon/sample_counter.cpp daemon/sample_counter.h \
   daemon/tasks.h \
   daemon/unwind/frame_state.cpp daemon/unwind/frame_state.h \
+  daemon/unwind/unwind_tables.cpp daemon/unwind/unwind_tables.h \
   daemon/unwind/unwinder.cpp daemon/unwind/unwinder.h \
   daemon/upkeep.cpp daemon/upkeep.h \
   daemon/vdso.cpp daemon/vdso.h \

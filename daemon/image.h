@@ -82,6 +82,7 @@ struct Image {
   std::shared_future<ImageRow> copied{};  // its row, once its file has been hashed and copied
   std::optional<bool> passes_filter{};
   std::optional<std::shared_ptr<UnwindTable>> unwind_table{};  // null if it has none
+  MonotonicTime unwound{};                                     // when that was last used
 };
 
 inline std::shared_ptr<Image> make_image(ImageKind kind, std::string path,

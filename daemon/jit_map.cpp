@@ -8,6 +8,8 @@ namespace {
 
 constexpr std::uint64_t kLargestMap = std::uint64_t{1} << 30;
 constexpr std::uint64_t kMostSteps = 100'000'000;
+constexpr std::uint64_t kMostBytes = 64 << 20;
+constexpr std::uint64_t kBytesOfAClaim = 64;
 constexpr std::size_t kLongestLine = kLongestSymbolName + 64;
 
 std::optional<std::uint64_t> parse_hex(std::string_view word) {
@@ -16,6 +18,10 @@ std::optional<std::uint64_t> parse_hex(std::string_view word) {
 }
 
 }  // namespace
+
+void JitMapFilter::add_address(FileOffset address) {
+  if (bytes_ <= kMostBytes && claims_.try_emplace(address).second) bytes_ += kBytesOfAClaim;
+}
 
 std::string JitMapFilter::read(const Fd& map, bool is_final, ImageId image,
                                std::vector<SymbolRow>& symbols) {
@@ -30,7 +36,7 @@ std::string JitMapFilter::read(const Fd& map, bool is_final, ImageId image,
   const auto read_line = [&](std::string_view line) {
     if (++number == 1 && line.starts_with(kByteOrderMark))
       line.remove_prefix(kByteOrderMark.size());
-    if (trim(line).empty() || steps > kMostSteps) return;
+    if (trim(line).empty() || steps > kMostSteps || bytes_ > kMostBytes) return;
     const auto start = parse_hex(take_word(line));
     const auto size = parse_hex(take_word(line));
     const std::string_view name = trim(line);
@@ -41,11 +47,15 @@ std::string JitMapFilter::read(const Fd& map, bool is_final, ImageId image,
     row.offset = FileOffset{*start};
     row.size = *size;
     row.name = name;
-    if (!name.empty() && claim(row, steps)) symbols.push_back(row);
+    if (name.empty() || !claim(row, steps)) return;
+    symbols.push_back(row);
+    bytes_ += name.size();
   };
   const std::string unfinished = for_each_line(map, kLongestLine, read_line);
   if (is_final) read_line(unfinished);
   if (steps > kMostSteps) return "has too many overlapping lines, and was read only in part";
+  if (bytes_ > kMostBytes)
+    return "has over 64 MiB of sampled names and addresses, and is read no more";
   if (garbled == 0) return {};
   return fmt::format("has {} that {} not `START SIZE name`, the first at line {}",
                      counted(garbled, "line"), garbled == 1 ? "is" : "are", first_garbled);

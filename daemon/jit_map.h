@@ -13,7 +13,7 @@ namespace opsample {
 // A map can be huge and is any user's to write, so nothing else of it is kept.
 class JitMapFilter {
  public:
-  void add_address(FileOffset address) { claims_.try_emplace(address); }
+  void add_address(FileOffset address);
 
   // Appends the lines that say something new. The last line counts without its end only if
   // `is_final`: the writer may be in the middle of it. Returns what is wrong with the map.
@@ -29,6 +29,7 @@ class JitMapFilter {
     bool is_ambiguous = false;
   };
   std::map<FileOffset, Claim> claims_;
+  std::uint64_t bytes_ = 0;  // of the claims, and of the names that have been passed on
 };
 
 }  // namespace opsample

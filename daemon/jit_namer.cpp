@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "daemon/safe_lookup.h"
 #include "libsample/base/error.h"
 
 namespace opsample {
@@ -48,9 +49,9 @@ void JitNamer::name_frames(Batch& batch, bool at_once, const std::vector<ImageId
 void JitNamer::read_map(Watched& watched, bool is_final, Batch& batch) {
   const JitMapPlace& place = watched.place;
   const std::string name = fmt::format("perf-{}.map", raw(place.named_after));
-  const Fd map =
-      reopen_regular(place.folder ? open_at(place.folder->get(), name, O_PATH | O_NOFOLLOW)
-                                  : open_at(AT_FDCWD, "/tmp/" + name, O_PATH | O_NOFOLLOW));
+  const Fd map = reopen_regular(safe_handle(place.folder ? place.folder->get() : AT_FDCWD,
+                                            place.folder ? name : "/tmp/" + name,
+                                            main_thread_of(place.running_as), O_NOFOLLOW));
   if (!map) return;
   const struct stat status = map.status();
   if (!watched.has_new_addresses && FileStamp::of(status) == watched.stamp &&

@@ -22,13 +22,14 @@ struct Line {
 
 // "ffffffffc0a01000 t wp512_update\t[wp512]". Without privilege every address is 0.
 std::optional<Line> parse_line(std::string_view line) {
-  const auto address = parse_integer<std::uint64_t>(take_word(line), 16);
-  const std::string_view type = take_word(line);
-  const std::string_view name = take_word(line);
-  const std::string_view module = take_word(line);
-  if (address.value_or(0) == 0 || type.size() != 1 || name.empty()) return std::nullopt;
-  return Line{RuntimeAddress{*address}, type[0], name,
-              module.size() > 2 ? module.substr(1, module.size() - 2) : ""};
+  std::uint64_t address = 0;
+  line = {std::from_chars(line.begin(), line.end(), address, 16).ptr, line.end()};
+  if (address == 0 || line.size() < 4 || line[0] != ' ' || line[2] != ' ') return std::nullopt;
+  const std::string_view name = line.substr(3, line.find('\t', 3) - 3);
+  const std::string_view module = line.substr(3 + name.size());
+  if (name.empty()) return std::nullopt;
+  return Line{RuntimeAddress{address}, line[1], name,
+              module.size() > 3 ? module.substr(2, module.size() - 3) : ""};
 }
 
 bool is_idle_function(std::string_view name) {
@@ -38,7 +39,10 @@ bool is_idle_function(std::string_view name) {
        "default_idle",        "do_idle",        "intel_idle",        "mwait_idle",
        "native_safe_halt",    "poll_idle",      "pseries_lpar_idle", "psw_idle",
        "pv_native_safe_halt", "snooze_loop",    "tick_nohz_idle_",   "xen_hypercall_sched_op"});
-  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
+  // Nearly every name is ruled out by its first letter, without a call to memcmp.
+  return !name.empty() && std::ranges::any_of(kPrefixes, [&](auto prefix) {
+    return name.front() == prefix.front() && name.starts_with(prefix);
+  });
 }
 
 }  // namespace
@@ -95,11 +99,19 @@ void KernelSymbols::choose_among_aliases() {
                            name == "_stext" || name == "_text";
     return std::tuple(!entry.is_code, is_marker, alias_rank(name, entry.is_local));
   };
-  std::ranges::stable_sort(entries_, [&](const Entry& a, const Entry& b) {
-    return a.address != b.address ? a.address < b.address : rank(a) < rank(b);
-  });
-  const auto aliases = std::ranges::unique(entries_, {}, &Entry::address);
-  entries_.erase(aliases.begin(), aliases.end());
+  // The kernel's own symbols come in order, and only the modules' need sorting.
+  const auto unsorted = std::ranges::is_sorted_until(entries_, {}, &Entry::address);
+  std::ranges::stable_sort(unsorted, entries_.end(), {}, &Entry::address);
+  std::ranges::inplace_merge(entries_, unsorted, {}, &Entry::address);
+  std::size_t kept = 0;
+  for (const Entry& entry : entries_) {
+    if (kept == 0 || entries_[kept - 1].address != entry.address) {
+      entries_[kept++] = entry;
+    } else if (rank(entry) < rank(entries_[kept - 1])) {
+      entries_[kept - 1] = entry;
+    }
+  }
+  entries_.resize(kept);
 }
 
 std::string_view KernelSymbols::name_of(const Entry& entry) const {

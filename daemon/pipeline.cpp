@@ -77,6 +77,7 @@ void Pipeline::close_slice_at(MonotonicTime end) {
   if (waits_) waits_->close_slice(end);
   counter_.close_slice(on_wall(slice_start_), on_wall(end), sampling_);
   tracker_.forget_exited(end);
+  unwinder_.tidy(end);
   slice_start_ = end;
 }
 

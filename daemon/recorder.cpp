@@ -12,12 +12,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostWaitingCounts = 1 << 20;  // about 64 MB
 constexpr auto kRollUpInterval = 60s;
 
 // `image` is the copier's own copy of the tracked one.
 ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& file,
-                    std::uint64_t largest_copy) {
+                    std::uint64_t largest_copy, std::string& last_failure) {
   ImageRow& row = image.row;
   const FileStamp stamp = image.stamp;
   // After a reset, a file that has gone meanwhile is still known by its earlier copy.
@@ -31,7 +30,7 @@ ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& fi
       hash = keep_image_copy(
           directory, {file, image.closed_folders, row.kind == ImageKind::kVdso, largest_copy});
     } catch (const Error& error) {
-      notice(error.what());
+      if (std::exchange(last_failure, error.what()) != error.what()) notice(error.what());
       hash = content_hash_of(file);
     }
     if (FileStamp::of(file.status()) == stamp) row.identity.content_hash = hash;
@@ -42,23 +41,12 @@ ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& fi
 
 }  // namespace
 
-void shed_counts(Batch& batch) {
-  std::map<std::tuple<SliceId, EventId, Cpu>, std::uint64_t> samples;
-  for (const CountRow& row : batch.counts) {
-    samples[{row.slice, row.key.event, row.key.cpu}] += row.cost.samples;
-  }
-  batch.counts = std::vector<CountRow>();
-  for (const auto& [key, count] : samples) {
-    const auto [slice, event, cpu] = key;
-    batch.losses.push_back({slice, event, cpu, LossCause::kStoreFailed, count, {}, 1});
-  }
-}
-
 Recorder::Recorder(const SessionDirectory& directory, bool keep_previous,
                    std::optional<KernelSymbols> kernel_symbols, StoreLimits limits)
     : directory_(directory),
       store_(directory),
       largest_copy_(limits.size == 0 ? kLargestImageCopy : limits.size / 4),
+      most_waiting_rows_(limits.waiting_rows),
       upkeep_(directory, store_, limits),
       kernel_namer_(std::move(kernel_symbols)) {
   if (keep_previous) {
@@ -89,7 +77,7 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
               .copied = image->copied};
     image->copied = copier_.post([this, own = std::move(own), file = std::move(file)]() mutable {
       const Fd source = std::move(file);  // closed here, however long the result is kept
-      return copy_image(directory_, std::move(own), source, largest_copy_);
+      return copy_image(directory_, std::move(own), source, largest_copy_, last_copy_failure_);
     });
     writer_.post([this, copy = image->copied] { copies_.push_back(copy); });
   } else if (image->jit_map) {
@@ -109,6 +97,7 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
 }
 
 void Recorder::commit(SampleCounter& counter) {
+  counter.set_discarding(queued_rows_ + unwritten_rows_ > most_waiting_rows_);
   // The slice that was open when these were forgotten is in this batch.
   std::shared_ptr<UnusedRows> unused = std::exchange(forgotten_, upkeep_.take_unused());
   if (forgotten_) counter.forget(*forgotten_);
@@ -162,8 +151,7 @@ void Recorder::restart(Batch batch, std::optional<std::string> save_as, Done don
 }
 
 void Recorder::post(Batch batch, std::function<void(Outcome&)> job, Done done) {
-  if (queued_counts_ > kMostWaitingCounts) shed_counts(batch);
-  queued_counts_ += batch.counts.size();
+  queued_rows_ += batch.size();
   // An image goes some seconds after its process, and so after the last batch with its samples.
   std::erase_if(copied_images_, [](const auto& image) { return image.expired(); });
   std::vector<ImageId> finished;
@@ -173,7 +161,7 @@ void Recorder::post(Batch batch, std::function<void(Outcome&)> job, Done done) {
   });
   writer_.post([this, finished, batch = std::move(batch), job = std::move(job),
                 done = std::move(done)]() mutable {
-    queued_counts_ -= batch.counts.size();
+    queued_rows_ -= batch.size();
     arrived_.append(std::move(batch));
     finished_images_ = std::move(finished);
     Outcome outcome;
@@ -182,6 +170,7 @@ void Recorder::post(Batch batch, std::function<void(Outcome&)> job, Done done) {
     } catch (const std::exception& error) {
       outcome.error = error.what();
     }
+    unwritten_rows_ = unwritten_.size();
     done(outcome);
   });
 }
@@ -200,9 +189,6 @@ void Recorder::write(bool completely) {
   std::ranges::sort(batch.counts, {},
                     [](const CountRow& row) { return std::tie(row.slice, row.key); });
   unwritten_.append(std::move(batch));
-  if (unwritten_.counts.size() > kMostWaitingCounts && !last_failure_.empty()) {
-    shed_counts(unwritten_);
-  }
   upkeep_.check_room();
   store_.write(unwritten_);  // if it throws, the rows wait for the next try
   unwritten_ = {};

@@ -59,8 +59,11 @@ class Recorder {
   const SessionDirectory& directory_;
   SessionWriter store_;
   std::uint64_t largest_copy_;
+  std::size_t most_waiting_rows_;
   Upkeep upkeep_;
-  std::atomic<std::size_t> queued_counts_ = 0;
+  std::atomic<std::size_t> queued_rows_ = 0;
+  std::atomic<std::size_t> unwritten_rows_ = 0;
+  std::string last_copy_failure_;  // the copier's own
 
   // The calling thread's own.
   std::shared_ptr<UnusedRows> forgotten_;
@@ -81,8 +84,5 @@ class Recorder {
   Worker copier_;
   Worker writer_;
 };
-
-// Turns the batch's counts into losses, which take a few rows however many samples they are.
-void shed_counts(Batch& batch);
 
 }  // namespace opsample

@@ -35,7 +35,7 @@ void SampleCounter::begin_run() {
 
 void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const CallChain* chain) {
   const Cost cost{1, sample.period};
-  counts_[key_of(sample.event, thread, sample.cpu, place, chain)] += cost;
+  add(key_of(sample.event, thread, sample.cpu, place, chain), cost);
   if (thread.process->is_idle) {
     ++totals_.idle;
   } else {
@@ -45,6 +45,7 @@ void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const
 
 CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, Place place,
                                const CallChain* chain) {
+  if (is_discarding_) return {.event = description_.events.at(raw(event)).id};
   const Tid tid = raw(thread.tid) > 0 ? thread.tid : main_thread_of(thread.process->pid);
   return {.event = description_.events.at(raw(event)).id,
           .thread = thread_id(thread),
@@ -55,11 +56,11 @@ CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, Place 
 
 void SampleCounter::add_wait(CountKey key, ThreadState state, Cost cost) {
   key.state = state;
-  if (!cost.is_zero()) counts_[key] += cost;
+  if (!cost.is_zero()) add(key, cost);
 }
 
 void SampleCounter::add_running_time(Thread& thread, Nanoseconds time) {
-  if (time.count() > 0) running_[thread_id(thread)] += time;
+  if (time.count() > 0 && !is_discarding_) running_[thread_id(thread)] += time;
 }
 
 void SampleCounter::add(const Lost& lost) {
@@ -91,7 +92,14 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
 
   const SliceId slice = next_id(last_.slice);
   batch_.slices.push_back({slice, run.id, start, end});
-  for (const auto& [key, cost] : counts_) batch_.counts.push_back({slice, key, cost});
+  for (const auto& [key, cost] : counts_) {
+    if (key.frame != FrameId{}) {
+      batch_.counts.push_back({slice, key, cost});
+    } else {
+      batch_.losses.push_back(
+          {slice, key.event, kUnknownCpu, LossCause::kStoreFailed, cost.samples, {}, 1});
+    }
+  }
   for (const auto& [thread, time] : std::exchange(running_, {}))
     batch_.running.push_back({slice, thread, time});
   for (auto& [key, loss] : losses_) {

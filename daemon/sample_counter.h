@@ -42,10 +42,14 @@ class SampleCounter {
   void add(const Sample& sample, Thread& thread, Place place, const CallChain* chain);
   // A key holds until the slice ends.
   CountKey key_of(EventIndex event, Thread& thread, Cpu cpu, Place place, const CallChain* chain);
+  void add(const CountKey& key, Cost cost) { counts_[key] += cost; }
   void add_wait(CountKey key, ThreadState state, Cost cost);
   void add_running_time(Thread& thread, Nanoseconds time);
   void add(const Lost& lost);
   void add(const Counted& counted);
+
+  // While the store has too much waiting, samples are counted as lost, and make no rows.
+  void set_discarding(bool on) { is_discarding_ = on; }
 
   // Ends a slice. `was_sampling` says whether its length counts as sampled time.
   void close_slice(WallTime start, WallTime end, bool was_sampling);
@@ -86,6 +90,7 @@ class SampleCounter {
   RunDescription description_;
   LastIds last_;
   NewImage on_new_image_;
+  bool is_discarding_ = false;
   RunTotals totals_;
   Batch batch_;
   std::tuple<Lives<ThreadId>, Lives<ProcessId>, Lives<ImageId>> lives_;

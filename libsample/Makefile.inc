@@ -1,6 +1,7 @@
 # What recording needs.
 noinst_LIBRARIES += libsample/libcore.a
 libsample_libcore_a_SOURCES = \
+  libsample/base/add_up.h \
   libsample/base/byte_reader.h \
   libsample/base/child.cpp libsample/base/child.h \
   libsample/base/error.h \
@@ -17,6 +18,7 @@ libsample_libcore_a_SOURCES = \
   libsample/cli/console.cpp libsample/cli/console.h \
   libsample/cli/options.cpp libsample/cli/options.h \
   libsample/cli/program.cpp libsample/cli/program.h \
+  libsample/cli/progress.cpp libsample/cli/progress.h \
   libsample/control/channel.cpp libsample/control/channel.h \
   libsample/control/daemon_client.cpp libsample/control/daemon_client.h \
   libsample/control/messages.cpp libsample/control/messages.h \
@@ -73,6 +75,7 @@ libsample_libreport_a_SOURCES = \
   libsample/profile/load_profile.cpp libsample/profile/load_profile.h \
   libsample/profile/name_code.cpp libsample/profile/name_code.h \
   libsample/profile/profile.h \
+  libsample/profile/row_lookup.h \
   libsample/profile/selection.cpp libsample/profile/selection.h \
   libsample/profile/session_loader.cpp libsample/profile/session_loader.h \
   libsample/profile/table.cpp libsample/profile/table.h \
@@ -88,7 +91,10 @@ libsample_libreport_a_SOURCES = \
   libsample/report/find_sessions.cpp libsample/report/find_sessions.h \
   libsample/report/json.cpp \
   libsample/report/labels.cpp libsample/report/labels.h \
+  libsample/report/open_profile.cpp libsample/report/open_profile.h \
   libsample/report/report_options.cpp libsample/report/report_options.h \
+  libsample/report/separation.cpp libsample/report/separation.h \
+  libsample/report/specifications.cpp libsample/report/specifications.h \
   libsample/symbols/debug_info.cpp libsample/symbols/debug_info.h \
   libsample/symbols/debug_sections.cpp libsample/symbols/debug_sections.h \
   libsample/symbols/demangle.cpp libsample/symbols/demangle.h \

@@ -90,7 +90,7 @@ OptionGroup listing_options() {
        {"objdump", 0, "PATH", "the disassembler, for another architecture"},
        {"objdump-params", 0, "WORDS", "more options for it, such as '-M intel'"},
        {"format", 0, "FORMAT", "text, json or csv"},
-       {"merge", 'm', "LIST"}}};
+       {"merge", 'm', "LIST", "join the columns of --separate: cpu, tid or tgid"}}};
 }
 
 AnnotateOptions read_annotate_options(const Arguments& arguments) {

@@ -6,6 +6,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
+#include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
 #include "libsample/report/labels.h"
 
@@ -103,7 +104,8 @@ void add_rows(Document& document, const AnnotatedPiece& piece, bool with_source)
 
 void report_assembly(const Profile& profile, const AssemblyRequest& request,
                      const AnnotateOptions& options, SourceFiles& sources) {
-  std::vector<AnnotatedPiece> pieces = annotate_assembly(profile, request);
+  std::vector<AnnotatedPiece> pieces =
+      with_progress("disassembling", [&] { return annotate_assembly(profile, request); });
   std::erase_if(pieces, [&](const AnnotatedPiece& piece) {
     return !options.selects_file(piece.function->declared.file);
   });

@@ -1,6 +1,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "libsample/report/caveats.h"
+#include "libsample/report/separation.h"
 #include "opannotate/assembly_report.h"
 #include "opannotate/compared_source.h"
 #include "opannotate/source_report.h"
@@ -13,7 +14,7 @@ Syntax syntax() {
           .usage = "-s|-a [OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
           .summary = "Print source code or instructions with the samples of each line.",
           .groups = {listing_options(), comparison_options(), selection_options(), path_options(),
-                     file_options()}};
+                     file_options(), ignored_report_options()}};
 }
 
 int run(const Arguments& arguments) {
@@ -24,15 +25,19 @@ int run(const Arguments& arguments) {
   }
   const ReportRequest request = read_report_request(arguments, arguments.operands());
   const Detail detail{.stacks = options.style.inclusive};
-  const Profile profile = open_profile(request, detail, Names::kLines);
+  const Separation separation = options.format == AnnotateOptions::Format::kText
+                                    ? Separation(request.session_files, arguments)
+                                    : Separation();
+  Profile profile = open_profile(request, separation.widen(detail), Names::kLines);
   require_stacks(profile, detail);
+  // First, since they may be why there turns out to be nothing to list.
+  notices(caveats(profile, options.assembly && !options.assembly->with_source ? Names::kFunctions
+                                                                              : Names::kLines));
+  separation.apply(profile);
   options.threshold = request.threshold;
   options.style.events = profile.events;
   options.style.total = profile.total();
   options.style.derived = derived_columns(profile);
-  // First, since they may be why there turns out to be nothing to list.
-  notices(caveats(profile, options.assembly && !options.assembly->with_source ? Names::kFunctions
-                                                                              : Names::kLines));
   SourceFiles sources(request.sources);
   if (auto assembly = options.assembly) {
     assembly->threshold = request.threshold;

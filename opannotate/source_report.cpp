@@ -8,6 +8,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
+#include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
 #include "libsample/report/labels.h"
 #include "opannotate/source_listing.h"
@@ -99,7 +100,8 @@ void add_line_fields(Fields& fields, const LineRow& row, SourceFiles& sources) {
 }
 
 void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources) {
-  AnnotatedSource source = annotate_source(profile, options.style.inclusive);
+  AnnotatedSource source = with_progress(
+      "adding up the lines", [&] { return annotate_source(profile, options.style.inclusive); });
   const bool has_lines = !source.files.empty();
   const CodeImage& costliest = *source.rows.front().function->image;
   select_files(source, options, options.style.total);

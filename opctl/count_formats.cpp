@@ -73,7 +73,7 @@ std::string counts_text(const CountTable& table) {
 
   std::size_t width = 0;
   for (const CountRow& row : table.rows)
-    width = std::max(width, row.count.event->name_with_modifier().size() + 9);
+    width = std::max(width, row.count.event->spelling().size() + 9);
   const auto add_line = [&](const std::string& event, const std::string& place,
                             const std::string& count, const std::string& share,
                             const std::string& note) {
@@ -89,20 +89,22 @@ std::string counts_text(const CountTable& table) {
                                                metric_name.starts_with('%') ? "" : " ", metric_name)
                                  : "";
 
-    add_line(count.event->name_with_modifier(), count.place ? std::to_string(*count.place) : "",
+    add_line(count.event->spelling(), count.place ? std::to_string(*count.place) : "",
              is_known ? with_commas(count.value) + spread_text(spread, count.value) : kNoValue,
              is_known ? fmt::format("{:.2f}", 100 * count.running_share) : "", note);
   }
   return text;
 }
 
-std::string counts_brief(const CountTable& table) {
+std::string counts_brief(const CountTable& table, bool has_command) {
   std::string text = "\n";
-  if (table.interval_end) text += fmt::format("timestamp,{}\n", epoch_seconds(*table.interval_end));
+  if (table.interval_end)
+    text += fmt::format("{}{}\n",
+                        has_command ? "timestamp," : "t:", epoch_seconds(*table.interval_end));
   for (const CountRow& row : table.rows) {
     const Count& count = row.count;
     if (!table.place_title.empty()) text += (count.place ? std::to_string(*count.place) : "") + ",";
-    text += csv_cell(count.event->name_with_modifier());
+    text += csv_cell(count.event->spelling());
     text += count.problem.empty()
                 ? fmt::format(",{:.0f},{:.2f}\n", count.value, 100 * count.running_share)
                 : fmt::format(",{},\n", kNoValue);

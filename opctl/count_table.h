@@ -35,7 +35,7 @@ struct CountTable {
 };
 
 std::string counts_text(const CountTable& table);
-std::string counts_brief(const CountTable& table);  // OProfile's --brief-format
+std::string counts_brief(const CountTable& table, bool has_command);  // OProfile's --brief-format
 std::string counts_csv(const CountTable& table, bool with_titles);
 std::string counts_json(const CountTable& table);  // on one line
 

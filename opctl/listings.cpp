@@ -6,6 +6,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/events/event_parser.h"
+#include "libsample/events/generic_events.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"
 #include "opctl/recording_options.h"
@@ -26,9 +27,15 @@ std::vector<EventStatus> chosen_events(const Settings& settings) {
   return events;
 }
 
-std::string settings_lines(const Settings& settings, const std::vector<EventStatus>& events) {
+std::string settings_lines(const Settings& settings, std::vector<EventStatus> events) {
+  const std::vector<std::string> given = split_list(settings.events);
   std::string text;
   for (std::size_t i = 0; i < events.size(); ++i) {
+    for (const std::string& event : given) {
+      const std::string name = event.substr(0, event.find(':'));
+      if (is_oprofile_name(name) && find_generic_event(name)->name == events[i].name)
+        events[i].name = name;
+    }
     text += fmt::format("Event {}: {}\n", i, describe_event(events[i]));
   }
   text += fmt::format("Separate options: {}\nvmlinux file: {}\nImage filter: {}\n",

@@ -32,10 +32,10 @@ Syntax syntax() {
                    {"process-list", 'p', "PIDS", "these processes"},
                    {"thread-list", 'r', "TIDS", "these threads"},
                    {"no-children", 0, "", "leave out the processes that they start"},
-                   {"event", 0, "LIST"},
-                   {"cpu", 0, "LIST"},
-                   {"pid", 0, "LIST"},
-                   {"tid", 0, "LIST"}}},
+                   {"event", 0, "LIST", "--events, as the other programs spell it"},
+                   {"cpu", 0, "LIST", "--cpu-list, likewise"},
+                   {"pid", 0, "LIST", "--process-list, likewise"},
+                   {"tid", 0, "LIST", "--thread-list, likewise"}}},
                  {"When",
                   {{"duration", 0, "TIME", "stop after this long, such as 10s"},
                    {"time-interval", 'i', "MS[:TIMES]", "show the counts of each interval"},
@@ -45,8 +45,8 @@ Syntax syntax() {
                    {"separate-thread", 't', "", "a row for each thread of -p or -r"},
                    {"format", 0, "FORMAT", "text, csv or json"},
                    {"brief-format", 'b', "", "OProfile's short form"},
-                   {"output-file", 'f', "FILE", "write there"},
-                   {"verbose", 'V'}}}},
+                   {"output-file", 'f', "FILE", "write there"}}},
+                 ignored_options({{"verbose", 'V'}})},
       .takes_command = true};
 }
 
@@ -151,10 +151,11 @@ int run(const Arguments& arguments) {
   bool is_first = true;
   return count_events(counting, [&](const CountTable& table) {
     if (is_first) explain_gaps(table);
-    const std::string text = format == Format::kText    ? counts_text(table)
-                             : format == Format::kBrief ? counts_brief(table)
-                             : format == Format::kCsv   ? counts_csv(table, is_first)
-                                                        : counts_json(table);
+    const std::string text = format == Format::kText ? counts_text(table)
+                             : format == Format::kBrief
+                                 ? counts_brief(table, !counting.command.empty())
+                             : format == Format::kCsv ? counts_csv(table, is_first)
+                                                      : counts_json(table);
     write_all(file ? file.get() : STDOUT_FILENO, text, path.value_or("the output"));
     is_first = false;
   });

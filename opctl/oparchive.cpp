@@ -3,8 +3,9 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/cli/progress.h"
 #include "libsample/report/archive.h"
-#include "libsample/report/report_options.h"
+#include "libsample/report/open_profile.h"
 
 namespace opsample {
 namespace {
@@ -22,7 +23,8 @@ Syntax syntax() {
                    {"search-dirs", 'd', "DIRS", "also look here for sources"},
                    {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"}}},
                  selection_options(),
-                 file_options()}};
+                 file_options(),
+                 ignored_report_options()}};
 }
 
 int run(const Arguments& arguments) {
@@ -48,7 +50,8 @@ int run(const Arguments& arguments) {
     }
     return 0;
   }
-  const std::uint64_t size = contents.write(folder, request.session_files);
+  const std::uint64_t size =
+      with_progress("copying", [&] { return contents.write(folder, request.session_files); });
   notice(fmt::format("packed {}; read it anywhere with `opreport -l {}`", format_size(size),
                      shell_word("archive:" + folder)));
   return 0;

@@ -49,11 +49,15 @@ std::vector<Command> commands() {
   };
 }
 
-std::vector<Option> obsolete_options() {
-  return {
-      {"buffer-size", 0, "N"},       {"buffer-watershed", 0, "N"}, {"cpu-buffer-size", 0, "N"},
-      {"kernel-range", 0, "RANGE"},  {"xen", 0, "FILE"},           {"active-domains", 0, "LIST"},
-      {"s390hwsampbufsize", 0, "N"}, {"verbose", 'V', "[LIST]"}};
+OptionGroup obsolete_options() {
+  return ignored_options({{"buffer-size", 0, "N"},
+                          {"buffer-watershed", 0, "N"},
+                          {"cpu-buffer-size", 0, "N"},
+                          {"kernel-range", 0, "RANGE"},
+                          {"xen", 0, "FILE"},
+                          {"active-domains", 0, "LIST"},
+                          {"s390hwsampbufsize", 0, "N"},
+                          {"verbose", 'V', "[LIST]"}});
 }
 
 Syntax syntax() {
@@ -70,7 +74,7 @@ Syntax syntax() {
        {"pid", 0, "LIST", "sample only these processes, and the children that they start"},
        {"vmlinux", 0, "FILE", "the kernel's ELF file; 'auto' takes names from kallsyms"},
        {"separate", 'p', "LIST",
-        "accepted for OProfile's sake: every sample keeps its thread and CPU"}}};
+        "thread or cpu gives text reports a column for each; samples keep both anyway"}}};
   std::ranges::copy(common_recording_options(), std::back_inserter(settings.options));
   return {.program = "opctl",
           .usage = "ACTION [SETTING]...",
@@ -81,8 +85,9 @@ Syntax syntax() {
                       {{"session-dir", 0, "DIR",
                         "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
                         "for root)"}}},
-                     {"", obsolete_options()}},
-          .help_without_arguments = true};
+                     obsolete_options()},
+          .help_without_arguments = true,
+          .takes_operands = false};
 }
 
 int run(const Arguments& arguments) {
@@ -100,7 +105,8 @@ int run(const Arguments& arguments) {
   }
   Settings given;
   const bool has_settings = apply_settings(arguments, given);
-  const bool has_obsolete = notice_obsolete(arguments, obsolete_options());
+  const bool has_obsolete = std::ranges::any_of(
+      obsolete_options().options, [&](const Option& option) { return arguments.has(option.name); });
   if (chosen.empty() && !has_settings && !has_obsolete) {
     throw UsageError("there is nothing to do: give an action such as --start, or a setting");
   }

@@ -16,23 +16,19 @@
 namespace opsample {
 namespace {
 
-std::vector<Option> obsolete_options() {
-  return {{"lazy-conversion", 'l'}, {"verbose", 'V', "LIST"}};
-}
-
 Syntax syntax() {
   OptionGroup how{
       "How",
       {{"events", 'e', "LIST",
         "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k (cycles, or cpu-clock where "
         "there are no counters)"},
-       {"event", 0, "LIST"},
+       {"event", 0, "LIST", "the same"},
        {"callgraph", 'g', "[DEPTH]", "record call stacks, of at most this many frames"},
        {"vmlinux", 'k', "FILE", "the kernel's ELF file; without it, names come from kallsyms"},
        {"per-task", 0, "", "attach the events to the command even where whole CPUs may be sampled"},
        {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
-       {"separate-cpu", 'c'},
-       {"separate-thread", 't'}}};
+       {"separate-cpu", 'c', "", "give text reports a column for each CPU"},
+       {"separate-thread", 't', "", "or for each thread"}}};
   std::ranges::copy(common_recording_options(), std::back_inserter(how.options));
   return {
       .program = "operf",
@@ -52,7 +48,7 @@ Syntax syntax() {
                    {"html", 0, "FILE",
                     "record call stacks, and show the whole profile in this page"},
                    {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
-                 {"", obsolete_options()}},
+                 ignored_options({{"lazy-conversion", 'l'}, {"verbose", 'V', "LIST"}})},
       .takes_command = true};
 }
 
@@ -135,7 +131,6 @@ void suggest_reports(const Arguments& arguments, const Recording& recording) {
 }
 
 int run(const Arguments& arguments) {
-  notice_obsolete(arguments, obsolete_options());
   const Recording recording = read_recording(arguments);
   const std::vector<Drawing> drawings = read_drawings(arguments, recording);
   const RecordingResult result = record(recording);

@@ -6,6 +6,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "libsample/events/event_parser.h"
+#include "libsample/events/generic_events.h"
 #include "libsample/events/open_event.h"
 #include "opctl/event_list.h"
 
@@ -13,20 +14,24 @@ namespace opsample {
 namespace {
 
 Syntax syntax() {
-  return {
-      .program = "ophelp",
-      .usage = "[OPTION]... [WORD]",
-      .summary =
-          "List the events that can be opened on this machine; with a word, those that mention it.",
-      .groups = {
-          {"Options",
-           {{"encode", 0, "EVENTS", "print the codes that the kernel would be given"},
-            {"check-events", 'e', "", "fail unless the events that follow can be sampled here"},
-            {"get-default-event", 'd', "",
-             "print the event that is sampled unless another is chosen"},
-            {"get-cpu-type", 'r', "", "print what libpfm4 takes this CPU for"},
-            {"cpu-type", 'c', "TYPE", "have libpfm4 assume this CPU, such as skl"},
-            {"xml", 'X'}}}}};
+  return {.program = "ophelp",
+          .usage = "[OPTION]... [WORD]",
+          .summary =
+              "List the events that can be opened on this machine; with a word, those that mention "
+              "it. For a name of OProfile's, such as CPU_CLK_UNHALTED, print its number.",
+          .groups = {
+              {"Options",
+               {{"encode", 0, "EVENTS", "print the codes that the kernel would be given"},
+                {"check-events", 'e', "", "fail unless the events that follow can be sampled here"},
+                {"get-default-event", 'd', "",
+                 "print the event that is sampled unless another is chosen"},
+                {"get-cpu-type", 'r', "", "print what libpfm4 takes this CPU for"},
+                {"cpu-type", 'c', "TYPE", "have libpfm4 assume this CPU, such as skl"},
+                {"unit-mask", 'u', "EVENT", "print the unit mask in its code"},
+                {"extra-mask", 'E', "EVENT", "print its code's edge, any, inv and cmask bits"},
+                {"ignore-count", 'i', "", "with -e, the events have no COUNT field, as for ocount"},
+                {"xml", 'X', "", "refused: there is no XML"}}},
+              ignored_options({{"callgraph", 0, "DEPTH"}})}};
 }
 
 std::string codes_text(const std::string& list) {
@@ -52,9 +57,18 @@ int refusal_of(Event& event) {
   return refusal;
 }
 
-void check_events(const std::vector<std::string>& lists) {
+// A field of the code that the PMU is programmed with, where libpfm4 knows that.
+std::string code_field(const std::string& text, unsigned shift, std::uint64_t mask) {
+  const Event event = parse_event(text);
+  const bool is_generic = find_generic_event(event.name) != nullptr;
+  const auto own =
+      is_generic && event.is_hardware() ? VendorEvents().encode(event.name) : std::nullopt;
+  return fmt::format("{}\n", own.value_or(event.codes.front()).config >> shift & mask);
+}
+
+void check_events(const std::vector<std::string>& lists, EventUse use) {
   if (lists.empty()) throw UsageError("--check-events needs the events to check");
-  for (Event& event : EventParser().parse(join(lists, ","))) {
+  for (Event& event : EventParser(use).parse(join(lists, ","))) {
     if (const int refusal = refusal_of(event))
       throw Error("{}", explain_refusal(refusal, event, Tid{0}, Restrictions::of_this_process()));
   }
@@ -62,7 +76,7 @@ void check_events(const std::vector<std::string>& lists) {
 
 int run(const Arguments& arguments) {
   if (arguments.has("xml"))
-    throw UsageError("there is no XML output; the plain list has one event a line");
+    throw UsageError("there is no XML output; `opctl --list-events` has one event a line");
   const auto cpu_type = arguments.value("cpu-type");
   if (cpu_type) {
     ::setenv("LIBPFM_FORCE_PMU", cpu_type->c_str(), 1);
@@ -71,10 +85,16 @@ int run(const Arguments& arguments) {
           "libpfm4 has no CPU type '{}'; they are such as skl, icx and amd64_fam19h_zen3",
           *cpu_type);
   }
+  const std::string word = join(arguments.operands(), " ");
   if (const auto events = arguments.value("encode")) {
     print(codes_text(*events));
   } else if (arguments.has("check-events")) {
-    check_events(arguments.operands());
+    check_events(arguments.operands(),
+                 arguments.has("ignore-count") ? EventUse::kCounting : EventUse::kSampling);
+  } else if (const auto event = arguments.value("unit-mask")) {
+    print(code_field(*event, 8, 0xff));
+  } else if (const auto event = arguments.value("extra-mask")) {
+    print(code_field(*event, 0, 0xffa40000));
   } else if (arguments.has("get-default-event")) {
     Event cycles = parse_event("cycles");
     print(refusal_of(cycles) == 0 ? "cycles\n" : "cpu-clock\n");
@@ -82,8 +102,10 @@ int run(const Arguments& arguments) {
     const VendorEvents vendor;
     if (!vendor.problem().empty()) throw Error("{}", vendor.problem());
     print(join(vendor.cpu_types(), "\n") + "\n");
+  } else if (!cpu_type && is_oprofile_name(word)) {
+    print(code_field(word, 0, 0xff));
   } else {
-    print(events_text(join(arguments.operands(), " "), cpu_type.has_value()));
+    print(events_text(word, cpu_type.has_value()));
   }
   return 0;
 }

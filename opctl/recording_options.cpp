@@ -91,16 +91,6 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
   return !given.empty();
 }
 
-bool notice_obsolete(const Arguments& arguments, const std::vector<Option>& obsolete) {
-  bool any = false;
-  for (const Option& option : obsolete) {
-    if (!arguments.has(option.name)) continue;
-    notice(fmt::format("--{} means nothing here, and is ignored", option.name));
-    any = true;
-  }
-  return any;
-}
-
 std::string describe_target(const Settings& settings) {
   std::vector<std::string> parts;
   name_ids(parts, "process", settings.pids);

@@ -18,10 +18,6 @@ std::vector<Option> common_recording_options();
 // Returns whether there were any.
 bool apply_settings(const Arguments& arguments, Settings& settings);
 
-// Says once for each of these options, if given, that it means nothing today.
-// Returns whether any was.
-bool notice_obsolete(const Arguments& arguments, const std::vector<Option>& obsolete);
-
 // "the whole system", "process 12", and so on.
 std::string describe_target(const Settings& settings);
 // "cpu-clock, 997 samples a second per CPU"

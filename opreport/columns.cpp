@@ -18,6 +18,18 @@ std::string with_name(int id, std::string_view name, const Grouping& grouping) {
   return grouping.by_name ? printable(name) : fmt::format("{} {}", id, printable(name));
 }
 
+std::string without_breaks(const std::string& path) {
+  std::string result;
+  for (const char c : path)
+    result += c == ' ' || c == ':' ? fmt::format("\\x{:02x}", c) : std::string(1, c);
+  return result;
+}
+
+std::string image_cell(const CodeImage& image, const Layout& layout) {
+  const std::string label = image_label(image, layout.full_paths);
+  return layout.is_for_converters() ? without_breaks(label) : label;
+}
+
 void add_group_columns(const FlatReport& report, std::vector<NameColumn>& columns) {
   const Grouping& grouping = report.layout.grouping;
   if (grouping.cause)
@@ -56,6 +68,11 @@ std::string line_text(const FlatReport& report, const RowKey& key) {
 
 }  // namespace
 
+std::string line_cell(SourceLine line, const Layout& layout) {
+  if (!layout.is_for_converters()) return line_label(line, layout.full_paths);
+  return line_label({without_breaks(std::string(line.file)), line.line}, true);
+}
+
 void TextLine::add(std::string_view cell, std::size_t width) {
   text_ += cell;
   text_.append(cell.size() < width ? width - cell.size() : 1, ' ');
@@ -77,7 +94,6 @@ std::string TextLine::finish() {
 
 std::vector<NameColumn> name_columns(const FlatReport& report) {
   const Layout& layout = report.layout;
-  const bool full = layout.full_paths;
   const auto any_row = [&](auto test) {
     return std::ranges::any_of(report.rows, [&](const Row& row) { return test(row.key); });
   };
@@ -85,10 +101,10 @@ std::vector<NameColumn> name_columns(const FlatReport& report) {
   add_group_columns(report, columns);
   if (layout.view == View::kLines) {
     columns.push_back({"linenr info", kLineWidth,
-                       [full](const RowKey& key) { return line_label(key.line, full); }});
+                       [&layout](const RowKey& key) { return line_cell(key.line, layout); }});
   } else if (layout.source_lines) {
-    columns.push_back({"linenr info", kLineWidth, [full](const RowKey& key) {
-                         return line_label(key.function->declared, full);
+    columns.push_back({"linenr info", kLineWidth, [&layout](const RowKey& key) {
+                         return line_cell(key.function->declared, layout);
                        }});
   }
   const bool shows_functions = layout.grouping.function && layout.view != View::kLines;
@@ -96,13 +112,14 @@ std::vector<NameColumn> name_columns(const FlatReport& report) {
         return key.image != key.application || !shows_functions;
       })) {
     columns.push_back({"image name", kImageWidth,
-                       [full](const RowKey& key) { return image_label(*key.image, full); }});
+                       [&layout](const RowKey& key) { return image_cell(*key.image, layout); }});
   }
   if (layout.grouping.application && any_row([&](const RowKey& key) {
         return key.application != report.rows.front().key.application || !shows_functions;
       })) {
-    columns.push_back({"app name", kImageWidth,
-                       [full](const RowKey& key) { return image_label(*key.application, full); }});
+    columns.push_back({"app name", kImageWidth, [&layout](const RowKey& key) {
+                         return image_cell(*key.application, layout);
+                       }});
   }
   if (layout.grouping.function) {
     columns.push_back({"symbol name", kImageWidth, [](const RowKey& key) {

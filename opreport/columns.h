@@ -22,6 +22,8 @@ class TextLine {
   std::string text_;
 };
 
+std::string line_cell(SourceLine line, const Layout& layout);
+
 // A column that says what a row is about.
 struct NameColumn {
   std::string title;

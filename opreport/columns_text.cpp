@@ -84,15 +84,15 @@ class ColumnsPrinter {
     TextLine line("  ");
     add_numbers(line, site.shown_address(), row.costs,
                 layout_.global_percent ? report_.total : function, running);
-    if (layout_.source_lines)
-      line.add(line_label(site.frames.front().position, layout_.full_paths), 0);
+    if (layout_.source_lines) line.add(line_cell(site.frames.front().position, layout_), 0);
     return line.finish();
   }
 
   const FlatReport& report_;
   const Layout& layout_;
   std::vector<NameColumn> columns_;
-  std::vector<DerivedColumn> derived_ = derived_columns(report_.profile);
+  std::vector<DerivedColumn> derived_ =
+      layout_.is_for_converters() ? std::vector<DerivedColumn>() : derived_columns(report_.profile);
   Costs running_;
   std::size_t address_digits_ = 8;
 };

@@ -78,6 +78,7 @@ DiffReport make_diff_report(const ComparisonRequest& request, const Comparison& 
   const double threshold = request.new_side.threshold;
   DiffReport report{
       request, comparison, {joined, layout, sources, {}, {}, {}}, top_groups(joined, layout), {}};
+  if (layout.is_export() && !request.fail_above) return report;  // exports make their own trees
   for (const ComparedEvent& event : comparison.events()) {
     std::vector<ChangedRow> rows;
     if (layout.view == View::kTree) {

@@ -8,6 +8,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/report/labels.h"
+#include "libsample/report/open_profile.h"
 #include "libsample/symbols/image_symbols.h"
 
 namespace opsample {

@@ -12,8 +12,6 @@
 namespace opsample {
 namespace {
 
-std::string time_of(Cost cost) { return format_amount(static_cast<double>(cost.weight), "ns"); }
-
 // From orange to blue by the share of the time that was spent waiting.
 void make_hot_and_cold(FlameDrawing& drawing, const std::vector<CallNode>& tree,
                        std::size_t waits) {
@@ -24,7 +22,7 @@ void make_hot_and_cold(FlameDrawing& drawing, const std::vector<CallNode>& tree,
     const double waiting = percent_of(costs[waits].weight, costs.front().weight);
     return FlameBox{
         costs.front(), fmt::format("wait{:.0f}", waiting / 25),
-        fmt::format("{}, {:.2f}%, of which {:.0f}% in {}", time_of(costs.front()),
+        fmt::format("{}, {:.2f}%, of which {:.0f}% in {}", duration_label(costs.front().weight),
                     percent_of(costs.front().weight, tree.front().inclusive.front().weight),
                     waiting, counted(costs[waits].samples, "wait"))};
   };
@@ -33,9 +31,9 @@ void make_hot_and_cold(FlameDrawing& drawing, const std::vector<CallNode>& tree,
 std::string facts_of(const Profile& profile) {
   const EventTotals& event = profile.events.front();
   const Cost total = profile.total().front();
-  std::string facts =
-      fmt::format("{} of {}", event.is_timed ? time_of(total) : counted(total.samples, "sample"),
-                  event.row.name);
+  std::string facts = fmt::format(
+      "{} of {}", event.is_timed ? duration_label(total.weight) : counted(total.samples, "sample"),
+      event.row.name);
   if (event.row.unit == "ns" && !event.is_timed)
     facts += fmt::format(" ({})", format_duration(Nanoseconds(total.weight)));
   if (profile.is_time_selected) facts += " · " + time_label(profile);

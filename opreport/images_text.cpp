@@ -11,6 +11,7 @@ namespace opsample {
 namespace {
 
 constexpr std::size_t kTitleWidth = 17;
+constexpr std::array kPartTags{"cpu", "tgid", "tid"};
 
 std::string titles(const FlatReport& report, std::string_view indent) {
   if (!report.layout.header) return {};
@@ -20,6 +21,8 @@ std::string titles(const FlatReport& report, std::string_view indent) {
     const EventRow& row = event.row;
     std::string title = printable(row.name);
     if (row.frequency == 0 && !event.is_timed) title += fmt::format(":{}", row.period);
+    if (event.part)
+      title = fmt::format("{}:{}", kPartTags.at(raw(event.part->kind)), event.part->id);
     if (title.size() > kTitleWidth) title = title.substr(0, kTitleWidth - 3) + "...";
     events += fmt::format("{:>{}}|", title, kTitleWidth);
     columns += fmt::format("{:>9}|      %|", count_title(event));

@@ -4,6 +4,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
+#include "libsample/report/separation.h"
 
 namespace opsample {
 namespace {
@@ -39,15 +40,6 @@ void read_groups(const Arguments& arguments, Grouping& grouping) {
   }
 }
 
-// Threads and CPUs are merged unless --group-by parts them, so only libraries are left to merge.
-bool merges_libraries(const Arguments& arguments) {
-  bool merges = false;
-  for (const std::string& name : arguments.list("merge")) {
-    merges |= choose(name, "--merge", {"lib", "all", "cpu", "tid", "tgid", "unitmask"}) < 2;
-  }
-  return merges;
-}
-
 void reject_together(const Arguments& arguments, std::initializer_list<const char*> names) {
   std::vector<const char*> given;
   std::ranges::copy_if(names, std::back_inserter(given),
@@ -66,7 +58,7 @@ bool read_call_view(const Arguments& arguments, Layout& layout) {
   if (wants_callers || arguments.has("inverted")) layout.direction = Direction::kCallers;
   layout.without_dwarf = arguments.has("no-inline");
   Grouping& grouping = layout.grouping;
-  grouping.application |= !grouping.has_groups() && !merges_libraries(arguments);
+  grouping.application |= !grouping.has_groups() && !merges(arguments, "lib");
   grouping.image = grouping.function = grouping.inlined = grouping.children = true;
   return true;
 }
@@ -120,7 +112,7 @@ void read_view(const Arguments& arguments, Layout& layout) {
   grouping.function |=
       has_any({"symbols", "details", "debug-info", "show-address", "inline", "children"});
   if (!is_grouped) {
-    grouping.application = !merges_libraries(arguments);
+    grouping.application = !merges(arguments, "lib");
     grouping.image = true;
     grouping.function |= has_any({"accumulated", "include-symbols", "exclude-symbols"});
   }
@@ -167,7 +159,9 @@ std::vector<OptionGroup> layout_options() {
             {"long-filenames", 'f', "", "show full paths"},
             {"accumulated", 'a', "", "add running totals"},
             {"global-percent", '%', "", "give indented rows their share of the whole"},
-            {"merge", 'm', "LIST", "'lib' joins a library's samples over all applications"},
+            {"merge", 'm', "LIST",
+             "'lib' joins a library's samples over all applications; cpu, tid and tgid the columns "
+             "of --separate"},
             {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug or vma"},
             {"reverse-sort", 'r', "", "reverse the order"},
             {"no-header", 'n', "", "print the rows alone"},
@@ -179,7 +173,7 @@ std::vector<OptionGroup> layout_options() {
             {"output-file", 'o', "FILE", "write there; a known extension picks the format"},
             {"search-dirs", 0, "DIRS", "look here for the source text of --lines"},
             {"base-dirs", 0, "PREFIXES", "take these off source paths before searching"},
-            {"xml", 'X'}}}};
+            {"xml", 'X', "", "refused: there is no XML, and --format=json has the same rows"}}}};
 }
 
 Layout read_layout(const Arguments& arguments) {
@@ -202,6 +196,9 @@ Layout read_layout(const Arguments& arguments) {
       throw UsageError("a page has its own controls; leave out --{}", option);
   }
   read_view(arguments, layout);
+  layout.may_be_separated = layout.format == Format::kText && !arguments.has("group-by") &&
+                            layout.view != View::kTimeline && layout.view != View::kThreads &&
+                            layout.view != View::kTree;
   for (const std::string& name : arguments.list("sort")) {
     layout.sort_keys.push_back(static_cast<SortKey>(
         choose(name, "--sort", {"sample", "image", "app-name", "symbol", "debug", "vma"})));

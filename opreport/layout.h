@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "libsample/profile/call_tree.h"
-#include "libsample/report/report_options.h"
+#include "libsample/report/open_profile.h"
 
 namespace opsample {
 
@@ -41,8 +41,13 @@ struct Layout {
   bool source_lines = false;
   bool accumulated = false;
   bool global_percent = false;
+  bool may_be_separated = false;  // into a column for each CPU or task
 
   bool is_export() const { return format >= Format::kFolded; }
+  // `-gdf` and `-cgf` are what op2calltree and gprof2dot read, and those split lines at blanks.
+  bool is_for_converters() const {
+    return source_lines && full_paths && (grouping.address || view == View::kCallGraph);
+  }
   bool shows_lines() const {
     return source_lines || format == Format::kHtml || view == View::kLines;
   }

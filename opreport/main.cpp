@@ -4,9 +4,11 @@
 #include "libsample/base/file.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/cli/progress.h"
 #include "libsample/profile/waits.h"
 #include "libsample/report/caveats.h"
 #include "libsample/report/labels.h"
+#include "libsample/report/separation.h"
 #include "opreport/call_reports.h"
 #include "opreport/diff_report.h"
 #include "opreport/explain.h"
@@ -26,6 +28,7 @@ Syntax syntax() {
   syntax.groups.push_back(selection_options());
   syntax.groups.push_back(path_options());
   syntax.groups.push_back(file_options());
+  syntax.groups.push_back(ignored_report_options());
   return syntax;
 }
 
@@ -71,22 +74,31 @@ void output(const Layout& layout, const std::string& text) {
   layout.output_file ? write_file(*layout.output_file, text) : print(text);
 }
 
+std::string render(const DiffReport& report) {
+  switch (report.layout().format) {
+    case Format::kText: return diff_text(report);
+    case Format::kFlameGraph: return diff_flame_graph(report);
+    case Format::kFolded: return diff_folded_stacks(report);
+    default: return diff_data(report);
+  }
+}
+
 int compare(const ComparisonRequest& request, const Layout& layout) {
   SourceFiles sources(request.new_side.sources);
-  const auto [comparison, caveats] =
+  const OpenedComparison opened =
       open_comparison(request, layout.detail(), layout.names(), layout.shown_names(), sources);
+  const Comparison& comparison = opened.comparison;
   if (layout.format != Format::kHtml) require_stacks(comparison, layout.detail());
-  const DiffReport report = make_diff_report(request, comparison, layout, sources);
+  const DiffReport report = with_progress(
+      "comparing", [&] { return make_diff_report(request, comparison, layout, sources); });
   notice_single_event(comparison.events().size(), comparison.row_of(comparison.events().front()),
                       layout);
-  const std::string text = layout.format == Format::kHtml
-                               ? html_page({comparison.joined(), sources, layout.with_source,
-                                            layout.command_line, caveats, &comparison, &request})
-                           : layout.format == Format::kText       ? diff_text(report)
-                           : layout.format == Format::kFlameGraph ? diff_flame_graph(report)
-                           : layout.format == Format::kFolded     ? diff_folded_stacks(report)
-                                                                  : diff_data(report);
-  notices(caveats);
+  const std::string text = with_progress("making the report", [&] {
+    if (layout.format != Format::kHtml) return render(report);
+    return html_page({comparison.joined(), sources, layout.with_source, layout.command_line,
+                      opened.caveats, &comparison, &request});
+  });
+  notices(opened.caveats);
   notices(sources.warnings());
   if (layout.view == View::kImages && layout.format == Format::kText)
     notice("-l compares the functions, --lines the lines, and --tree the calls");
@@ -94,15 +106,17 @@ int compare(const ComparisonRequest& request, const Layout& layout) {
   return exit_status_of(report);
 }
 
-void report(const ReportRequest& request, const Layout& layout) {
-  const Profile profile = open_profile(request, layout.detail(), layout.names());
+void report(const ReportRequest& request, const Layout& layout, const Separation& separation) {
+  Profile profile = open_profile(request, separation.widen(layout.detail()), layout.names());
   if (!layout.is_export()) require_stacks(profile, layout.detail());
   SourceFiles sources(request.sources);
   const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
-  const std::string text =
-      layout.format == Format::kHtml
-          ? html_page({profile, sources, layout.with_source, layout.command_line, doubts})
-          : render(profile, layout, request.threshold, sources);
+  separation.apply(profile);
+  const std::string text = with_progress("making the report", [&] {
+    return layout.format == Format::kHtml
+               ? html_page({profile, sources, layout.with_source, layout.command_line, doubts})
+               : render(profile, layout, request.threshold, sources);
+  });
   notices(doubts);
   const Selection& selection = request.selection;
   if (layout.view == View::kThreads &&
@@ -129,7 +143,12 @@ int run(const Arguments& arguments) {
     return compare(*comparison, layout_for_comparison(layout, *comparison));
   }
   const ReportRequest request = read_report_request(arguments, arguments.operands());
-  image ? output(layout, explain_image(*image, request)) : report(request, layout);
+  if (image) {
+    output(layout, explain_image(*image, request));
+  } else {
+    report(request, layout,
+           layout.may_be_separated ? Separation(request.session_files, arguments) : Separation());
+  }
   return 0;
 }
 

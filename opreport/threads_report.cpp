@@ -90,10 +90,6 @@ std::vector<ThreadTimes> sum_threads(const Profile& profile, std::size_t event) 
   return sorted;
 }
 
-std::string time_of(std::uint64_t weight) {
-  return format_amount(static_cast<double>(weight), "ns");
-}
-
 std::string path_label(const Path& path, bool full_paths) {
   std::vector<std::string> frames;
   for (const auto& [function, line] : path) {
@@ -113,14 +109,14 @@ std::string threads_text(const std::vector<ThreadTimes>& threads, const Layout& 
   for (const ThreadTimes& thread : threads) {
     const Task& task = *thread.task;
     text += fmt::format(
-        kRow, time_of(static_cast<std::uint64_t>(thread.running.count())),
-        time_of(thread.runnable.weight), time_of(thread.blocked.weight),
+        kRow, duration_label(static_cast<std::uint64_t>(thread.running.count())),
+        duration_label(thread.runnable.weight), duration_label(thread.blocked.weight),
         fmt::format("{} ({}/{})", printable(task.thread_name), raw(task.pid), raw(task.tid)));
     for (const Wait& wait :
          std::span(thread.waits).first(std::min(thread.waits.size(), kMostWaitsInText))) {
       if (percent_of(wait.cost.weight, thread.all()) < kLeastShareOfAWait) break;
       text += fmt::format(
-          kRow, "", "", time_of(wait.cost.weight),
+          kRow, "", "", duration_label(wait.cost.weight),
           fmt::format("  {:9} {:>11}  {}", state_name(wait.cause),
                       wait.cost.samples == 0 ? "ongoing" : counted(wait.cost.samples, "wait"),
                       path_label(wait.path, layout.full_paths)));

@@ -1,9 +1,9 @@
-EXTRA_DIST += tests/run tests/system tests/workloads tests/fixtures \
+EXTRA_DIST += tests/run tests/try-installed tests/system tests/workloads tests/fixtures \
   tests/browser/chromium.py tests/browser/drive.js tests/browser/package.json \
   tests/browser/package-lock.json
 
 if UNIT_TESTS
-check_PROGRAMS = tests/unit-tests
+check_PROGRAMS += tests/unit-tests
 tests_unit_tests_SOURCES = \
   tests/unit/daemon/jit_map_test.cpp \
   tests/unit/daemon/kernel_test.cpp \
@@ -27,6 +27,11 @@ endif
 
 check-local: $(check_PROGRAMS)
 	$(srcdir)/tests/run $(abs_builddir)
+
+if REPORTS
+installcheck-local:
+	$(srcdir)/tests/try-installed $(DESTDIR)$(bindir)
+endif
 
 clean-local:
 	rm -rf test-results

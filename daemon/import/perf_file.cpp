@@ -34,6 +34,7 @@ std::optional<std::string_view> whole_record(std::string_view bytes) {
 class Unpacker {
  public:
   void feed(std::string_view packed, const Visit& visit) {
+    buffer_.resize(kChunk);
     ZSTD_inBuffer in{packed.data(), packed.size(), 0};
     for (bool may_have_more = true; in.pos < in.size || may_have_more;) {
       ZSTD_outBuffer out{buffer_.data(), buffer_.size(), held_};
@@ -53,7 +54,7 @@ class Unpacker {
  private:
   std::unique_ptr<ZSTD_DStream, decltype(&::ZSTD_freeDStream)> stream_{::ZSTD_createDStream(),
                                                                        &::ZSTD_freeDStream};
-  std::string buffer_ = std::string(kChunk, '\0');
+  std::string buffer_;
   std::size_t held_ = 0;
 };
 
@@ -164,7 +165,7 @@ std::optional<std::string> PerfFile::for_each_record(const Visit& visit) const {
   const std::uint64_t end = data_.offset + data_.size;
   std::uint64_t position = data_.offset;
   Unpacker unpacker;
-  std::string chunk(kChunk, '\0');
+  std::string chunk(std::min<std::uint64_t>(kChunk, data_.size), '\0');
   try {
     while (position < end) {
       std::string_view rest(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -40,6 +41,8 @@ class EventRings {
   void read_counts(MonotonicTime time, const Consume& consume);
 
  private:
+  static constexpr std::size_t kLongestTrackingRecord = PATH_MAX + 128;
+
   enum class Role {
     kTracking,
     kSampling,

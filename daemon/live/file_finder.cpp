@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "daemon/live/proc_files.h"
+#include "daemon/safe_lookup.h"
 
 namespace opsample {
 namespace {
@@ -48,10 +49,10 @@ Match compare(const Fd& handle, const MappedFile& file) {
                                                                          : Match::kNo;
 }
 
-FoundFile find_in_other_roots(const MappedFile& file, ProcessRoots& roots) {
+FoundFile find_in_other_roots(const MappedFile& file, Tid tid, ProcessRoots& roots) {
   FoundFile found;
-  for (const Fd& root : roots.all()) {
-    Fd handle = open_at(root.get(), "." + file.path, O_PATH);
+  for (Fd& root : roots.all()) {
+    Fd handle = safe_walk(std::move(root), file.path, tid);
     const Match match = compare(handle, file);
     if (match == Match::kExact) return {std::move(handle)};
     if (match == Match::kNo) continue;
@@ -70,16 +71,24 @@ FoundFile find_in_other_roots(const MappedFile& file, ProcessRoots& roots) {
 
 }  // namespace
 
+Fd find_in_root_of(Tid tid, std::string_view path,
+                   const std::function<void(const Fd&)>& visit_folder) {
+  return safe_walk(safe_handle(AT_FDCWD, task_path(tid, "root"), tid), path, tid, visit_folder);
+}
+
 FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                            ProcessRoots& roots) {
+  if (is_strangers_fuse(file.device, tid)) return {.problem = kOnStrangersFuse};
   const std::string by_range = fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end));
-  for (const std::string& link : {std::string("exe"), by_range, "root" + file.path}) {
-    Fd handle = open_at(AT_FDCWD, task_path(tid, link), O_PATH);
+  for (const std::string& link : {std::string("exe"), by_range}) {
+    Fd handle = safe_handle(AT_FDCWD, task_path(tid, link), tid);
     if (is_mapped_file(handle, file))
       return {std::move(handle),
               link == "exe" ? Witness::kRunningExecutable : Witness::kLiveProcess};
   }
-  FoundFile found = find_in_other_roots(file, roots);
+  if (Fd handle = find_in_root_of(tid, file.path); is_mapped_file(handle, file))
+    return {std::move(handle), Witness::kLiveProcess};
+  FoundFile found = find_in_other_roots(file, tid, roots);
   if (!found.handle && open_directory(task_path(tid, "root"))) {
     found.problem = "its file was deleted or replaced, and only root can still open it";
   }
@@ -104,11 +113,10 @@ bool is_unchanged_since(const struct stat& status, WallTime mapped, Witness witn
 
 std::vector<struct stat> closed_folders_above(const std::string& path, Tid tid) {
   std::vector<struct stat> closed;
-  for (auto slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
-    const struct stat folder =
-        open_directory(task_path(tid, "root" + path.substr(0, slash + 1))).status();
+  find_in_root_of(tid, path, [&](const Fd& handle) {
+    const struct stat folder = handle.status();
     if (S_ISDIR(folder.st_mode) && (folder.st_mode & S_IXOTH) == 0) closed.push_back(folder);
-  }
+  });
   return closed;
 }
 

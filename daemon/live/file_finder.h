@@ -24,6 +24,10 @@ struct FoundFile {
 FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                            ProcessRoots& roots);
 
+// What is at the path in the thread's own root, opened with O_PATH.
+Fd find_in_root_of(Tid tid, std::string_view path,
+                   const std::function<void(const Fd&)>& visit_folder = {});
+
 // Whether the open file is the inode that the mapping names.
 bool is_mapped_file(const Fd& handle, const MappedFile& file);
 

@@ -4,6 +4,7 @@
 
 #include <ctime>
 
+#include "daemon/live/file_finder.h"
 #include "daemon/live/proc_files.h"
 #include "libsample/base/text.h"
 
@@ -30,17 +31,17 @@ std::optional<JitMapPlace> find_jit_map_place(Pid pid, Tid tid) {
   const std::string status = read_task_file(tid, "status");
   const auto users = split(field_of(status, "Uid"), '\t');  // the last is the one that makes files
   const auto user = parse_integer<uid_t>(users.back());
-  struct stat theirs {};
+  Fd folder = find_in_root_of(tid, "tmp");
+  const struct stat theirs = folder.status();
   struct stat ours {};
-  if (!user || ::stat(task_path(tid, "root/tmp").c_str(), &theirs) != 0) return std::nullopt;
+  if (!user || !folder) return std::nullopt;
 
   // A process names its map by the pid that it has in its own namespace.
   const auto inner_pid = parse_integer<int>(split(field_of(status, "NStgid"), '\t').back());
   JitMapPlace place{inner_pid ? Pid{*inner_pid} : pid, pid, user, start_of(pid)};
-  if (::stat("/tmp", &ours) != 0 || ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino) {
+  if (::lstat("/tmp", &ours) != 0 || ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino) {
     // Held open, since a container's mounts go when its last process does.
-    place.folder = std::make_shared<Fd>(
-        open_at(AT_FDCWD, task_path(tid, "root/tmp"), O_PATH | O_DIRECTORY | O_NOFOLLOW));
+    place.folder = std::make_shared<Fd>(std::move(folder));
   }
   return place;
 }

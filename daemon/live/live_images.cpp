@@ -3,6 +3,7 @@
 #include "daemon/live/file_finder.h"
 #include "daemon/live/jit_place.h"
 #include "daemon/live/proc_files.h"
+#include "daemon/safe_lookup.h"
 
 namespace opsample {
 namespace {
@@ -11,16 +12,16 @@ using namespace std::chrono_literals;
 
 constexpr auto kKeepOpen = 3s;
 constexpr auto kKeepUnmapped = 10min;
+constexpr std::size_t kMostUnmapped = 10'000;  // any user can map file after file
 constexpr std::size_t kMostUnidentified = 10'000;
 constexpr std::uint64_t kLargestVdso = 1 << 20;
 
 // A file may really be called "x (deleted)".
 std::string own_name(const MappedFile& file, const FileStamp& stamp, Tid tid) {
-  struct stat status {};
-  const bool is_literal = file.path.ends_with(kDeletedSuffix) &&
-                          (::stat(task_path(tid, "root" + file.path).c_str(), &status) == 0 ||
-                           ::stat(file.path.c_str(), &status) == 0) &&
-                          FileStamp::of(status) == stamp;
+  const bool is_literal =
+      file.path.ends_with(kDeletedSuffix) &&
+      (FileStamp::of(find_in_root_of(tid, file.path).status()) == stamp ||
+       FileStamp::of(safe_walk(open_directory("/"), file.path, tid).status()) == stamp);
   return is_literal ? file.path : without_deleted_suffix(file.path);
 }
 
@@ -136,8 +137,8 @@ void LiveImages::tidy() {
   for (auto entry = files_.begin(); entry != files_.end();) {
     KnownFile& known = entry->second;
     if (known.used + kKeepOpen < now) known.handle = Fd();
-    const bool is_unused =
-        !known.image || (known.image.use_count() == 1 && known.used + kKeepUnmapped < now);
+    const bool is_old = known.used + kKeepUnmapped < now || files_.size() > kMostUnmapped;
+    const bool is_unused = !known.image || (known.image.use_count() == 1 && is_old);
     entry = is_unused ? files_.erase(entry) : std::next(entry);
   }
   std::erase_if(anonymous_, [](const auto& entry) { return entry.second.expired(); });

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "daemon/live/proc_files.h"
+#include "daemon/safe_lookup.h"
 
 namespace opsample {
 namespace {
@@ -17,7 +18,8 @@ ProcessRoots::ProcessRoots() : own_(key_of(open_directory("/"))) {}
 
 std::optional<ProcessRoots::Key> ProcessRoots::key_of(const Fd& folder) {
   struct statx status {};
-  if (!folder || ::statx(folder.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) != 0) {
+  if (!folder || ::statx(folder.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                         STATX_INO | STATX_MNT_ID, &status) != 0) {
     return std::nullopt;
   }
   return Key(makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino,
@@ -30,7 +32,7 @@ Fd ProcessRoots::open_through(Tid witness, const Key& key) {
 }
 
 void ProcessRoots::note(Tid tid) {
-  Fd folder = open_directory(task_path(tid, "root"));
+  Fd folder = safe_handle(AT_FDCWD, task_path(tid, "root"), tid);
   const auto key = key_of(folder);
   if (!key || key == own_) return;
   Root& root = roots_[*key];

@@ -68,7 +68,7 @@ bool is_generated(Place place) { return place.mapping->image->row.kind == ImageK
 
 Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files)
     : depth_(depth),
-      files_(files),
+      tables_(files),
       skipped_caller_{
           .range = {},
           .image = make_bucket(ImageKind::kUnknown, "[skipped caller]",
@@ -216,10 +216,7 @@ const UnwindRule* Unwinder::rule_at(const Walk& walk, Place place) {
   // Each frame is asked about twice running: when it is found, and when it is left.
   if (place.mapping == last_place_.mapping && place.offset == last_place_.offset) return last_rule_;
   if (walk.architecture == nullptr) return nullptr;
-  Image& image = *place.mapping->image;
-  if (!image.unwind_table)
-    image.unwind_table = UnwindTable::load(files_.open(*place.mapping, walk.sample.tid));
-  UnwindTable* table = image.unwind_table->get();
+  UnwindTable* table = tables_.of(*place.mapping, walk.sample.tid);
   last_place_ = place;
   return last_rule_ = table != nullptr && &table->architecture() == walk.architecture
                           ? table->find(place.offset)

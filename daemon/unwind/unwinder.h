@@ -5,6 +5,7 @@
 
 #include "daemon/process_tracker.h"
 #include "daemon/unwind/frame_state.h"
+#include "daemon/unwind/unwind_tables.h"
 
 namespace opsample {
 
@@ -18,6 +19,9 @@ class Unwinder {
   // The result lasts until the next call.
   const CallChain& unwind(const Sample& sample, const Process& process,
                           const ProcessTracker& tracker);
+
+  // Lets go of the rules that have not been used for a while.
+  void tidy(MonotonicTime now) { tables_.tidy(now); }
 
  private:
   // One sample's user stack.
@@ -41,7 +45,7 @@ class Unwinder {
   const Architecture* wide_ = nullptr;
   const Architecture* narrow_ = nullptr;
   std::size_t depth_;
-  ImageFiles& files_;
+  UnwindTables tables_;
   Mapping skipped_caller_;
   CallChain chain_;
   Place last_place_;

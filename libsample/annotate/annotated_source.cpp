@@ -73,13 +73,9 @@ class Annotator {
   }
 
  private:
-  // Images share a header's listing. But two builds of one program may have had different sources,
-  // and two programs may each have a "main.c".
   AnnotatedFile& file_of(std::string_view path, const CodeImage* image) {
     return files_
-        .try_emplace({path, image->build_mark,
-                      path.starts_with('/') ? "" : std::string_view(image->row.path)},
-                     AnnotatedFile{path, image, LineCosts(events_)})
+        .try_emplace(source_identity(path, *image), AnnotatedFile{path, image, LineCosts(events_)})
         .first->second;
   }
 

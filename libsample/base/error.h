@@ -24,6 +24,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// The reader of the output has seen enough, which is not worth a word.
+class ClosedPipe : public Error {
+ public:
+  using Error::Error;
+};
+
 inline std::string errno_text(int code) { return std::generic_category().message(code); }
 
 // The failure of the system call that has just returned.

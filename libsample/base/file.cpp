@@ -110,6 +110,7 @@ std::string for_each_line(const Fd& file, std::size_t longest_line,
 void write_all(int fd, std::string_view bytes, std::string_view what) {
   while (!bytes.empty()) {
     const ssize_t done = TEMP_FAILURE_RETRY(::write(fd, bytes.data(), bytes.size()));
+    if (done < 0 && errno == EPIPE) throw ClosedPipe("nobody reads {} any more", what);
     if (done < 0) throw errno_error("cannot write {}", what);
     bytes.remove_prefix(static_cast<std::size_t>(done));
   }

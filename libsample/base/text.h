@@ -15,6 +15,7 @@ inline constexpr std::size_t kLongestSymbolName = 64 << 10;
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> items, std::string_view separator);
 // Removes the first word, and the blanks before it, from `text`.

@@ -23,6 +23,7 @@ bool is_capable_terminal(int fd) {
 void print(std::string_view results) { write_all(STDOUT_FILENO, results, "the output"); }
 
 void notice(std::string_view text) {
+  show_progress("");
   std::fputs(fmt::format("{}: {}\n", program_invocation_short_name, printable(text)).c_str(),
              stderr);
 }
@@ -38,10 +39,16 @@ std::size_t output_width() {
   return ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 100;
 }
 
+bool can_show_progress() {
+  return is_capable_terminal(STDERR_FILENO) && ::tcgetpgrp(STDERR_FILENO) == ::getpgrp();
+}
+
 void show_progress(std::string_view text) {
-  if (is_capable_terminal(STDERR_FILENO)) {
-    std::fputs(fmt::format("\r{}\x1b[K", printable(text)).c_str(), stderr);
-  }
+  if (!can_show_progress()) return;
+  // Without wrapping: only the last row could be taken back.
+  std::fputs(text.empty() ? "\r\x1b[K"
+                          : fmt::format("\r\x1b[?7l{}\x1b[K\x1b[?7h", printable(text)).c_str(),
+             stderr);
 }
 
 }  // namespace opsample

@@ -18,6 +18,7 @@ bool wants_colour();
 // The terminal's width; 100 if stdout is none.
 std::size_t output_width();
 
+bool can_show_progress();
 // Shows `text` on a terminal's last line, in place of the one before; an empty one clears it.
 void show_progress(std::string_view text);
 

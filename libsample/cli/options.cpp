@@ -41,27 +41,30 @@ po::options_description describe(const std::vector<Option>& options) {
 // a value that looks like an option, and a command with options of its own.
 class SpecialForms {
  public:
-  explicit SpecialForms(const Syntax& syntax)
-      : options_(all_options(syntax)), takes_command_(syntax.takes_command) {}
+  explicit SpecialForms(const Syntax& syntax) : syntax_(syntax), options_(all_options(syntax)) {}
 
   // An operand comes back with no name.
 
   std::vector<Arguments::Given> take(std::vector<std::string>& words) const {
     const std::string word = words.front();
     if (word == "--" || !word.starts_with('-') || word == "-") {
-      const auto end = word == "--" || takes_command_ ? words.end() : words.begin() + 1;
+      const auto end = word == "--" || syntax_.takes_command ? words.end() : words.begin() + 1;
       std::vector<Arguments::Given> operands;
       for (auto next = words.begin() + (word == "--" ? 1 : 0); next != end; ++next)
         operands.push_back({"", *next});
       words.erase(words.begin(), end);
       return operands;
     }
+    if (word == "-?") {  // in every program, whichever letter its help has
+      words.erase(words.begin());
+      return {{"help", ""}};
+    }
     const std::size_t equals = word.find('=');
     const Option* option = find(word.substr(0, equals));
     if (option == nullptr || option->value.empty()) return {};
     words.erase(words.begin());
     if (equals != std::string::npos) return {{std::string(option->name), word.substr(equals + 1)}};
-    if (value_is_optional(*option) && (words.empty() || !parse_integer<unsigned>(words.front()))) {
+    if (value_is_optional(*option) && (words.empty() || !can_only_be_a_value(words.front()))) {
       return {{std::string(option->name), ""}};
     }
     if (words.empty()) {
@@ -73,6 +76,10 @@ class SpecialForms {
   }
 
  private:
+  bool can_only_be_a_value(const std::string& word) const {
+    return parse_integer<unsigned>(word) || (!syntax_.takes_operands && !word.starts_with('-'));
+  }
+
   const Option* find(std::string_view spelling) const {
     const auto found = std::ranges::find_if(options_, [&](const Option& option) {
       return spelling.starts_with("--") ? spelling.substr(2) == option.name
@@ -81,8 +88,8 @@ class SpecialForms {
     return found == options_.end() ? nullptr : &*found;
   }
 
+  const Syntax& syntax_;
   std::vector<Option> options_;
-  bool takes_command_;
 };
 
 [[noreturn]] void reject_unknown(const Syntax& syntax, const std::string& spelling) {
@@ -173,15 +180,18 @@ std::string help_text(const Syntax& syntax) {
   std::string text = fmt::format("Usage: {} {}\n", syntax.program, syntax.usage);
   append_wrapped(text, syntax.summary, 0);
   for (const OptionGroup& group : syntax.groups) {
-    if (!group.title.empty()) text += fmt::format("\n{}:\n", group.title);
+    text += fmt::format("\n{}:\n", group.title);
     for (const Option& option : group.options) {
-      if (option.help.empty()) continue;
       std::string names = option.letter != 0 ? fmt::format("  -{}, ", option.letter) : "      ";
       names += fmt::format("--{}", option.name);
       if (value_is_optional(option)) {
         names += fmt::format("[={}", option.value.substr(1));
       } else if (!option.value.empty()) {
         names += fmt::format("={}", option.value);
+      }
+      if (option.help.empty()) {
+        text += names + "\n";
+        continue;
       }
       text += names.size() + 2 > kHelpColumn ? names + "\n" + std::string(kHelpColumn, ' ')
                                              : fmt::format("{:{}}", names, kHelpColumn);

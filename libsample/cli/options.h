@@ -12,13 +12,18 @@ struct Option {
   std::string_view name;  // the long one, without its dashes
   char letter = 0;
   std::string_view value{};  // its name in the help; in brackets if it may be left out
-  std::string_view help{};   // an option without help is accepted but not listed
+  std::string_view help{};
 };
 
 struct OptionGroup {
   std::string_view title;
   std::vector<Option> options;
+  bool is_ignored = false;  // each of them that is given gets a notice, and does nothing
 };
+
+inline OptionGroup ignored_options(std::vector<Option> options) {
+  return {"Accepted from OProfile's scripts, and ignored", std::move(options), true};
+}
 
 struct Syntax {
   std::string_view program;
@@ -29,6 +34,7 @@ struct Syntax {
   // options may be abbreviated.
   bool takes_command = false;
   bool help_without_arguments = false;
+  bool takes_operands = true;  // if not, an optional value may be any next word
 };
 
 class Arguments {

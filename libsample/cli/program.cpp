@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "config.h"
 #include "libsample/base/error.h"
@@ -21,17 +22,35 @@ void fill_closed_standard_streams() {
   }
 }
 
+// Its letters are those that the program has no other use for.
+OptionGroup information_options(const Syntax& syntax) {
+  const auto if_free = [&](char letter) {
+    const bool is_taken = std::ranges::any_of(syntax.groups, [&](const OptionGroup& group) {
+      return std::ranges::count(group.options, letter, &Option::letter) > 0;
+    });
+    return is_taken ? '\0' : letter;
+  };
+  // As in OProfile, the programs that run a command have -h and -u.
+  return {"Information",
+          {{"help", syntax.takes_command ? 'h' : '?', "", "print this help"},
+           {"usage", if_free(syntax.takes_command ? 'u' : 'h'), "", "the same"},
+           {"version", 'v', "", "print the version"}}};
+}
+
+void notice_ignored(const Syntax& syntax, const Arguments& arguments) {
+  for (const OptionGroup& group : syntax.groups) {
+    for (const Option& option : group.options) {
+      if (group.is_ignored && arguments.has(option.name))
+        notice(fmt::format("--{} means nothing here, and is ignored", option.name));
+    }
+  }
+}
+
 }  // namespace
 
 int run_program(int argc, char** argv, Syntax syntax, int (*body)(const Arguments&)) {
   fill_closed_standard_streams();
-  const bool has_h = std::ranges::any_of(syntax.groups, [](const OptionGroup& group) {
-    return std::ranges::count(group.options, 'h', &Option::letter) > 0;
-  });
-  syntax.groups.push_back({"Information",
-                           {{"help", '?', "", "print this help"},
-                            {"usage", has_h ? '\0' : 'h'},
-                            {"version", 'v', "", "print the version"}}});
+  syntax.groups.push_back(information_options(syntax));
   try {
     const std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
     const Arguments arguments(syntax, words);
@@ -41,9 +60,12 @@ int run_program(int argc, char** argv, Syntax syntax, int (*body)(const Argument
     } else if (arguments.has("version")) {
       print(fmt::format("{} ({}) {}\n", syntax.program, PACKAGE_NAME, PACKAGE_VERSION));
     } else {
+      notice_ignored(syntax, arguments);
       return body(arguments);
     }
     return 0;
+  } catch (const ClosedPipe&) {
+    return 128 + SIGPIPE;  // as if the signal had not been ignored
   } catch (const UsageError& error) {
     notice(fmt::format("error: {}", error.what()));
     return kExitUsage;

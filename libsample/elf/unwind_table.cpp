@@ -10,7 +10,7 @@
 namespace opsample {
 namespace {
 
-constexpr std::uint64_t kLargestSection = 256 << 20;
+constexpr std::uint64_t kLargestSection = 64 << 20;
 constexpr std::size_t kLongestExpression = 64;
 constexpr std::size_t kMostAddresses = 1 << 18;
 constexpr std::uint64_t kEntryCodeSize = 128;
@@ -133,16 +133,19 @@ UnwindTable::UnwindTable(ElfFile elf, const Architecture& architecture)
     : elf_(std::move(elf)), architecture_(architecture), segments_(elf_.segments()) {
   const std::vector<Section> sections = elf_.sections();
   // Without section headers, libdw reads from .eh_frame to the end of the file.
-  bool is_small = !sections.empty() ||
-                  static_cast<std::uint64_t>(elf_.file().status().st_size) <= kLargestSection;
+  std::uint64_t size =
+      sections.empty() ? static_cast<std::uint64_t>(elf_.file().status().st_size) : 0;
   for (const Section& section : sections) {
     if (section.name.starts_with(".eh_frame"))
-      is_small &= section.header.sh_size <= kLargestSection;
+      size += std::min(section.header.sh_size, kLargestSection + 1);
     if (is_plt(section)) stubs_.push_back(section.range());
     if (section.name == ".text" && &architecture == &kArm64)
       signal_return_ = find_arm64_signal_return(section);
   }
-  if (is_small) eh_frame_.reset(::dwarf_getcfi_elf(elf_.handle()));
+  if (size <= kLargestSection) {
+    eh_frame_.reset(::dwarf_getcfi_elf(elf_.handle()));
+    section_bytes_ = size;
+  }
   if (const auto section = elf_.section(".debug_frame")) open_debug_frame(*section);
   elf_.close_file();
 }
@@ -157,7 +160,14 @@ void UnwindTable::open_debug_frame(Section section) {
     if (other.handle != section.handle && other.name.find("debug") != std::string_view::npos)
       other.hide();
   }
+  section_bytes_ += std::max<std::size_t>(section.header.sh_size, packed.ch_size);
   debug_frame_.reset(::dwarf_begin_elf(elf_.handle(), DWARF_C_READ, nullptr));
+}
+
+std::size_t UnwindTable::bytes() const {
+  constexpr std::size_t kBytesOfARule = 200;
+  constexpr std::size_t kBytesOfAnAddress = 100;  // with libdw's own record of its function
+  return section_bytes_ + rules_.size() * kBytesOfARule + by_offset_.size() * kBytesOfAnAddress;
 }
 
 const UnwindRule* UnwindTable::remember(FileOffset offset) {

@@ -21,6 +21,9 @@ class UnwindTable {
 
   const Architecture& architecture() const { return architecture_; }
 
+  // Roughly the memory that it holds.
+  std::size_t bytes() const;
+
   // Null if the image has no rule there.
   const UnwindRule* find(FileOffset offset) {
     const auto known = by_offset_.find(offset);
@@ -35,6 +38,7 @@ class UnwindTable {
 
   ElfFile elf_;
   const Architecture& architecture_;
+  std::size_t section_bytes_ = 0;
   std::vector<Segment> segments_;
   std::vector<Range<ElfAddress>> stubs_;
   Range<ElfAddress> signal_return_;

@@ -9,7 +9,8 @@
 
 namespace opsample {
 
-inline constexpr std::uint64_t kDefaultFrequency = 997;  // prime: no lockstep with timers
+inline constexpr std::uint64_t kDefaultFrequency = 997;        // prime: no lockstep with timers
+inline constexpr std::uint64_t kShortestTimerPeriod = 10'000;  // the kernel's floor, in nanoseconds
 inline constexpr unsigned kMostPrecise = 3;
 
 // What perf_event_attr calls an event on one PMU.
@@ -32,6 +33,8 @@ struct Event {
   bool user = true;
   unsigned precision = kMostPrecise;  // the most that is asked for
   unsigned group = 0;                 // the events of a group are counted at the same times
+  std::string
+      as_in_oprofile{};  // as it was given, if that was in capitals or with OProfile's fields
 
   // Null if the CPU's PMU doesn't have the event.
   const EventCode* code_for(Cpu cpu) const;
@@ -42,6 +45,10 @@ struct Event {
   bool happens_in_kernel() const;
   std::string_view unit() const { return is_clock() ? "ns" : "events"; }
   std::string name_with_modifier() const;
+  // For the layouts that OProfile's scripts search for the name that they gave.
+  std::string spelling() const {
+    return as_in_oprofile.empty() ? name_with_modifier() : as_in_oprofile;
+  }
 };
 
 // An event that can be asked for, as it is listed.

@@ -13,7 +13,6 @@
 namespace opsample {
 namespace {
 
-constexpr std::uint64_t kShortestTimerPeriod = 10'000;  // the kernel's floor, in nanoseconds
 constexpr std::size_t kMostEvents = 4096;
 
 // At the commas that are outside /…/ and {…}.
@@ -129,6 +128,7 @@ std::vector<Event> EventParser::parse_one(std::string_view text) {
     events = parse_qualified(std::string(fields.front().begin(), fields.back().end()));
   }
   for (const std::string_view word : modifiers) apply_modifiers(events, word);
+  if (!modifiers.empty()) events.front().as_in_oprofile.clear();
   return events;
 }
 
@@ -187,6 +187,10 @@ Event EventParser::parse_fields(std::vector<std::string_view> fields) {
   if (fields.size() > 2)
     event->kernel = parse_count(fields[2], "an event's KERNEL field", 0, 1) > 0;
   if (fields.size() > 3) event->user = parse_count(fields[3], "an event's USER field", 0, 1) > 0;
+  if (fields.size() > 1 || is_oprofile_name(name)) event->as_in_oprofile = name;
+  for (std::size_t i = 1; i < fields.size(); ++i)
+    event->as_in_oprofile +=
+        i == 1 && mask ? fmt::format(":{:#x}", *mask) : fmt::format(":{}", fields[i]);
   return std::move(*event);
 }
 

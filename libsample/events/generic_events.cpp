@@ -103,6 +103,12 @@ const GenericEvent* find_generic_event(std::string_view name) {
   return found == generic_events().end() ? nullptr : &*found;
 }
 
+bool is_oprofile_name(std::string_view name) {
+  const GenericEvent* event = find_generic_event(name);
+  return event != nullptr && event->type != kSoftware &&
+         name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string_view::npos;
+}
+
 std::string event_name(std::uint32_t type, std::uint64_t config) {
   // On a hybrid machine, the top half of a generic event's code picks the PMU.
   const std::uint64_t own =
@@ -112,6 +118,14 @@ std::string event_name(std::uint32_t type, std::uint64_t config) {
   }
   if (type == PERF_TYPE_RAW) return fmt::format("r{:x}", config);
   return fmt::format("type{}/config={:#x}/", type, config);
+}
+
+std::string_view unit_mask_of(std::string_view name) {
+  if (name.ends_with(":u") || name.ends_with(":k")) name.remove_suffix(2);
+  const std::size_t colon = name.rfind(':');
+  return colon == std::string_view::npos || name.substr(0, colon).ends_with(':')
+             ? ""
+             : name.substr(colon + 1);
 }
 
 std::string_view event_description(std::string_view name) {

@@ -23,8 +23,13 @@ struct GenericEvent {
 const std::vector<GenericEvent>& generic_events();
 const GenericEvent* find_generic_event(std::string_view name);
 
+// Whether it is a generic event's name in OProfile: in capitals, with no dash.
+bool is_oprofile_name(std::string_view name);
+
 // The name of an event that is known only by its code.
 std::string event_name(std::uint32_t type, std::uint64_t config);
+// What follows the colon in a vendor's name, as in "l2_rqsts:0x24"; empty if nothing does.
+std::string_view unit_mask_of(std::string_view name);
 // The name itself for an event that is not generic.
 std::string_view event_description(std::string_view name);
 

@@ -4,6 +4,7 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "libsample/base/error.h"
+#include "libsample/base/text.h"
 
 #define PFM(name) library.function<decltype(name)>(#name)
 
@@ -92,7 +93,7 @@ std::optional<EventCode> VendorEvents::encode(const std::string& name) const {
     return EventCode{attr.type, attr.config, attr.bp_addr, attr.bp_len};  // config1 and config2
   if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_NOTSUPP) return std::nullopt;
   throw UsageError("'{}': {}; `ophelp {}` lists its unit masks", name, PFM(pfm_strerror)(result),
-                   name.substr(0, name.find(':')));
+                   lower_case(name.substr(0, name.find(':'))));
 }
 
 }  // namespace opsample

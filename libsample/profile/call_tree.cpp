@@ -24,22 +24,9 @@ class TreeBuilder {
     return is_new ? add(parent, {.image = function->image, .function = function}) : known->second;
   }
 
-  // The node at the end of the callers, each looked up once however many entries share it.
   std::size_t descend(std::size_t top, const Caller* callers) {
-    std::vector<const Caller*> unseen;
-    std::size_t node = top;
-    for (; callers != nullptr; callers = callers->parent) {
-      if (const auto known = ends_.find({top, callers}); known != ends_.end()) {
-        node = known->second;
-        break;
-      }
-      unseen.push_back(callers);
-    }
-    for (auto caller = unseen.rbegin(); caller != unseen.rend(); ++caller) {
-      if ((*caller)->site != nullptr) node = descend(node, *(*caller)->site);
-      ends_[{top, *caller}] = node;
-    }
-    return node;
+    return ends_.descend(
+        top, callers, [this](std::size_t node, const Site& site) { return descend(node, site); });
   }
 
   std::size_t descend(std::size_t node, const Site& site) {
@@ -76,7 +63,7 @@ class TreeBuilder {
   std::vector<CallNode> nodes_;
   absl::flat_hash_map<RowKey, std::size_t> groups_;
   absl::flat_hash_map<std::pair<std::size_t, const Function*>, std::size_t> children_;
-  absl::flat_hash_map<std::pair<std::size_t, const Caller*>, std::size_t> ends_;
+  CallerNodes<std::size_t> ends_;
 };
 
 }  // namespace

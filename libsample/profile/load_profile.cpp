@@ -18,7 +18,7 @@ void check_has_samples(const Profile& profile, const std::vector<std::string>& f
     idle += event.idle;
   }
   if (profile.events.empty() && !profile.runs.empty() &&
-      (!selection.events.empty() || !selection.periods.empty())) {
+      (!selection.events.empty() || !selection.periods.empty() || !selection.unit_masks.empty())) {
     if (std::ranges::count(selection.events, kOffCpu) > 0) throw Error("{}", kNoWaits);
     throw Error("the session has no such event; `opctl --sessions` shows the events of each");
   }

@@ -1,6 +1,8 @@
 #include "libsample/profile/name_code.h"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
@@ -12,6 +14,7 @@
 namespace opsample {
 namespace {
 
+constexpr std::size_t kSitesWorthAThread = 500;
 constexpr const char* kGetDebugInfo = "build it with -g, or install its debug package";
 
 KeptSymbols::key_type key_of(const ImageRow& row) {
@@ -22,7 +25,7 @@ class ImageNamer {
  public:
   ImageNamer(CodeImage& image, const Naming& naming) : image_(image), naming_(naming) {}
 
-  void name(std::vector<Site*>& sites) {
+  void name(const std::vector<Site*>& sites) {
     const ImageRow& row = image_.row;
     // The kernel's names are in the session; its file adds only lines, and code to disassemble.
     const bool wants_vmlinux =
@@ -32,15 +35,23 @@ class ImageNamer {
       if (!image_.symbols)
         image_.symbols = std::make_shared<ImageSymbols>(row, image_.session_folder, naming_.paths);
     }
-    for (Site* site : sites) site->frames = {{function_of(*site)}};
     image_.why_no_lines = why_no_lines();
-    if (naming_.lines && image_.symbols) add_lines(sites);
+    std::vector<Site*> placed;
+    for (Site* site : sites) {
+      if (image_.symbols) site->address = image_.symbols->address_of(site->offset);
+      if (site->address && naming_.lines) placed.push_back(site);
+    }
+    std::ranges::sort(placed, {}, &Site::address);
+    auto lines =
+        std::async(placed.size() < kSitesWorthAThread ? std::launch::deferred : std::launch::async,
+                   [&] { return find_lines(placed); });
+    for (Site* site : sites) site->frames = {{function_of(*site)}};
+    if (naming_.lines && image_.symbols) add_lines(placed, lines.get());
   }
 
  private:
   Function* function_of(Site& site) {
     std::optional<FunctionMatch> match;
-    if (image_.symbols) site.address = image_.symbols->address_of(site.offset);
     if (site.address) match = image_.symbols->function_at(*site.address);
     if (match) site.extent = match->part;
 
@@ -110,13 +121,14 @@ class ImageNamer {
                        : files->problem;
   }
 
-  void add_lines(std::vector<Site*>& sites) {
-    std::erase_if(sites, [](const Site* site) { return !site->address; });
-    std::ranges::sort(sites, {}, &Site::address);
+  SourceInfo find_lines(const std::vector<Site*>& sites) const {
     std::vector<ElfAddress> addresses;
     addresses.reserve(sites.size());
     for (const Site* site : sites) addresses.push_back(ElfAddress{site->shown_address()});
-    const SourceInfo info = image_.symbols->source_info(addresses);
+    return image_.symbols->source_info(addresses);
+  }
+
+  void add_lines(const std::vector<Site*>& sites, const SourceInfo& info) {
     image_.debug_problem = info.problem;
 
     absl::flat_hash_map<const Function*, SourceLine> declarations;
@@ -125,6 +137,7 @@ class ImageNamer {
       if (chain.empty()) continue;
       const Function* real = &sites[i]->function();
       sites[i]->frames.clear();
+      sites[i]->frames.reserve(chain.size());
       for (const SourceFrame& frame : chain) {
         sites[i]->frames.push_back(
             {&frame == &chain.back() ? real : inlined(frame), frame.position});
@@ -193,8 +206,19 @@ void name_code(Profile& profile, const Naming& naming) {
   for (const auto& [image, sites] : work) {
     if (naming.kept != nullptr) image->symbols = (*naming.kept)[key_of(image->row)];
   }
-  parallel_for(work.size(),
-               [&](std::size_t i) { ImageNamer(*work[i].first, naming).name(work[i].second); });
+  std::atomic<std::size_t> done = 0;
+  const auto tell = [&] {
+    if (naming.progress != nullptr)
+      naming.progress->go_on_to(fmt::format("finding {}, {} of {} images done",
+                                            naming.lines ? "source lines" : "functions",
+                                            done.load(), work.size()));
+  };
+  tell();
+  parallel_for(work.size(), [&](std::size_t i) {
+    ImageNamer(*work[i].first, naming).name(work[i].second);
+    ++done;
+    tell();
+  });
   for (const auto& [image, sites] : work) {
     if (naming.kept != nullptr) (*naming.kept)[key_of(image->row)] = image->symbols;
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "libsample/cli/progress.h"
 #include "libsample/profile/profile.h"
 #include "libsample/profile/selection.h"
 #include "libsample/symbols/demangle.h"
@@ -17,6 +18,7 @@ struct Naming {
   Demangling demangling = Demangling::kNormal;
   SearchPaths paths{};
   KeptSymbols* kept = nullptr;
+  Progress* progress = nullptr;
 };
 
 // Gives each site that the entries use its function, or one that says why it has no name.

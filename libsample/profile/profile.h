@@ -2,6 +2,7 @@
 
 // The model that every report prints: sessions, selected and named.
 
+#include <array>
 #include <deque>
 #include <map>
 #include <memory>
@@ -65,6 +66,13 @@ struct CodeImage {
   std::string debug_problem{};
 };
 
+// Images share a header. But two builds of one program may have had different sources, and two
+// programs may each have a "main.c".
+inline std::array<std::string_view, 3> source_identity(std::string_view path,
+                                                       const CodeImage& image) {
+  return {path, image.build_mark, path.starts_with('/') ? "" : std::string_view(image.row.path)};
+}
+
 inline constexpr std::string_view kTruncated = "[truncated]";
 // Whether it marks a cut stack, and is no code.
 inline bool is_stand_in(const Function& function) { return function.image->row.path == kTruncated; }
@@ -123,6 +131,13 @@ inline double running_share(const EventRow& event) {
   return share < kAsGoodAsAll ? share : 1;
 }
 
+// A CPU, a process or a thread whose samples have a column of their own.
+struct Part {
+  enum class Kind { kCpu, kProcess, kThread };
+  Kind kind;
+  int id;
+};
+
 // The events of one name, over all runs.
 struct EventTotals {
   EventRow row;  // the first run's, with the counts and times of all
@@ -131,6 +146,8 @@ struct EventTotals {
   std::map<LossCause, Loss> losses{};
   std::set<std::uint32_t> runs{};       // those that recorded it
   bool is_timed = row.name == kOffCpu;  // reports give its time, since a count of waits says little
+  std::optional<Part>
+      part{};  // if the profile's one event has been parted; the figures are the whole's
 
   double running_share() const { return opsample::running_share(row); }
   std::uint64_t lost() const {

@@ -151,7 +151,13 @@ std::set<const CodeImage*> match_all(Profile& profile, const std::vector<std::st
 
 bool Selection::selects(const EventRow& event) const {
   const auto is_named = [&](const std::string& word) { return names_event(word, event.name); };
-  return (events.empty() || std::ranges::any_of(events, is_named)) && allows(periods, event.period);
+  const std::string_view mask = unit_mask_of(event.name);
+  const auto is_its_mask = [&](const std::string& word) {
+    return word == mask || parse_unsigned(word) == parse_unsigned(mask).value_or(0);
+  };
+  return (events.empty() || std::ranges::any_of(events, is_named)) &&
+         (unit_masks.empty() || std::ranges::any_of(unit_masks, is_its_mask)) &&
+         allows(periods, event.period);
 }
 
 bool Selection::selects(const Task& task) const {

@@ -18,6 +18,7 @@ struct Selection {
 
   std::vector<std::string> events;
   std::vector<std::uint64_t> periods;
+  std::vector<std::string> unit_masks;
   std::vector<Pid> pids;
   std::vector<Tid> tids;
   std::vector<std::string> processes;  // patterns for their names, or pids

@@ -8,50 +8,11 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/units.h"
+#include "libsample/profile/row_lookup.h"
 #include "libsample/store/session_reader.h"
 
 namespace opsample {
 namespace {
-
-[[noreturn]] void reject_damaged(const std::string& path) {
-  throw Error("{} is damaged: it refers to a row that it lacks; record again", path);
-}
-
-// A table's rows, each with what has been made of it. A short time in a long session needs few of
-// them, so they can be fetched one by one.
-template <class Row, class Made>
-class Lookup {
- public:
-  struct Item {
-    Row row;
-    std::optional<Made> made{};
-  };
-
-  Lookup(const SessionReader& session, const std::string& path)
-      : session_(session), path_(path), find_(session.finder<Row>()) {}
-
-  void fetch_all() {
-    for (Row& row : session_.rows<Row>()) {
-      const auto id = row.id;
-      items_.try_emplace(id, Item{std::move(row)});
-    }
-  }
-  bool is_empty() const { return items_.empty(); }
-
-  // Valid until the next call.
-  Item& operator[](decltype(Row::id) id) {
-    if (const auto known = items_.find(id); known != items_.end()) return known->second;
-    std::optional<Row> row = find_(id);
-    if (!row) reject_damaged(path_);
-    return items_.try_emplace(id, Item{std::move(*row)}).first->second;
-  }
-
- private:
-  const SessionReader& session_;
-  const std::string& path_;
-  std::function<std::optional<Row>(decltype(Row::id))> find_;
-  absl::flat_hash_map<decltype(Row::id), Item> items_;
-};
 
 class SessionLoader {
  public:
@@ -67,7 +28,7 @@ class SessionLoader {
   void load() {
     const bool is_whole = selection_.time.is_whole();
     const bool is_reached = load_times();
-    load_events(is_reached);
+    load_events();
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
     const bool has_waits = std::ranges::any_of(profile_.events, &EventTotals::is_timed);
     if (is_whole) {
@@ -81,6 +42,7 @@ class SessionLoader {
     } else {
       load_counts(has_waits && detail_.threads);
     }
+    note_stored(is_reached);
   }
 
  private:
@@ -88,6 +50,7 @@ class SessionLoader {
     std::size_t index;
     std::uint32_t run;
     double running_share;
+    std::uint64_t samples_read = 0;
   };
 
   // Returns whether the selected time lies in this session.
@@ -146,9 +109,8 @@ class SessionLoader {
            "each application's exited threads are one, called [exited]");
   }
 
-  void load_events(bool is_reached) {
+  void load_events() {
     const bool is_whole = selection_.time.is_whole();
-    auto stored = session_.samples_by_event();
     for (const EventRow& row : session_.rows<EventRow>()) {
       std::optional<Event>& event = events_[row.id];
       if (!selection_.selects(row)) continue;
@@ -163,8 +125,6 @@ class SessionLoader {
       }
       event = {static_cast<std::size_t>(totals - profile_.events.begin()),
                selection_.joins_runs ? first_run_ : runs_[row.run], running_share(row)};
-      totals->stored += stored[row.id];
-      if (is_reached && stored[row.id] > 0) totals->runs.insert(event->run);
     }
     for (const LossRow& row : session_.rows<LossRow>()) {
       const Event* event = event_of(row.event);
@@ -175,10 +135,23 @@ class SessionLoader {
     }
   }
 
+  void note_stored(bool is_reached) {
+    const bool has_read_all = selection_.time.is_whole();
+    auto in_session =
+        has_read_all ? std::map<EventId, std::uint64_t>() : session_.samples_by_event();
+    for (const auto& [id, event] : events_) {
+      if (!event) continue;
+      const std::uint64_t stored = has_read_all ? event->samples_read : in_session[id];
+      profile_.events[event->index].stored += stored;
+      if (is_reached && stored > 0) profile_.events[event->index].runs.insert(event->run);
+    }
+  }
+
   void load_totals() {
     session_.for_each_total([&](const TotalRow& total) {
-      const Event* event = event_of(total.event);
+      Event* event = event_of(total.event);
       if (event == nullptr) return;
+      event->samples_read += total.cost.samples;
       auto& [process, task] = processes_[total.process];
       if (leaves_out_as_idle(process, *event, total.cost)) return;
       if (!task) task = make_task(process, nullptr);
@@ -210,8 +183,9 @@ class SessionLoader {
 
   void add_count(const CountRow& count) {
     const CountKey& key = count.key;
-    const Event* event = event_of(key.event);
+    Event* event = event_of(key.event);
     if (event == nullptr) return;
+    event->samples_read += count.cost.samples;
     if (key.state < ThreadState::kRunning || key.state > ThreadState::kUnknown)
       reject_damaged(path_);
     auto& [thread, thread_task] = threads_[key.thread];
@@ -259,7 +233,7 @@ class SessionLoader {
   }
 
   // Null if it is not selected.
-  const Event* event_of(EventId id) const {
+  Event* event_of(EventId id) {
     const auto found = events_.find(id);
     if (found == events_.end()) reject_damaged(path_);
     return found->second ? &*found->second : nullptr;

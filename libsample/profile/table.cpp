@@ -174,9 +174,15 @@ bool is_system_header(std::string_view path) {
   constexpr auto kFolders = std::to_array<std::string_view>(
       {"/usr/include/", "/usr/local/include/", "/include/c++/", "/lib/gcc/", "/lib/gcc-cross/",
        "/lib/clang/", "/lib/rustlib/", "/rust/deps/"});
-  return path.starts_with("/rustc/") || std::ranges::any_of(kFolders, [&](auto folder) {
-           return path.find(folder) != std::string_view::npos;
-         });
+  for (auto slash = path.find('/'); slash != std::string_view::npos;
+       slash = path.find('/', slash + 1)) {
+    const std::string_view rest = path.substr(slash);
+    if (std::ranges::any_of(kFolders, [&](auto folder) {
+          return rest.size() > 1 && rest[1] == folder[1] && rest.starts_with(folder);
+        }))
+      return true;
+  }
+  return path.starts_with("/rustc/");
 }
 
 }  // namespace opsample

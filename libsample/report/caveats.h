@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "libsample/report/report_options.h"
+#include "libsample/report/open_profile.h"
 
 namespace opsample {
 

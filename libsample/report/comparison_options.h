@@ -1,7 +1,7 @@
 #pragma once
 
 #include "libsample/compare/comparison.h"
-#include "libsample/report/report_options.h"
+#include "libsample/report/open_profile.h"
 
 namespace opsample {
 

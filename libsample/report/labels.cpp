@@ -17,10 +17,17 @@ std::string event_line(const EventRow& event, bool is_alone) {
   if (event.name == kWallClock)
     return "Counted wall-clock events (Time on a CPU and off it, added up over the threads)";
   if (is_alone && event.unit == "ns") return "Profiling through timer interrupt";
-  return fmt::format("Counted {} events ({}) with a unit mask of 0x00 (No unit mask) {} {}",
-                     event.name, event_description(event.name),
+  const std::uint64_t mask = parse_unsigned(unit_mask_of(event.name)).value_or(0);
+  return fmt::format("Counted {} events ({}) with a unit mask of {:#04x} ({}) {} {}", event.name,
+                     event_description(event.name), mask, mask == 0 ? "No unit mask" : "As given",
                      event.period != 0 ? "count" : "frequency",
                      event.period != 0 ? event.period : event.frequency);
+}
+
+std::string part_line(Part part) {
+  if (part.kind == Part::Kind::kCpu) return fmt::format("Samples on CPU {}", part.id);
+  return fmt::format("Processes with a thread {}ID of {}",
+                     part.kind == Part::Kind::kProcess ? "group " : "", part.id);
 }
 
 }  // namespace
@@ -113,6 +120,10 @@ std::uint64_t whole_count(const EventTotals& event, Cost cost) {
   return event.is_timed ? (cost.weight + 500) / 1000 : cost.samples;
 }
 
+std::string duration_label(std::uint64_t weight) {
+  return format_amount(static_cast<double>(weight), "ns");
+}
+
 std::string percent_label(std::uint64_t part, std::uint64_t whole) {
   const double percent = percent_of(part, whole);
   if (percent == 0) return "      0";
@@ -122,7 +133,7 @@ std::string percent_label(std::uint64_t part, std::uint64_t whole) {
 
 std::string totals_label(const EventTotals& event, Cost shown) {
   std::string line = counted(shown.samples, event.row.name == kOffCpu ? "wait" : "sample");
-  if (event.row.name == kWallClock) return format_amount(static_cast<double>(shown.weight), "ns");
+  if (event.row.name == kWallClock) return duration_label(shown.weight);
   if (event.row.unit == "ns")
     line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
   if (event.row.kernel != event.row.user)
@@ -144,12 +155,21 @@ std::vector<std::string> header_lines(const Profile& profile, const Costs& shown
   const RunRow& run = profile.runs.at(0);
   std::vector<std::string> lines{
       fmt::format("CPU: {}, speed {} MHz (estimated)", run.cpu_model, run.cpu_mhz)};
-  for (const EventTotals& event : profile.events)
-    lines.push_back(event_line(event.row, profile.events.size() == 1));
-  for (std::size_t i = 0; i < profile.events.size(); ++i)
-    lines.push_back("Total of " + profile.events[i].row.name + ": " +
-                    totals_label(profile.events[i], shown[i]) +
-                    (profile.stack_endings(i).empty() ? "" : "; " + stacks_label(profile, i)));
+  const bool is_parted = profile.events.front().part.has_value();
+  const std::size_t events = is_parted ? 1 : profile.events.size();
+  for (std::size_t i = 0; i < events; ++i)
+    lines.push_back(event_line(profile.events[i].row, events == 1));
+  Costs sums = shown;
+  for (std::size_t i = events; i < shown.size(); ++i) sums.front() += shown[i];
+  for (const EventTotals& event : profile.events) {
+    if (event.part) lines.push_back(part_line(*event.part));
+  }
+  for (std::size_t i = 0; i < events; ++i) {
+    const bool has_stacks = !is_parted && !profile.stack_endings(i).empty();
+    lines.push_back(fmt::format("Total of {}: {}{}", profile.events[i].row.name,
+                                totals_label(profile.events[i], sums[i]),
+                                has_stacks ? "; " + stacks_label(profile, i) : ""));
+  }
   if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
   for (std::string& line : lines) line = printable(line);
   return lines;

@@ -33,6 +33,8 @@ std::string count_title(const EventTotals& event);
 // The same for formats that take whole numbers: samples, or microseconds.
 std::uint64_t whole_count(const EventTotals& event, Cost cost);
 
+// A weight of nanoseconds: "1.25 s".
+std::string duration_label(std::uint64_t weight);
 // Seven characters wide.
 std::string percent_label(std::uint64_t part, std::uint64_t whole);
 

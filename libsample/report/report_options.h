@@ -16,6 +16,7 @@ namespace opsample {
 OptionGroup selection_options();
 OptionGroup path_options();
 OptionGroup file_options();
+OptionGroup ignored_report_options();
 
 struct ReportRequest {
   std::vector<std::string> session_files;
@@ -25,6 +26,7 @@ struct ReportRequest {
   SourcePaths sources;
   double threshold = 0;
   bool wall_clock = false;
+  bool shows_progress = false;
 };
 
 // What file_options() say.
@@ -34,10 +36,5 @@ Naming read_naming(const Arguments& arguments, SourcePaths& sources);
 // user didn't.
 ReportRequest read_report_request(const Arguments& arguments,
                                   const std::vector<std::string>& words);
-
-enum class Names { kNone, kFunctions, kLines };
-Profile open_profile(const ReportRequest& request, Detail detail, Names names);
-// Throws if stacks are wanted and the session has none.
-void require_stacks(const Profile& profile, Detail detail);
 
 }  // namespace opsample

@@ -31,6 +31,13 @@ void move_to_end(std::vector<Row>& rows, std::vector<Row>& later) {
   std::ranges::move(later, std::back_inserter(rows));
 }
 
+template <class Row>
+void replace_or_add(std::vector<Row>& rows, std::vector<Row>& later) {
+  std::erase_if(rows,
+                [&](const Row& row) { return std::ranges::count(later, row.id, &Row::id) > 0; });
+  move_to_end(rows, later);
+}
+
 }  // namespace
 
 std::string_view to_text(ImageKind kind) { return kImageKinds.at(raw(kind)); }
@@ -49,9 +56,14 @@ void from_text(std::string_view text, StackEnding& ending) {
   ending = find_word<StackEnding>(kStackEndings, text);
 }
 
+std::size_t Batch::size() const {
+  return images.size() + processes.size() + threads.size() + frames.size() + stacks.size() +
+         symbols.size() + counts.size() + running.size();
+}
+
 void Batch::append(Batch&& later) {
-  move_to_end(runs, later.runs);
-  move_to_end(events, later.events);
+  replace_or_add(runs, later.runs);
+  replace_or_add(events, later.events);
   move_to_end(images, later.images);
   move_to_end(processes, later.processes);
   move_to_end(threads, later.threads);

@@ -231,6 +231,8 @@ struct Batch {
   std::vector<LossRow> losses;
 
   void append(Batch&& later);
+  // The rows whose number grows with the samples.
+  std::size_t size() const;
 };
 
 // The rows that the daemon may still refer to, since what they stand for is alive.

@@ -9,6 +9,7 @@
 #include "libsample/base/error.h"
 #include "libsample/store/format.h"
 #include "libsample/store/insert.h"
+#include "libsample/store/session_reader.h"
 #include "libsample/store/tables.h"
 
 namespace opsample {
@@ -27,15 +28,15 @@ SessionWriter::SessionWriter(const SessionDirectory& directory) : directory_(dir
   directory_.create_session_files();
   database_ = std::make_unique<Database>(directory_.pinned_path(file), directory_.shown_path(file),
                                          Database::Access::kWrite);
-  const bool blank = is_blank(*database_);
-  if (blank) {
+  began_blank_ = is_blank(*database_);
+  if (began_blank_) {
     // Waiting for the disk protects nothing yet, and would be most of a short recording's time.
     database_->execute("PRAGMA synchronous = OFF; PRAGMA auto_vacuum = INCREMENTAL");
   } else {
     check_format(*database_);
   }
   database_->execute("PRAGMA journal_mode = WAL");
-  if (blank) create_tables(*database_);
+  if (began_blank_) create_tables(*database_);
   database_->execute(
       "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; PRAGMA temp_store = MEMORY");
   directory_.create_session_files();  // a change of journal mode may have replaced the side files
@@ -43,6 +44,11 @@ SessionWriter::SessionWriter(const SessionDirectory& directory) : directory_(dir
 
 SessionWriter::~SessionWriter() {
   const ActAs owner(directory_.owner());
+  // Closing would wait for the disk, for longer than it took to record so little.
+  constexpr std::uint64_t kNotWorthWaitingFor = 1 << 20;
+  if (began_blank_ && session_size(directory_.pinned_path(session_file_name(kCurrentSession))) <
+                          kNotWorthWaitingFor)
+    ::sqlite3_exec(database_->handle(), "PRAGMA synchronous = OFF", nullptr, nullptr, nullptr);
   database_.reset();
 }
 

@@ -37,6 +37,7 @@ class SessionWriter {
  private:
   const SessionDirectory& directory_;
   std::unique_ptr<Database> database_;
+  bool began_blank_ = false;
 };
 
 }  // namespace opsample

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libsample/base/add_up.h"
 #include "libsample/base/error.h"
 #include "libsample/store/insert.h"
 
@@ -48,19 +49,6 @@ auto new_id(const Database& database) {
       1};
 }
 
-void add_up_equal(std::vector<CountRow>& counts) {
-  std::ranges::sort(counts, {}, &CountRow::key);
-  std::size_t kept = 0;
-  for (const CountRow& row : counts) {
-    if (kept > 0 && counts[kept - 1].key == row.key) {
-      counts[kept - 1].cost += row.cost;
-    } else {
-      counts[kept++] = row;
-    }
-  }
-  counts.resize(kept);
-}
-
 }  // namespace
 
 std::pair<SliceRow, std::size_t> SliceMerger::merge(std::span<const SliceRow> slices,
@@ -93,7 +81,7 @@ std::pair<SliceRow, std::size_t> SliceMerger::merge(std::span<const SliceRow> sl
   if (detail == SliceDetail::kDropped) counts.clear();
   if (detail == SliceDetail::kWithoutStacks)
     insert(database_, std::vector<StackRow>{{.id = kAgedStack, .ending = StackEnding::kAged}});
-  add_up_equal(counts);
+  add_up_equal(counts, &CountRow::key, &CountRow::cost);
   insert(database_, counts, "INSERT OR ROLLBACK");
   move_totals(changes);
   merge_running_times(merged, last, living);

@@ -13,6 +13,7 @@ ImageSymbols::ImageSymbols(const ImageRow& image, const std::string& session_fol
     : archived_lines_(fmt::format("{}/{}/{}{}", session_folder, kDebugFolder,
                                   archive_name(image.identity), kArchivedLinesSuffix)),
       files_(locate_image(image, session_folder, paths)) {
+  if (files_.dwarf() != nullptr) cache_ = line_cache_path(*files_.dwarf());
   if (!files_.code) return;
   const ElfFile& code = files_.code->elf;
   const ElfFile* debug = files_.debug ? &files_.debug->elf : nullptr;
@@ -35,9 +36,8 @@ std::optional<FunctionMatch> ImageSymbols::function_at(ElfAddress address) {
 SourceInfo ImageSymbols::source_info(std::span<const ElfAddress> addresses) {
   SourceInfo info{std::vector<InlineChain>(addresses.size()), ""};
   if (files_.dwarf() == nullptr) return info;
-  const auto cache = line_cache_path(*files_.dwarf());
   if (known_lines_.empty()) known_lines_ = load_lines(archived_lines_, strings_);
-  if (known_lines_.empty() && cache) known_lines_ = load_lines(*cache, strings_);
+  if (known_lines_.empty() && cache_) known_lines_ = load_lines(*cache_, strings_);
 
   std::vector<ElfAddress> unknown;
   std::ranges::copy_if(addresses, std::back_inserter(unknown),
@@ -48,7 +48,7 @@ SourceInfo ImageSymbols::source_info(std::span<const ElfAddress> addresses) {
       known_lines_[unknown[i]] = std::move(found.chains[i]);
     info.problem = std::move(found.problem);
     is_whole_ &= info.problem.empty();
-    if (cache && is_whole_) store_line_cache(*cache, known_lines_);
+    if (cache_ && is_whole_) store_line_cache(*cache_, known_lines_);
   }
   for (std::size_t i = 0; i < addresses.size(); ++i) info.chains[i] = known_lines_[addresses[i]];
   return info;

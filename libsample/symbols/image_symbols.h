@@ -25,6 +25,7 @@ class ImageSymbols {
   std::optional<FunctionMatch> function_at(ElfAddress address);
   bool is_stripped() const { return functions_ && !functions_->is_complete(); }
   // For sorted addresses. The strings live as long as this object.
+  // It shares nothing with function_at(), so another thread may run it meanwhile.
   SourceInfo source_info(std::span<const ElfAddress> addresses);
 
   const KnownLines& known_lines() const { return known_lines_; }
@@ -34,6 +35,7 @@ class ImageSymbols {
   KnownLines known_lines_;
   bool is_whole_ = true;  // lines from damaged or partial DWARF must not be cached
   LocatedImage files_;
+  std::optional<std::string> cache_;
   std::vector<Segment> segments_;
   std::optional<ElfAddress> anchor_;  // of a kernel
   std::optional<FunctionTable> functions_;

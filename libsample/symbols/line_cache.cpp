@@ -64,8 +64,10 @@ KnownLines decode(ByteReader reader, StringPool& pool) {
   KnownLines lines;
   while (!reader.empty()) {
     InlineChain& chain = lines.try_emplace(lines.end(), ElfAddress{reader.uleb128()})->second;
-    for (std::uint64_t left = reader.uleb128(); left > 0; --left)
-      chain.push_back({text(), line(), line()});
+    const std::uint64_t length = reader.uleb128();
+    if (length > reader.rest().size()) throw Error("a chain is cut short");
+    chain.resize(length);
+    for (SourceFrame& frame : chain) frame = {text(), line(), line()};
   }
   return lines;
 }

@@ -89,20 +89,8 @@ PageIndex PageCalls::group_node(PageIndex parent, const std::string& name, const
 }
 
 PageIndex PageCalls::descend(PageIndex top, const Caller* callers) {
-  std::vector<const Caller*> unseen;
-  PageIndex node = top;
-  for (; callers != nullptr; callers = callers->parent) {
-    if (const auto known = caller_nodes_.find({top, callers}); known != caller_nodes_.end()) {
-      node = known->second;
-      break;
-    }
-    unseen.push_back(callers);
-  }
-  for (auto caller = unseen.rbegin(); caller != unseen.rend(); ++caller) {
-    if ((*caller)->site != nullptr) node = descend(node, *(*caller)->site);
-    caller_nodes_[{top, *caller}] = node;
-  }
-  return node;
+  return caller_nodes_.descend(
+      top, callers, [this](PageIndex node, const Site& site) { return descend(node, site); });
 }
 
 PageIndex PageCalls::descend(PageIndex node, const Site& site) {
@@ -133,10 +121,7 @@ PageIndex PageCalls::function_index(const Function* function) {
 PageIndex PageCalls::line_index(SourceLine line, const CodeImage* image) {
   if (!line.is_known()) return 0;
   const PageIndex file =
-      intern_row(file_indices_,
-                 {line.file, image->build_mark,
-                  line.file.starts_with('/') ? "" : std::string_view(image->row.path)},
-                 files_, {line.file, image});
+      intern_row(file_indices_, source_identity(line.file, *image), files_, {line.file, image});
   return intern_row(line_indices_, {file, line.line}, lines_, {file, line.line});
 }
 

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "libsample/profile/call_paths.h"
 #include "libsample/profile/profile.h"
 
 namespace opsample {
@@ -79,13 +80,12 @@ class PageCalls {
   std::map<std::string, Function> stand_ins_;
   std::set<const Function*> groups_;
   absl::flat_hash_map<const Function*, PageIndex> function_indices_;
-  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::string_view>, PageIndex>
-      file_indices_;
+  absl::flat_hash_map<std::array<std::string_view, 3>, PageIndex> file_indices_;
   absl::flat_hash_map<std::pair<PageIndex, std::uint32_t>, PageIndex> line_indices_;
   absl::flat_hash_map<std::tuple<PageIndex, PageIndex, const Site*>, PageIndex> place_indices_;
   absl::flat_hash_map<const Site*, std::vector<PageIndex>> site_places_;
   absl::flat_hash_map<std::pair<PageIndex, PageIndex>, PageIndex> node_indices_;
-  absl::flat_hash_map<std::pair<PageIndex, const Caller*>, PageIndex> caller_nodes_;
+  CallerNodes<PageIndex> caller_nodes_;
 };
 
 // The index of `key` in a table, to which `row` is added if the key is new.

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "libsample/base/add_up.h"
 #include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
@@ -70,25 +71,13 @@ ThreadIndices choose_threads(const PageSubject& subject, PageCosts& costs) {
   return indices;
 }
 
-void merge_equal(std::vector<Spent>& bucket) {
+// Returns how many entries are left.
+std::size_t merge_equal(std::vector<std::vector<Spent>>& buckets) {
   const auto key_of = [](const Spent& spent) {
     return std::pair(std::uint64_t{spent.track} << 32 | spent.node, spent.climb);
   };
-  std::ranges::sort(bucket, {}, key_of);
-  std::size_t kept = 0;
-  for (const Spent& spent : bucket) {
-    if (kept > 0 && key_of(bucket[kept - 1]) == key_of(spent)) {
-      bucket[kept - 1].weight += spent.weight;
-    } else {
-      bucket[kept++] = spent;
-    }
-  }
-  bucket.resize(kept);
-}
-
-// Returns how many entries are left.
-std::size_t merge_equal(std::vector<std::vector<Spent>>& buckets) {
-  parallel_for(buckets.size(), [&](std::size_t bucket) { merge_equal(buckets[bucket]); });
+  parallel_for(buckets.size(),
+               [&](std::size_t bucket) { add_up_equal(buckets[bucket], key_of, &Spent::weight); });
   std::size_t entries = 0;
   for (const auto& bucket : buckets) entries += bucket.size();
   return entries;

@@ -51,7 +51,7 @@ OptionGroup feed_options() {
       {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
        {"pid", 'p', "LIST", "these processes, and the children that they start"},
        {"events", 'e', "LIST", "as for operf (cycles, or cpu-clock where there are no counters)"},
-       {"event", 0, "LIST"},
+       {"event", 0, "LIST", "the same"},
        {"callgraph", 'g', "[DEPTH]", "stacks are recorded, for the callers, unless DEPTH is 0"},
        {"vmlinux", 'k', "FILE", "the kernel's ELF file, for its source lines"}}};
   std::ranges::copy_if(common_recording_options(), std::back_inserter(group.options),

@@ -9,6 +9,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "libsample/report/report_options.h"
+#include "libsample/report/specifications.h"
 #include "opreport/top/browser.h"
 #include "opreport/top/feed.h"
 
@@ -108,9 +109,11 @@ int run(const Arguments& arguments) {
   const Query first{
       static_cast<Subject>(choose(arguments.value("group-by").value_or("symbol"), "--group-by",
                                   {"symbol", "image", "process", "thread"}))};
+  Selection chosen;
+  read_privilege_levels(arguments, chosen);
   const Scope scope{.time = {},
-                    .kernel = arguments.has("kernel") || !arguments.has("user"),
-                    .user = arguments.has("user") || !arguments.has("kernel"),
+                    .kernel = chosen.kernel,
+                    .user = chosen.user,
                     .begins_with_waits = arguments.has("off-cpu")};
   SourcePaths sources;
   Naming naming = read_naming(arguments, sources);

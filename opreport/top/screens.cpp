@@ -6,7 +6,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/waits.h"
-#include "libsample/report/report_options.h"
+#include "libsample/report/open_profile.h"
 #include "opreport/top/views.h"
 
 namespace opsample {

@@ -10,8 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
-from subprocess import DEVNULL
+from subprocess import DEVNULL, PIPE
 
+import fuse
 import pytest
 from stacks import CHAIN_FLAGS
 from support import ALICE, SOURCE, Report, need, needs_root, wait_until
@@ -200,6 +201,28 @@ def test_too_few_descriptors_are_named_or_outlived(lab, spare):
 def test_start_with_too_few_descriptors_names_the_limit(lab):
     need("prlimit")
     assert "ulimit -Hn" in lab.refusal("prlimit", "--nofile=11", "opctl", "--start")
+
+
+@pytest.mark.parametrize("is_running_already", [False, True])
+def test_another_users_fuse_file_system_cannot_hang_it(lab, is_running_already):
+    folder = lab.folder / "theirs"
+    with fuse.mounted(folder, ALICE, lab.build("plain", "named.c").read_bytes()):
+        # Through a shell: this process serves the file, and so must not wait for its exec.
+        theirs = lab.start(
+            "sh", "-c", f"read go; exec {folder}/program 600000", user=ALICE, stdin=PIPE
+        )
+        for starts_daemon in (not is_running_already, is_running_already):
+            if starts_daemon:
+                assert lab.start("opctl", "--start", "-e", "cpu-clock", "--callgraph").wait(20) == 0
+            else:
+                theirs.stdin.close()
+                wait_until(lambda: Path(f"/proc/{theirs.pid}/comm").read_text() == "program\n")
+            time.sleep(0.3)
+        assert lab.start("opctl", "--dump").wait(20) == 0
+        assert_still_names(lab)
+        rows = lab.report("-l").where(image="program")
+        assert rows and all("another user's FUSE" in row["reason"] for row in rows)
+        theirs.kill()
 
 
 def unit():

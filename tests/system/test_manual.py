@@ -1,4 +1,4 @@
-"""The help and the manual pages agree."""
+"""The help and the manual pages agree, and the layers are as the manual says."""
 
 import re
 
@@ -8,11 +8,42 @@ from support import SOURCE
 PAGES = sorted(page for page in SOURCE.glob("man/*.1") if page.stem != "opcontrol")
 
 
+def documented(page):
+    """The options that head a paragraph."""
+    heads = " ".join(re.findall(r"^\.T[PQ]\n(.*)", page.read_text(), re.M))
+    return set(re.findall(r"(?<![\w-])(--[\w-]+|-[\w%?](?![\w-]))", heads.replace("\\-", "-")))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_every_option_in_the_help_is_in_the_manual(lab, page):
-    options = set(re.findall(r"^ +(?:-., )?(--[\w-]+)", lab.run(page.stem, "--help").stdout, re.M))
-    text = page.read_text()
-    if "described in\n.BR opreport (1)" in text:
-        text += (SOURCE / "man/opreport.1").read_text()
-    documented = set(re.findall(r"--[\w-]+", text.replace("\\-", "-")))
-    assert len(options) > 3 and options <= documented
+def test_help_and_manual_have_the_same_options(lab, page):
+    lines = re.findall(r"^ {2,6}(?:(-.), )?(--[\w-]+)", lab.run(page.stem, "--help").stdout, re.M)
+    in_help = {spelling for line in lines for spelling in line if spelling} | {"-?"}
+    shared = set()
+    if "described in\n.BR opreport (1)" in page.read_text():
+        shared = documented(SOURCE / "man/opreport.1")
+    assert in_help - shared - documented(page) == set()
+    assert documented(page) - in_help == set()
+
+
+def test_a_layer_includes_only_those_above_it_in_the_manual():
+    layers = re.findall(
+        r"^\| `(libsample/\w+)/`", (SOURCE / "docs/architecture.md").read_text(), re.M
+    )
+    assert set(layers) == {
+        f"libsample/{path.parent.name}" for path in SOURCE.glob("libsample/*/*.h")
+    }
+    allowed = {layer: layers[: index + 1] for index, layer in enumerate(layers)} | {
+        "daemon": [*layers[: layers.index("libsample/symbols")], "daemon"],
+        "opctl": [*layers, "opctl"],
+        "opannotate": [*layers, "opannotate"],
+        "opreport": [*layers, "opreport", "opctl"],  # optop records as operf does
+    }
+    breaches = [
+        f"{file.relative_to(SOURCE)} includes {header}"
+        for folder, visible in allowed.items()
+        for pattern in ("*.h", "*.cpp")
+        for file in (SOURCE / folder).rglob(pattern)
+        for header in re.findall(r'^#include "(.*/.*)"', file.read_text(), re.M)
+        if not header.startswith(tuple(f"{other}/" for other in visible))
+    ]
+    assert breaches == []

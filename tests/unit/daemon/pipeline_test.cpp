@@ -3,7 +3,6 @@
 #include <random>
 
 #include "daemon/image_names.h"
-#include "daemon/recorder.h"
 #include "tests/unit/support.h"
 
 namespace opsample {
@@ -224,11 +223,9 @@ TEST(Pipeline, SlicesAreLaterASecondWideAndSheddingLosesNoSample) {
   Batch batch = scene.finish();
   ASSERT_EQ(batch.slices.size(), 3U);
   EXPECT_EQ(batch.slices[1].ended - batch.slices[1].started, 1s);
-  shed_counts(batch);
-  EXPECT_TRUE(batch.counts.empty());
-  std::vector<std::uint64_t> lost;
-  for (const LossRow& loss : batch.losses) lost.push_back(loss.samples);
-  EXPECT_EQ(lost, (std::vector<std::uint64_t>{10, 10, 5}));
+  std::vector<std::uint64_t> samples;
+  for (const CountRow& count : batch.counts) samples.push_back(count.cost.samples);
+  EXPECT_EQ(samples, (std::vector<std::uint64_t>{10, 10, 5}));
 }
 
 TEST(Pipeline, StepInTheWallClockChangesNoSlicesLengthAndLosesNoSample) {

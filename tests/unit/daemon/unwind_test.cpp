@@ -3,6 +3,7 @@
 #include <random>
 
 #include "daemon/unwind/frame_state.h"
+#include "daemon/unwind/unwind_tables.h"
 #include "tests/unit/support.h"
 
 namespace opsample {
@@ -15,6 +16,45 @@ Registers registers_with(std::initializer_list<std::pair<Register, std::uint64_t
   Registers registers;
   for (const auto& [number, value] : values) registers.set(number, value);
   return registers;
+}
+
+class OwnProgram : public ImageFiles {
+ public:
+  Fd open(const Mapping& /*mapping*/, Tid /*mapped_by*/) override {
+    ++openings;
+    return open_regular("/proc/self/exe");
+  }
+  int openings = 0;
+};
+
+TEST(UnwindTables, UnusedOneIsLetGoAndComesBackWhenNeeded) {
+  OwnProgram files;
+  UnwindTables tables(files);
+  const Mapping busy{.range = {}, .image = make_image(ImageKind::kElf, "/busy")};
+  const Mapping quiet{.range = {}, .image = make_image(ImageKind::kElf, "/quiet")};
+  if (tables.of(quiet, Tid{}) == nullptr) GTEST_SKIP() << "this architecture is not unwound";
+  for (int minute = 1; minute <= 10; ++minute) {
+    tables.of(busy, Tid{});
+    tables.tidy(MonotonicTime(std::chrono::minutes(minute)));
+  }
+  EXPECT_EQ(files.openings, 2);
+  EXPECT_FALSE(quiet.image->unwind_table.has_value());
+  EXPECT_NE(tables.of(quiet, Tid{}), nullptr);
+}
+
+TEST(UnwindTables, AllTogetherStayWithinTheBudgetWithoutBeingLoadedAgain) {
+  OwnProgram files;
+  const auto one = UnwindTable::load(open_regular("/proc/self/exe"));
+  if (!one) GTEST_SKIP() << "this architecture is not unwound";
+  UnwindTables tables(files, 3 * one->bytes());
+  std::vector<Mapping> mappings(10);
+  for (Mapping& mapping : mappings) mapping.image = make_image(ImageKind::kElf, "/a");
+  for (const Mapping& mapping : mappings) tables.of(mapping, Tid{});
+  EXPECT_EQ(
+      std::ranges::count_if(
+          mappings, [&](const Mapping& mapping) { return tables.of(mapping, Tid{}) != nullptr; }),
+      3);
+  EXPECT_EQ(files.openings, 10);
 }
 
 TEST(UnwindExpression, PltRuleDependsOnThePlaceInTheStub) {

@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include <csignal>
 #include <random>
 
 #include "daemon/recorder.h"
@@ -15,7 +18,8 @@ constexpr std::uint64_t kLimit = 4 << 20;
 // Short-lived processes of three programs in random stacks, through the real counter and store.
 class Machine {
  public:
-  Machine() {
+  explicit Machine(StoreLimits limits = {kLimit})
+      : recorder_(directory_, false, std::nullopt, limits) {
     for (const char* path : {"/a", "/b", "/c"})
       programs_.push_back({.range = {}, .image = make_image(ImageKind::kElf, path)});
   }
@@ -46,7 +50,7 @@ class Machine {
  private:
   ScratchFolder folder_;
   SessionDirectory directory_ = SessionDirectory::prepare(folder_ / "s");
-  Recorder recorder_{directory_, false, std::nullopt, {kLimit}};
+  Recorder recorder_;
   SampleCounter counter_{
       {.run = {}, .events = {{.name = "cpu-clock"}}}, {}, [](const Mapping&, Tid) {}};
   std::vector<Mapping> programs_;
@@ -79,6 +83,44 @@ TEST(Upkeep, SessionStaysWithinItsLimitWithEverySampleAtItsPlace) {
     EXPECT_EQ(endings, detail.stacks ? (std::set{StackEnding::kWhole, StackEnding::kAged})
                                      : std::set<StackEnding>{});
   }
+}
+
+// While it lives no file of this process grows, as on a full disk.
+class FullDisk {
+ public:
+  FullDisk() {
+    ::getrlimit(RLIMIT_FSIZE, &usual_);
+    const rlimit none{0, usual_.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &none);
+  }
+  FullDisk(const FullDisk&) = delete;
+  FullDisk& operator=(const FullDisk&) = delete;
+  ~FullDisk() {
+    ::setrlimit(RLIMIT_FSIZE, &usual_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  sighandler_t handler_ = std::signal(SIGXFSZ, SIG_IGN);
+  rlimit usual_{};
+};
+
+TEST(Upkeep, WhatALongFullDiskCannotHoldIsCountedAsLostAndMakesNoRows) {
+  constexpr std::size_t kWaiting = 5000;
+  Machine machine({.waiting_rows = kWaiting});
+  machine.run_for_a_second();
+  {
+    const FullDisk full;
+    for (int second = 0; second < 30; ++second) machine.run_for_a_second();
+  }
+  for (int second = 0; second < 3; ++second) machine.run_for_a_second();
+  const SessionSummary resumed = summarize(SessionReader(machine.file()));
+  EXPECT_EQ(resumed.samples + resumed.lost, 34U * 300);
+  EXPECT_GE(resumed.lost, 25U * 300);
+  EXPECT_LT(SessionReader(machine.file()).rows<StackRow>().size(), 3 * kWaiting);
+
+  machine.run_for_a_second();
+  EXPECT_EQ(summarize(SessionReader(machine.file())).samples, resumed.samples + 300);
 }
 
 TEST(Upkeep, AddressesThatNeverRepeatCostOnlyTheOldestSamples) {

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/image.h"
+#include "libsample/elf/unwind_table.h"
+
+namespace opsample {
+
+// Gives images their unwind tables, and takes back those that are not used or take too much room.
+class UnwindTables {
+ public:
+  static constexpr auto kKeepUnused = std::chrono::minutes(5);
+  static constexpr std::size_t kUsualBudget = 256 << 20;
+
+  explicit UnwindTables(ImageFiles& files, std::size_t budget = kUsualBudget)
+      : files_(files), budget_(budget) {}
+
+  // Null if the image has none. It is valid until the next call.
+  UnwindTable* of(const Mapping& mapping, Tid mapped_by) {
+    Image& image = *mapping.image;
+    image.unwound = now_;
+    if (!image.unwind_table) load(mapping, mapped_by);
+    return image.unwind_table->get();
+  }
+
+  void tidy(MonotonicTime now);
+
+ private:
+  void load(const Mapping& mapping, Tid mapped_by);
+  void fit_budget();
+
+  ImageFiles& files_;
+  std::size_t budget_;
+  MonotonicTime now_{};
+  std::vector<std::weak_ptr<Image>> holders_;
+};
+
+}  // namespace opsample

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "libsample/report/report_options.h"
+
+namespace opsample {
+
+enum class Names { kNone, kFunctions, kLines };
+
+// Loads, selects and names what the request is about.
+Profile open_profile(const ReportRequest& request, Detail detail, Names names);
+// Throws if stacks are wanted and the session has none.
+void require_stacks(const Profile& profile, Detail detail);
+
+}  // namespace opsample
