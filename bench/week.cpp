@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <numbers>
 #include <random>
 
 #include "daemon/recorder.h"
@@ -24,6 +25,7 @@ constexpr int kHours = 7 * 24;
 constexpr int kNewProcessesAnHour = 1000;
 constexpr std::size_t kStacks = 50'000;
 constexpr std::size_t kStacksOfAProgram = 500;
+constexpr std::size_t kStacksOfAJob = 100;
 constexpr std::size_t kServices = 48;  // of one thread, which stays on its CPU
 constexpr std::uint64_t kRate = 997;
 constexpr std::uint64_t kPeriod = 1'003'009;
@@ -35,11 +37,11 @@ struct Stack {
 
 struct Program {
   Mapping mapping;
-  std::vector<Stack> stacks{};  // the n-th is sampled 1/n as often as the first
+  std::vector<Stack> stacks{};
 };
 
 struct Job {
-  const Program* program;
+  std::span<const Stack> stacks;  // the n-th is sampled 1/n as often as the first
   Thread thread;
 };
 
@@ -100,24 +102,28 @@ class Machine {
   }
 
   Job start(const Program& program) {
-    Job job{&program, make_stand_in(Pid{++last_pid_},
-                                    std::string(base_name(program.mapping.image->row.path)))};
+    Job job{program.stacks, make_stand_in(Pid{++last_pid_},
+                                          std::string(base_name(program.mapping.image->row.path)))};
     job.thread.process->application = program.mapping.image;
     return job;
   }
 
   Job& replace_a_job() {
     const Program& program = programs_[kServices + random_() % (programs_.size() - kServices)];
+    Job job = start(program);
+    job.stacks = job.stacks.subspan(random_() % (kStacksOfAProgram / kStacksOfAJob) * kStacksOfAJob,
+                                    kStacksOfAJob);
     return running_[kServices + static_cast<std::size_t>(last_pid_) % (kCpus - kServices)] =
-               start(program);
+               std::move(job);
   }
 
   void count(Job& job, Cpu cpu, std::uint64_t expected) {
-    constexpr double kSumOfShares = 6.79;  // 1 + 1/2 + ... + 1/500
+    const double sum_of_shares =
+        std::log(job.stacks.size()) + std::numbers::egamma;  // 1 + 1/2 + ...
     double rank = 0;
-    for (const Stack& stack : job.program->stacks) {
+    for (const Stack& stack : job.stacks) {
       const auto taken = static_cast<std::uint64_t>(
-          static_cast<double>(expected) / kSumOfShares / ++rank + chance_(random_));
+          static_cast<double>(expected) / sum_of_shares / ++rank + chance_(random_));
       if (taken == 0) continue;
       counter_.add(counter_.key_of(EventIndex{}, job.thread, cpu, stack.leaf, &stack.chain),
                    {taken, taken * kPeriod});

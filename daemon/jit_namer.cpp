@@ -51,7 +51,7 @@ void JitNamer::read_map(Watched& watched, bool is_final, Batch& batch) {
   const std::string name = fmt::format("perf-{}.map", raw(place.named_after));
   const Fd map = reopen_regular(safe_handle(place.folder ? place.folder->get() : AT_FDCWD,
                                             place.folder ? name : "/tmp/" + name,
-                                            main_thread_of(place.running_as), O_NOFOLLOW));
+                                            {main_thread_of(place.running_as)}, O_NOFOLLOW));
   if (!map) return;
   const struct stat status = map.status();
   if (!watched.has_new_addresses && FileStamp::of(status) == watched.stamp &&

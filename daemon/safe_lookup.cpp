@@ -31,33 +31,37 @@ std::optional<bool> is_listed_as_strangers(const std::string& table, std::string
 
 }  // namespace
 
-bool is_strangers_fuse(std::uint64_t device, Tid witness) {
+bool is_strangers_fuse(std::uint64_t device, const Witnesses& witnesses) {
   if (major(device) != 0) return false;
   // Of the file systems without a disk, only those with a server have an entry by this name.
   const std::string name = fmt::format("0:{}", minor(device));
   if (::access(("/sys/class/bdi/" + name).c_str(), F_OK) != 0) return false;
   if (const auto own = is_listed_as_strangers("/proc/self/mountinfo", name)) return *own;
-  return is_listed_as_strangers(fmt::format("/proc/{}/mountinfo", raw(witness)), name)
-      .value_or(true);
+  for (const Tid witness : witnesses) {
+    if (const auto theirs =
+            is_listed_as_strangers(fmt::format("/proc/{}/mountinfo", raw(witness)), name))
+      return *theirs;
+  }
+  return true;
 }
 
-Fd safe_handle(int directory, const std::string& path, Tid witness, int flags) {
+Fd safe_handle(int directory, const std::string& path, const Witnesses& witnesses, int flags) {
   Fd handle = open_at(directory, path, O_PATH | flags);
   struct statx status {};
   if (!handle || ::statx(handle.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) != 0 ||
-      is_strangers_fuse(makedev(status.stx_dev_major, status.stx_dev_minor), witness)) {
+      is_strangers_fuse(makedev(status.stx_dev_major, status.stx_dev_minor), witnesses)) {
     return {};
   }
   return handle;
 }
 
-Fd safe_walk(Fd root, std::string_view path, Tid witness,
+Fd safe_walk(Fd root, std::string_view path, const Witnesses& witnesses,
              const std::function<void(const Fd&)>& visit) {
   Fd reached = std::move(root);
   for (const std::string_view part : split(path, '/')) {
     if (!reached || part.empty()) continue;
     if (visit) visit(reached);
-    reached = safe_handle(reached.get(), std::string(part), witness, O_NOFOLLOW);
+    reached = safe_handle(reached.get(), std::string(part), witnesses, O_NOFOLLOW);
   }
   return reached;
 }

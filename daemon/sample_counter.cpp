@@ -36,6 +36,7 @@ void SampleCounter::begin_run() {
 void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const CallChain* chain) {
   const Cost cost{1, sample.period};
   add(key_of(sample.event, thread, sample.cpu, place, chain), cost);
+  if (is_discarding_) return;
   if (thread.process->is_idle) {
     ++totals_.idle;
   } else {
@@ -96,6 +97,7 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
     if (key.frame != FrameId{}) {
       batch_.counts.push_back({slice, key, cost});
     } else {
+      totals_.lost += cost.samples;
       batch_.losses.push_back(
           {slice, key.event, kUnknownCpu, LossCause::kStoreFailed, cost.samples, {}, 1});
     }

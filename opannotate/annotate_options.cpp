@@ -53,9 +53,11 @@ std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs
   std::vector<std::string> lines = introduction;
   std::ranges::copy(header_lines(profile, selected), std::back_inserter(lines));
   for (std::size_t i = 0; i < listed.size(); ++i) {
-    if (listed[i] == selected[i] || profile.events[i].row.name == kWallClock) continue;
+    if (listed[i] == selected[i] || style.inclusive || profile.events[i].row.name == kWallClock)
+      continue;
     lines.push_back(
-        fmt::format("Listed below: {} of {}; the others have no {}",
+        fmt::format("Listed below{}: {} of {}; the others have no {}",
+                    profile.events[i].part ? fmt::format(", in column {}", i + 1) : "",
                     profile.events[i].is_timed ? count_label(profile.events[i], listed[i]) + " ms"
                                                : counted(listed[i].samples, "sample"),
                     profile.events[i].row.name, assembly ? "code to show" : "source text"));

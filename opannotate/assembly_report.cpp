@@ -134,15 +134,17 @@ void report_assembly(const Profile& profile, const AssemblyRequest& request,
     if (std::ranges::count(images, image) == 0) images.push_back(image);
   }
   if (images.empty()) throw Error("{}", problems.front());
-  print(options.opening_comment(profile, selected, shown));
+  std::string text = options.opening_comment(profile, selected, shown);
   for (const CodeImage* image : images) {
-    print("\n" + comment_block({"Image: " + image_label(*image, true)}));
+    text += "\n" + comment_block({"Image: " + image_label(*image, true)});
     for (const AnnotatedPiece& piece : pieces) {
       if (piece.function->image == image && !piece.instructions.empty())
-        print(piece_text(piece, options.style, sources));
+        text += piece_text(piece, options.style, sources);
     }
   }
   notices(problems);
+  notices(sources.warnings());
+  print(text);
 }
 
 }  // namespace opsample

@@ -24,7 +24,7 @@ int run(const Arguments& arguments) {
     return report_compared_source(*comparison, options);
   }
   const ReportRequest request = read_report_request(arguments, arguments.operands());
-  const Detail detail{.stacks = options.style.inclusive};
+  const Detail detail{.stacks = options.style.inclusive, .joins_processes = true};
   const Separation separation = options.format == AnnotateOptions::Format::kText
                                     ? Separation(request.session_files, arguments)
                                     : Separation();
@@ -47,7 +47,6 @@ int run(const Arguments& arguments) {
     report_source(profile, options, sources);
   }
 
-  notices(sources.warnings());
   return 0;
 }
 

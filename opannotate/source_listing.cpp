@@ -46,6 +46,9 @@ std::string file_comment(const AnnotatedFile& file, const SourceFile& source,
   if (has_samples(file.total.called))
     lines.push_back(style.counts(file.total.called) + " more in functions that it calls");
   if (source.path != file.path && !source.is_archived) lines.push_back("read from " + source.path);
+  if (source.is_newer_than_code)
+    lines.emplace_back(
+        "warning: it is newer than the build, so the samples may be beside the wrong lines");
   if (!file.image->build_mark.empty())
     lines.push_back("in the build " + image_label(*file.image, true));
   return comment_block(lines);

@@ -53,10 +53,23 @@ std::string drop_missing(std::vector<AnnotatedFile>& files, SourceFiles& sources
   });
   if (count == 0) return {};
   if (count > named.size()) named.push_back(fmt::format("{} more", count - named.size()));
+  const double share = percent_of(missing.front().weight, total.front().weight);
   return fmt::format(
-      "no source text for {:.1f}% of the samples: {}; give the sources' folder with --search-dirs "
+      "no source text for {}: {}; give the sources' folder with --search-dirs "
       "(`apt-get source PACKAGE` fetches a package's)",
-      percent_of(missing.front().weight, total.front().weight), join(named, ", "));
+      share < 0.05 ? counted(count, "file") : fmt::format("{:.1f}% of the samples", share),
+      join(named, ", "));
+}
+
+void suggest_context(const std::vector<AnnotatedFile>& files, const AnnotateOptions& options,
+                     SourceFiles& sources) {
+  constexpr std::uint64_t kTooManyToRead = 5000;
+  std::uint64_t lines = 0;
+  for (const AnnotatedFile& file : files)
+    lines += sources.open(file.path, *file.image).text->line_count();
+  if (lines > kTooManyToRead && !options.style.context && !options.output_folder)
+    notice(fmt::format("listing {} whole, {} lines; --context=2 keeps those around the samples",
+                       counted(files.size(), "file"), lines));
 }
 
 void write_mirrored(const std::string& folder, const AnnotatedFile& file, const SourceFile& source,
@@ -105,8 +118,11 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
   const bool has_lines = !source.files.empty();
   const CodeImage& costliest = *source.rows.front().function->image;
   select_files(source, options, options.style.total);
-  if (options.format != AnnotateOptions::Format::kText)
-    return print(data_text(profile, source, options, sources));
+  if (options.format != AnnotateOptions::Format::kText) {
+    const std::string text = data_text(profile, source, options, sources);
+    notices(sources.warnings());
+    return print(text);
+  }
 
   if (!has_lines)
     throw Error("there are no source lines for {}: {}", costliest.row.path, costliest.why_no_lines);
@@ -115,6 +131,8 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
   const std::string missing = drop_missing(source.files, sources, options.style.total);
   if (source.files.empty()) throw Error("{}", missing);
   if (!missing.empty()) notice(missing);
+  notices(sources.warnings());
+  suggest_context(source.files, options, sources);
 
   Costs selected(profile.events.size());
   for (const LineRow& row : source.rows) add_costs(selected, row.costs.own);

@@ -200,7 +200,11 @@ void Controller::show_status() {
   print(status_text(path_, settings(), status));
 }
 
-void Controller::list_events() { print(events_text(arguments_.value("list-events").value_or(""))); }
+void Controller::list_events() {
+  const std::string word = arguments_.value("list-events").value_or("");
+  const bool is_opcontrol = std::string_view(program_invocation_short_name) == "opcontrol";
+  print(events_text(word) + (word.empty() && is_opcontrol ? oprofile_events_text() : ""));
+}
 
 void Controller::list_sessions() { print(sessions_text(path_)); }
 

@@ -74,20 +74,17 @@ std::vector<ListedEvent> generic_of(bool software) {
 }
 
 // Under OProfile's names, where it has some. The kernel, and not the user, chooses a counter.
-std::string oprofile_entries(const std::vector<ListedEvent>& events) {
+std::string oprofile_entries(const GenericEvent& event) {
+  std::vector<std::string> names;
+  for (const std::string_view alias : split(event.aliases, ' ')) {
+    if (is_oprofile_name(upper_case(alias))) names.push_back(upper_case(alias));
+  }
+  if (names.empty()) names = {event.name};
+  const bool is_clock = Event{event.name, {{event.type, event.config}}}.is_clock();
   std::string text;
-  for (const ListedEvent& listed : events) {
-    const GenericEvent& event = *find_generic_event(listed.name);
-    std::vector<std::string> names;
-    for (const std::string_view alias : split(event.aliases, ' ')) {
-      if (is_oprofile_name(upper_case(alias))) names.push_back(upper_case(alias));
-    }
-    if (names.empty()) names = {event.name};
-    const bool is_clock = Event{event.name, {{event.type, event.config}}}.is_clock();
-    for (const std::string& name : names) {
-      text += fmt::format("{}: (counter: all)\n\t{} (min count: {})\n", name, event.description,
-                          is_clock ? kShortestTimerPeriod : 1);
-    }
+  for (const std::string& name : names) {
+    text += fmt::format("{}: (counter: all)\n\t{} (min count: {})\n", name, event.description,
+                        is_clock ? kShortestTimerPeriod : 1);
   }
   return text;
 }
@@ -118,10 +115,9 @@ std::string events_text(const std::string& word, bool unchecked) {
   const auto opens = [&](const ListedEvent& event) { return list.can_open(event.name); };
   constexpr std::string_view kNoCounters =
       "no hardware counters can be opened here; see `opctl --check`";
-  const std::vector<ListedEvent> hardware = list.keep(generic_of(false), opens);
-  const std::vector<ListedEvent> software = list.keep(generic_of(true), opens);
-  list.add_section("Hardware events", hardware, kNoCounters);
-  list.add_section("Software events", software, "perf events are not allowed; see `opctl --check`");
+  list.add_section("Hardware events", list.keep(generic_of(false), opens), kNoCounters);
+  list.add_section("Software events", list.keep(generic_of(true), opens),
+                   "perf events are not allowed; see `opctl --check`");
 
   std::vector<ListedEvent> of_pmus;
   for (const Pmu& pmu : list.parser.pmus()) {
@@ -146,9 +142,16 @@ std::string events_text(const std::string& word, bool unchecked) {
     throw Error(
         "no event that can be opened here has '{}' in its name or description; `ophelp` lists all",
         word);
-  if (!word.empty()) return list.text;
-  return list.text + "\nAs OProfile's scripts look for them:\n" + oprofile_entries(hardware) +
-         oprofile_entries(software);
+  return list.text;
+}
+
+std::string oprofile_events_text() {
+  EventList list("");
+  std::string text = "\nAs OProfile's scripts look for them:\n";
+  for (const GenericEvent& event : generic_events()) {
+    if (list.can_open(event.name)) text += oprofile_entries(event);
+  }
+  return text;
 }
 
 }  // namespace opsample

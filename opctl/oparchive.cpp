@@ -18,6 +18,7 @@ Syntax syntax() {
           "Pack a session with its images, debug files and sampled sources, to be read anywhere.",
       .groups = {{"Archive",
                   {{"output-directory", 'o', "DIR", "the folder to make"},
+                   {"output-dir", 0, "DIR", "the same, as opannotate spells it"},
                    {"list-files", 'l', "", "only list the files that would be packed"},
                    {"no-source", 0, "", "leave source files out"},
                    {"search-dirs", 'd', "DIRS", "also look here for sources"},
@@ -28,7 +29,8 @@ Syntax syntax() {
 }
 
 int run(const Arguments& arguments) {
-  const std::string folder = arguments.value("output-directory").value_or("");
+  const std::string folder =
+      arguments.value("output-directory").value_or(arguments.value("output-dir").value_or(""));
   if (folder.empty() && !arguments.has("list-files"))
     throw UsageError("say where to put the archive: -o DIR");
   if (arguments.has("threshold"))
@@ -38,7 +40,8 @@ int run(const Arguments& arguments) {
     throw UsageError("an archive holds the whole session; select the time when you read it");
   ReportRequest request = read_report_request(arguments, arguments.operands());
   request.selection.idle = true;
-  const Profile profile = open_profile(request, {.stacks = true}, Names::kLines);
+  const Profile profile =
+      open_profile(request, {.stacks = true, .joins_processes = true}, Names::kLines);
   SourceFiles sources(request.sources);
   const ArchiveContents contents(profile, sources, !arguments.has("no-source"));
 

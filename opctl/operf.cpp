@@ -60,6 +60,12 @@ Recording read_recording(const Arguments& arguments) {
       .append = arguments.has("append"),
       .per_task = arguments.has("per-task"),
       .as_sudo_user = arguments.has("as-user")};
+  if (!recording.command.empty() && parse_unsigned(recording.command.front()) &&
+      !find_program(recording.command.front()) &&
+      (arguments.has("separate-cpu") || arguments.has("separate-thread"))) {
+    throw UsageError("-c and -t take no value here; for perf's, give -e EVENT:{0} or --tid={0}",
+                     recording.command.front());
+  }
   Settings& settings = recording.settings;
   apply_settings(arguments, settings);
   if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");

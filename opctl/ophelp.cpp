@@ -57,13 +57,25 @@ int refusal_of(Event& event) {
   return refusal;
 }
 
-// A field of the code that the PMU is programmed with, where libpfm4 knows that.
-std::string code_field(const std::string& text, unsigned shift, std::uint64_t mask) {
+// What the PMU is programmed with. A generic event's own code is the kernel's, and says nothing.
+std::uint64_t hardware_code(const std::string& text) {
+  EventParser parser;
   const Event event = parse_event(text);
-  const bool is_generic = find_generic_event(event.name) != nullptr;
-  const auto own =
-      is_generic && event.is_hardware() ? VendorEvents().encode(event.name) : std::nullopt;
-  return fmt::format("{}\n", own.value_or(event.codes.front()).config >> shift & mask);
+  const GenericEvent* generic = find_generic_event(event.name);
+  if (generic == nullptr || !event.is_hardware()) return event.codes.front().config;
+  const std::string name = text.substr(0, text.find(':'));
+  if (const auto code = parser.vendor_events().encode(name); code && code->type != generic->type)
+    return code->config;
+  for (const Pmu& pmu : parser.pmus()) {
+    for (const std::string& own : pmu.event_names()) {
+      if (pmu.is_core && generic->is_called(own)) return pmu.encode(own).config;
+    }
+  }
+  throw Error("this machine has no number for {}; `ophelp` lists its events", name);
+}
+
+std::string code_field(const std::string& text, unsigned shift, std::uint64_t mask) {
+  return fmt::format("{}\n", hardware_code(text) >> shift & mask);
 }
 
 void check_events(const std::vector<std::string>& lists, EventUse use) {
@@ -105,7 +117,7 @@ int run(const Arguments& arguments) {
   } else if (!cpu_type && is_oprofile_name(word)) {
     print(code_field(word, 0, 0xff));
   } else {
-    print(events_text(word, cpu_type.has_value()));
+    print(events_text(word, cpu_type.has_value()) + (word.empty() ? oprofile_events_text() : ""));
   }
   return 0;
 }

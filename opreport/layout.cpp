@@ -4,6 +4,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
+#include "libsample/cli/console.h"
 #include "libsample/report/separation.h"
 
 namespace opsample {
@@ -25,6 +26,11 @@ Format read_format(const Arguments& arguments) {
       {"*.callgrind", Format::kCallgrind}, {"callgrind.out*", Format::kCallgrind}};
   for (const auto& [pattern, format] : patterns) {
     if (glob_matches(pattern, file)) return format;
+  }
+  for (const char* other : {".png", ".jpg", ".pdf", ".dot", ".xml"}) {
+    if (file.ends_with(other))
+      notice(fmt::format("there is no {} format, so the file is text; .svg and .html are graphical",
+                         other));
   }
   return Format::kText;
 }
@@ -120,6 +126,13 @@ void read_view(const Arguments& arguments, Layout& layout) {
   layout.view = is_grouped || grouping.function ? View::kColumns : View::kImages;
 }
 
+bool is_oprofiles(const Arguments& arguments, const Layout& layout) {
+  const bool is_table = layout.view == View::kImages || layout.view == View::kColumns ||
+                        layout.view == View::kCallGraph;
+  return layout.format == Format::kText && is_table && !arguments.has("group-by") &&
+         !arguments.has("children") && !arguments.has("inline");
+}
+
 }  // namespace
 
 Detail Layout::detail() const {
@@ -127,7 +140,8 @@ Detail Layout::detail() const {
                      format == Format::kHtml || grouping.time,
           .cpus = grouping.cpu,
           .stacks = grouping.children,
-          .times = grouping.time || format == Format::kHtml};
+          .times = grouping.time || format == Format::kHtml,
+          .joins_processes = !grouping.process};
 }
 
 Names Layout::names() const {
@@ -196,9 +210,7 @@ Layout read_layout(const Arguments& arguments) {
       throw UsageError("a page has its own controls; leave out --{}", option);
   }
   read_view(arguments, layout);
-  layout.may_be_separated = layout.format == Format::kText && !arguments.has("group-by") &&
-                            layout.view != View::kTimeline && layout.view != View::kThreads &&
-                            layout.view != View::kTree;
+  layout.may_be_separated = is_oprofiles(arguments, layout) && !layout.is_for_converters();
   for (const std::string& name : arguments.list("sort")) {
     layout.sort_keys.push_back(static_cast<SortKey>(
         choose(name, "--sort", {"sample", "image", "app-name", "symbol", "debug", "vma"})));

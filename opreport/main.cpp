@@ -125,6 +125,9 @@ void report(const ReportRequest& request, const Layout& layout, const Separation
     notice(
         "running time is measured for whole threads, so only their waits are selected by CPU and "
         "by code");
+  if (!selection.causes.empty() && !request.wall_clock && profile.events.size() > 1 &&
+      layout.view != View::kThreads)
+    notice("--cause selects among the waits; --off-cpu shows only those, the longest first");
   notices(sources.warnings());
   output(layout, text);
 }

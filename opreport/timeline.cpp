@@ -123,13 +123,15 @@ std::string axis_line(const Axis& axis) {
 }
 
 // The columns around the peak that stand out from the usual load.
-void suggest_spike(const Track& all, const Axis& axis) {
+void suggest_spike(const Track& all, const Axis& axis, bool is_a_part) {
   constexpr double kOutstanding = 1.5;
   std::vector<double> sorted = all.load;
   std::ranges::sort(sorted);
   const double usual = sorted[(sorted.size() - 1) / 2];
-  if (all.peak() <= kOutstanding * usual)
-    return notice("--since and --until select a part for any report");
+  if (all.peak() <= kOutstanding * usual) {
+    if (!is_a_part) notice("--since and --until select a part for any report");
+    return;
+  }
   auto first = static_cast<std::size_t>(std::ranges::max_element(all.load) - all.load.begin());
   std::size_t end = first + 1;
   const auto is_high = [&](std::size_t column) {
@@ -160,7 +162,7 @@ std::string chart(const Profile& profile, const Layout& layout, const Grouping& 
   if (tracks.size() > 1) text += track_line(all, all.peak(), event);
   const double full = std::ranges::max(tracks, {}, &Track::peak).peak();
   for (const Track& track : tracks) text += track_line(track, full, event);
-  suggest_spike(all, axis);
+  suggest_spike(all, axis, profile.is_time_selected);
   return text + axis_line(axis);
 }
 

@@ -127,6 +127,11 @@ Rendered tree_report(const Profile& profile, const Layout& layout, double thresh
     notice(fmt::format("calls under {}% are left out; --threshold=0 shows them",
                        kDefaultTreeThreshold));
   }
+  constexpr std::size_t kLongName = 200;
+  if (std::ranges::any_of(shown, [](const ShownNode& row) {
+        return row.node->key.function != nullptr && row.node->key.function->name.size() > kLongName;
+      }))
+    notice("--demangle=short leaves the types out of long names");
   return {tree_text(profile, shown, tree.front().inclusive, layout, groups), on_top};
 }
 

@@ -51,8 +51,9 @@ Match compare(const Fd& handle, const MappedFile& file) {
 
 FoundFile find_in_other_roots(const MappedFile& file, Tid tid, ProcessRoots& roots) {
   FoundFile found;
+  const Witnesses witnesses = roots.witnesses(tid);
   for (Fd& root : roots.all()) {
-    Fd handle = safe_walk(std::move(root), file.path, tid);
+    Fd handle = safe_walk(std::move(root), file.path, witnesses);
     const Match match = compare(handle, file);
     if (match == Match::kExact) return {std::move(handle)};
     if (match == Match::kNo) continue;
@@ -73,15 +74,15 @@ FoundFile find_in_other_roots(const MappedFile& file, Tid tid, ProcessRoots& roo
 
 Fd find_in_root_of(Tid tid, std::string_view path,
                    const std::function<void(const Fd&)>& visit_folder) {
-  return safe_walk(safe_handle(AT_FDCWD, task_path(tid, "root"), tid), path, tid, visit_folder);
+  return safe_walk(safe_handle(AT_FDCWD, task_path(tid, "root"), {tid}), path, {tid}, visit_folder);
 }
 
 FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                            ProcessRoots& roots) {
-  if (is_strangers_fuse(file.device, tid)) return {.problem = kOnStrangersFuse};
+  if (is_strangers_fuse(file.device, roots.witnesses(tid))) return {.problem = kOnStrangersFuse};
   const std::string by_range = fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end));
   for (const std::string& link : {std::string("exe"), by_range}) {
-    Fd handle = safe_handle(AT_FDCWD, task_path(tid, link), tid);
+    Fd handle = safe_handle(AT_FDCWD, task_path(tid, link), {tid});
     if (is_mapped_file(handle, file))
       return {std::move(handle),
               link == "exe" ? Witness::kRunningExecutable : Witness::kLiveProcess};

@@ -21,7 +21,7 @@ std::string own_name(const MappedFile& file, const FileStamp& stamp, Tid tid) {
   const bool is_literal =
       file.path.ends_with(kDeletedSuffix) &&
       (FileStamp::of(find_in_root_of(tid, file.path).status()) == stamp ||
-       FileStamp::of(safe_walk(open_directory("/"), file.path, tid).status()) == stamp);
+       FileStamp::of(safe_walk(open_directory("/"), file.path, {}).status()) == stamp);
   return is_literal ? file.path : without_deleted_suffix(file.path);
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "daemon/live/proc_files.h"
-#include "daemon/safe_lookup.h"
 
 namespace opsample {
 namespace {
@@ -32,7 +31,7 @@ Fd ProcessRoots::open_through(Tid witness, const Key& key) {
 }
 
 void ProcessRoots::note(Tid tid) {
-  Fd folder = safe_handle(AT_FDCWD, task_path(tid, "root"), tid);
+  Fd folder = safe_handle(AT_FDCWD, task_path(tid, "root"), {tid});
   const auto key = key_of(folder);
   if (!key || key == own_) return;
   Root& root = roots_[*key];
@@ -58,6 +57,13 @@ std::vector<Fd> ProcessRoots::all() {
     if (folder) folders.push_back(std::move(folder));
   }
   return folders;
+}
+
+Witnesses ProcessRoots::witnesses(Tid tid) const {
+  Witnesses threads{tid};
+  for (const auto& [key, root] : roots_)
+    threads.insert(threads.end(), root.witnesses.begin(), root.witnesses.end());
+  return threads;
 }
 
 void ProcessRoots::close_idle(MonotonicTime before) {

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <vector>
 
+#include "daemon/safe_lookup.h"
 #include "libsample/base/file.h"
 #include "libsample/base/types.h"
 
@@ -20,6 +21,8 @@ class ProcessRoots {
   void note(Tid tid);
   // Every root that can still be reached, this process's own first.
   std::vector<Fd> all();
+  // The thread itself, and then threads in each of the other roots.
+  Witnesses witnesses(Tid tid) const;
   // An open folder blocks `umount`, so roots are soon reached only through their processes.
   void close_idle(MonotonicTime before);
 

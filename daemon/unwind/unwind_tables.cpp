@@ -11,12 +11,14 @@ void UnwindTables::load(const Mapping& mapping, Tid mapped_by) {
   fit_budget();
 }
 
+// A table's sections stay while its image does, since the file may not be there to read again.
 void UnwindTables::tidy(MonotonicTime now) {
   now_ = now;
   std::erase_if(holders_, [&](const std::weak_ptr<Image>& holder) {
     const auto image = holder.lock();
-    if (image && image->unwound + kKeepUnused < now) image->unwind_table.reset();
-    return !image || !image->unwind_table;
+    if (!image || !*image->unwind_table) return true;
+    if (image->unwound + kKeepUnused < now) (*image->unwind_table)->forget_rules();
+    return false;
   });
   fit_budget();
 }

@@ -7,7 +7,8 @@
 
 namespace opsample {
 
-// Gives images their unwind tables, and takes back those that are not used or take too much room.
+// Gives images their unwind tables, and lets go of unused rules and of tables that take too much
+// room.
 class UnwindTables {
  public:
   static constexpr auto kKeepUnused = std::chrono::minutes(5);

@@ -187,12 +187,16 @@ std::string counted(unsigned long long count, std::string_view noun) {
 std::vector<std::string> nearest_words(std::string_view word,
                                        std::span<const std::string> candidates) {
   const std::string wanted = lower_case(word.substr(0, 256));
+  const std::size_t most = 1 + wanted.size() / 4;
   std::vector<std::pair<std::size_t, std::string>> near;
   for (const std::string& candidate : candidates) {
     const std::string offered = lower_case(candidate);
-    const std::size_t distance = edit_distance(wanted, offered);
     const bool is_part = wanted.size() > 2 && offered.find(wanted) != std::string::npos;
-    if (is_part || distance <= 1 + wanted.size() / 4) near.emplace_back(distance, candidate);
+    if (!is_part &&
+        (offered.size() > wanted.size() + most || wanted.size() > offered.size() + most))
+      continue;
+    const std::size_t distance = edit_distance(wanted, offered);
+    if (is_part || distance <= most) near.emplace_back(distance, candidate);
   }
   std::ranges::sort(near);
   std::vector<std::string> words;

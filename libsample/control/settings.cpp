@@ -170,9 +170,17 @@ std::string_view without_quotes(std::string_view value) {
   return quoted ? value.substr(1, value.size() - 2) : value;
 }
 
+// Text that was pasted from a web page has no-break spaces.
+std::string_view trim_pasted(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  for (text = trim(text); text.starts_with(kNoBreakSpace);) text = trim(text.substr(2));
+  while (text.ends_with(kNoBreakSpace)) text = trim(text.substr(0, text.size() - 2));
+  return text;
+}
+
 // A '#' inside a word is not a comment: paths may hold one.
 std::string_view without_comment(std::string_view line) {
-  line = trim(line);
+  line = trim_pasted(line);
   if (line.starts_with('#') || line.starts_with(';')) return {};
   if (line.ends_with('"')) return line;
   return trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
@@ -222,10 +230,10 @@ Settings Settings::from_text(std::string_view text, std::string_view source) {
     try {
       const auto equals = line.find('=');
       if (equals == std::string_view::npos) throw Error("'{}' is not `key = value`", line);
-      std::string key = lower_case(trim(line.substr(0, equals)));
+      std::string key = lower_case(trim_pasted(line.substr(0, equals)));
       std::ranges::replace(key, '_', '-');
       if (!seen.insert(key).second) throw Error("'{}' is set twice", key);
-      settings.set(key, without_quotes(trim(line.substr(equals + 1))));
+      settings.set(key, without_quotes(trim_pasted(line.substr(equals + 1))));
     } catch (const Error& error) {
       throw Error("{}, line {}: {}; correct or remove that line", source, number, error.what());
     }

@@ -164,6 +164,12 @@ void UnwindTable::open_debug_frame(Section section) {
   debug_frame_.reset(::dwarf_begin_elf(elf_.handle(), DWARF_C_READ, nullptr));
 }
 
+void UnwindTable::forget_rules() {
+  by_offset_.clear();
+  by_offset_.rehash(0);
+  rules_.clear();
+}
+
 std::size_t UnwindTable::bytes() const {
   constexpr std::size_t kBytesOfARule = 200;
   constexpr std::size_t kBytesOfAnAddress = 100;  // with libdw's own record of its function
@@ -171,10 +177,7 @@ std::size_t UnwindTable::bytes() const {
 }
 
 const UnwindRule* UnwindTable::remember(FileOffset offset) {
-  if (by_offset_.size() == kMostAddresses) {
-    by_offset_.clear();
-    rules_.clear();
-  }
+  if (by_offset_.size() == kMostAddresses) forget_rules();
   const auto address = code_address(segments_, offset);
   auto rule = address ? rule_at(*address) : std::nullopt;
   return by_offset_[offset] = rule ? &*rules_.insert(std::move(*rule)).first : nullptr;

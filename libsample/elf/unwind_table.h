@@ -21,6 +21,8 @@ class UnwindTable {
 
   const Architecture& architecture() const { return architecture_; }
 
+  // They are decoded again when they are needed.
+  void forget_rules();
   // Roughly the memory that it holds.
   std::size_t bytes() const;
 

@@ -55,6 +55,14 @@ void apply_modifiers(std::vector<Event>& events, std::string_view word) {
   }
 }
 
+// OProfile's scripts give these events with the mask that is part of what they mean.
+std::uint64_t customary_mask(std::string_view name) {
+  const std::string event = lower_case(name);
+  if (event == "llc_misses") return 0x41;
+  if (event == "llc_refs") return 0x4f;
+  return event == "unhalted_reference_cycles" ? 1 : 0;
+}
+
 std::uint64_t parse_period(std::string_view text, const Event& event) {
   return parse_count(text, "the count of " + event.name,
                      event.is_clock() ? kShortestTimerPeriod : 1,
@@ -172,7 +180,7 @@ Event EventParser::parse_fields(std::vector<std::string_view> fields) {
   }
   std::optional<Event> event;
   const auto mask = fields.size() > 1 ? parse_unsigned(fields[1]) : 0;
-  if (mask == 0U) {
+  if (mask == 0U || mask == customary_mask(name)) {
     event = find(name);
   } else {
     event = find_vendor_event(mask ? fmt::format("{}:{:#x}", name, *mask)

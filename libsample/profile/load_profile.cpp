@@ -25,7 +25,7 @@ void check_has_samples(const Profile& profile, const std::vector<std::string>& f
   if (stored == 0 && !selection.is_live) {
     throw Error(
         "{} has no samples; if a daemon is running, `opctl --dump` stores its latest. Otherwise "
-        "record with `operf COMMAND` or `opctl --start`",
+        "record with `operf COMMAND` or `opctl --start`, or give a saved one as session:NAME",
         join(files, " and "));
   }
   if (!selection.is_live && profile.is_time_selected && profile.time.length() <= Nanoseconds{}) {
@@ -43,6 +43,8 @@ void check_has_samples(const Profile& profile, const std::vector<std::string>& f
 Profile load_profile(const std::vector<std::string>& session_files, const Selection& selection,
                      Detail detail) {
   detail.threads |= selection.needs_threads();
+  detail.joins_processes &=
+      !detail.threads && selection.pids.empty() && selection.processes.empty();
   detail.cpus |= !selection.cpus.empty();
   Profile profile;
   profile.is_time_selected = !selection.time.is_whole();

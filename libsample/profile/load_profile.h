@@ -14,6 +14,7 @@ struct Detail {
   bool cpus = false;
   bool stacks = false;
   bool times = false;
+  bool joins_processes = false;  // an application's are one task, unless threads are told apart
 };
 
 // The samples of one or more sessions that are of the selected times, tasks and events, not yet

@@ -46,7 +46,10 @@ bool names_function(const std::string& word, const Function& function) {
   const std::string& name = function.name;
   if (name.empty()) return false;
   if (word == name || word == function.mangled) return true;
-  if (word.find('(') == std::string::npos && glob_matches(word, name)) return true;
+  if (word.find('(') == std::string::npos &&
+      (glob_matches(word, name) ||
+       (word.ends_with('*') && glob_matches(word, without_signature(name)))))
+    return true;
   const std::string outline = without_template_arguments(name);
   const std::string& text = word.find('<') == std::string::npos ? outline : name;
   for (auto at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) {
@@ -129,8 +132,10 @@ Images match_images(Profile& profile, const std::string& word, bool any_build) {
   std::vector<std::string> names;
   for (const CodeImage& image : profile.images) names.emplace_back(base_name(image.row.path));
   const auto near = nearest_words(base_name(word), names);
-  throw Error("{} has no samples in this session; {}`opreport` lists the images that do", word,
-              near.empty() ? "" : fmt::format("did you mean {}? ", join(near, " or ")));
+  throw Error(
+      "{} has no samples in this session; {}`opreport` lists the images that do, and -i selects a "
+      "function",
+      word, near.empty() ? "" : fmt::format("did you mean {}? ", join(near, " or ")));
 }
 
 std::set<const CodeImage*> match_all(Profile& profile, const std::vector<std::string>& words,
@@ -139,10 +144,14 @@ std::set<const CodeImage*> match_all(Profile& profile, const std::vector<std::st
   for (const std::string& word : words) {
     const Images matched = match_images(profile, word, selection.any_build);
     if (matched.empty() && must_match) {
-      if (!selection.may_be_empty) reject_image(profile, word);
       profile.missing_images.push_back(word);
     }
     images.insert(matched.begin(), matched.end());
+  }
+  if (selection.may_be_empty) return images;
+  for (const std::string& word : std::exchange(profile.missing_images, {})) {
+    if (images.empty()) reject_image(profile, word);
+    profile.notices.push_back(fmt::format("warning: {} has no samples in this session", word));
   }
   return images;
 }

@@ -148,6 +148,10 @@ class SessionLoader {
   }
 
   void load_totals() {
+    // Joined processes repeat the same few places, which a small table adds up fastest.
+    using Key = std::tuple<const Event*, const Task*, FrameId>;
+    absl::flat_hash_map<Key, std::size_t> indices;
+    std::vector<std::pair<Key, Cost>> sums;
     session_.for_each_total([&](const TotalRow& total) {
       Event* event = event_of(total.event);
       if (event == nullptr) return;
@@ -155,9 +159,17 @@ class SessionLoader {
       auto& [process, task] = processes_[total.process];
       if (leaves_out_as_idle(process, *event, total.cost)) return;
       if (!task) task = make_task(process, nullptr);
-      if (*task != nullptr)
-        add(*event, {.task = *task, .site = site_of(total.frame), .cost = total.cost});
+      if (*task == nullptr) return;
+      if (!detail_.joins_processes)
+        return add(*event, {.task = *task, .site = site_of(total.frame), .cost = total.cost});
+      const auto [known, is_new] = indices.try_emplace({event, *task, total.frame}, sums.size());
+      if (is_new) sums.emplace_back(known->first, Cost{});
+      sums[known->second].second += total.cost;
     });
+    for (const auto& [key, cost] : sums) {
+      const auto [event, task, frame] = key;
+      add(*event, {.task = task, .site = site_of(frame), .cost = cost});
+    }
   }
 
   void load_counts(bool with_running_times) {
@@ -279,6 +291,11 @@ class SessionLoader {
     Task task{.application = catalog_.application_of(process),
               .pid = process.pid,
               .process_name = process.name};
+    if (detail_.joins_processes) {
+      Task*& joined = application_tasks_[task.application];
+      if (joined == nullptr) joined = &profile_.tasks.emplace_back(Task{task.application});
+      return joined;
+    }
     if (thread != nullptr) {
       task.row = thread->id;
       task.tid = thread->tid;
@@ -304,6 +321,7 @@ class SessionLoader {
   Lookup<ProcessRow, Task*> processes_{session_, path_};
   Lookup<ThreadRow, Task*> threads_{session_, path_};
 
+  absl::flat_hash_map<const CodeImage*, Task*> application_tasks_;
   std::uint32_t last_slice_ = 0;
   absl::flat_hash_map<
       std::tuple<const Event*, const Task*, Cpu, const Site*, const Caller*, ThreadState>,

@@ -5,6 +5,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/cli/console.h"
 #include "libsample/profile/waits.h"
 #include "libsample/report/debuginfod.h"
 #include "libsample/report/specifications.h"
@@ -14,10 +15,15 @@ namespace {
 
 std::vector<std::string> existing_folders(const Arguments& arguments, std::string_view option) {
   std::vector<std::string> folders = arguments.list(option);
-  for (const std::string& folder : folders) {
-    if (!open_directory(folder))
-      throw errno_error("--{} takes folders, and cannot use {}", option, folder);
-  }
+  std::vector<std::string> problems;
+  std::erase_if(folders, [&](const std::string& folder) {
+    if (open_directory(folder)) return false;
+    problems.emplace_back(
+        errno_error("--{} takes folders, and cannot use {}", option, folder).what());
+    return true;
+  });
+  if (folders.empty() && !problems.empty()) throw Error("{}", problems.front());
+  notices(problems);
   return folders;
 }
 
@@ -72,15 +78,17 @@ OptionGroup file_options() {
        {"root", 'R', "DIR", "the root of the recorded machine's file system"},
        {"debug-dirs", 0, "DIRS", "look here for debug files, in place of /usr/lib/debug"},
        {"debuginfod", 0, "[URL]", "download missing debug files and sources ($DEBUGINFOD_URLS)"},
-       {"demangle", 'D', "STYLE", "none, normal (the default), or smart for shorter C++ names"}}};
+       {"demangle", 'D', "STYLE",
+        "none, normal (the default), smart for shorter C++ names, or short for no types"}}};
 }
 
 OptionGroup ignored_report_options() { return ignored_options({{"verbose", 'V', "LIST"}}); }
 
 Naming read_naming(const Arguments& arguments, SourcePaths& sources) {
   Naming naming;
-  naming.demangling = static_cast<Demangling>(choose(arguments.value("demangle").value_or("normal"),
-                                                     "--demangle", {"none", "normal", "smart"}));
+  naming.demangling =
+      static_cast<Demangling>(choose(arguments.value("demangle").value_or("normal"), "--demangle",
+                                     {"none", "normal", "smart", "short"}));
 
   SearchPaths& paths = naming.paths;
   for (const std::string& folder : existing_folders(arguments, "image-path"))

@@ -59,6 +59,7 @@ Separation::Separation(const std::vector<std::string>& session_files, const Argu
 
 Detail Separation::widen(Detail detail) const {
   detail.cpus |= by_cpu_;
+  detail.joins_processes &= !by_task_;
   detail.threads |= by_task_ == Part::Kind::kThread;
   return detail;
 }

@@ -62,6 +62,7 @@ std::string demangle(std::string_view name, Demangling style) {
     if (plain) result = plain.get();
   }
   result = cut_to_limit(std::move(result));
+  if (style == Demangling::kShort && result != name) return without_signature(result);
   return style == Demangling::kSmart ? shorten_standard_names(std::move(result)) : result;
 }
 

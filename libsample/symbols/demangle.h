@@ -5,9 +5,10 @@
 
 namespace opsample {
 
-enum class Demangling { kNone, kNormal, kSmart };
+enum class Demangling { kNone, kNormal, kSmart, kShort };
 
-// C++ and Rust names as they are written. kSmart also shortens the standard library's.
+// C++ and Rust names as they are written. kSmart also shortens the standard library's, and
+// kShort leaves all types out.
 std::string demangle(std::string_view name, Demangling style);
 
 // "std::vector<>::push_back(int)" for "std::vector<int>::push_back(int)".

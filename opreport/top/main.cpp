@@ -27,7 +27,7 @@ Syntax syntax() {
           "If the output is not a terminal, it prints plain snapshots.",
       .groups =
           {{"What to show",
-            {{"session-dir", 0, "DIR", "the session of the daemon that is running there"},
+            {{"session-dir", 'd', "DIR", "the session of the daemon that is running there"},
              {"group-by", 0, "WHAT", "begin with symbol (the default), image, process or thread"},
              {"kernel", 0, "", "only the samples in the kernel"},
              {"user", 0, "", "only the samples in user space"},
@@ -37,8 +37,7 @@ Syntax syntax() {
              {"rows", 0, "N", "in each snapshot (20)"},
              {"search-dirs", 0, "DIRS", "also look here for sources"},
              {"debug-dirs", 0, "DIRS", "look here for debug files, in place of /usr/lib/debug"},
-             {"demangle", 'D', "STYLE",
-              "none, normal (the default), or smart for shorter C++ names"}}},
+             {"demangle", 'D', "STYLE", "none, normal (the default), smart or short"}}},
            feed_options()},
       .takes_command = true};
 }

@@ -104,6 +104,13 @@ def test_inlined_functions_are_frames_and_templates_can_be_folded(lab):
     )
 
 
+def test_short_names_have_no_types_and_patterns_match_them(lab):
+    lab.record(lab.build("product", "inner_product.cpp", compiler="g++"))
+    names = lab.report("--inline", "-D", "short", "./product", "-x").by("symbol")
+    assert "std::inner_product<>" in names and not any("(" in name for name in names if name)
+    assert lab.report("--inline", "-i", "std::inner_prod*").total == names["std::inner_product<>"]
+
+
 def test_session_without_stacks_says_how_to_get_them(lab):
     lab.record(lab.build("work", "named.c"), "50")
     for command in (["opreport", "--tree"], ["opreport", "-c"], ["opannotate", "-s", "--children"]):

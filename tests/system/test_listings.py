@@ -96,6 +96,19 @@ def test_source_keeps_its_bytes_and_line_numbers(lab, form):
     assert stripped == text.removeprefix(b"\xef\xbb\xbf") + b"\n" * (form == "no final newline")
 
 
+def test_warning_about_an_edited_source_comes_before_its_listing_and_in_it(lab):
+    source = lab.folder / "own.c"
+    source.write_text('#include "burn.h"\nint main() { BURN(100) {} }\n')
+    lab.record(lab.build("own", source))
+    os.utime(source, (2**31, 2**31))
+    text = lab.run("sh", "-c", "opannotate -s 2>&1").stdout
+    assert (
+        text.index("own.c is newer than own")
+        < text.index("Command line")
+        < text.index("newer than the build")
+    )
+
+
 def test_source_edited_since_the_build_gets_a_warning_and_loses_no_sample(lab):
     source = lab.folder / "saved.c"
     source.write_text((WORKLOADS / "named.c").read_text())

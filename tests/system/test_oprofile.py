@@ -24,6 +24,14 @@ def awkward(shared_lab):
     return shared_lab
 
 
+def test_converters_get_one_column_of_a_separated_session(lab):
+    work = lab.build("work", "named.c")
+    lab.record("-gt", "sh", "-c", f"{work} 50; {work} 50")
+    assert lab.run("opreport", "-l").stdout.count("samples  %") > 1
+    for layout in ("-gdf", "-cgf"):
+        assert lab.run("opreport", layout).stdout.count("samples  %") == 1
+
+
 def test_op2calltree_gets_each_applications_total(awkward):
     need("op2calltree")
     awkward.run("op2calltree", input=awkward.run("opreport", "-gdf").stdout)
@@ -102,7 +110,9 @@ def test_gprof2dot_gets_the_calls_and_their_counts(awkward):
         ),
         ("ophelp", r"^cpu-clock: \(counter: all\)\n\t.* \(min count: 10000\)$"),
         ("opcontrol -l", r"^page-faults: \(counter: all\)\n\t.* \(min count: 1\)$"),
-        ("ophelp INST_RETIRED", r"\A\d+\n\Z"),
+        ("env LIBPFM_FORCE_PMU=skl ophelp CPU_CLK_UNHALTED", r"\A60\n\Z"),
+        ("ophelp -c skl -u LLC_MISSES:6000:0x41", r"\A65\n\Z"),
+        ("opreport -ln -p .,missing image:ratio,absent", r"\A.* three_quarters$"),
         ("ophelp -u r1844124:1000", r"\A65\n\Z"),
         ("ophelp -E r1844124:1000", rf"\A{0x1840000}\n\Z"),
         ("ophelp -ei --callgraph 2 page-faults:0:0:1", r"\A\Z"),

@@ -27,19 +27,31 @@ class OwnProgram : public ImageFiles {
   int openings = 0;
 };
 
-TEST(UnwindTables, UnusedOneIsLetGoAndComesBackWhenNeeded) {
+TEST(UnwindTables, UnusedRulesAreLetGoAndComeBackWithoutTheFile) {
   OwnProgram files;
   UnwindTables tables(files);
   const Mapping busy{.range = {}, .image = make_image(ImageKind::kElf, "/busy")};
   const Mapping quiet{.range = {}, .image = make_image(ImageKind::kElf, "/quiet")};
   if (tables.of(quiet, Tid{}) == nullptr) GTEST_SKIP() << "this architecture is not unwound";
+  const std::size_t empty = tables.of(quiet, Tid{})->bytes();
+  const FileOffset code{
+      ElfFile::open(open_regular("/proc/self/exe"))->section(".text")->header.sh_offset};
+  const auto rules_in = [&](const Mapping& mapping) {
+    int rules = 0;
+    for (std::uint64_t byte = 0; byte < 1000; ++byte)
+      rules += tables.of(mapping, Tid{})->find(code + byte) != nullptr ? 1 : 0;
+    return rules;
+  };
+  const int rules = rules_in(quiet);
   for (int minute = 1; minute <= 10; ++minute) {
-    tables.of(busy, Tid{});
+    rules_in(busy);
     tables.tidy(MonotonicTime(std::chrono::minutes(minute)));
   }
+  EXPECT_GT(tables.of(busy, Tid{})->bytes(), empty);
+  EXPECT_EQ(tables.of(quiet, Tid{})->bytes(), empty);
+  EXPECT_GT(rules, 0);
+  EXPECT_EQ(rules_in(quiet), rules);
   EXPECT_EQ(files.openings, 2);
-  EXPECT_FALSE(quiet.image->unwind_table.has_value());
-  EXPECT_NE(tables.of(quiet, Tid{}), nullptr);
 }
 
 TEST(UnwindTables, AllTogetherStayWithinTheBudgetWithoutBeingLoadedAgain) {

@@ -28,6 +28,7 @@ TEST(Settings, AreReadAsPeopleSaveThem) {
        {"\xEF\xBB\xBF"
         "frequency = 99\r\nring-size = 1M\r\n\r\nvmlinux = none",
         "frequency=99\rring-size=1M\rvmlinux=none\r",
+        "frequency\xC2\xA0=\xC2\xA0 99\nring-size=1M\nvmlinux=none",
         "; note\n  Frequency\t=\t\"99\"\nRING_SIZE = 1m # why\nvmlinux = NONE \n"}) {
     EXPECT_EQ(Settings::from_text(text, ""), clean) << text;
   }
