@@ -1,11 +1,12 @@
-"""Long recordings: a real one of Python, repeated until it has millions of samples."""
+"""Ten times the samples (a real recording of Python, repeated), the processes and the images."""
 
+import shutil
 import struct
 from array import array
 from collections.abc import Iterator
 
 from collecting import PERF_FUNCTIONS
-from measure import PERF_RECORD, PYTHON, Bench, compared
+from measure import PERF_RECORD, PYTHON, WORKLOADS, Bench, Cost, compared
 
 SAMPLE, ROUND_END = 9, 68
 WORDS_IN_SAMPLE, TIME_WORD = 5, 3  # header, address, pid and tid, time, period
@@ -38,6 +39,36 @@ def lengthen(original: bytes, wanted: int) -> Iterator[bytes]:
     yield original[position + 16 * features :]
 
 
+def run_jobs(bench: Bench, processes: int, programs: int) -> tuple[Cost, Cost]:
+    """The costs of importing a recording of so many short jobs, and of listing its functions."""
+    for number in range(programs):
+        shutil.copy(bench.folder / "job", bench.folder / f"job{number}")
+    (bench.folder / "jobs").write_text("".join(f"./job{n % programs}\n" for n in range(processes)))
+    bench.run(f"{PERF_RECORD} sh jobs")
+    imported = bench.new_session("opctl --import perf.data")
+    return (
+        imported,
+        sorted((bench.run("opreport -l") for _ in range(5)), key=lambda cost: cost.seconds)[2],
+    )
+
+
+def job_rows(bench: Bench) -> Iterator[str]:
+    bench.run(f"gcc -O2 -o job {WORKLOADS}/short_job.c")
+    for what, few, many, most in [
+        ("10,000 processes against 1,000", (1000, 1), (10000, 1), 2),
+        ("2,000 images against 200", (200, 200), (2000, 2000), 10),
+    ]:
+        small, large = run_jobs(bench, *few), run_jobs(bench, *many)
+        yield compared(f"function report, {what}", large[1].seconds, small[1].seconds, "s", most)
+        yield compared("its memory", large[1].megabytes, small[1].megabytes, "MB", 10)
+        yield compared(
+            "CPU to import, the same", large[0].cpu_seconds, small[0].cpu_seconds, "s", 10
+        )
+        yield compared(
+            "memory to import, the same", large[0].megabytes, small[0].megabytes, "MB", 10
+        )
+
+
 def rows(bench: Bench) -> Iterator[str]:
     bench.run(f"{PERF_RECORD} {PYTHON}")
     original = (bench.folder / "perf.data").read_bytes()
@@ -64,3 +95,4 @@ def rows(bench: Bench) -> Iterator[str]:
     yield compared(
         "memory to import, the same", imports[1].megabytes, imports[0].megabytes, "MB", 10
     )
+    yield from job_rows(bench)

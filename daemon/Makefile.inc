@@ -15,6 +15,7 @@ daemon_libdaemon_a_SOURCES = \
   daemon/kernel_symbols.cpp daemon/kernel_symbols.h \
   daemon/live/bpf_programs.cpp daemon/live/bpf_programs.h \
   daemon/live/cgroups.cpp daemon/live/cgroups.h \
+  daemon/live/describe_run.cpp daemon/live/describe_run.h \
   daemon/live/event_rings.cpp daemon/live/event_rings.h \
   daemon/live/file_finder.cpp daemon/live/file_finder.h \
   daemon/live/jit_place.cpp daemon/live/jit_place.h \

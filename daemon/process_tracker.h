@@ -54,7 +54,6 @@ class ProcessTracker {
 
   // A thread is still sampled for a while after its exit record, so it is forgotten only later.
   void forget_exited(MonotonicTime now);
-  std::size_t thread_count() const { return threads_.size(); }
 
  private:
   bool follows(Pid pid) const { return !rules_.tree_root || processes_.contains(pid); }

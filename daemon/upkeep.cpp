@@ -1,5 +1,7 @@
 #include "daemon/upkeep.h"
 
+#include <malloc.h>
+
 #include <fmt/core.h>
 
 #include "libsample/base/error.h"
@@ -146,6 +148,7 @@ void Upkeep::remove(UnusedRows&& unused) {
     give_back_space();
   }
   if (has_images) limit_copies();
+  ::malloc_trim(0);  // a round of ageing takes many times the memory of the time between two
 }
 
 void Upkeep::limit_copies() const {

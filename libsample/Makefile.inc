@@ -78,6 +78,7 @@ libsample_libreport_a_SOURCES = \
   libsample/profile/row_lookup.h \
   libsample/profile/selection.cpp libsample/profile/selection.h \
   libsample/profile/session_loader.cpp libsample/profile/session_loader.h \
+  libsample/profile/session_times.cpp libsample/profile/session_times.h \
   libsample/profile/table.cpp libsample/profile/table.h \
   libsample/profile/time_range.cpp libsample/profile/time_range.h \
   libsample/profile/waits.cpp libsample/profile/waits.h \

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <thread>
 
+#include "daemon/live/describe_run.h"
 #include "daemon/live/proc_files.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"

@@ -44,6 +44,4 @@ struct SamplingPlan {
 // Throws if the kernel refuses something that has no fair substitute.
 SamplingPlan plan_sampling(const Settings& settings, const Launch& launch);
 
-RunDescription describe_run(const SamplingPlan& plan, const Launch& launch);
-
 }  // namespace opsample

@@ -13,11 +13,6 @@ Worker::~Worker() {
   thread_.join();
 }
 
-std::size_t Worker::backlog() const {
-  const std::lock_guard lock(mutex_);
-  return jobs_.size();
-}
-
 void Worker::enqueue(std::packaged_task<void()> task) {
   {
     const std::lock_guard lock(mutex_);
@@ -33,11 +28,11 @@ void Worker::run() {
     if (jobs_.empty()) return;
     {
       auto job = std::move(jobs_.front());
+      jobs_.pop_front();
       lock.unlock();
       job();
     }
     lock.lock();
-    jobs_.pop_front();
   }
 }
 

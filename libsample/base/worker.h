@@ -24,14 +24,11 @@ class Worker {
     return result;
   }
 
-  // Jobs that have not finished.
-  std::size_t backlog() const;
-
  private:
   void enqueue(std::packaged_task<void()> task);
   void run();
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::packaged_task<void()>> jobs_;
   bool closing_ = false;

@@ -7,8 +7,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/base/error.h"
-#include "libsample/base/units.h"
 #include "libsample/profile/row_lookup.h"
+#include "libsample/profile/session_times.h"
 #include "libsample/store/session_reader.h"
 
 namespace opsample {
@@ -27,7 +27,7 @@ class SessionLoader {
 
   void load() {
     const bool is_whole = selection_.time.is_whole();
-    const bool is_reached = load_times();
+    times_ = add_session_times(session_, selection_, detail_, profile_);
     load_events();
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
     const bool has_waits = std::ranges::any_of(profile_.events, &EventTotals::is_timed);
@@ -42,7 +42,7 @@ class SessionLoader {
     } else {
       load_counts(has_waits && detail_.threads);
     }
-    note_stored(is_reached);
+    note_stored();
   }
 
  private:
@@ -52,62 +52,6 @@ class SessionLoader {
     double running_share;
     std::uint64_t samples_read = 0;
   };
-
-  // Returns whether the selected time lies in this session.
-  bool load_times() {
-    const std::vector<RunRow> runs = session_.rows<RunRow>();
-    if (runs.empty()) return false;
-    first_run_ = static_cast<std::uint32_t>(profile_.runs.size());
-    for (const RunRow& run : runs) {
-      runs_[run.id] = static_cast<std::uint32_t>(profile_.runs.size());
-      profile_.runs.push_back(run);
-    }
-    const TimeSpan recording{std::ranges::min(runs, {}, &RunRow::started).started,
-                             std::ranges::max(runs, {}, &RunRow::ended).ended};
-    ChosenSlices chosen{{}, recording};
-    if (!selection_.time.is_whole()) {
-      chosen = choose_slices(session_.rows<SliceRow>(), selection_.time, recording);
-    } else if (detail_.times || detail_.cpus || tells_tasks_apart()) {
-      chosen.slices = session_.rows<SliceRow>();
-    }
-    note_ageing(chosen.slices, recording.start);
-    const WallTime origin = recording.start;
-    for (const SliceRow& slice : chosen.slices) {
-      slices_[slice.id] = static_cast<std::uint32_t>(profile_.slices.size());
-      if (detail_.times && slice.detail != SliceDetail::kDropped)
-        profile_.slices.push_back({slice.started - origin, slice.ended - origin});
-    }
-    profile_.recorded = std::max(profile_.recorded, recording.length());
-    Interval& time = profile_.time;
-    const bool is_first = time.length() <= Nanoseconds{};
-    if (is_first) profile_.origin = origin;
-    if (chosen.span.length() <= Nanoseconds{}) return selection_.time.is_whole();
-    ++profile_.sessions;
-    const Interval own{chosen.span.start - origin, chosen.span.end - origin};
-    time = is_first ? own : Interval{std::min(time.start, own.start), std::max(time.end, own.end)};
-    return true;
-  }
-
-  bool tells_tasks_apart() const {
-    return detail_.threads || !selection_.pids.empty() || !selection_.processes.empty();
-  }
-
-  void note_ageing(const std::vector<SliceRow>& slices, WallTime origin) {
-    const auto note = [&](SliceDetail lost, std::string_view what) {
-      const auto last =
-          std::ranges::find_if(slices.rbegin(), slices.rend(), [&](const SliceRow& slice) {
-            return slice.detail >= lost && slice.detail != SliceDetail::kDropped;
-          });
-      if (last == slices.rend()) return;
-      profile_.notices.push_back(
-          fmt::format("to fit --max-size, up to {} {}; --since={} leaves that time out",
-                      format_local_time(last->ended), what, format_offset(last->ended - origin)));
-    };
-    if (detail_.cpus) note(SliceDetail::kWithoutCpus, "samples have no CPU");
-    if (tells_tasks_apart())
-      note(SliceDetail::kWithoutExitedThreads,
-           "each application's exited threads are one, called [exited]");
-  }
 
   void load_events() {
     const bool is_whole = selection_.time.is_whole();
@@ -124,18 +68,18 @@ class SessionLoader {
         totals->row.running += row.running;
       }
       event = {static_cast<std::size_t>(totals - profile_.events.begin()),
-               selection_.joins_runs ? first_run_ : runs_[row.run], running_share(row)};
+               selection_.joins_runs ? times_.first_run : times_.runs[row.run], running_share(row)};
     }
     for (const LossRow& row : session_.rows<LossRow>()) {
       const Event* event = event_of(row.event);
-      if (event == nullptr || (!is_whole && !slices_.contains(row.slice))) continue;
+      if (event == nullptr || (!is_whole && !times_.slices.contains(row.slice))) continue;
       Loss& loss = profile_.events[event->index].losses[row.cause];
       loss = {loss.samples + row.samples, loss.duration + row.duration,
               loss.incidents + row.incidents};
     }
   }
 
-  void note_stored(bool is_reached) {
+  void note_stored() {
     const bool has_read_all = selection_.time.is_whole();
     auto in_session =
         has_read_all ? std::map<EventId, std::uint64_t>() : session_.samples_by_event();
@@ -143,7 +87,7 @@ class SessionLoader {
       if (!event) continue;
       const std::uint64_t stored = has_read_all ? event->samples_read : in_session[id];
       profile_.events[event->index].stored += stored;
-      if (is_reached && stored > 0) profile_.events[event->index].runs.insert(event->run);
+      if (times_.is_reached && stored > 0) profile_.events[event->index].runs.insert(event->run);
     }
   }
 
@@ -184,7 +128,7 @@ class SessionLoader {
       return load(SliceId{}, SliceId{std::numeric_limits<std::int64_t>::max()});
     }
     // One by one: after a step in the wall clock, those of a range need not be neighbours.
-    for (const auto& [slice, index] : slices_) load(slice, slice);
+    for (const auto& [slice, index] : times_.slices) load(slice, slice);
   }
 
   void add_running_time(const RunningRow& row) {
@@ -252,8 +196,8 @@ class SessionLoader {
   }
 
   std::uint32_t index_of(SliceId slice) const {
-    const auto found = slices_.find(slice);
-    if (found == slices_.end()) reject_damaged(path_);
+    const auto found = times_.slices.find(slice);
+    if (found == times_.slices.end()) reject_damaged(path_);
     return found->second;
   }
 
@@ -312,10 +256,8 @@ class SessionLoader {
   Profile& profile_;
   ImageCatalog& catalog_;
 
-  std::uint32_t first_run_ = 0;
-  std::map<RunId, std::uint32_t> runs_;
+  SessionTimes times_;
   absl::flat_hash_map<EventId, std::optional<Event>> events_;
-  std::map<SliceId, std::uint32_t> slices_;
   Lookup<FrameRow, const Site*> frames_{session_, path_};
   Lookup<StackRow, const Caller*> stacks_{session_, path_};
   Lookup<ProcessRow, Task*> processes_{session_, path_};

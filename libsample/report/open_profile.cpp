@@ -1,5 +1,7 @@
 #include "libsample/report/open_profile.h"
 
+#include <malloc.h>
+
 #include "libsample/base/error.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/waits.h"
@@ -17,6 +19,9 @@ bool lacks_stacks(const Profile& profile) {
 }  // namespace
 
 Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
+  // A profile is many small objects, and a heap that grows by 128 KiB spends its time in the
+  // kernel.
+  ::mallopt(M_TOP_PAD, 16 << 20);
   const Selection& selection = request.selection;
   const bool shows_stacks = detail.stacks;
   detail.stacks |= request.edits.needs_stacks();

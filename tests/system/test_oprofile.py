@@ -82,7 +82,8 @@ def test_gprof2dot_gets_the_calls_and_their_counts(awkward):
         ),
         (
             "opreport -lgwa -t=1 ratio -x",
-            r"^vma      samples  cum. samples  %        cum. %     linenr info {17}symbol name\n0000\w{4} \d",
+            r"^vma      samples  cum. samples  %        cum. %     linenr info {17}symbol name\n"
+            r"0000\w{4} \d",
         ),
         (
             "opreport -dn image:*/ratio -i quarter,three_quarters",
@@ -111,7 +112,7 @@ def test_gprof2dot_gets_the_calls_and_their_counts(awkward):
         ("ophelp", r"^cpu-clock: \(counter: all\)\n\t.* \(min count: 10000\)$"),
         ("opcontrol -l", r"^page-faults: \(counter: all\)\n\t.* \(min count: 1\)$"),
         ("env LIBPFM_FORCE_PMU=skl ophelp CPU_CLK_UNHALTED", r"\A60\n\Z"),
-        ("ophelp -c skl -u LLC_MISSES:6000:0x41", r"\A65\n\Z"),
+        ("ophelp -c ix86arch -u LLC_MISSES:6000:0x41", r"\A65\n\Z"),
         ("opreport -ln -p .,missing image:ratio,absent", r"\A.* three_quarters$"),
         ("ophelp -u r1844124:1000", r"\A65\n\Z"),
         ("ophelp -E r1844124:1000", rf"\A{0x1840000}\n\Z"),
@@ -169,7 +170,8 @@ def test_status_gives_an_event_under_the_name_that_it_was_given(lab):
     lab.run("opcontrol", "--setup", "-e=CPU_CLK_UNHALTED:100000", "-p", "kernel", "--no-vmlinux")
     assert lab.run("opcontrol", "--status").stdout.startswith(
         f"Daemon not running\nSession-dir: {lab.session}\nEvent 0: CPU_CLK_UNHALTED:100000:0:1:1\n"
-        "Separate options: library kernel\nvmlinux file: none\nImage filter: none\nCall-graph depth: 0\n"
+        "Separate options: library kernel\nvmlinux file: none\nImage filter: none\n"
+        "Call-graph depth: 0\n"
     )
 
 

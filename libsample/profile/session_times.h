@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+
+#include "libsample/profile/load_profile.h"
+#include "libsample/store/session_reader.h"
+
+namespace opsample {
+
+// Where a session's runs and selected slices stand among a profile's.
+struct SessionTimes {
+  std::uint32_t first_run = 0;
+  std::map<RunId, std::uint32_t> runs{};
+  std::map<SliceId, std::uint32_t> slices{};  // none if all are selected and nothing needs them
+  bool is_reached = false;                    // by the selected time
+};
+
+// Adds the session's runs and times to the profile, and notes what ageing has taken from `detail`.
+SessionTimes add_session_times(const SessionReader& session, const Selection& selection,
+                               Detail detail, Profile& profile);
+
+}  // namespace opsample
