@@ -100,7 +100,10 @@ std::vector<NameColumn> name_columns(const FlatReport& report) {
   std::vector<NameColumn> columns;
   add_group_columns(report, columns);
   if (layout.view == View::kLines) {
-    columns.push_back({"linenr info", kLineWidth,
+    std::size_t width = kLineWidth;
+    for (const Row& row : report.rows)
+      width = std::max(width, std::min(line_cell(row.key.line, layout).size() + 1, 2 * kLineWidth));
+    columns.push_back({"linenr info", width,
                        [&layout](const RowKey& key) { return line_cell(key.line, layout); }});
   } else if (layout.source_lines) {
     columns.push_back({"linenr info", kLineWidth, [&layout](const RowKey& key) {

@@ -182,7 +182,7 @@ void EventRings::map_rings() {
           errno_text(errno));
     }
   }
-  if (halvings == 0) return;
+  if (halvings <= 1) return;  // the usual size has that much to spare
   plan_.notices.push_back(fmt::format(
       "the limit on locked memory allows rings of only {} a CPU, so samples may be lost; raise "
       "`ulimit -l` or kernel.perf_event_mlock_kb",
