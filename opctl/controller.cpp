@@ -202,8 +202,8 @@ void Controller::show_status() {
 
 void Controller::list_events() {
   const std::string word = arguments_.value("list-events").value_or("");
-  const bool is_opcontrol = std::string_view(program_invocation_short_name) == "opcontrol";
-  print(events_text(word) + (word.empty() && is_opcontrol ? oprofile_events_text() : ""));
+  print(events_text(word) +
+        (word.empty() && is_called_as_opcontrol() ? oprofile_events_text() : ""));
 }
 
 void Controller::list_sessions() { print(sessions_text(path_)); }

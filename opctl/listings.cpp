@@ -28,7 +28,8 @@ std::vector<EventStatus> chosen_events(const Settings& settings) {
 }
 
 std::string settings_lines(const Settings& settings, std::vector<EventStatus> events) {
-  const std::vector<std::string> given = split_list(settings.events);
+  const std::vector<std::string> given =
+      split_list(is_called_as_opcontrol() ? settings.events : "");
   std::string text;
   for (std::size_t i = 0; i < events.size(); ++i) {
     for (const std::string& event : given) {
@@ -64,6 +65,10 @@ std::string daemon_lines(const Status& daemon) {
 }
 
 }  // namespace
+
+bool is_called_as_opcontrol() {
+  return std::string_view(program_invocation_short_name) == "opcontrol";
+}
 
 std::string status_text(const std::string& directory, const Settings& settings,
                         const std::optional<Status>& daemon) {
