@@ -48,7 +48,7 @@ def run_jobs(bench: Bench, processes: int, programs: int) -> tuple[Cost, Cost]:
     imported = bench.new_session("opctl --import perf.data")
     return (
         imported,
-        sorted((bench.run("opreport -l") for _ in range(5)), key=lambda cost: cost.seconds)[2],
+        sorted((bench.small("opreport -l") for _ in range(5)), key=lambda cost: cost.seconds)[2],
     )
 
 

@@ -9,7 +9,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,11 @@ class Bench:
             time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
         )
 
+    def small(self, command: str) -> Cost:
+        """For a command that may need less memory than this script, whose peak it would inherit."""
+        cost = self.run(f"/usr/bin/time -f %M -o peak {command}")
+        return replace(cost, megabytes=int((self.folder / "peak").read_text()) / 1024)
+
     def output(self, command: str) -> str:
         self.run(command)
         return (self.folder / "output").read_text(errors="replace")
@@ -105,7 +110,7 @@ class Bench:
 
     def new_session(self, command: str) -> Cost:
         shutil.rmtree(self.folder / "session", ignore_errors=True)
-        return self.run(command)
+        return self.small(command)
 
     @contextmanager
     def beside(self, command: str, copies: int = 1) -> Iterator[None]:
