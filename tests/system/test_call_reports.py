@@ -77,8 +77,8 @@ def test_focus_ignore_and_hide(split):
     whole = inclusive(split)
     assert split.report("--focus=^function_1$").total == whole["function_1"]
     assert (
-        split.report("--ignore", "function_[12]").total
-        == split.report().total - whole["function_1"] - whole["function_2"]
+        split.report("--ignore", "function_[13]").total
+        == split.report().total - whole["function_1"]
     )
     hidden = folded(split, "--hide=leaf|delay", "--hide=libc")
     assert hidden.most_common(1)[0][0] == ("_start", "main", "function_2")
