@@ -168,7 +168,11 @@ def test_losses_are_counted_once(lab):
 
 
 def test_corrupt_file_gives_what_can_be_read_and_one_warning(lab):
-    data = record(lab, "-e", "cpu-clock", lab.build("work", "named.c")).read_bytes()
+    # perf writes ring after ring: on two CPUs, a mapping may come after its samples, and be cut off.
+    cpu = min(os.sched_getaffinity(0))
+    program = lab.build("work", "named.c")
+    lab.run("taskset", "-c", cpu, *RECORD, "-o", "perf.data", "-e", "cpu-clock", program)
+    data = (lab.folder / "perf.data").read_bytes()
     start, size = (int.from_bytes(data[at : at + 8], "little") for at in (40, 48))
     middle = start + size * 2 // 3
     (lab.folder / "broken.data").write_bytes(data[:middle] + bytes(200) + data[middle + 200 :])

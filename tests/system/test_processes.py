@@ -153,7 +153,9 @@ def test_without_root_the_unseen_share_is_stated(lab):
         pytest.skip("needs kernel.perf_event_paranoid at 2")
     lab.give_to(ALICE)
     lab.build("brief", "brief.c")
-    result = lab.record("sh", "-c", LOOP.replace("3000", "1000") + "; ./brief", user=ALICE)
+    # At this rate no child lives for a period, however slow the machine.
+    script = LOOP.replace("3000", "1000") + "; ./brief"
+    result = lab.record("-F", "20", "sh", "-c", script, user=ALICE)
     unseen = re.search(
         r"(\d+)% of the command's CPU time .* could not be sampled.*sudo operf", result.stderr
     )
