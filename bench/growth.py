@@ -42,7 +42,8 @@ def lengthen(original: bytes, wanted: int) -> Iterator[bytes]:
 def run_jobs(bench: Bench, processes: int, programs: int) -> tuple[Cost, Cost]:
     """The costs of importing a recording of so many short jobs, and of listing its functions."""
     for number in range(programs):
-        shutil.copy(bench.folder / "job", bench.folder / f"job{number}")
+        with open(shutil.copy(bench.folder / "job", bench.folder / f"job{number}"), "ab") as job:
+            job.write(bytes(number))  # equal files would share one copy in the session
     (bench.folder / "jobs").write_text("".join(f"./job{n % programs}\n" for n in range(processes)))
     bench.run(f"{PERF_RECORD} sh jobs")
     imported = bench.new_session("opctl --import perf.data")

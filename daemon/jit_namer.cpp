@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "daemon/safe_lookup.h"
 #include "libsample/base/error.h"
@@ -35,8 +36,9 @@ void JitNamer::name_frames(Batch& batch, bool at_once, const std::vector<ImageId
     watched->second.filter.add_address(frame.offset);
     watched->second.has_new_addresses = true;
   }
+  const std::set over(finished.begin(), finished.end());
   for (auto& [id, watched] : images_) {
-    const bool is_over = std::ranges::count(finished, id) > 0;
+    const bool is_over = over.contains(id);
     const Pid pid = watched.place.running_as;
     if (at_once || is_over || monotonic_now() >= watched.next_reading) {
       read_map(watched, is_over || pid == Pid{} || (::kill(raw(pid), 0) != 0 && errno == ESRCH),

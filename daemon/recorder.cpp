@@ -5,7 +5,6 @@
 
 #include "libsample/base/error.h"
 #include "libsample/cli/console.h"
-#include "libsample/store/image_copies.h"
 
 namespace opsample {
 namespace {
@@ -15,8 +14,8 @@ using namespace std::chrono_literals;
 constexpr auto kRollUpInterval = 60s;
 
 // `image` is the copier's own copy of the tracked one.
-ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& file,
-                    std::uint64_t largest_copy, std::string& last_failure) {
+ImageRow copy_image(ImageCopies& copies, Image image, const Fd& file, std::uint64_t largest_copy,
+                    std::string& last_failure) {
   ImageRow& row = image.row;
   const FileStamp stamp = image.stamp;
   // After a reset, a file that has gone meanwhile is still known by its earlier copy.
@@ -27,8 +26,7 @@ ImageRow copy_image(const SessionDirectory& directory, Image image, const Fd& fi
   } else if (file) {
     std::string hash;
     try {
-      hash = keep_image_copy(
-          directory, {file, image.closed_folders, row.kind == ImageKind::kVdso, largest_copy});
+      hash = copies.keep({file, image.closed_folders, row.kind == ImageKind::kVdso, largest_copy});
     } catch (const Error& error) {
       if (std::exchange(last_failure, error.what()) != error.what()) notice(error.what());
       hash = content_hash_of(file);
@@ -48,6 +46,7 @@ Recorder::Recorder(const SessionDirectory& directory, bool keep_previous,
       largest_copy_(limits.size == 0 ? kLargestImageCopy : limits.size / 4),
       most_waiting_rows_(limits.waiting_rows),
       upkeep_(directory, store_, limits),
+      image_copies_(directory),
       kernel_namer_(std::move(kernel_symbols)) {
   if (keep_previous) {
     const bool has_samples = store_.has_samples();
@@ -77,7 +76,7 @@ void Recorder::preserve(const std::shared_ptr<Image>& image, Fd file) {
               .copied = image->copied};
     image->copied = copier_.post([this, own = std::move(own), file = std::move(file)]() mutable {
       const Fd source = std::move(file);  // closed here, however long the result is kept
-      return copy_image(directory_, std::move(own), source, largest_copy_, last_copy_failure_);
+      return copy_image(image_copies_, std::move(own), source, largest_copy_, last_copy_failure_);
     });
     writer_.post([this, copy = image->copied] { copies_.push_back(copy); });
   } else if (image->jit_map) {

@@ -12,6 +12,7 @@
 #include "daemon/sample_counter.h"
 #include "daemon/upkeep.h"
 #include "libsample/base/worker.h"
+#include "libsample/store/image_copies.h"
 #include "libsample/store/session_writer.h"
 
 namespace opsample {
@@ -63,7 +64,10 @@ class Recorder {
   Upkeep upkeep_;
   std::atomic<std::size_t> queued_rows_ = 0;
   std::atomic<std::size_t> unwritten_rows_ = 0;
-  std::string last_copy_failure_;  // the copier's own
+
+  // The copying thread's own.
+  ImageCopies image_copies_;
+  std::string last_copy_failure_;
 
   // The calling thread's own.
   std::shared_ptr<UnusedRows> forgotten_;

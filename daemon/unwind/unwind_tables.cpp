@@ -8,7 +8,8 @@ void UnwindTables::load(const Mapping& mapping, Tid mapped_by) {
   mapping.image->unwind_table = UnwindTable::load(files_.open(mapping, mapped_by));
   if (!*mapping.image->unwind_table) return;
   holders_.push_back(mapping.image);
-  fit_budget();
+  bytes_ += (*mapping.image->unwind_table)->bytes();
+  if (bytes_ > budget_) fit_budget();
 }
 
 // A table's sections stay while its image does, since the file may not be there to read again.
@@ -26,17 +27,17 @@ void UnwindTables::tidy(MonotonicTime now) {
 // The largest go, and are not loaded again while they are in use: that could take all the time.
 void UnwindTables::fit_budget() {
   std::vector<std::pair<std::size_t, std::shared_ptr<Image>>> sizes;
-  std::size_t total = 0;
+  bytes_ = 0;
   for (const auto& holder : holders_) {
     if (auto image = holder.lock(); image && *image->unwind_table) {
       const std::size_t bytes = (*image->unwind_table)->bytes();
-      total += bytes;
+      bytes_ += bytes;
       sizes.emplace_back(bytes, std::move(image));
     }
   }
-  if (total <= budget_) return;
-  for (std::ranges::sort(sizes); total > budget_; sizes.pop_back()) {
-    total -= sizes.back().first;
+  if (bytes_ <= budget_) return;
+  for (std::ranges::sort(sizes); bytes_ > budget_; sizes.pop_back()) {
+    bytes_ -= sizes.back().first;
     sizes.back().second->unwind_table->reset();
   }
 }

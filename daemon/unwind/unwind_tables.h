@@ -33,6 +33,7 @@ class UnwindTables {
 
   ImageFiles& files_;
   std::size_t budget_;
+  std::size_t bytes_ = 0;  // without the rules that were decoded since the last count
   MonotonicTime now_{};
   std::vector<std::weak_ptr<Image>> holders_;
 };

@@ -57,12 +57,6 @@ std::map<std::string, std::uint64_t> sizes_of_copies(const SessionDirectory& dir
   return sizes;
 }
 
-bool has_copy_of_size(const SessionDirectory& directory, off_t size) {
-  return std::ranges::any_of(sizes_of_copies(directory), [&](const auto& copy) {
-    return copy.second == static_cast<std::uint64_t>(size);
-  });
-}
-
 // Takes out those that a session needs. False if one can't be read, and may need any of them.
 bool spare_needed(const SessionDirectory& directory, std::map<std::string, std::uint64_t>& copies,
                   std::string_view but = {}) {
@@ -98,24 +92,33 @@ void copy_times(const Fd& source, const Fd& target) {
   ::futimens(target.get(), times.data());
 }
 
-std::string keep_image_copy(const SessionDirectory& directory, const ImageSource& image) {
+bool ImageCopies::is_new_size(std::uint64_t size) {
+  // Only when they have doubled: a listing for each copy would take quadratic time.
+  if (sizes_.size() >= list_again_at_) {
+    sizes_.clear();
+    for (const auto& [hash, bytes] : sizes_of_copies(directory_)) sizes_.insert(bytes);
+    list_again_at_ = 2 * sizes_.size() + 64;
+  }
+  return sizes_.insert(size).second;
+}
+
+std::string ImageCopies::keep(const ImageSource& image) {
   const Fd& source = image.file;
+  const auto size = static_cast<std::uint64_t>(source.status().st_size);
   const auto is_denied = [&](const Reader& reader) {
     return !image.is_public && !may_read(reader, source, image.closed_folders);
   };
-  const auto& owner = directory.owner();
-  if (static_cast<std::uint64_t>(source.status().st_size) > image.largest_copy ||
-      (owner && is_denied({Reader::Kind::kUser, owner->user}))) {
+  const auto& owner = directory_.owner();
+  if (size > image.largest_copy || (owner && is_denied({Reader::Kind::kUser, owner->user})))
     return content_hash_of(source);
-  }
-  std::string hash;
-  if (has_copy_of_size(directory, source.status().st_size)) hash = content_hash_of(source);
-  if (hash.empty() || !directory.open(copy_name(hash))) hash = make_copy(directory, source);
+  // A file that can't have been copied before is read only once.
+  std::string hash = is_new_size(size) ? "" : content_hash_of(source);
+  if (hash.empty() || !directory_.open(copy_name(hash))) hash = make_copy(directory_, source);
 
-  std::vector<Reader> readers = directory.readers();
+  std::vector<Reader> readers = directory_.readers();
   std::erase_if(readers, is_denied);
   const ActAs acting(owner);
-  if (const Fd copy = directory.open(copy_name(hash))) {
+  if (const Fd copy = directory_.open(copy_name(hash))) {
     grant(copy, readers);
     copy_times(source, copy);
   }

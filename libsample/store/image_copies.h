@@ -18,10 +18,23 @@ struct ImageSource {
   std::uint64_t largest_copy = kLargestImageCopy;  // a larger file is only hashed
 };
 
-// Keeps a copy in the folder's `images/`, and returns its content hash. The copy is no more
-// readable than its source, so there is none if the folder's owner can't read that. Throws rather
-// than take the disk space that the counts need.
-std::string keep_image_copy(const SessionDirectory& directory, const ImageSource& image);
+// Adds to the folder's `images/`.
+class ImageCopies {
+ public:
+  explicit ImageCopies(const SessionDirectory& directory) : directory_(directory) {}
+
+  // Keeps a copy, and returns its content hash. The copy is no more readable than its source, so
+  // there is none if the folder's owner can't read that. Throws rather than take the disk space
+  // that the counts need.
+  std::string keep(const ImageSource& image);
+
+ private:
+  bool is_new_size(std::uint64_t size);
+
+  const SessionDirectory& directory_;
+  std::set<std::uint64_t> sizes_;  // of every copy, and of some that have been removed
+  std::size_t list_again_at_ = 0;
+};
 
 // Removes the copies that no session in the folder needs, but for those with these hashes. The
 // caller holds the folder's lock.

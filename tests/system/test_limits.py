@@ -95,6 +95,24 @@ def test_copies_are_limited_but_for_those_of_saved_sessions(lab):
     assert {f"work{n}" for n in range(1, 7)} <= set(lab.report("-l").by("symbol"))
 
 
+def test_each_content_is_copied_once_among_many_files_of_equal_sizes(lab):
+    original = lab.build("work", "named.c").read_bytes()
+    contents = [original + bytes([n % 2]) * (n // 2 + 1) for n in range(140)]
+    for number, content in enumerate(contents):
+        (lab.folder / f"job{number}").write_bytes(content)
+        (lab.folder / f"job{number}").chmod(0o755)
+
+    def record_and_list_copies():
+        lab.record("sh", "-c", "for job in ./job*; do $job 4; done")
+        hashes = lab.query("SELECT content_hash FROM images WHERE path GLOB '*/job*'")
+        return {name: (lab.session / "images" / name).stat().st_ino for (name,) in hashes if name}
+
+    first, second = record_and_list_copies(), record_and_list_copies()
+    both = first.keys() & second.keys()
+    assert len(both) > 100 and all(first[name] == second[name] for name in both)
+    assert {(lab.session / "images" / name).read_bytes() for name in both} <= set(contents)
+
+
 def test_limits_that_would_erase_by_mistake_are_refused(lab):
     assert "at least 16M" in lab.refusal("opctl", "--max-size=500", status=2)
     assert "with its unit" in lab.refusal("opctl", "--keep=7", status=2)
