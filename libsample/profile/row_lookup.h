@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 
@@ -19,6 +20,7 @@ namespace opsample {
 template <class Row, class Made>
 class Lookup {
  public:
+  using Id = decltype(Row::id);
   struct Item {
     Row row;
     std::optional<Made> made{};
@@ -28,26 +30,35 @@ class Lookup {
       : session_(session), path_(path), find_(session.finder<Row>()) {}
 
   void fetch_all() {
-    for (Row& row : session_.rows<Row>()) {
-      const auto id = row.id;
-      items_.try_emplace(id, Item{std::move(row)});
-    }
+    session_.for_each<Row>([this](const Row& row) { add(row); });
   }
   bool is_empty() const { return items_.empty(); }
 
-  // Valid until the next call.
-  Item& operator[](decltype(Row::id) id) {
-    if (const auto known = items_.find(id); known != items_.end()) return known->second;
-    std::optional<Row> row = find_(id);
+  Item& operator[](Id id) {
+    const std::size_t position = position_of(id);
+    if (position < items_.size() && items_[position].row.id == id) return items_[position];
+    if (const auto known = displaced_.find(id); known != displaced_.end()) return *known->second;
+    const std::optional<Row> row = find_(id);
     if (!row) reject_damaged(path_);
-    return items_.try_emplace(id, Item{std::move(*row)}).first->second;
+    return add(*row);
   }
 
  private:
+  // Ids count up from 1 until ageing leaves gaps, so most rows need no index.
+  static std::size_t position_of(Id id) { return static_cast<std::size_t>(raw(id)) - 1; }
+
+  Item& add(const Row& row) {
+    const bool is_in_place = position_of(row.id) == items_.size();
+    Item& item = items_.emplace_back(Item{row});
+    if (!is_in_place) displaced_.try_emplace(row.id, &item);
+    return item;
+  }
+
   const SessionReader& session_;
   const std::string& path_;
-  std::function<std::optional<Row>(decltype(Row::id))> find_;
-  absl::flat_hash_map<decltype(Row::id), Item> items_;
+  std::function<std::optional<Row>(Id)> find_;
+  std::deque<Item> items_;
+  absl::flat_hash_map<Id, Item*> displaced_;
 };
 
 }  // namespace opsample

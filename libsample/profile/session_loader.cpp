@@ -6,7 +6,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "libsample/base/error.h"
 #include "libsample/profile/row_lookup.h"
 #include "libsample/profile/session_times.h"
 #include "libsample/store/session_reader.h"
@@ -232,14 +231,13 @@ class SessionLoader {
 
   // Null if it is not selected.
   Task* make_task(const ProcessRow& process, const ThreadRow* thread) {
-    Task task{.application = catalog_.application_of(process),
-              .pid = process.pid,
-              .process_name = process.name};
+    const CodeImage* application = catalog_.application_of(process);
     if (detail_.joins_processes) {
-      Task*& joined = application_tasks_[task.application];
-      if (joined == nullptr) joined = &profile_.tasks.emplace_back(Task{task.application});
+      Task*& joined = application_tasks_[application];
+      if (joined == nullptr) joined = &profile_.tasks.emplace_back(Task{application});
       return joined;
     }
+    Task task{.application = application, .pid = process.pid, .process_name = process.name};
     if (thread != nullptr) {
       task.row = thread->id;
       task.tid = thread->tid;

@@ -35,7 +35,8 @@ SessionReader::SessionReader(const std::string& path) {
   // An absolute path, so that a name that begins with "file:" is not taken for a URI.
   database_ =
       std::make_unique<Database>(std::filesystem::absolute(path), path, Database::Access::kRead);
-  database_->execute("BEGIN");
+  // Tables are read once, so a larger cache would only cost page faults.
+  database_->execute("PRAGMA cache_size = 64; BEGIN");
   blank_ = is_blank(*database_);
   if (!blank_) check_format(*database_);
 }
@@ -43,9 +44,8 @@ SessionReader::SessionReader(const std::string& path) {
 SessionReader::~SessionReader() = default;
 
 template <class Row>
-std::vector<Row> SessionReader::rows() const {
-  std::vector<Row> result;
-  if (blank_) return result;
+void SessionReader::for_each(const Visit<Row>& visit) const {
+  if (blank_) return;
   Statement query(*database_, fmt::format("SELECT * FROM {}", Table<Row>::kName));
   for_each_row<Row>(query, [&](const Row& row) {
     if constexpr (std::is_same_v<Row, ImageRow>) {
@@ -56,21 +56,20 @@ std::vector<Row> SessionReader::rows() const {
                     database_->shown_path());
       }
     }
-    result.push_back(row);
+    visit(row);
   });
-  return result;
 }
 
-template std::vector<RunRow> SessionReader::rows() const;
-template std::vector<EventRow> SessionReader::rows() const;
-template std::vector<ImageRow> SessionReader::rows() const;
-template std::vector<ProcessRow> SessionReader::rows() const;
-template std::vector<ThreadRow> SessionReader::rows() const;
-template std::vector<FrameRow> SessionReader::rows() const;
-template std::vector<StackRow> SessionReader::rows() const;
-template std::vector<SymbolRow> SessionReader::rows() const;
-template std::vector<SliceRow> SessionReader::rows() const;
-template std::vector<LossRow> SessionReader::rows() const;
+template void SessionReader::for_each(const Visit<RunRow>&) const;
+template void SessionReader::for_each(const Visit<EventRow>&) const;
+template void SessionReader::for_each(const Visit<ImageRow>&) const;
+template void SessionReader::for_each(const Visit<ProcessRow>&) const;
+template void SessionReader::for_each(const Visit<ThreadRow>&) const;
+template void SessionReader::for_each(const Visit<FrameRow>&) const;
+template void SessionReader::for_each(const Visit<StackRow>&) const;
+template void SessionReader::for_each(const Visit<SymbolRow>&) const;
+template void SessionReader::for_each(const Visit<SliceRow>&) const;
+template void SessionReader::for_each(const Visit<LossRow>&) const;
 
 template <class Row>
 std::function<std::optional<Row>(decltype(Row::id))> SessionReader::finder() const {
@@ -106,7 +105,7 @@ std::map<EventId, std::uint64_t> SessionReader::samples_by_event() const {
   return sums;
 }
 
-void SessionReader::for_each_total(const std::function<void(const TotalRow&)>& visit) const {
+void SessionReader::for_each_total(const Visit<TotalRow>& visit) const {
   if (blank_) return;
   Statement query(*database_, "SELECT * FROM totals");
   for_each_row<TotalRow>(query, visit);
@@ -114,14 +113,14 @@ void SessionReader::for_each_total(const std::function<void(const TotalRow&)>& v
 }
 
 void SessionReader::for_each_count(SliceId first, SliceId last,
-                                   const std::function<void(const CountRow&)>& visit) const {
+                                   const Visit<CountRow>& visit) const {
   if (blank_) return;
   Statement query(*database_, "SELECT * FROM counts WHERE slice_id BETWEEN ? AND ?");
   for_each_row<CountRow>(query.bind(first, last), visit);
 }
 
-void SessionReader::for_each_running_time(
-    SliceId first, SliceId last, const std::function<void(const RunningRow&)>& visit) const {
+void SessionReader::for_each_running_time(SliceId first, SliceId last,
+                                          const Visit<RunningRow>& visit) const {
   if (blank_) return;
   Statement query(*database_, "SELECT * FROM running_times WHERE slice_id BETWEEN ? AND ?");
   for_each_row<RunningRow>(query.bind(first, last), visit);

@@ -17,6 +17,9 @@ class Database;
 // lives, the daemon's log can't be emptied.
 class SessionReader {
  public:
+  template <class Row>
+  using Visit = std::function<void(const Row&)>;
+
   explicit SessionReader(const std::string& path);
   SessionReader(const SessionReader&) = delete;
   SessionReader& operator=(const SessionReader&) = delete;
@@ -24,7 +27,13 @@ class SessionReader {
 
   // A whole table, in the order of its key. Not for counts or totals.
   template <class Row>
-  std::vector<Row> rows() const;
+  void for_each(const Visit<Row>& visit) const;
+  template <class Row>
+  std::vector<Row> rows() const {
+    std::vector<Row> all;
+    for_each<Row>([&](const Row& row) { all.push_back(row); });
+    return all;
+  }
 
   // Finds one row by its id, for when few of a table's are needed. The reader must outlive it.
   template <class Row>
@@ -34,13 +43,11 @@ class SessionReader {
   std::map<EventId, std::uint64_t> samples_by_event() const;
 
   // The whole session, with no time axis. A key may come twice.
-  void for_each_total(const std::function<void(const TotalRow&)>& visit) const;
+  void for_each_total(const Visit<TotalRow>& visit) const;
   // The counts of a range of slices, both ends included.
-  void for_each_count(SliceId first, SliceId last,
-                      const std::function<void(const CountRow&)>& visit) const;
+  void for_each_count(SliceId first, SliceId last, const Visit<CountRow>& visit) const;
 
-  void for_each_running_time(SliceId first, SliceId last,
-                             const std::function<void(const RunningRow&)>& visit) const;
+  void for_each_running_time(SliceId first, SliceId last, const Visit<RunningRow>& visit) const;
 
   // Writes the session to a new single file.
   void copy_to(const std::string& path) const;
