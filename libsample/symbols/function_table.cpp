@@ -19,7 +19,7 @@ constexpr auto kUniqueSuffixes = std::to_array<std::string_view>({"lto_priv", "l
 // Only from the end, and only with their numbers: Rust's and Go's own names have dots too.
 template <class Suffixes>
 std::string_view cut_at(std::string_view name, const Suffixes& suffixes) {
-  while (true) {
+  while (name.find('.') != std::string_view::npos) {
     std::string_view rest = name;
     const std::size_t digits = rest.find_last_not_of("0123456789");
     const bool is_numbered =
@@ -33,10 +33,15 @@ std::string_view cut_at(std::string_view name, const Suffixes& suffixes) {
       return name;
     name = rest.substr(0, dot);
   }
+  return name;
 }
 
 std::string_view whole_name(std::string_view symbol) {
   return cut_at(symbol.substr(0, symbol.find('@')), kPartSuffixes);
+}
+
+std::size_t name_hash(std::string_view symbol) {
+  return std::hash<std::string_view>()(whole_name(symbol));
 }
 
 ElfAddress start_of(const ElfSymbol& symbol) { return symbol.range.start; }
@@ -107,18 +112,19 @@ const ElfSymbol& FunctionTable::best_alias(const ElfSymbol& symbol) const {
 const ElfSymbol& FunctionTable::owner_of(const ElfSymbol& part) {
   const std::string_view name = whole_name(part.name);
   if (name == part.name.substr(0, part.name.find('@'))) return part;
-  if (by_plain_name_.empty()) {
-    by_plain_name_.reserve(symbols_.size());
+  if (by_name_hash_.empty()) {
+    by_name_hash_.reserve(symbols_.size());
     for (const ElfSymbol& symbol : symbols_)
-      by_plain_name_.emplace(whole_name(symbol.name), &symbol);
+      by_name_hash_.emplace_back(name_hash(symbol.name), &symbol);
+    std::ranges::sort(by_name_hash_);
   }
   // The function itself in the part's own file, else the only one there is elsewhere (the linker
   // moves hidden functions to a file of their own), else the first part in this file.
   const ElfSymbol* first_part = &part;
   std::vector<const ElfSymbol*> elsewhere;
-  const auto [begin, end] = by_plain_name_.equal_range(name);
-  for (auto entry = begin; entry != end; ++entry) {
-    const ElfSymbol* candidate = entry->second;
+  for (const auto& [hash, candidate] : std::ranges::equal_range(
+           by_name_hash_, name_hash(name), {}, [](const auto& entry) { return entry.first; })) {
+    if (whole_name(candidate->name) != name) continue;
     const bool is_whole = candidate->name.substr(0, candidate->name.find('@')) == name;
     if (is_whole && candidate->unit == part.unit) return *candidate;
     if (is_whole) elsewhere.push_back(candidate);
@@ -132,19 +138,22 @@ const ElfSymbol& FunctionTable::owner_of(const ElfSymbol& part) {
 }
 
 std::optional<FunctionMatch> FunctionTable::find_stub(ElfAddress address, const Section& plt) {
-  if (!stubs_) stubs_ = read_plt(code_);
-  for (const PltStub& stub : *stubs_) {
-    if (!stub.range.contains(address)) continue;
-    std::string_view target = stub.target;
-    for (const ElfSymbol& symbol :
-         std::ranges::equal_range(symbols_, stub.resolver, {}, start_of)) {
-      const bool is_better =
-          target.empty() || alias_rank(symbol.name, false) < alias_rank(target, false);
-      if (symbol.is_resolver && is_better) target = symbol.name;
-    }
-    return FunctionMatch{std::string(plain_name(target)), stub.range.start, stub.range, true};
+  const auto start_of_stub = [](const PltStub& stub) { return stub.range.start; };
+  if (!stubs_) {
+    stubs_ = read_plt(code_);
+    std::ranges::stable_sort(*stubs_, {}, start_of_stub);
   }
-  return FunctionMatch{"", plt.range().start, plt.range(), true};
+  const auto next = std::ranges::upper_bound(*stubs_, address, {}, start_of_stub);
+  if (next == stubs_->begin() || !(next - 1)->range.contains(address))
+    return FunctionMatch{"", plt.range().start, plt.range(), true};
+  const PltStub& stub = *(next - 1);
+  std::string_view target = stub.target;
+  for (const ElfSymbol& symbol : std::ranges::equal_range(symbols_, stub.resolver, {}, start_of)) {
+    const bool is_better =
+        target.empty() || alias_rank(symbol.name, false) < alias_rank(target, false);
+    if (symbol.is_resolver && is_better) target = symbol.name;
+  }
+  return FunctionMatch{std::string(plain_name(target)), stub.range.start, stub.range, true};
 }
 
 std::optional<FunctionMatch> FunctionTable::find_without_size(ElfAddress address,

@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "libsample/symbols/elf_symbols.h"
@@ -47,7 +46,7 @@ class FunctionTable {
   // Made when first needed.
   std::optional<std::vector<Range<ElfAddress>>> frames_;
   std::optional<std::vector<PltStub>> stubs_;
-  std::unordered_multimap<std::string_view, const ElfSymbol*> by_plain_name_;
+  std::vector<std::pair<std::size_t, const ElfSymbol*>> by_name_hash_;  // sorted
 };
 
 // "foo" for "foo.isra.0.cold" and for "foo@@VERSION".
