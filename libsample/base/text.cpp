@@ -7,12 +7,19 @@
 #include <cstdlib>
 #include <numeric>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 namespace opsample {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n";
+
+// Debian builds Abseil with a string_view of its own.
+absl::string_view for_abseil(std::string_view text) { return {text.data(), text.size()}; }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
@@ -35,17 +42,9 @@ std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
 }
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return result;
-}
+std::string lower_case(std::string_view text) { return absl::AsciiStrToLower(for_abseil(text)); }
 
-std::string upper_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return result;
-}
+std::string upper_case(std::string_view text) { return absl::AsciiStrToUpper(for_abseil(text)); }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -58,12 +57,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string join(std::span<const std::string> items, std::string_view separator) {
-  std::string result;
-  for (const std::string& item : items) {
-    if (&item != items.data()) result += separator;
-    result += item;
-  }
-  return result;
+  return absl::StrJoin(items, for_abseil(separator));
 }
 
 std::string_view take_word(std::string_view& text) {
@@ -102,15 +96,9 @@ std::vector<std::string> split_list(std::string_view list, Brackets brackets) {
 }
 
 std::string join_list(std::span<const std::string> items) {
-  std::string list;
-  for (const std::string& item : items) {
-    if (!list.empty()) list += ',';
-    for (const char c : item) {
-      if (c == ',') list += '\\';
-      list += c;
-    }
-  }
-  return list;
+  return absl::StrJoin(items, ",", [](std::string* list, const std::string& item) {
+    *list += absl::StrReplaceAll(item, {{",", "\\,"}});
+  });
 }
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
@@ -130,16 +118,10 @@ std::string csv_cell(std::string_view text) {
   std::string cell = printable(text);
   if (cell.find_first_of("=+-@") == 0) cell.insert(0, 1, '\'');
   if (cell.find_first_of(",\";") == std::string::npos) return cell;
-  std::string quoted = "\"";
-  for (const char c : cell) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
 }
 
-std::string hex_string(std::string_view bytes) {
-  std::string result;
-  for (const char byte : bytes) result += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return result;
-}
+std::string hex_string(std::string_view bytes) { return absl::BytesToHexString(for_abseil(bytes)); }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -175,9 +157,7 @@ std::string shell_word(std::string_view text) {
            std::string_view("_-+./:=,@%").find(c) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
+  return "'" + absl::StrReplaceAll(for_abseil(text), {{"'", "'\\''"}}) + "'";
 }
 
 std::string counted(unsigned long long count, std::string_view noun) {
