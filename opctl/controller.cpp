@@ -201,9 +201,8 @@ void Controller::show_status() {
 }
 
 void Controller::list_events() {
-  const std::string word = arguments_.value("list-events").value_or("");
-  print(events_text(word) +
-        (word.empty() && is_called_as_opcontrol() ? oprofile_events_text() : ""));
+  print(events_text({.word = arguments_.value("list-events").value_or(""),
+                     .oprofile_names = is_called_as_opcontrol()}));
 }
 
 void Controller::list_sessions() { print(sessions_text(path_)); }

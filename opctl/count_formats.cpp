@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "libsample/base/text.h"
@@ -15,9 +15,7 @@ using Json = nlohmann::ordered_json;
 constexpr const char* kNoValue = "not counted";
 
 std::string with_commas(double value) {
-  std::string digits = fmt::format("{:.0f}", value);
-  for (std::size_t at = digits.size(); at > 3; at -= 3) digits.insert(at - 3, 1, ',');
-  return digits;
+  return fmt::format("{}", fmt::group_digits(std::llrint(value)));
 }
 
 std::string spread_text(std::optional<double> spread, double mean) {
@@ -33,7 +31,7 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json(nullptr);
 }
 
-Json row_json(const CountRow& row, const CountTable& table) {
+Json row_json(const CountedRow& row, const CountTable& table) {
   const Count& count = row.count;
   const bool is_known = count.problem.empty();
   Json object{{"event", count.event->name_with_modifier()}, {"unit", count.event->unit()}};
@@ -67,12 +65,12 @@ std::string counts_text(const CountTable& table) {
                       spread_text(table.seconds_spread, table.seconds),
                       table.runs > 1 ? fmt::format(", the mean of {} runs", table.runs) : "");
   const bool is_scaled = std::ranges::any_of(
-      table.rows, [](const CountRow& row) { return row.count.running_share < 0.9999; });
+      table.rows, [](const CountedRow& row) { return row.count.running_share < 0.9999; });
   text += fmt::format("Event counts ({}) for {}:\n", is_scaled ? "scaled" : "actual",
                       printable(table.target));
 
   std::size_t width = 0;
-  for (const CountRow& row : table.rows)
+  for (const CountedRow& row : table.rows)
     width = std::max(width, row.count.event->spelling().size() + 9);
   const auto add_line = [&](const std::string& event, const std::string& place,
                             const std::string& count, const std::string& share,
@@ -101,7 +99,7 @@ std::string counts_brief(const CountTable& table, bool has_command) {
   if (table.interval_end)
     text += fmt::format("{}{}\n",
                         has_command ? "timestamp," : "t:", epoch_seconds(*table.interval_end));
-  for (const CountRow& row : table.rows) {
+  for (const CountedRow& row : table.rows) {
     const Count& count = row.count;
     if (!table.place_title.empty()) text += (count.place ? std::to_string(*count.place) : "") + ",";
     text += csv_cell(count.event->spelling());
@@ -114,7 +112,7 @@ std::string counts_brief(const CountTable& table, bool has_command) {
 
 std::string counts_csv(const CountTable& table, bool with_titles) {
   std::string text;
-  for (const CountRow& row : table.rows) {
+  for (const CountedRow& row : table.rows) {
     Json fields = row_json(row, table);
     fields.update(times_json(table));
     std::vector<std::string> titles;
@@ -136,7 +134,7 @@ std::string counts_json(const CountTable& table) {
   document.update(times_json(table));
   document["elapsed_spread_ns"] =
       table.seconds_spread ? Json(*table.seconds_spread * 1e9) : Json(nullptr);
-  for (const CountRow& row : table.rows) document["rows"].push_back(row_json(row, table));
+  for (const CountedRow& row : table.rows) document["rows"].push_back(row_json(row, table));
   return document.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "libsample/events/ratios.h"
 
@@ -19,15 +20,15 @@ std::pair<double, std::optional<double>> mean_and_spread(const std::vector<Count
   return {mean, runs.size() > 1 ? std::optional(std::sqrt(squares / (count - 1))) : std::nullopt};
 }
 
-void add_metric(CountRow& row, const CountTable& table) {
+// `neighbours` are the rows of the same CPU or thread.
+void add_metric(CountedRow& row, const std::vector<CountedRow*>& neighbours, double seconds) {
   const Count& count = row.count;
   const std::string& name = count.event->name;
   const auto divide_by = [&](std::string_view other, double scale, std::string_view what) {
-    for (const CountRow& candidate : table.rows) {
-      const Count& below = candidate.count;
-      if (below.event->name != other || below.place != count.place || !below.problem.empty() ||
-          below.value == 0 || below.event->kernel != count.event->kernel ||
-          below.event->user != count.event->user) {
+    for (const CountedRow* candidate : neighbours) {
+      const Count& below = candidate->count;
+      if (below.event->name != other || !below.problem.empty() || below.value == 0 ||
+          below.event->kernel != count.event->kernel || below.event->user != count.event->user) {
         continue;
       }
       row.metric = scale * count.value / below.value;
@@ -35,7 +36,7 @@ void add_metric(CountRow& row, const CountTable& table) {
     }
   };
   if (count.event->is_clock()) {
-    row.metric = count.value / 1e9 / table.seconds;
+    row.metric = count.value / 1e9 / seconds;
     row.metric_name = "CPUs used";
   }
   if (name == "cycles") divide_by("task-clock", 1, "GHz");
@@ -55,7 +56,7 @@ void CountTable::summarize(const std::vector<CountedRun>& measured) {
       mean_and_spread(measured, [](const CountedRun& run) { return in_seconds(run.elapsed); });
   rows.clear();
   for (std::size_t i = 0; i < measured.front().counts.size(); ++i) {
-    CountRow& row = rows.emplace_back(CountRow{measured.front().counts[i]});
+    CountedRow& row = rows.emplace_back(CountedRow{measured.front().counts[i]});
     std::tie(row.count.value, row.spread) =
         mean_and_spread(measured, [&](const CountedRun& run) { return run.counts.at(i).value; });
     row.count.running_share = mean_and_spread(measured, [&](const CountedRun& run) {
@@ -64,8 +65,10 @@ void CountTable::summarize(const std::vector<CountedRun>& measured) {
     for (const CountedRun& run : measured)
       row.count.problem = std::max(row.count.problem, run.counts[i].problem);
   }
-  for (CountRow& row : rows) {
-    if (row.count.problem.empty()) add_metric(row, *this);
+  std::map<decltype(Count::place), std::vector<CountedRow*>> by_place;
+  for (CountedRow& row : rows) by_place[row.count.place].push_back(&row);
+  for (CountedRow& row : rows) {
+    if (row.count.problem.empty()) add_metric(row, by_place[row.count.place], seconds);
   }
 }
 

@@ -14,7 +14,7 @@ struct CountedRun {
   Nanoseconds elapsed;
 };
 
-struct CountRow {
+struct CountedRow {
   Count count;                     // the mean, if there were several runs
   std::optional<double> spread{};  // their standard deviation
   std::optional<double> metric{};
@@ -28,7 +28,7 @@ struct CountTable {
   std::size_t runs = 1;
   double seconds = 0;
   std::optional<double> seconds_spread{};
-  std::vector<CountRow> rows{};
+  std::vector<CountedRow> rows{};
 
   // Fills in the rest, from runs that counted the same events in the same places.
   void summarize(const std::vector<CountedRun>& measured);

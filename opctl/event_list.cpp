@@ -110,14 +110,16 @@ void add_tracepoints(EventList& list, bool is_search) {
 
 }  // namespace
 
-std::string events_text(const std::string& word, bool unchecked) {
+std::string events_text(const EventListing& listing) {
+  const std::string& word = listing.word;
   EventList list(word);
   const auto opens = [&](const ListedEvent& event) { return list.can_open(event.name); };
   constexpr std::string_view kNoCounters =
       "no hardware counters can be opened here; see `opctl --check`";
-  list.add_section("Hardware events", list.keep(generic_of(false), opens), kNoCounters);
-  list.add_section("Software events", list.keep(generic_of(true), opens),
-                   "perf events are not allowed; see `opctl --check`");
+  const std::vector<ListedEvent> hardware = list.keep(generic_of(false), opens);
+  const std::vector<ListedEvent> software = list.keep(generic_of(true), opens);
+  list.add_section("Hardware events", hardware, kNoCounters);
+  list.add_section("Software events", software, "perf events are not allowed; see `opctl --check`");
 
   std::vector<ListedEvent> of_pmus;
   for (const Pmu& pmu : list.parser.pmus()) {
@@ -133,7 +135,7 @@ std::string events_text(const std::string& word, bool unchecked) {
         event.unit_masks.empty()
             ? ""
             : ":" + event.unit_masks.front().substr(0, event.unit_masks.front().find(' '));
-    return unchecked || list.can_open(event.name + mask);
+    return listing.unchecked || list.can_open(event.name + mask);
   };
   list.add_section("The vendor's events", list.keep(vendor.list(), opens_with_a_mask),
                    vendor.problem().empty() ? kNoCounters : vendor.problem());
@@ -142,16 +144,13 @@ std::string events_text(const std::string& word, bool unchecked) {
     throw Error(
         "no event that can be opened here has '{}' in its name or description; `ophelp` lists all",
         word);
-  return list.text;
-}
-
-std::string oprofile_events_text() {
-  EventList list("");
-  std::string text = "\nAs OProfile's scripts look for them:\n";
-  for (const GenericEvent& event : generic_events()) {
-    if (list.can_open(event.name)) text += oprofile_entries(event);
+  if (!listing.oprofile_names || !word.empty()) return list.text;
+  list.text += "\nAs OProfile's scripts look for them:\n";
+  for (const auto* events : {&hardware, &software}) {
+    for (const ListedEvent& event : *events)
+      list.text += oprofile_entries(*find_generic_event(event.name));
   }
-  return text;
+  return list.text;
 }
 
 }  // namespace opsample

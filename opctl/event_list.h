@@ -5,11 +5,13 @@
 namespace opsample {
 
 // The events that can be opened here, by kind. A word keeps those that have it in their name,
-// description or unit masks. `unchecked` also lists the vendor's events that can't be opened.
-std::string events_text(const std::string& word, bool unchecked = false);
-
-// The generic ones again, under OProfile's names and in its layout.
-std::string oprofile_events_text();
+// description or unit masks.
+struct EventListing {
+  std::string word;
+  bool unchecked = false;       // also the vendor's events that can't be opened
+  bool oprofile_names = false;  // without a word: the generic ones again, in OProfile's layout
+};
+std::string events_text(const EventListing& listing);
 
 // The PMU, permissions, limits, tracefs and kernel symbols, each restriction with its cure.
 std::string machine_check_text();

@@ -107,7 +107,7 @@ void explain_gaps(const CountTable& table) {
   std::vector<std::string> absent;
   std::set<std::string> others;
   bool lost_kernel = false;
-  for (const CountRow& row : table.rows) {
+  for (const CountedRow& row : table.rows) {
     const Event& event = *row.count.event;
     if (row.count.problem.starts_with("this machine cannot")) {
       absent.push_back(event.name);

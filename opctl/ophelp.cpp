@@ -117,7 +117,7 @@ int run(const Arguments& arguments) {
   } else if (!cpu_type && is_oprofile_name(word)) {
     print(code_field(word, 0, 0xff));
   } else {
-    print(events_text(word, cpu_type.has_value()) + (word.empty() ? oprofile_events_text() : ""));
+    print(events_text({.word = word, .unchecked = cpu_type.has_value(), .oprofile_names = true}));
   }
   return 0;
 }

@@ -9,7 +9,6 @@
 #include "libsample/base/identity.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/cli/console.h"
 #include "libsample/store/rows.h"
 
 namespace opsample {
