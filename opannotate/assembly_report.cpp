@@ -1,10 +1,10 @@
 #include "opannotate/assembly_report.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "libsample/base/error.h"
-#include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
@@ -100,6 +100,11 @@ void add_rows(Document& document, const AnnotatedPiece& piece, bool with_source)
     add(instruction.costs, &instruction);
 }
 
+std::string why_not_shown(const AnnotatedPiece& piece) {
+  return fmt::format("no instructions for {}: {}", image_label(*piece.function->image, true),
+                     piece.problem);
+}
+
 }  // namespace
 
 void report_assembly(const Profile& profile, const AssemblyRequest& request,
@@ -118,31 +123,26 @@ void report_assembly(const Profile& profile, const AssemblyRequest& request,
     throw Error("no function passes the threshold and the file filters; loosen them");
 
   std::vector<const CodeImage*> images;  // in the order of their costliest functions
-  std::vector<std::string> problems;
+  std::map<const CodeImage*, std::string> listings;
+  std::set<std::string> problems;
   Costs selected(profile.events.size());
   Costs shown(profile.events.size());
   for (const AnnotatedPiece& piece : pieces) {
     add_costs(selected, piece.total);
     const CodeImage* image = piece.function->image;
     if (piece.instructions.empty()) {
-      const std::string problem =
-          fmt::format("no instructions for {}: {}", image_label(*image, true), piece.problem);
-      if (std::ranges::count(problems, problem) == 0) problems.push_back(problem);
+      problems.insert(why_not_shown(piece));
       continue;
     }
     add_costs(shown, piece.total);
-    if (std::ranges::count(images, image) == 0) images.push_back(image);
+    if (!listings.contains(image)) images.push_back(image);
+    listings[image] += piece_text(piece, options.style, sources);
   }
-  if (images.empty()) throw Error("{}", problems.front());
+  if (images.empty()) throw Error("{}", why_not_shown(pieces.front()));
   std::string text = options.opening_comment(profile, selected, shown);
-  for (const CodeImage* image : images) {
-    text += "\n" + comment_block({"Image: " + image_label(*image, true)});
-    for (const AnnotatedPiece& piece : pieces) {
-      if (piece.function->image == image && !piece.instructions.empty())
-        text += piece_text(piece, options.style, sources);
-    }
-  }
-  notices(problems);
+  for (const CodeImage* image : images)
+    text += "\n" + comment_block({"Image: " + image_label(*image, true)}) + listings[image];
+  notices(std::vector(problems.begin(), problems.end()));
   notices(sources.warnings());
   print(text);
 }

@@ -72,6 +72,24 @@ void suggest_context(const std::vector<AnnotatedFile>& files, const AnnotateOpti
                        counted(files.size(), "file"), lines));
 }
 
+// Its margin may look cold, since that has only the samples of the line's own instructions.
+void point_to_hottest_line(const Profile& profile, const std::vector<AnnotatedFile>& files) {
+  const std::vector<Row> rows = aggregate(profile, {.image = true, .lines = Grouping::Lines::kOwn});
+  const auto weight_of = [](const Row& row) { return row.costs.front().weight; };
+  const Row& hottest = *std::ranges::max_element(rows, {}, weight_of);
+  for (const AnnotatedFile& file : files) {
+    if (file.path != hottest.key.line.file || file.image != hottest.key.image) continue;
+    const auto line = file.lines.find(hottest.key.line.line);
+    if (line == file.lines.end() || 2 * line->second.own.front().weight >= weight_of(hottest))
+      return;
+    notice(
+        fmt::format("the hottest line is {} with {:.1f}%, mostly in code that is inlined at it; "
+                    "`opreport --lines` ranks the others",
+                    line_label(hottest.key.line, false),
+                    percent_of(weight_of(hottest), profile.total().front().weight)));
+  }
+}
+
 void write_mirrored(const std::string& folder, const AnnotatedFile& file, const SourceFile& source,
                     bool is_ambiguous, std::string_view text) {
   fs::path path = fs::path(folder) / mirrored_path(file.path);
@@ -133,6 +151,7 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
   if (!missing.empty()) notice(missing);
   notices(sources.warnings());
   suggest_context(source.files, options, sources);
+  if (!options.style.inclusive) point_to_hottest_line(profile, source.files);
 
   Costs selected(profile.events.size());
   for (const LineRow& row : source.rows) add_costs(selected, row.costs.own);
@@ -140,6 +159,8 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
   for (const AnnotatedFile& file : source.files) add_costs(listed, file.total.own);
   const std::string opening = options.opening_comment(profile, selected, listed);
   if (!options.output_folder) print(opening);
+  std::map<std::string_view, int> images_of;
+  for (const AnnotatedFile& file : source.files) ++images_of[file.path];
   for (const AnnotatedFile& file : source.files) {
     const SourceFile& found = sources.open(file.path, *file.image);
     if (!found.text) continue;
@@ -154,8 +175,7 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
     if (options.output_folder) {
       // The comments go last, so that the lines keep their numbers.
       write_mirrored(
-          *options.output_folder, file, found,
-          std::ranges::count(source.files, file.path, &AnnotatedFile::path) > 1,
+          *options.output_folder, file, found, images_of[file.path] > 1,
           fmt::format("{}{}{}\n\n{}", found.text->has_byte_order_mark() ? kByteOrderMark : "",
                       listing, comment, opening));
     } else {

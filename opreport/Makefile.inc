@@ -16,6 +16,7 @@ opreport_opreport_SOURCES = \
   opreport/flame_graph.cpp \
   opreport/flat_report.cpp opreport/flat_report.h \
   opreport/gzip.cpp opreport/gzip.h \
+  opreport/hints.cpp opreport/hints.h \
   opreport/html/page.cpp opreport/html/page.h \
   opreport/html/page_calls.cpp opreport/html/page_calls.h \
   opreport/html/page_code.cpp opreport/html/page_code.h \

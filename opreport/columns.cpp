@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
 
 #include "libsample/base/text.h"
@@ -59,12 +60,46 @@ void add_group_columns(const FlatReport& report, std::vector<NameColumn>& column
   }
 }
 
-std::string line_text(const FlatReport& report, const RowKey& key) {
-  if (!key.line.is_known()) return function_label(*key.function);
-  std::string text(source_text(report, key));
-  std::ranges::replace(text, '\t', ' ');
-  return printable(text);
-}
+// A line's text; where that can't be had, the function that its samples are in.
+class SourceColumn {
+ public:
+  explicit SourceColumn(const FlatReport& report) : report_(report) {}
+
+  std::string operator()(const RowKey& key) {
+    if (!key.line.is_known()) return function_label(*key.function);
+    std::string text(source_text(report_, key));
+    std::ranges::replace(text, '\t', ' ');
+    if (!text.empty()) return printable(text);
+    if (report_.layout.grouping.function) return {};  // that has a column
+    if (owners_.empty()) find_owners();
+    const Owner& owner = owners_.at(key);
+    return fmt::format("[in {}{}]", frame_label(*owner.costliest),
+                       owner.count > 1 ? " and others" : "");
+  }
+
+ private:
+  // A header's line may be inlined into many functions.
+  struct Owner {
+    const Function* costliest = nullptr;
+    std::uint64_t weight = 0;
+    std::size_t count = 0;
+  };
+
+  void find_owners() {
+    Grouping grouping = report_.layout.grouping;
+    grouping.function = true;
+    grouping.inlined = false;
+    for (Row& row : aggregate(report_.profile, grouping)) {
+      const Function* function = std::exchange(row.key.function, nullptr);
+      const std::uint64_t weight = row.ranking().front().weight;
+      Owner& owner = owners_[row.key];
+      if (owner.count++ == 0 || weight > owner.weight) owner = {function, weight, owner.count};
+    }
+  }
+
+  const FlatReport& report_;
+  absl::flat_hash_map<RowKey, Owner> owners_;
+};
 
 }  // namespace
 
@@ -131,8 +166,7 @@ std::vector<NameColumn> name_columns(const FlatReport& report) {
                        }});
   }
   if (layout.view == View::kLines) {
-    columns.push_back(
-        {"source", 0, [&report](const RowKey& key) { return line_text(report, key); }});
+    columns.push_back({"source", 0, SourceColumn(report)});
   }
   return columns;
 }

@@ -22,7 +22,7 @@ std::vector<NameColumn> columns_for(const DiffReport& report) {
   if (layout.view == View::kLines) {
     columns.back().cell = [&report, current = columns.back().cell](const RowKey& key) {
       const auto text = report.comparison.lines().old_text(key.line);
-      return text ? printable(*text) : current(key);
+      return text && !text->empty() ? printable(*text) : current(key);
     };
   }
   return columns;

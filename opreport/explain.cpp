@@ -38,19 +38,24 @@ std::string how_to_get_debug_info(const ImageRow& image) {
       package, base);
 }
 
-std::string explain(const Profile& profile, const CodeImage& image) {
+// How many of an image's samples have a name and a line.
+struct Coverage {
   std::uint64_t samples = 0;
   std::uint64_t named = 0;
   std::uint64_t with_lines = 0;
   std::set<std::string_view> reasons;
-  for (const Entry& entry : profile.entries) {
-    if (entry.site->image != &image) continue;
+
+  void add(const Entry& entry) {
     const Function& function = entry.site->function();
     samples += entry.cost.samples;
     named += function.name.empty() ? 0 : entry.cost.samples;
     with_lines += entry.site->frames.front().position.is_known() ? entry.cost.samples : 0;
     if (function.name.empty()) reasons.insert(function.reason);
   }
+};
+
+std::string explain(const CodeImage& image, const Coverage& coverage) {
+  const auto& [samples, named, with_lines, reasons] = coverage;
   std::string text = image_label(image, true) + "\n";
   const auto add = [&](std::string_view label, std::string_view value) {
     if (!value.empty()) text += fmt::format("  {:10}{}\n", label, printable(value));
@@ -82,9 +87,11 @@ std::string explain_image(const std::string& word, ReportRequest request) {
   request.selection.libraries = {word};
   request.selection.idle = true;
   const Profile profile = open_profile(request, {}, Names::kLines);
+  std::map<const CodeImage*, Coverage> coverage;
+  for (const Entry& entry : profile.entries) coverage[entry.site->image].add(entry);
   std::vector<std::string> parts;
   for (const CodeImage& image : profile.images) {
-    if (!image.functions.empty()) parts.push_back(explain(profile, image));
+    if (!image.functions.empty()) parts.push_back(explain(image, coverage[&image]));
   }
   return join(parts, "\n");
 }

@@ -39,7 +39,11 @@ void read_groups(const Arguments& arguments, Grouping& grouping) {
   const std::vector<bool*> fields{&grouping.process,  &grouping.thread,      &grouping.cpu,
                                   &grouping.cgroup,   &grouping.application, &grouping.image,
                                   &grouping.function, &grouping.cause};
-  for (const std::string& name : arguments.list("group-by")) {
+  const std::map<std::string, std::string> synonyms{
+      {"pid", "process"}, {"tid", "thread"}, {"function", "symbol"}};
+  for (std::string name : arguments.list("group-by")) {
+    if (const auto usual = synonyms.find(lower_case(name)); usual != synonyms.end())
+      name = usual->second;
     *fields[choose(
         name, "--group-by",
         {"process", "thread", "cpu", "cgroup", "application", "image", "symbol", "cause"})] = true;

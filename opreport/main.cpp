@@ -12,6 +12,7 @@
 #include "opreport/call_reports.h"
 #include "opreport/diff_report.h"
 #include "opreport/explain.h"
+#include "opreport/hints.h"
 #include "opreport/html/page.h"
 #include "opreport/threads_report.h"
 #include "opreport/timeline.h"
@@ -41,6 +42,7 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
     return call_graph_report(profile, layout, threshold, sources);
   const FlatReport report = make_flat_report(profile, layout, threshold, sources);
   if (layout.format != Format::kText) return {data_text(report), report.shown};
+  notices(hints_for(report));
   return {layout.view == View::kImages ? images_text(report) : columns_text(report), report.shown};
 }
 

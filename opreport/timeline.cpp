@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
@@ -27,6 +28,7 @@ struct Track {
   std::string label;
   std::vector<double> load;  // the weight a second in each column
   std::uint64_t weight = 0;
+  RowKey key{};
 
   double peak() const { return std::ranges::max(load); }
 };
@@ -69,6 +71,24 @@ Track joined(std::string label, std::span<const Track> tracks) {
   return sum;
 }
 
+// A storm of short processes is a spike, though none of them is one.
+std::vector<Track> join_namesakes(std::vector<Track> tracks, Grouping grouping,
+                                  std::uint64_t total) {
+  constexpr double kShareThatStaysApart = 1;
+  grouping.by_name = true;
+  std::vector<Track> kept;
+  std::map<std::string, std::vector<Track>> small;
+  for (Track& track : tracks) {
+    const bool stays = percent_of(track.weight, total) >= kShareThatStaysApart;
+    (stays ? kept : small[track_label(track.key, grouping)]).push_back(std::move(track));
+  }
+  for (const auto& [name, alike] : small) {
+    kept.push_back(alike.size() == 1 ? alike.front()
+                                     : joined(fmt::format("{} × {}", alike.size(), name), alike));
+  }
+  return kept;
+}
+
 // The highest peak first, so that a short spike is not lost among steady loads.
 std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping, const Axis& axis,
                                double threshold) {
@@ -79,10 +99,13 @@ std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping,
     const Interval slice = profile.slices[std::exchange(row.key.slice, 0)];
     const auto [known, is_new] = index.try_emplace(row.key, tracks.size());
     if (is_new)
-      tracks.push_back({track_label(row.key, grouping), std::vector<double>(axis.columns)});
+      tracks.push_back(
+          {track_label(row.key, grouping), std::vector<double>(axis.columns), 0, row.key});
     spread(tracks[known->second], axis, slice, row.costs.front().weight);
   }
   const std::uint64_t total = profile.total().front().weight;
+  if (tracks.size() > kMostTracks && (grouping.process || grouping.thread))
+    tracks = join_namesakes(std::move(tracks), grouping, total);
   std::ranges::stable_sort(tracks, std::greater{}, &Track::peak);
   const auto small = std::ranges::stable_partition(
       tracks, [&](const Track& track) { return percent_of(track.weight, total) >= threshold; });

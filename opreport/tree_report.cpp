@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"

@@ -120,8 +120,7 @@ std::vector<std::string> SourceFiles::warnings() const {
     if (!file.is_newer_than_code) continue;
     warnings.insert(
         fmt::format("warning: {} is newer than {}; if it was edited since the build, the samples "
-                    "are beside the "
-                    "wrong lines. Rebuild and record again",
+                    "are beside the wrong lines. Rebuild and record again",
                     file.path, base_name(key.second->row.path)));
   }
   return {warnings.begin(), warnings.end()};

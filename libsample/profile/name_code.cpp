@@ -9,6 +9,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/parallel.h"
+#include "libsample/base/text.h"
 #include "libsample/symbols/image_symbols.h"
 
 namespace opsample {
@@ -115,6 +116,8 @@ class ImageNamer {
       return "kallsyms has no lines; install the kernel's debug package, or record with "
              "--vmlinux=FILE";
     }
+    if (row.kind == ImageKind::kAnonymous)
+      return "generated code has none; `opreport -l` goes by function";
     if (files == nullptr || row.kind == ImageKind::kVdso)
       return row.problem.empty() ? "it has no debug information" : row.problem;
     return files->code ? fmt::format("it has no debug information; {}", kGetDebugInfo)
@@ -233,9 +236,16 @@ void select_symbols(Profile& profile, const Selection& selection) {
     if (is_new) verdict->second = selection.selects(*entry.site);
     return !verdict->second;
   });
-  if (profile.entries.empty() && !selection.may_be_empty)
-    throw Error(
-        "no samples are in the selected functions; `opreport -l` lists those that have some");
+  if (!profile.entries.empty() || selection.may_be_empty) return;
+  for (const std::string& word : selection.symbols) {
+    const auto is_part = [&](const auto& verdict) {
+      return verdict.first.first->name.find("::" + word) != std::string::npos;
+    };
+    if (std::ranges::any_of(verdicts, is_part))
+      throw Error("no samples are in the selected functions; -i {} takes in a class or namespace",
+                  shell_word("*::" + word + "*"));
+  }
+  throw Error("no samples are in the selected functions; `opreport -l` lists those that have some");
 }
 
 }  // namespace opsample

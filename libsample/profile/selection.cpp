@@ -8,6 +8,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/events/generic_events.h"
+#include "libsample/store/session_paths.h"
 #include "libsample/symbols/demangle.h"
 
 namespace opsample {
@@ -128,7 +129,24 @@ Images match_images(Profile& profile, const std::string& word, bool any_build) {
       profile, [&](const ImageRow& image) { return base_name(image.path) == base_name(word); });
 }
 
+// Words that are often typed where an image belongs.
+void reject_other_kinds(const Profile& profile, const std::string& word) {
+  if (open_regular(word + "/" + session_file_name(kCurrentSession)))
+    throw Error("{} is a session folder; give it as --session-dir={}", word, shell_word(word));
+  for (const CodeImage& image : profile.images) {
+    if (!image.session_folder.empty() && open_regular(image.session_folder + "/" + word + ".db"))
+      throw Error("{} is a session; give it as session:{}", word, shell_word(word));
+  }
+  for (const char* ending : {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".rs", ".go"}) {
+    if (word.ends_with(ending))
+      throw Error(
+          "{} is a source file, not a program; select it with `opannotate -s --include-file={}`",
+          word, shell_word(base_name(word)));
+  }
+}
+
 [[noreturn]] void reject_image(const Profile& profile, const std::string& word) {
+  reject_other_kinds(profile, word);
   std::vector<std::string> names;
   for (const CodeImage& image : profile.images) names.emplace_back(base_name(image.row.path));
   const auto near = nearest_words(base_name(word), names);

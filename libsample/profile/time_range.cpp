@@ -49,6 +49,11 @@ Nanoseconds overlap(const SliceRow& slice, TimeSpan span) {
 Moment Moment::parse(std::string_view text, std::string_view what) {
   constexpr int kLastYear = 2261 - 1900;  // that 64 bits of nanoseconds reach
   std::string rest = lower_case(trim(text));
+  if (rest == "now") return at(wall_now());
+  if (constexpr std::string_view kAgo = " ago"; rest.ends_with(kAgo)) {
+    if (const auto span = read_duration(rest.substr(0, rest.size() - kAgo.size())))
+      return at(wall_now() - *span);
+  }
   std::tm fields{};
   const bool has_date = take_fields(rest, "%Y-%m-%d", fields);
   if (has_date && rest.starts_with('t')) rest.erase(0, 1);

@@ -111,11 +111,23 @@ void select_causes(Profile& profile, const Selection& selection) {
       return entry.state == ThreadState::kCondition || !is_machinery(site);
     });
   }
+  const bool lacks_causes =
+      std::ranges::all_of(profile.entries,
+                          [](const Entry& entry) {
+                            return entry.state == ThreadState::kRunning ||
+                                   entry.state == ThreadState::kRunnable ||
+                                   entry.state == ThreadState::kUnknown;
+                          }) &&
+      std::ranges::count(profile.entries, ThreadState::kUnknown, &Entry::state) > 0;
   std::erase_if(profile.entries, [&](const Entry& entry) {
     if (entry.state == ThreadState::kRunning) return false;
     return (!selection.causes.empty() && std::ranges::count(selection.causes, entry.state) == 0) ||
            std::ranges::count(selection.excluded_causes, entry.state) > 0;
   });
+  if (lacks_causes && profile.entries.empty() && !selection.may_be_empty)
+    throw Error(
+        "the waits have no causes, as when they are recorded without privilege; record with `sudo "
+        "operf --off-cpu`");
 }
 
 void move_waits_to(WaitPlace place, Profile& profile) {

@@ -31,9 +31,9 @@ ThreadState parse_cause(std::string_view word, std::string_view what) {
       1 + choose(word, what, {state_names().begin() + 1, state_names().end()}));
 }
 
-// False if `tag` is none of the specifications.
-bool apply_specification(std::string_view tag, const std::string& value, Selection& selection,
-                         SessionChoice& sessions) {
+// False if `tag` is none of the specifications. Errors call it `as_typed`.
+bool apply_specification(std::string_view tag, const std::string& as_typed,
+                         const std::string& value, Selection& selection, SessionChoice& sessions) {
   const std::vector<std::pair<std::string_view, std::vector<std::string>*>> lists{
       {"session", &sessions.names},
       {"session-exclude", &sessions.excluded},
@@ -53,26 +53,26 @@ bool apply_specification(std::string_view tag, const std::string& value, Selecti
   } else if (tag == "archive") {
     sessions.archive = value;
   } else if (tag == "since" || tag == "until") {
-    (tag == "since" ? selection.time.since : selection.time.until) = Moment::parse(value, tag);
+    (tag == "since" ? selection.time.since : selection.time.until) = Moment::parse(value, as_typed);
   } else if (tag == "cause" || tag == "exclude-cause") {
     for (const std::string& word : split_list(value))
       (tag == "cause" ? selection.causes : selection.excluded_causes)
-          .push_back(parse_cause(word, tag));
+          .push_back(parse_cause(word, as_typed));
   } else if (tag == "cpu") {
-    append(selection.cpus, parse_cpu_list(value, "cpu:"));
+    append(selection.cpus, parse_cpu_list(value, as_typed));
   } else if (tag == "tgid" || tag == "pid") {
-    add_numbers(selection.pids, value, tag);
+    add_numbers(selection.pids, value, as_typed);
   } else if (tag == "tid") {
-    add_numbers(selection.tids, value, tag);
+    add_numbers(selection.tids, value, as_typed);
   } else if (tag == "unit-mask") {
     for (const std::string& mask : split_list(value))
       selection.unit_masks.push_back(lower_case(mask));
   } else if (tag == "count") {
-    add_numbers(selection.periods, value, tag);
+    add_numbers(selection.periods, value, as_typed);
   } else {
     return false;
   }
-  if (trim(value).empty()) throw UsageError("{} needs a value", tag);
+  if (trim(value).empty()) throw UsageError("{} needs a value", as_typed);
   return true;
 }
 
@@ -90,14 +90,14 @@ void read_specifications(const Arguments& arguments, const std::vector<std::stri
     if (name == "image") {
       append(selection.images, split_list(value));
     } else {
-      apply_specification(name, value, selection, sessions);
+      apply_specification(name, "--" + std::string(name), value, selection, sessions);
     }
   }
   for (const std::string& word : words) {
     const std::size_t colon = word.find(':');
     if (colon != std::string::npos &&
-        apply_specification(lower_case(word.substr(0, colon)), word.substr(colon + 1), selection,
-                            sessions)) {
+        apply_specification(lower_case(word.substr(0, colon)), word.substr(0, colon + 1),
+                            word.substr(colon + 1), selection, sessions)) {
       continue;
     }
     const std::vector<std::string> tags{"session", "archive", "image",   "lib-image", "event",

@@ -59,6 +59,13 @@ def test_twice_the_work_shows_though_no_share_moves_and_the_rate_differs(runs, v
     assert sum(row["old_weight"] for row in report.rows) == report.event["old_weight"]
 
 
+def test_threshold_is_a_share_of_either_side(runs):
+    # function_1 is a quarter of base, and all of the much shorter halved.
+    for sides in (["base", "halved"], ["halved", "base"]):
+        report = runs.report("--diff", *sides, "--children", "--threshold=60")
+        assert report.where(symbol="function_1")
+
+
 def test_fail_above_sets_the_status(runs):
     result = runs.run("opreport", "--diff", "base", "twice", "--fail-above=5%", status=3)
     assert "the total has grown by" in result.stderr and "Total of cpu-clock" in result.stdout

@@ -177,6 +177,8 @@ def test_without_root_waits_are_timed_and_it_says_what_is_missing(lab):
     assert "no stacks or causes" in result.stderr and "paranoid=1" in result.stderr
     report = lab.report("--off-cpu", "--thread=waits")
     assert set(report.by("image")) == {"[stack not sampled]"}
+    assert "have no causes" in lab.refusal("opreport", "--off-cpu", "--cause=lock")
+    assert "--off-cpu sorts by the waits" in lab.run("opreport", "-l").stderr
     (main,) = [row for row in lab.report("--threads").rows if row["tid"] == row["pid"]]
     whole = main["running_ns"] + main["weight"]
     assert_is_life_of_main(whole, timings(result))

@@ -119,6 +119,18 @@ def test_timeline_names_the_range_of_a_spike(lab):
     assert lab.report("-l", *options).top("symbol") == "work"
 
 
+def test_timeline_joins_a_storm_of_short_processes(lab):
+    work = lab.build("work", "named.c")
+    brief = lab.build("brief", "named.c")
+    lab.record("sh", "-c", f"{work} 1000; for i in $(seq 40); do {brief} 5; done")
+    chart = lab.run("opreport", "--timeline").stdout
+    assert re.search(r"^work \(\d+\) ", chart, re.M)
+    # One that a stalled machine stretched to 1% keeps a track of its own.
+    joined = int(re.search(r"^(\d+) × brief ", chart, re.M)[1])
+    apart = len(re.findall(r"^brief \(", chart, re.M))
+    assert joined + apart == len(lab.report("--group-by=pid").by("pid", process="brief"))
+
+
 @pytest.mark.parametrize(
     "options, status, words",
     [

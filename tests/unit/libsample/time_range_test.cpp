@@ -22,6 +22,16 @@ TEST(Moment, TimeOfDayIsOnTheDayNearestTheRecording) {
   EXPECT_EQ(at("12:00Z", {kMidnight - 72h, kMidnight + 1h}), -12h);
 }
 
+TEST(Moment, NowAndAgoGoByTheClockAndNotByTheRecording) {
+  const TimeSpan long_ago{kMidnight, kMidnight + 1h};
+  for (const auto& [text, age] : {std::pair("Now", 0min), std::pair("5m ago", 5min)}) {
+    const WallTime before = wall_now();
+    const WallTime moment = Moment::parse(text, "").within(long_ago);
+    EXPECT_GE(moment, before - age);
+    EXPECT_LE(moment, wall_now() - age);
+  }
+}
+
 TEST(TimeRange, NeighbouringRangesTakeEachSliceOnce) {
   std::mt19937 random(3);
   std::vector<SliceRow> slices;
