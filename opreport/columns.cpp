@@ -73,7 +73,7 @@ class SourceColumn {
     if (report_.layout.grouping.function) return {};  // that has a column
     if (owners_.empty()) find_owners();
     const Owner& owner = owners_.at(key);
-    return fmt::format("[in {}{}]", frame_label(*owner.costliest),
+    return fmt::format("[in {}{}]", short_label(*owner.costliest),
                        owner.count > 1 ? " and others" : "");
   }
 

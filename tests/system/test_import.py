@@ -168,7 +168,7 @@ def test_losses_are_counted_once(lab):
 
 
 def test_corrupt_file_gives_what_can_be_read_and_one_warning(lab):
-    # perf writes ring after ring: on two CPUs, a mapping may come after its samples, and be cut off.
+    # perf writes ring after ring, so on two CPUs the cut could take the samples' mapping.
     cpu = min(os.sched_getaffinity(0))
     program = lab.build("work", "named.c")
     lab.run("taskset", "-c", cpu, *RECORD, "-o", "perf.data", "-e", "cpu-clock", program)
