@@ -84,7 +84,7 @@ void point_to_hottest_line(const Profile& profile, const std::vector<AnnotatedFi
       return;
     notice(
         fmt::format("the hottest line is {} with {:.1f}%, mostly in code that is inlined at it; "
-                    "`opreport --lines` ranks the others",
+                    "`opreport --lines` with the same selection ranks the others",
                     line_label(hottest.key.line, false),
                     percent_of(weight_of(hottest), profile.total().front().weight)));
   }

@@ -11,11 +11,8 @@ namespace opsample {
 namespace {
 
 bool reaches(const Change& change, const Change& total, double threshold) {
-  const auto has_share = [&](double part, double whole) {
-    return part > 0 && 100 * part >= threshold * whole;
-  };
-  return !change.is_zero() && (threshold == 0 || has_share(change.old_mean, total.old_mean) ||
-                               has_share(change.new_mean, total.new_mean));
+  return !change.is_zero() && 100 * std::max(change.old_mean, change.new_mean) >=
+                                  threshold * std::max(total.old_mean, total.new_mean);
 }
 
 std::vector<ChangedRow> tree_rows(std::vector<CallNode> tree, const ComparedEvent& event,

@@ -16,8 +16,8 @@ void add_line_hints(const FlatReport& report, std::vector<std::string>& hints) {
   if (grouping.lines == Grouping::Lines::kOwn && !grouping.children &&
       is_system_header(first.line.file)) {
     hints.emplace_back(
-        "the first line is in a system header; to see which of yours calls it, record with -g and "
-        "add --children");
+        "the first line is in a system header; in a session recorded with -g, --children shows "
+        "which of yours calls it");
   }
   if (const SourceFile& file = report.sources.open(first.line.file, *first.image); !file.text) {
     hints.push_back(

@@ -239,9 +239,10 @@ void select_symbols(Profile& profile, const Selection& selection) {
   if (!profile.entries.empty() || selection.may_be_empty) return;
   for (const std::string& word : selection.symbols) {
     const auto is_part = [&](const auto& verdict) {
-      return verdict.first.first->name.find("::" + word) != std::string::npos;
+      const std::string name = without_signature(verdict.first.first->name);
+      return name.ends_with("::" + word) || name.ends_with("::" + word + "<>");
     };
-    if (std::ranges::any_of(verdicts, is_part))
+    if (selection.excluded_symbols.empty() && std::ranges::any_of(verdicts, is_part))
       throw Error("no samples are in the selected functions; -i {} takes in a class or namespace",
                   shell_word("*::" + word + "*"));
   }

@@ -59,11 +59,11 @@ def test_twice_the_work_shows_though_no_share_moves_and_the_rate_differs(runs, v
     assert sum(row["old_weight"] for row in report.rows) == report.event["old_weight"]
 
 
-def test_threshold_is_a_share_of_either_side(runs):
+def test_threshold_is_a_share_of_the_larger_total(runs):
     # function_1 is a quarter of base, and all of the much shorter halved.
     for sides in (["base", "halved"], ["halved", "base"]):
-        report = runs.report("--diff", *sides, "--children", "--threshold=60")
-        assert report.where(symbol="function_1")
+        shown = runs.report("--diff", *sides, "--children", "--threshold=50").by("symbol")
+        assert "function_2" in shown and "function_1" not in shown
 
 
 def test_fail_above_sets_the_status(runs):
