@@ -97,8 +97,11 @@ def test_resize_redraws_at_any_size(lab, terminal):
 
 @pytest.mark.parametrize("ending", ["q", "C-c", signal.SIGTERM, signal.SIGABRT])
 def test_terminal_is_given_back_on_any_exit(lab, terminal, ending):
-    command = f"optop -e cpu-clock {endless(lab)}"
-    terminal.press("ulimit -c 0; stty -g >before; echo earlier", "Enter", command, "Enter")
+    # Nothing is typed ahead, which would leave a bare prompt to be taken for the one after optop.
+    terminal.expect("[#$]$")
+    terminal.press("ulimit -c 0; stty -g >before; echo earlier", "Enter")
+    terminal.expect(r"^earlier\n[#$]$")
+    terminal.press(f"optop -e cpu-clock {endless(lab)}", "Enter")
     terminal.expect("delay$", absent="earlier")
     terminal.press(ending) if isinstance(ending, str) else os.kill(terminal.child(), ending)
     terminal.expect(r"earlier$(.|\n)*[#$]$", absent="q: quit")
