@@ -286,7 +286,8 @@ def test_page_without_stacks_or_debug_information_says_what_is_missing(lab, page
 def test_comparison_needs_no_stacks_and_a_calling_line_marks_what_is_inlined_at_it(lab, page):
     for _ in range(2):
         lab.record(lab.build("inlined", "inlined.c"))
-    page.open(write_page(lab, "--diff", "--user"), "view=source")
+    # Left to itself the page shows what changed most, which between equal runs is noise.
+    page.open(write_page(lab, "--diff", "--user"), "view=source&search=outer")
     page.do("click", "#source tr:has-text('line:outer')")
     marked = page.each("#assembly .linked", "Number(e.firstChild.dataset.weight)")
     assert sum(marked) > 0.9 * weight(lab.report("-l"), symbol="outer")
