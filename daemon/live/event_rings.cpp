@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <climits>
+#include <set>
 
 #include "daemon/live/proc_files.h"
 #include "libsample/base/error.h"
@@ -82,13 +83,12 @@ std::vector<EventRings::Target> EventRings::list_targets() const {
   if (plan.command) whole.insert(*plan.command);
   // Any thread of a process may map the code that a sampled one runs.
   std::set<Pid> tracked = whole;
-  for (const Tid tid : plan.tids) tracked.insert(process_of(tid).value_or(Pid{}));
+  const std::set<Tid> chosen(plan.tids.begin(), plan.tids.end());
+  for (const Tid tid : chosen) tracked.insert(process_of(tid).value_or(Pid{}));
   std::vector<Target> targets;
   for (const Pid pid : tracked) {
-    for (const Tid tid : threads_of(pid)) {
-      const bool is_chosen = std::ranges::count(plan.tids, tid) > 0;
-      targets.push_back({tid, whole.contains(pid) || is_chosen, whole.contains(pid)});
-    }
+    for (const Tid tid : threads_of(pid))
+      targets.push_back({tid, whole.contains(pid) || chosen.contains(tid), whole.contains(pid)});
   }
   return targets;
 }
@@ -132,8 +132,8 @@ void EventRings::add_stream(Role role, const perf_event_attr& attr, std::size_t 
     if (Fd opened =
             open_event(own, target.thread, cpu,
                        role == Role::kSampling ? leader_of(event, cpu, target.thread) : -1)) {
+      stream.event_of_thread.emplace(target.thread, opened.get());
       stream.events.push_back(std::move(opened));
-      stream.threads.push_back(target.thread);
     } else if (const int refusal = errno;
                refusal != ESRCH &&
                (refusal == EMFILE || std::ranges::count(online_cpus(), cpu) > 0)) {
@@ -164,9 +164,8 @@ int EventRings::leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread)
     if (stream.cpu != cpu || stream.role != Role::kSampling ||
         plan_.events[raw(stream.event)].group != group)
       continue;
-    const auto own = std::ranges::find(stream.threads, thread);
-    if (own != stream.threads.end())
-      return stream.events[static_cast<std::size_t>(own - stream.threads.begin())].get();
+    const auto own = stream.event_of_thread.find(thread);
+    if (own != stream.event_of_thread.end()) return own->second;
   }
   return -1;
 }

@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -57,7 +58,7 @@ class EventRings {
     EventIndex event;
     Cpu cpu;
     std::vector<Fd> events{};  // one for each attached thread; all write to the first's ring
-    std::vector<std::optional<Tid>> threads{};  // of each of those
+    std::map<std::optional<Tid>, int> event_of_thread{};
     MemoryMapping memory{};
     std::optional<Ring> ring{};
 

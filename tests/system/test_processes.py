@@ -50,6 +50,19 @@ def test_running_process_without_a_main_thread_is_found(lab, lifecycle, target):
     assert set(threads) == ({"second"} if target == "tid" else {"first", "second"})
 
 
+def test_group_of_events_is_opened_for_each_chosen_thread(lab, lifecycle):
+    program = lab.start(lifecycle, "threads", "4", env={"THREAD_MS": "100000"})
+    tasks = Path(f"/proc/{program.pid}/task")
+    wait_until(lambda: len(os.listdir(tasks)) == 5)
+    chosen = sorted(set(map(int, os.listdir(tasks))) - {program.pid})[1:]
+    events = "{cpu-clock,task-clock}"
+    lab.run("operf", "-e", events, "--tid=" + ",".join(map(str, chosen)), "--duration=1")
+    sampled = {}
+    for row in lab.report("--group-by=thread").rows:
+        sampled.setdefault(row["event"].removesuffix(":u"), set()).add(row["tid"])
+    assert sampled == {"cpu-clock": set(chosen), "task-clock": set(chosen)}
+
+
 def test_attaching_to_many_threads_raises_the_descriptor_limit(lab, lifecycle):
     program = lab.start("nice", lifecycle, "threads", "40", env={"THREAD_MS": "100000"})
     wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 41)
