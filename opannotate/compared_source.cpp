@@ -9,6 +9,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/report/change_labels.h"
 #include "libsample/report/labels.h"
+#include "opannotate/missing_sources.h"
 #include "opannotate/source_report.h"
 
 namespace opsample {
@@ -136,6 +137,7 @@ int report_compared_source(const ComparisonRequest& request, const AnnotateOptio
   std::string text = is_text ? comment_block(comparison_header(request, comparison))
                              : data_text(comparison, source, options, sources);
   GrowthLimit limit(request.fail_above);
+  MissingSources missing;
   for (const ComparedEvent& event : comparison.events()) {
     limit.check(event.noise.total(), event, comparison.row_of(event), [] { return "the total"; });
     const ComparedListing listing(comparison, event, source, options.style);
@@ -145,9 +147,11 @@ int report_compared_source(const ComparisonRequest& request, const AnnotateOptio
       listing.check(file, limit);
       if (!is_text || event.compare(file.total.all()).is_zero()) continue;
       const SourceFile& found = sources.open(file.path, *file.image);
+      if (!found.text) missing.add(file.path, found);
       text += listing.file_text(file, found.text ? &*found.text : nullptr);
     }
   }
+  if (!missing.empty()) notice(missing.message());
   notices(sources.warnings());
   print(text);
   return limit.exit_status();

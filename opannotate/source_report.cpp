@@ -11,6 +11,7 @@
 #include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
 #include "libsample/report/labels.h"
+#include "opannotate/missing_sources.h"
 #include "opannotate/source_listing.h"
 
 namespace opsample {
@@ -40,25 +41,17 @@ std::string data_text(const Profile& profile, const AnnotatedSource& source,
 // Takes out the files that can't be read, and says which they are.
 std::string drop_missing(std::vector<AnnotatedFile>& files, SourceFiles& sources,
                          const Costs& total) {
-  constexpr std::size_t kMostNamed = 3;
-  std::vector<std::string> named;
-  Costs missing(total.size());
-  const std::size_t count = std::erase_if(files, [&](const AnnotatedFile& file) {
+  MissingSources missing;
+  Costs costs(total.size());
+  std::erase_if(files, [&](const AnnotatedFile& file) {
     const SourceFile& source = sources.open(file.path, *file.image);
     if (source.text) return false;
-    add_costs(missing, file.total.own);
-    if (named.size() < kMostNamed)
-      named.push_back(fmt::format("{} ({})", file.path, source.problem));
+    add_costs(costs, file.total.own);
+    missing.add(file.path, source);
     return true;
   });
-  if (count == 0) return {};
-  if (count > named.size()) named.push_back(fmt::format("{} more", count - named.size()));
-  const double share = percent_of(missing.front().weight, total.front().weight);
-  return fmt::format(
-      "no source text for {}: {}; give the sources' folder with --search-dirs "
-      "(`apt-get source PACKAGE` fetches a package's)",
-      share < 0.05 ? counted(count, "file") : fmt::format("{:.1f}% of the samples", share),
-      join(named, ", "));
+  return missing.empty() ? ""
+                         : missing.message(percent_of(costs.front().weight, total.front().weight));
 }
 
 void suggest_context(const std::vector<AnnotatedFile>& files, const AnnotateOptions& options,

@@ -259,3 +259,22 @@ def test_line_that_moved_within_its_function_is_found_by_what_is_inlined_at_it(l
         lab.record(lab.build("own", "own.c"))
     (row,) = [row for row in lab.annotation("--diff").rows if "line:outer" in str(row["source"])]
     assert_change(row, 0, "inlined_")
+
+
+def test_comparison_without_the_source_says_why_and_how_to_find_it(lab):
+    source = lab.folder / "own.c"
+    source.write_text((WORKLOADS / "inlined.c").read_text())
+    program = lab.build("own", "own.c")
+    lab.record(program)
+    lab.record(program)
+    compare = ("opannotate", "-s", "--diff", "--include-file=*own.c")
+    assert "no source text" not in lab.run(*compare).stderr
+
+    (lab.folder / "moved").mkdir()
+    source.rename(lab.folder / "moved" / "own.c")
+    without = lab.run(*compare)
+    assert "no source text for 1 file: " in without.stderr and "own.c (" in without.stderr
+    assert "--search-dirs" in without.stderr and "/* line " in without.stdout
+
+    found = lab.run(*compare, "--search-dirs=moved")
+    assert "no source text" not in found.stderr and "line:outer" in found.stdout
