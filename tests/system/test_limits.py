@@ -1,5 +1,6 @@
 """--max-size and --keep."""
 
+import datetime
 import re
 import time
 
@@ -43,6 +44,8 @@ def test_old_detail_is_merged_to_fit_and_no_total_changes(lab):
         lab.run(wander, 500)
         assert size_of(lab.session) <= LIMIT and time.monotonic() < deadline
     for _ in range(6):  # the stacks that were given up are removed meanwhile
+        # By the clock: a busy machine can leave any time between this run and the recording's end.
+        last_run = datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         lab.run(wander, 500)
         assert size_of(lab.session) <= LIMIT
     lab.run("opctl", "--stop")
@@ -58,7 +61,7 @@ def test_old_detail_is_merged_to_fit_and_no_total_changes(lab):
     assert {path for path in folded(lab, "./work") if path[-1] == "work"} == {
         ("[truncated]", "work")
     }
-    recent = folded(lab, "./wander", "--since=-500ms")
+    recent = folded(lab, "./wander", f"--since={last_run}")
     assert max(recent, key=recent.get)[0] == "_start"
 
 
