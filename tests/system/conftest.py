@@ -81,11 +81,10 @@ def open_lab(programs):
     for process in lab.background:
         process.kill()
         process.wait()
-    for link in Path("/proc").glob("[0-9]*/exe"):
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):
-            if link.readlink().is_relative_to(programs.parent) or link.readlink().is_relative_to(
-                lab.folder
-            ):
-                os.kill(int(link.parent.name), signal.SIGKILL)
+            program = Path("/proc", pid, "exe").readlink()
+            if program.is_relative_to(programs.parent) or program.is_relative_to(lab.folder):
+                os.kill(int(pid), signal.SIGKILL)
     shutil.rmtree(lab.folder, ignore_errors=True)
     os.umask(previous_mask)

@@ -10,7 +10,7 @@ import sqlite3
 import subprocess
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -65,6 +65,21 @@ def wait_until(condition, seconds=20):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
+
+
+def read_each(paths, read):
+    """What `read` gives for each path. One that has gone since it was listed is left out."""
+    values = {}
+    for path in paths:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            values[path] = read(path)
+    return values
+
+
+def open_files(pid):
+    """What each descriptor of a running process refers to."""
+    targets = read_each(Path(f"/proc/{pid}/fd").iterdir(), os.readlink)
+    return {int(link.name): target for link, target in targets.items()}
 
 
 class Report:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ALICE, needs_root, sysctl, wait_until
+from support import ALICE, needs_root, open_files, sysctl, wait_until
 
 
 def stored(lab, database=None):
@@ -99,10 +99,8 @@ def test_deleted_library_keeps_its_names_after_a_reset(lab):
     )
     time.sleep(0.3)
     library.unlink()
-    descriptors = Path(f"/proc/{lab.daemon_pid()}/fd")
-    wait_until(
-        lambda: not any("libspin" in os.path.realpath(link) for link in descriptors.iterdir())
-    )
+    daemon = lab.daemon_pid()
+    wait_until(lambda: not any("libspin" in file for file in open_files(daemon).values()))
     lab.run("opctl", "--reset")
     time.sleep(0.2)
     lab.run("opctl", "--shutdown")

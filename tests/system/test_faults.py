@@ -15,7 +15,7 @@ from subprocess import DEVNULL, PIPE
 import fuse
 import pytest
 from stacks import CHAIN_FLAGS
-from support import ALICE, SOURCE, Report, need, needs_root, wait_until
+from support import ALICE, SOURCE, Report, need, needs_root, open_files, read_each, wait_until
 
 pytestmark = needs_root
 STORED = "SELECT coalesce(sum(samples), 0) FROM counts"
@@ -29,7 +29,9 @@ def start_beside_work(lab, *options, **more):
 
 def has_ended(pid):
     with suppress(OSError):
-        return all(") Z " in stat.read_text() for stat in Path(f"/proc/{pid}/task").glob("*/stat"))
+        threads = Path(f"/proc/{pid}/task").iterdir()
+        states = read_each(threads, lambda thread: (thread / "stat").read_text())
+        return all(") Z " in state for state in states.values())
     return True
 
 
@@ -181,11 +183,7 @@ def test_too_few_descriptors_are_named_or_outlived(lab, spare):
     daemon = lab.daemon_pid()
     lab.run("opctl", "--dump")
     usual = resource.prlimit(daemon, resource.RLIMIT_NOFILE)
-    events = [
-        int(link.name)
-        for link in Path(f"/proc/{daemon}/fd").iterdir()
-        if "perf_event" in os.path.realpath(link)
-    ]
+    events = [number for number, file in open_files(daemon).items() if "perf_event" in file]
     resource.prlimit(daemon, resource.RLIMIT_NOFILE, (max(events) + spare, usual[1]))
     lab.run(lab.build("during", "named.c", "-DNAME=during"), 300)
     waiting = lab.start("opctl", "--dump", stderr=DEVNULL)

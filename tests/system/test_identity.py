@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import assert_share, line_of, need, needs_root, wait_until
+from support import assert_share, line_of, need, needs_root, open_files, wait_until
 
 BUILD_ID = pytest.mark.parametrize("build_id", ["sha1", "none"])
 
@@ -151,11 +151,8 @@ def test_process_whose_root_was_never_seen_says_so(lab):
 def test_daemon_lets_go_of_files_so_that_they_can_be_unmounted(lab):
     lab.run("opctl", "--start")
     lab.run(lab.build("work", "named.c"), "50")
-    descriptors = Path(f"/proc/{lab.daemon_pid()}/fd")
-    wait_until(
-        lambda: str(lab.folder / "work") not in map(os.path.realpath, descriptors.iterdir()),
-        seconds=10,
-    )
+    daemon = lab.daemon_pid()
+    wait_until(lambda: str(lab.folder / "work") not in open_files(daemon).values(), seconds=10)
 
 
 @needs_root

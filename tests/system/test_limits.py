@@ -3,16 +3,18 @@
 import datetime
 import re
 import time
+from pathlib import Path
 
 from stacks import CHAIN_FLAGS, folded
-from support import needs_root
+from support import needs_root, read_each
 
 pytestmark = needs_root
 LIMIT = 16 << 20
 
 
 def size_of(folder):
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    files = filter(Path.is_file, folder.rglob("*"))
+    return sum(read_each(files, lambda file: file.stat().st_size).values())
 
 
 def taken(lab):
