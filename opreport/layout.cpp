@@ -66,7 +66,7 @@ bool read_call_view(const Arguments& arguments, Layout& layout) {
   const bool wants_callers =
       tree && !tree->empty() && choose(*tree, "--tree", {"callees", "callers"}) == 1;
   if (wants_callers || arguments.has("inverted")) layout.direction = Direction::kCallers;
-  layout.without_dwarf = arguments.has("no-inline");
+  layout.without_inlined = arguments.has("no-inline");
   Grouping& grouping = layout.grouping;
   grouping.application |= !grouping.has_groups() && !merges(arguments, "lib");
   grouping.image = grouping.function = grouping.inlined = grouping.children = true;
@@ -149,7 +149,7 @@ Detail Layout::detail() const {
 }
 
 Names Layout::names() const {
-  if (shows_lines() || (grouping.inlined && !without_dwarf)) return Names::kLines;
+  if (shows_lines() || (grouping.inlined && !without_inlined)) return Names::kLines;
   return grouping.function ? Names::kFunctions : Names::kNone;
 }
 
@@ -183,7 +183,7 @@ std::vector<OptionGroup> layout_options() {
             {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug or vma"},
             {"reverse-sort", 'r', "", "reverse the order"},
             {"no-header", 'n', "", "print the rows alone"},
-            {"no-inline", 0, "", "leave inlined functions out of call paths, and read no DWARF"},
+            {"no-inline", 0, "", "leave inlined functions out of call paths, which is quicker"},
             {"no-source", 0, "", "leave source text out of an HTML page, for sharing"},
             {"inverted", 0, "", "start a flame graph or folded stacks from the leaves"},
             {"format", 0, "FORMAT",

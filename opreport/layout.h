@@ -31,7 +31,7 @@ struct Layout {
   bool reverse = false;
   bool has_threshold = false;
   Direction direction = Direction::kCallees;
-  bool without_dwarf = false;
+  bool without_inlined = false;
 
   bool with_source = true;
   std::string command_line{};

@@ -143,11 +143,14 @@ int run(const Arguments& arguments) {
       throw UsageError("a page is for a browser; give -o profile.html");
   }
   const auto image = arguments.value("explain");
-  if (const auto comparison = read_comparison(arguments)) {
+  if (auto comparison = read_comparison(arguments)) {
     if (image) throw UsageError("--explain is about one session; leave out the comparison");
+    comparison->old_side.naming.inlined = !layout.without_inlined;
+    comparison->new_side.naming.inlined = !layout.without_inlined;
     return compare(*comparison, layout_for_comparison(layout, *comparison));
   }
-  const ReportRequest request = read_report_request(arguments, arguments.operands());
+  ReportRequest request = read_report_request(arguments, arguments.operands());
+  request.naming.inlined = !layout.without_inlined;
   if (image) {
     output(layout, explain_image(*image, request));
   } else {

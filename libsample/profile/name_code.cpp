@@ -142,8 +142,9 @@ class ImageNamer {
       sites[i]->frames.clear();
       sites[i]->frames.reserve(chain.size());
       for (const SourceFrame& frame : chain) {
-        sites[i]->frames.push_back(
-            {&frame == &chain.back() ? real : inlined(frame), frame.position});
+        const bool is_real = &frame == &chain.back();
+        if (is_real || naming_.inlined)
+          sites[i]->frames.push_back({is_real ? real : inlined(frame), frame.position});
       }
       // Assembly declares nothing; its first sampled line stands in.
       if (real->address) {

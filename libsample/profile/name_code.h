@@ -14,7 +14,8 @@ namespace opsample {
 using KeptSymbols = std::map<std::array<std::string, 4>, std::shared_ptr<ImageSymbols>>;
 
 struct Naming {
-  bool lines = false;  // with inlined functions; this is what reads DWARF
+  bool lines = false;   // this is what reads DWARF
+  bool inlined = true;  // with lines, inlined functions are frames
   Demangling demangling = Demangling::kNormal;
   SearchPaths paths{};
   KeptSymbols* kept = nullptr;

@@ -94,6 +94,22 @@ def test_recursion_counts_once_and_can_be_folded(lab):
     assert path[-4:] == ("main", "recurse", "delay", "leaf")
 
 
+@pytest.mark.parametrize("view", ["-c", "-cg", "--tree -g", "--tree -g --diff"])
+def test_no_inline_holds_where_lines_are_read(lab, view):
+    program = lab.build("inlined", "inlined.c")
+    lab.record("-g", program)
+    lab.record("-g", program)
+    assert "innermost" in lab.run("opreport", *view.split()).stdout
+    plain = lab.run("opreport", *view.split(), "--no-inline").stdout
+    assert "outer" in plain and "innermost" not in plain and "(inlined)" not in plain
+
+
+def test_no_inline_gives_inlined_samples_to_the_real_function(lab):
+    lab.record("-g", lab.build("inlined", "inlined.c"))
+    (block,) = lab.report("-cg", "--no-inline").where(symbol="outer")
+    assert block["samples"] == lab.report("-l").samples(symbol="outer") > 50
+
+
 def test_inlined_functions_are_frames_and_templates_can_be_folded(lab):
     lab.record("-g", lab.build("inlined", "inlined.c"))
     assert folded(lab).most_common(1)[0][0][-4:] == ("main", "outer", "middle", "innermost")

@@ -62,7 +62,7 @@ def test_gprof2dot_gets_the_calls_and_their_counts(awkward):
     edges = set(re.findall(r':(\w+)" -> ".*?:(\w+)" \[', graph))
     assert {("main", "function_1"), ("function_2", "delay"), ("main", "quarter")} <= edges
     assert ("main", "main") not in edges
-    report = awkward.report("-l")
+    report = awkward.report("--inline")  # as in the graph, inlined code has its own samples
     share = float(re.search(r"\\nthree_quarters\\n[\d.]+%\\n\(([\d.]+)%\)", graph)[1])
     assert share == pytest.approx(
         100 * report.samples(symbol="three_quarters") / report.total, abs=0.01
