@@ -179,6 +179,14 @@ def test_inlined_code_is_folded_or_shown_as_in_the_reports(lab, page):
     assert max(card(page, "Top functions").values()) == [lab.report("--inline").rows[0]["weight"]]
 
 
+def test_no_inline_leaves_inlined_functions_out_of_the_page(lab, page):
+    lab.record("-g", lab.build("inlined", "inlined.c"))
+    page.open(write_page(lab, "--no-inline"), "inlines=1")
+    functions = card(page, "Top functions")
+    assert functions["outer"] == [weight(lab.report("-l"), symbol="outer")]
+    assert not any("innermost" in name for name in functions)
+
+
 def test_recursion_counts_once(lab, page):
     lab.record(
         "--html", "profile.html", lab.build("chains", "chains.c", flags=CHAIN_FLAGS), "recurse", 20
