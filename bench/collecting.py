@@ -29,18 +29,19 @@ def rows(bench: Bench) -> Iterator[str]:
         "wall time to record `true`", ours, bench.seconds(f"{PERF_RECORD} true"), "s", 0.5
     )
 
-    with bench.beside(f"{PYTHON} 1000"):
-        recorded = bench.new_session(f"{OPERF} --system-wide sleep 10")
-        theirs = bench.run(f"{PERF_RECORD} -a sleep 10")
-    ours = recorded.cpu_seconds + bench.first("opreport -l").cpu_seconds
-    peer = theirs.cpu_seconds + bench.run(PERF_FUNCTIONS).cpu_seconds
+    recorded, theirs = bench.system_wide(
+        (f"{OPERF} --system-wide", "opreport -l"), (f"{PERF_RECORD} -a", PERF_FUNCTIONS)
+    )
     yield compared(
-        "CPU to record python system-wide for 10 s and list functions", ours, peer, "s", 0.5
+        "CPU to record python system-wide for 10 s and list functions",
+        recorded.cpu_seconds,
+        theirs.cpu_seconds,
+        "s",
+        0.5,
     )
     yield compared("resident memory, system-wide", recorded.megabytes, theirs.megabytes, "MB", 1)
-    yield bounded(
-        "daemon CPU a sample, at 10,000 a second per CPU", bench.daemon_microseconds(""), "µs", 2
-    )
+    microseconds = median(lambda: bench.daemon_microseconds(""))
+    yield bounded("daemon CPU a sample, at 10,000 a second per CPU", microseconds, "µs", 2)
 
     bench.new_session(f"{OPERF} {PYTHON}")
     bench.run(f"{PERF_RECORD} {PYTHON}")

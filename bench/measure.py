@@ -19,6 +19,7 @@ COMPILE = f"g++ -O2 -g -o templates {WORKLOADS}/templates.cpp"
 # perf at its best: no copies for its cache, and no thread that watches for BPF programs.
 PERF_RECORD = "perf record -q -N --no-bpf-event -e cpu-clock -F 997 -o perf.data"
 OPERF = "operf -e cpu-clock"
+RUNS = 5
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Cost:
     megabytes: float
 
 
-def median(measure: Callable[[], float], runs: int = 5) -> float:
+def median(measure: Callable[[], float], runs: int = RUNS) -> float:
     return statistics.median(measure() for _ in range(runs))
 
 
@@ -100,7 +101,7 @@ class Bench:
         ][0]
         return first
 
-    def seconds(self, command: str, runs: int = 5) -> float:
+    def seconds(self, command: str, runs: int = RUNS) -> float:
         return median(lambda: self.run(command).seconds, runs)
 
     def first(self, command: str) -> Cost:
@@ -122,6 +123,20 @@ class Bench:
             for process in processes:
                 process.kill()
                 process.wait()
+
+    def system_wide(self, *tools: tuple[str, str]) -> list[Cost]:
+        """For each recorder and its report: what both cost, with the recorder's memory.
+
+        The tools take turns, so that a slow minute of the machine falls on all of them.
+        """
+        costs: list[list[Cost]] = [[] for _ in tools]
+        for _ in range(RUNS):
+            for (recorder, report), taken in zip(tools, costs):
+                with self.beside(f"{PYTHON} 1000"):
+                    recorded = self.new_session(f"{recorder} sleep 10")
+                cpu_seconds = recorded.cpu_seconds + self.first(report).cpu_seconds
+                taken.append(replace(recorded, cpu_seconds=cpu_seconds))
+        return [sorted(taken, key=lambda cost: cost.cpu_seconds)[RUNS // 2] for taken in costs]
 
     def daemon_microseconds(self, options: str) -> float:
         """The warm daemon's CPU time for each sample, with every CPU running Python."""

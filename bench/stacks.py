@@ -49,15 +49,17 @@ def rows(bench: Bench) -> Iterator[str]:
         1 / 20,
     )
 
-    with bench.beside(f"{PYTHON} 1000"):
-        recorded = bench.new_session(f"{OPERF} -g --system-wide sleep 10")
-        theirs = bench.run(f"{PERF_STACKS} -a sleep 10")
-    ours = recorded.cpu_seconds + bench.first("opreport --format=folded --no-inline").cpu_seconds
-    peer = theirs.cpu_seconds + bench.run("perf script -i perf.data --no-inline").cpu_seconds
+    recorded, theirs = bench.system_wide(
+        (f"{OPERF} -g --system-wide", "opreport --format=folded --no-inline"),
+        (f"{PERF_STACKS} -a", "perf script -i perf.data --no-inline"),
+    )
     yield compared(
-        "CPU to record python system-wide for 10 s and list stacks", ours, peer, "s", 1 / 5
+        "CPU to record python system-wide for 10 s and list stacks",
+        recorded.cpu_seconds,
+        theirs.cpu_seconds,
+        "s",
+        1 / 5,
     )
     yield compared("resident memory with stacks", recorded.megabytes, theirs.megabytes, "MB", 1)
-    yield bounded(
-        "daemon CPU a sample with stacks", bench.daemon_microseconds("--callgraph"), "µs", 10
-    )
+    microseconds = median(lambda: bench.daemon_microseconds("--callgraph"))
+    yield bounded("daemon CPU a sample with stacks", microseconds, "µs", 10)
