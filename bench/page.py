@@ -2,14 +2,13 @@
 
 import random
 import sqlite3
-import statistics
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from measure import OPERF, PYTHON, Bench, bounded, compared
+from measure import OPERF, PYTHON, Bench, bounded, compared, median
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/browser"))
 import chromium  # noqa: E402
@@ -78,7 +77,7 @@ def slowest_action(page: chromium.Page, file: Path, view: str, actions: list[str
         page.open(file, f"view={view}")
         return float(max(page.do("evaluate", TIMED.format(action)) for action in actions))
 
-    return statistics.median(once() for _ in range(5))
+    return median(once)
 
 
 def browser_rows(page: chromium.Page, file: Path) -> Iterator[str]:
@@ -86,9 +85,7 @@ def browser_rows(page: chromium.Page, file: Path) -> Iterator[str]:
         page.open(file)
         return float(page.do("evaluate", TIMED.format("") + ".then(() => performance.now())"))
 
-    yield bounded(
-        "the page's first view", statistics.median(first_view() for _ in range(5)), "ms", 1000
-    )
+    yield bounded("the page's first view", median(first_view), "ms", 1000)
     zoom = (
         "const e = document.getElementById('flames'), box = e.getBoundingClientRect();"
         "e.dispatchEvent(new MouseEvent('click', {clientX: box.x + 9, clientY: box.y + 45}))"
