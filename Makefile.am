@@ -7,9 +7,14 @@ AM_CPPFLAGS = -I$(top_srcdir) -DOPSAMPLE_BINDIR='"$(bindir)"' \
 AM_CXXFLAGS = -pthread -Wall -Wextra $(WERROR)
 # Each program starts sooner for every library that it need not load.
 AM_LDFLAGS = -Wl,--as-needed
+if STATIC_PROGRAMS
+# Position-independent, so that the daemon's addresses are still randomized.
+AM_LDFLAGS += -static-pie
+endif
 
 bin_PROGRAMS =
 check_PROGRAMS =
+pkglibexec_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
 EXTRA_DIST = README.md docs debian scripts .clang-format

@@ -19,6 +19,7 @@ AC_PROG_SED
 AC_SYS_LARGEFILE
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing: install the package pkg-config])])
 PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [OPSAMPLE_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
 
 AC_SUBST([ARFLAGS], [cr])
 CXX="$CXX -std=c++20"
@@ -28,7 +29,8 @@ AC_COMPILE_IFELSE(
 #include <atomic>
 #include <span>]], [[int a[1]{}; std::ranges::sort(std::span(a)); std::atomic_ref(*a).load();]])],
   [AC_MSG_RESULT([yes])],
-  [AC_MSG_ERROR([a C++20 compiler is missing: install the package g++, version 12 or later])])
+  [AC_MSG_RESULT([no])
+   OPSAMPLE_MISSING([a C++20 compiler: GCC 11 or clang 16, or later], [g++], [gcc-c++])])
 
 AC_ARG_ENABLE([werror],
   [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
@@ -45,32 +47,50 @@ AC_ARG_ENABLE([fuzzers],
 AM_CONDITIONAL([FUZZERS], [test "x$enable_fuzzers" = xyes])
 AC_SUBST([FUZZER_LIBS], [-fsanitize=fuzzer])
 
-OPSAMPLE_MODULE([FMT], [fmt >= 9], [libfmt-dev])
-OPSAMPLE_MODULE([SQLITE], [sqlite3 >= 3.31], [libsqlite3-dev])
-OPSAMPLE_MODULE([ELF], [libelf], [libelf-dev])
-OPSAMPLE_MODULE([DW], [libdw >= 0.186], [libdw-dev])
-OPSAMPLE_MODULE([ABSL], [absl_flat_hash_map absl_node_hash_map absl_strings], [libabsl-dev])
-OPSAMPLE_MODULE([NETTLE], [nettle], [nettle-dev])
-OPSAMPLE_MODULE([ACL], [libacl], [libacl1-dev])
-OPSAMPLE_MODULE([ZSTD], [libzstd], [libzstd-dev])
-OPSAMPLE_MODULE([JSON], [nlohmann_json], [nlohmann-json3-dev])
-OPSAMPLE_LIBRARY([PFM], [perfmon/pfmlib_perf_event.h], [], [return PFM_SUCCESS], [libpfm4-dev])
+AC_ARG_ENABLE([static-programs],
+  [AS_HELP_STRING([--enable-static-programs],
+    [link every library into the programs, as scripts/make-release does])])
+AM_CONDITIONAL([STATIC_PROGRAMS], [test "x$enable_static_programs" = xyes])
+AS_IF([test "x$enable_static_programs" = xyes], [
+  AC_DEFINE([OPSAMPLE_STATIC], [1], [The programs are linked statically, and can load no library.])
+  PKG_CONFIG="$PKG_CONFIG --static"])
+
+dnl Part of the C library only from glibc 2.34.
+AC_SEARCH_LIBS([dlopen], [dl])
+
+OPSAMPLE_MODULE([FMT], [fmt >= 8], [libfmt-dev], [fmt-devel])
+OPSAMPLE_MODULE([SQLITE], [sqlite3 >= 3.31], [libsqlite3-dev], [sqlite-devel])
+OPSAMPLE_MODULE([ELF], [libelf], [libelf-dev], [elfutils-libelf-devel])
+OPSAMPLE_MODULE([DW], [libdw >= 0.186], [libdw-dev], [elfutils-devel])
+OPSAMPLE_MODULE([ABSL], [absl_flat_hash_map absl_node_hash_map absl_strings], [libabsl-dev],
+  [abseil-cpp-devel])
+OPSAMPLE_MODULE([NETTLE], [nettle], [nettle-dev], [nettle-devel])
+OPSAMPLE_MODULE([ACL], [libacl], [libacl1-dev], [libacl-devel])
+OPSAMPLE_MODULE([ZSTD], [libzstd], [libzstd-dev], [libzstd-devel])
+OPSAMPLE_MODULE([JSON], [nlohmann_json], [nlohmann-json3-dev], [json-devel])
+OPSAMPLE_LIBRARY([PFM], [perfmon/pfmlib_perf_event.h], [], [return PFM_SUCCESS], [libpfm4-dev],
+  [libpfm-devel])
+AS_IF([test "x$enable_static_programs" = xyes], [PFM_LIBS=-lpfm])
 OPSAMPLE_LIBRARY([BOOST_OPTIONS], [boost/program_options/parsers.hpp], [-lboost_program_options],
-  [boost::program_options::split_unix("")], [libboost-program-options-dev])
+  [boost::program_options::split_unix("")], [libboost-program-options-dev], [boost-devel])
 OPSAMPLE_LIBRARY([BOOST_SERIALIZATION], [boost/archive/basic_archive.hpp], [-lboost_serialization],
-  [boost::archive::BOOST_ARCHIVE_VERSION()], [libboost-serialization-dev])
+  [boost::archive::BOOST_ARCHIVE_VERSION()], [libboost-serialization-dev], [boost-devel])
 
 AS_IF([test "x$enable_reports" != xno], [
-  OPSAMPLE_MODULE([DEBUGINFOD], [libdebuginfod], [libdebuginfod-dev])
-  OPSAMPLE_MODULE([NCURSES], [ncursesw], [libncurses-dev])
-  OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev])
+  AS_IF([test "x$enable_static_programs" != xyes],
+    [OPSAMPLE_MODULE([DEBUGINFOD], [libdebuginfod], [libdebuginfod-dev],
+      [elfutils-debuginfod-client-devel])])
+  OPSAMPLE_MODULE([NCURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
+  OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
   OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],
-    [libdeflate_alloc_decompressor()], [libdeflate-dev])
+    [libdeflate_alloc_decompressor()], [libdeflate-dev], [libdeflate-devel])
   OPSAMPLE_LIBRARY([PROTOZERO], [protozero/pbf_writer.hpp], [],
-    [protozero::pbf_writer().valid()], [libprotozero-dev])
+    [protozero::pbf_writer().valid()], [libprotozero-dev], [protozero-devel])
   AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty.h from declaring basename again.])
-  OPSAMPLE_LIBRARY([IBERTY], [libiberty/demangle.h], [-liberty],
-    [cplus_demangle("", 0)], [libiberty-dev])
+  dnl Debian has the header in a folder of its own, and Fedora doesn't.
+  AC_CHECK_HEADERS([libiberty/demangle.h], [demangle_h=libiberty/demangle.h], [demangle_h=demangle.h])
+  OPSAMPLE_LIBRARY([IBERTY], [$demangle_h], [-liberty],
+    [cplus_demangle("", 0)], [libiberty-dev], [binutils-devel])
 ])
 OPSAMPLE_STOP_IF_MISSING
 

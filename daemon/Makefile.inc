@@ -5,8 +5,10 @@ daemon_libdaemon_a_SOURCES = \
   daemon/daemon.cpp daemon/daemon.h \
   daemon/image.h \
   daemon/image_names.cpp daemon/image_names.h \
+  daemon/import/group_reads.cpp daemon/import/group_reads.h \
   daemon/import/import_session.cpp daemon/import/import_session.h \
   daemon/import/imported_images.cpp daemon/import/imported_images.h \
+  daemon/import/perf_events.cpp daemon/import/perf_events.h \
   daemon/import/perf_file.cpp daemon/import/perf_file.h \
   daemon/import/perf_survey.cpp daemon/import/perf_survey.h \
   daemon/jit_map.cpp daemon/jit_map.h \
@@ -27,10 +29,13 @@ daemon_libdaemon_a_SOURCES = \
   daemon/live/process_roots.cpp daemon/live/process_roots.h \
   daemon/live/process_scan.cpp daemon/live/process_scan.h \
   daemon/live/ring.h \
+  daemon/live/ring_mapping.cpp \
   daemon/live/ring_reading.cpp \
+  daemon/live/ring_relay.cpp daemon/live/ring_relay.h \
   daemon/live/sampling_plan.cpp daemon/live/sampling_plan.h \
   daemon/live/system_changes.cpp daemon/live/system_changes.h \
   daemon/live/thread_states.cpp daemon/live/thread_states.h \
+  daemon/per_image.h \
   daemon/perf_decoder.cpp daemon/perf_decoder.h \
   daemon/pipeline.cpp daemon/pipeline.h \
   daemon/process_tracker.cpp daemon/process_tracker.h \
@@ -40,7 +45,9 @@ daemon_libdaemon_a_SOURCES = \
   daemon/safe_lookup.cpp daemon/safe_lookup.h \
   daemon/sample_counter.cpp daemon/sample_counter.h \
   daemon/tasks.h \
+  daemon/unwind/call_targets.cpp daemon/unwind/call_targets.h \
   daemon/unwind/frame_state.cpp daemon/unwind/frame_state.h \
+  daemon/unwind/skid.cpp daemon/unwind/skid.h \
   daemon/unwind/unwind_tables.cpp daemon/unwind/unwind_tables.h \
   daemon/unwind/unwinder.cpp daemon/unwind/unwinder.h \
   daemon/upkeep.cpp daemon/upkeep.h \
@@ -49,7 +56,7 @@ daemon_libdaemon_a_SOURCES = \
   daemon/waits/wait_causes.cpp daemon/waits/wait_causes.h \
   daemon/waits/wait_tracker.cpp daemon/waits/wait_tracker.h
 
-pkglibexec_PROGRAMS = daemon/opsampled
+pkglibexec_PROGRAMS += daemon/opsampled
 daemon_opsampled_SOURCES = daemon/main.cpp
 daemon_opsampled_LDADD = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
 dist_man_MANS += man/opsampled.8

@@ -27,6 +27,12 @@ Fd lock_directory(const SessionDirectory& directory) {
   return lock;
 }
 
+void close_inherited_descriptors() {
+  for (const std::string& name : list_directory("/proc/self/fd")) {
+    if (const int fd = parse_integer<int>(name).value_or(0); fd > STDERR_FILENO) ::close(fd);
+  }
+}
+
 // Whoever reads the launcher's output waits until every copy of its descriptors is closed.
 void leave_terminal(const SessionDirectory& directory) {
   const Fd log = directory.create("daemon.log", O_WRONLY | O_APPEND);
@@ -73,7 +79,7 @@ int run_daemon() {
   if (!S_ISSOCK(Fd(::dup(STDIN_FILENO)).status().st_mode)) {
     throw UsageError("opsampled is started by opctl or operf; run `opctl --start`");
   }
-  ::closefrom(STDERR_FILENO + 1);
+  close_inherited_descriptors();
   auto launcher = std::make_shared<Channel>(Fd(::dup(STDIN_FILENO)));
   ::dup2(open_at(AT_FDCWD, "/dev/null", O_RDONLY).get(), STDIN_FILENO);
   std::signal(SIGPIPE, SIG_IGN);

@@ -1,6 +1,6 @@
 #include "daemon/image_names.h"
 
-#include <fmt/core.h>
+#include "libsample/base/format.h"
 
 namespace opsample {
 

@@ -8,15 +8,16 @@
 #include "daemon/image_names.h"
 #include "libsample/base/byte_reader.h"
 #include "libsample/base/text.h"
+#include "libsample/events/perf_abi.h"
 
 namespace opsample {
 namespace {
 
 constexpr std::size_t kWord = sizeof(std::uint64_t);
 
-MonotonicTime read_time(ByteReader& reader) {
+MonotonicTime to_time(std::uint64_t stamp) {
   // Kept well inside the range, so that adding to a time from a corrupt file can't overflow.
-  return MonotonicTime(Nanoseconds(reader.u64() & ((std::uint64_t{1} << 61) - 1)));
+  return MonotonicTime(Nanoseconds(stamp & ((std::uint64_t{1} << 61) - 1)));
 }
 
 std::size_t words_for(std::uint64_t bits) { return static_cast<std::size_t>(std::popcount(bits)); }
@@ -30,19 +31,22 @@ CpuMode mode_of(const perf_event_header& header) {
   }
 }
 
-void skip_counter_values(ByteReader& reader, std::uint64_t format) {
+// Returns the counts if they are a group's, and say whose each is.
+std::string_view read_counts(ByteReader& reader, std::uint64_t format) {
+  const std::string_view start = reader.rest();
   const std::uint64_t members = (format & PERF_FORMAT_GROUP) != 0 ? reader.u64() : 1;
   reader.array(
       words_for(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)), kWord);
-  reader.array(members, kWord * (1 + words_for(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST))));
+  reader.array(members, kWord * (1 + words_for(format & (PERF_FORMAT_ID | perf_abi::kFormatLost))));
+  const bool is_of_group = words_for(format & (PERF_FORMAT_GROUP | PERF_FORMAT_ID)) == 2;
+  return start.substr(0, is_of_group ? start.size() - reader.rest().size() : 0);
 }
 
 void skip_branches(ByteReader& reader, std::uint64_t branch_type) {
-  constexpr std::uint64_t kBranchCounters = 1 << 19;  // Linux 6.8
   const std::uint64_t branches = reader.u64();
-  if ((branch_type & PERF_SAMPLE_BRANCH_HW_INDEX) != 0) reader.skip(kWord);
-  reader.array(branches,
-               sizeof(perf_branch_entry) + ((branch_type & kBranchCounters) != 0 ? kWord : 0));
+  if ((branch_type & perf_abi::kBranchHardwareIndex) != 0) reader.skip(kWord);
+  reader.array(branches, sizeof(perf_branch_entry) +
+                             ((branch_type & perf_abi::kBranchCounters) != 0 ? kWord : 0));
 }
 
 void read_registers(ByteReader& reader, std::uint64_t mask, CapturedStack* stack) {
@@ -55,22 +59,6 @@ void read_registers(ByteReader& reader, std::uint64_t mask, CapturedStack* stack
   stack->registers = values;
 }
 
-void read_chain(ByteReader& reader, std::size_t longest, CapturedStack& stack) {
-  std::vector<RuntimeAddress>* part = nullptr;
-  for (ByteReader chain(reader.array(reader.u64(), kWord)); !chain.empty();) {
-    const std::uint64_t entry = chain.u64();
-    if (entry >= PERF_CONTEXT_MAX) {
-      part = entry == PERF_CONTEXT_KERNEL ? &stack.kernel
-             : entry == PERF_CONTEXT_USER ? &stack.user
-                                          : nullptr;
-    } else if (part != nullptr) {
-      part->push_back(RuntimeAddress{entry});
-    }
-  }
-  stack.chain_is_full =
-      stack.kernel.size() + stack.user.size() >= (longest == 0 ? PERF_MAX_STACK_DEPTH : longest);
-}
-
 // Each sample has room for the whole copy, and then says how much of it was filled.
 void read_stack_copy(ByteReader& reader, CapturedStack& stack) {
   const std::string_view room = reader.bytes(reader.u64());
@@ -78,7 +66,16 @@ void read_stack_copy(ByteReader& reader, CapturedStack& stack) {
   stack.copy_is_full = stack.memory.size() == room.size();
 }
 
-std::optional<Mapped> decode_mapping(const perf_event_header& header, ByteReader reader) {
+bool holds_build_id(const perf_event_header& header, ByteReader reader, BuildIdFlag meaning) {
+  if ((header.misc & perf_abi::kMiscMmapBuildId) == 0) return false;
+  if (meaning != BuildIdFlag::kChecked) return meaning == BuildIdFlag::kTrusted;
+  // The size of an MD5 or SHA-1 ID, in place of a major number that no disk has.
+  const std::size_t size = reader.read<std::uint8_t>();
+  return size == 16 || size == 20;
+}
+
+std::optional<Mapped> decode_mapping(const perf_event_header& header, ByteReader reader,
+                                     BuildIdFlag build_id_flag) {
   Mapped mapped{.pid = reader.read<Pid>(), .tid = reader.read<Tid>(), .mapping = {}};
   mapped.in_kernel = mode_of(header) == CpuMode::kKernel;
   const auto start = reader.read<RuntimeAddress>();
@@ -87,7 +84,7 @@ std::optional<Mapped> decode_mapping(const perf_event_header& header, ByteReader
   mapped.file = std::make_unique<MappedFile>();
   bool is_code = (header.misc & PERF_RECORD_MISC_MMAP_DATA) == 0;
   if (header.type == PERF_RECORD_MMAP2) {
-    if ((header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+    if (holds_build_id(header, reader, build_id_flag)) {
       const std::size_t size = reader.read<std::uint8_t>();
       reader.skip(3);
       mapped.file->build_id = hex_string(reader.bytes(20).substr(0, size));
@@ -127,18 +124,41 @@ Forked decode_task(ByteReader reader) {
 
 }  // namespace
 
-std::optional<Record> PerfDecoder::decode(std::string_view bytes) const {
+std::optional<std::uint64_t> read_call_chain(ByteReader& reader, std::size_t longest,
+                                             CapturedStack& stack) {
+  std::optional<std::uint64_t> cookie;
+  std::vector<RuntimeAddress>* part = nullptr;
+  for (ByteReader chain(reader.array(reader.u64(), kWord)); !chain.empty();) {
+    const std::uint64_t entry = chain.u64();
+    if (entry >= PERF_CONTEXT_MAX) {
+      part = entry == PERF_CONTEXT_KERNEL ? &stack.kernel
+             : entry == PERF_CONTEXT_USER ? &stack.user
+                                          : nullptr;
+      if (entry == perf_abi::kContextUserDeferred && !chain.empty()) cookie = chain.u64();
+    } else if (part != nullptr) {
+      part->push_back(RuntimeAddress{entry});
+    }
+  }
+  stack.chain_is_full =
+      stack.kernel.size() + stack.user.size() >= (longest == 0 ? PERF_MAX_STACK_DEPTH : longest);
+  return cookie;
+}
+
+std::optional<Record> PerfDecoder::decode(std::string_view bytes, SampleExtras* extras) const {
   ByteReader whole(bytes);
   const auto header = whole.read<perf_event_header>();
   std::string_view body = whole.rest();
-  if (header.type == PERF_RECORD_SAMPLE) return decode_sample(header, body);
+  if (header.type == PERF_RECORD_SAMPLE) {
+    SampleExtras unwanted;
+    return decode_sample(header, body, extras != nullptr ? *extras : unwanted);
+  }
 
   const auto [pid, tid, time, cpu, id] = take_trailer(body);
   ByteReader reader(body);
   switch (header.type) {
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2: {
-      auto mapped = decode_mapping(header, reader);
+      auto mapped = decode_mapping(header, reader, build_id_flag_);
       if (!mapped) return std::nullopt;
       return Record{time, std::move(*mapped)};
     }
@@ -161,7 +181,7 @@ std::optional<Record> PerfDecoder::decode(std::string_view bytes) const {
     case PERF_RECORD_SWITCH_CPU_WIDE:
       return Record{time, Switched{pid, tid, cpu, (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0,
                                    (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0}};
-    case PERF_RECORD_CGROUP:
+    case perf_abi::kRecordCgroup:
       return Record{time, CgroupNamed{reader.read<CgroupId>(), std::string(reader.c_string())}};
     case PERF_RECORD_LOST:
       reader.skip(kWord);
@@ -175,7 +195,8 @@ std::optional<Record> PerfDecoder::decode(std::string_view bytes) const {
   }
 }
 
-Record PerfDecoder::decode_sample(const perf_event_header& header, std::string_view body) const {
+Record PerfDecoder::decode_sample(const perf_event_header& header, std::string_view body,
+                                  SampleExtras& extras) const {
   ByteReader reader(body);
   const auto skip_words = [&](std::uint64_t fields) {
     if (has(fields)) reader.array(words_for(attr_.sample_type & fields), kWord);
@@ -191,18 +212,25 @@ Record PerfDecoder::decode_sample(const perf_event_header& header, std::string_v
     sample.pid = reader.read<Pid>();
     sample.tid = reader.read<Tid>();
   }
-  if (has(PERF_SAMPLE_TIME)) record.time = read_time(reader);
+  if (has(PERF_SAMPLE_TIME)) {
+    const std::uint64_t stamp = reader.u64();
+    extras.has_no_time = stamp >> 32 == 0xffffffff;  // so that perf sorts it after all the others
+    if (!extras.has_no_time) record.time = to_time(stamp);
+  }
   skip_words(PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
   if (has(PERF_SAMPLE_CPU)) sample.cpu = ByteReader(reader.bytes(kWord)).read<Cpu>();
   if (has(PERF_SAMPLE_PERIOD)) sample.period = reader.u64();
-  if (has(PERF_SAMPLE_READ)) skip_counter_values(reader, attr_.read_format);
+  if (has(PERF_SAMPLE_READ)) extras.group_counts = read_counts(reader, attr_.read_format);
   if (has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) {
     sample.stack = std::make_unique<CapturedStack>();
     sample.stack->asked_for_user = has(PERF_SAMPLE_STACK_USER) || attr_.exclude_callchain_user == 0;
+    sample.stack->has_skid = is_precise() || (header.misc & PERF_RECORD_MISC_EXACT_IP) != 0;
   }
-  if (has(PERF_SAMPLE_CALLCHAIN)) read_chain(reader, attr_.sample_max_stack, *sample.stack);
+  if (has(PERF_SAMPLE_CALLCHAIN))
+    extras.deferred_cookie = read_call_chain(reader, attr_.sample_max_stack, *sample.stack);
   if (has(PERF_SAMPLE_RAW)) {
     ByteReader fields = reader.part(reader.u32());
+    extras.raw_data = fields.rest();
     fields.skip(woken_at_.value_or(0));
     if (woken_at_) return {record.time, Woken{fields.read<Tid>()}};
   }
@@ -210,8 +238,8 @@ Record PerfDecoder::decode_sample(const perf_event_header& header, std::string_v
   if (has(PERF_SAMPLE_REGS_USER))
     read_registers(reader, attr_.sample_regs_user, sample.stack.get());
   if (has(PERF_SAMPLE_STACK_USER)) read_stack_copy(reader, *sample.stack);
-  if (has(PERF_SAMPLE_CGROUP)) {
-    skip_words(PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC |
+  if (has(perf_abi::kSampleCgroup)) {
+    skip_words(PERF_SAMPLE_WEIGHT | perf_abi::kSampleWeightStruct | PERF_SAMPLE_DATA_SRC |
                PERF_SAMPLE_TRANSACTION);
     if (has(PERF_SAMPLE_REGS_INTR)) read_registers(reader, attr_.sample_regs_intr, nullptr);
     skip_words(PERF_SAMPLE_PHYS_ADDR);
@@ -233,7 +261,7 @@ PerfDecoder::Trailer PerfDecoder::take_trailer(std::string_view& body) const {
     trailer.pid = reader.read<Pid>();
     trailer.tid = reader.read<Tid>();
   }
-  if (has(PERF_SAMPLE_TIME)) trailer.time = read_time(reader);
+  if (has(PERF_SAMPLE_TIME)) trailer.time = to_time(reader.u64());
   if (has(PERF_SAMPLE_ID)) trailer.id = reader.u64();
   if (has(PERF_SAMPLE_STREAM_ID)) reader.skip(kWord);
   if (has(PERF_SAMPLE_CPU)) trailer.cpu = ByteReader(reader.bytes(kWord)).read<Cpu>();

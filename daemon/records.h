@@ -22,6 +22,7 @@ struct CapturedStack {
   std::vector<RuntimeAddress> user;    // by frame pointers
   bool chain_is_full = false;
   bool asked_for_user = false;
+  bool has_skid = false;  // all this is from later than the sampled address; see unwind/skid.h
 
   bool is_32_bit = false;
   std::uint64_t register_mask = 0;
@@ -31,14 +32,14 @@ struct CapturedStack {
   bool is_skipped = false;  // there is no time to unwind it
 
   void keep() {
-    if (!kept_.empty()) return;
-    kept_.append(registers).append(memory);
-    memory = std::string_view(kept_).substr(registers.size());
-    registers = std::string_view(kept_).substr(0, registers.size());
+    if (kept_ || registers.size() + memory.size() == 0) return;
+    kept_ = std::make_shared<const std::string>(std::string(registers).append(memory));
+    memory = std::string_view(*kept_).substr(registers.size());
+    registers = std::string_view(*kept_).substr(0, registers.size());
   }
 
  private:
-  std::string kept_;
+  std::shared_ptr<const std::string> kept_;
 };
 
 struct Sample {

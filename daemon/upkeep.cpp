@@ -2,9 +2,8 @@
 
 #include <malloc.h>
 
-#include <fmt/core.h>
-
 #include "libsample/base/error.h"
+#include "libsample/base/format.h"
 #include "libsample/store/image_copies.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"

@@ -3,9 +3,11 @@ noinst_LIBRARIES += libsample/libcore.a
 libsample_libcore_a_SOURCES = \
   libsample/base/add_up.h \
   libsample/base/byte_reader.h \
+  libsample/base/capabilities.cpp libsample/base/capabilities.h \
   libsample/base/child.cpp libsample/base/child.h \
   libsample/base/error.h \
   libsample/base/file.cpp libsample/base/file.h \
+  libsample/base/format.h \
   libsample/base/identity.cpp libsample/base/identity.h \
   libsample/base/mapping.h \
   libsample/base/parallel.cpp libsample/base/parallel.h \
@@ -21,6 +23,7 @@ libsample_libcore_a_SOURCES = \
   libsample/cli/progress.cpp libsample/cli/progress.h \
   libsample/control/channel.cpp libsample/control/channel.h \
   libsample/control/daemon_client.cpp libsample/control/daemon_client.h \
+  libsample/control/installed_programs.cpp libsample/control/installed_programs.h \
   libsample/control/messages.cpp libsample/control/messages.h \
   libsample/control/settings.cpp libsample/control/settings.h \
   libsample/control/sharing.cpp libsample/control/sharing.h \
@@ -31,12 +34,16 @@ libsample_libcore_a_SOURCES = \
   libsample/elf/unwind_rule.h \
   libsample/elf/unwind_table.cpp libsample/elf/unwind_table.h \
   libsample/events/attributes.cpp libsample/events/attributes.h \
+  libsample/events/cpus.cpp libsample/events/cpus.h \
   libsample/events/event.cpp libsample/events/event.h \
+  libsample/events/event_opener.cpp libsample/events/event_opener.h \
   libsample/events/event_parser.cpp libsample/events/event_parser.h \
   libsample/events/generic_events.cpp libsample/events/generic_events.h \
-  libsample/events/open_event.cpp libsample/events/open_event.h \
+  libsample/events/negotiation.cpp libsample/events/negotiation.h \
+  libsample/events/perf_abi.h \
   libsample/events/pmu.cpp libsample/events/pmu.h \
   libsample/events/ratios.h \
+  libsample/events/refusals.cpp libsample/events/refusals.h \
   libsample/events/tracepoints.cpp libsample/events/tracepoints.h \
   libsample/events/vendor_events.cpp libsample/events/vendor_events.h \
   libsample/store/ageing.cpp libsample/store/ageing.h \
@@ -54,7 +61,7 @@ libsample_libcore_a_SOURCES = \
   libsample/store/tables.h \
   libsample/store/unused_rows.cpp libsample/store/unused_rows.h
 CORE_LIBS = libsample/libcore.a $(BOOST_OPTIONS_LIBS) $(BOOST_SERIALIZATION_LIBS) $(SQLITE_LIBS) \
-  $(DW_LIBS) $(ELF_LIBS) $(NETTLE_LIBS) $(ACL_LIBS) $(ABSL_LIBS) $(FMT_LIBS)
+  $(DW_LIBS) $(ELF_LIBS) $(NETTLE_LIBS) $(ACL_LIBS) $(PFM_LIBS) $(ABSL_LIBS) $(FMT_LIBS)
 
 # What only reports need. The daemon, which runs as root, never links it.
 if REPORTS
@@ -86,7 +93,7 @@ libsample_libreport_a_SOURCES = \
   libsample/report/caveats.cpp libsample/report/caveats.h \
   libsample/report/change_labels.cpp libsample/report/change_labels.h \
   libsample/report/comparison_options.cpp libsample/report/comparison_options.h \
-  libsample/report/debuginfod.cpp libsample/report/debuginfod.h \
+  libsample/report/debuginfod.h \
   libsample/report/derived.cpp libsample/report/derived.h \
   libsample/report/document.cpp libsample/report/document.h \
   libsample/report/find_sessions.cpp libsample/report/find_sessions.h \
@@ -109,6 +116,11 @@ libsample_libreport_a_SOURCES = \
   libsample/symbols/saved_names.cpp libsample/symbols/saved_names.h \
   libsample/symbols/source_location.h \
   libsample/symbols/unit_reader.cpp libsample/symbols/unit_reader.h
+if STATIC_PROGRAMS
+libsample_libreport_a_SOURCES += libsample/report/debuginfod_absent.cpp
+else
+libsample_libreport_a_SOURCES += libsample/report/debuginfod.cpp
+endif
 REPORT_LIBS = libsample/libreport.a $(CORE_LIBS) $(IBERTY_LIBS) $(DEFLATE_LIBS) $(ZSTD_LIBS) \
   $(LZMA_LIBS)
 endif

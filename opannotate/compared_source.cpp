@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "libsample/base/error.h"
+#include "libsample/base/format.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/report/change_labels.h"

@@ -1,7 +1,6 @@
 #include "opannotate/missing_sources.h"
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 
 namespace opsample {

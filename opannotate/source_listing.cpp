@@ -1,7 +1,6 @@
 #include "opannotate/source_listing.h"
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/report/labels.h"
 
 namespace opsample {

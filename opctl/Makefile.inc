@@ -15,9 +15,19 @@ opctl_libopctl_a_SOURCES = \
   opctl/waiter.cpp opctl/waiter.h
 
 bin_PROGRAMS += opctl/opctl
-opctl_opctl_SOURCES = opctl/opctl.cpp
+opctl_opctl_SOURCES = \
+  opctl/opctl.cpp \
+  opctl/self_test/checks.cpp opctl/self_test/checks.h \
+  opctl/self_test/observations.cpp opctl/self_test/observations.h \
+  opctl/self_test/self_test.cpp opctl/self_test/self_test.h
 opctl_opctl_LDADD = opctl/libopctl.a $(CORE_LIBS)
 dist_man_MANS += man/opctl.1
+
+pkglibexec_PROGRAMS += opctl/opsample-self-test
+opctl_opsample_self_test_SOURCES = opctl/self_test/workload.cpp opctl/self_test/workload.h
+opctl_opsample_self_test_LDFLAGS = $(AM_LDFLAGS) \
+  -Wl,--dynamic-list=$(srcdir)/opctl/self_test/exported.list
+EXTRA_DIST += opctl/self_test/exported.list
 
 bin_PROGRAMS += opctl/operf
 opctl_operf_SOURCES = opctl/operf.cpp

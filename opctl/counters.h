@@ -1,18 +1,21 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "libsample/base/file.h"
+#include "libsample/events/cpus.h"
 #include "libsample/events/event.h"
+#include "libsample/events/negotiation.h"
 
 namespace opsample {
 
 // A thread on any CPU, or a CPU with every thread.
 struct CountedPlace {
   std::optional<Tid> thread{};
-  Cpu cpu{-1};
+  Cpu cpu = kAnyCpu;
 };
 
 struct CountingOptions {
@@ -20,6 +23,8 @@ struct CountingOptions {
   bool follows_children = false;
   bool starts_at_exec = false;
   bool by_place = false;
+  std::vector<Cpu> cpus = online_cpus();  // that threads may run on
+  const EventOpener* opener = &running_kernel();
 };
 
 struct Count {
@@ -47,10 +52,15 @@ class Counters {
     std::uint64_t enabled = 0;
     std::uint64_t running = 0;
   };
-  // One event in one place. A thread on a hybrid machine needs a descriptor for each kind of core.
+  // A thread on a hybrid machine needs a descriptor for each kind of core, or even for each CPU.
+  struct Part {
+    Cpu opened_on;
+    Cpu example;  // of the CPUs that it counts on
+  };
+  // One event in one place.
   struct Counter {
     CountedPlace place;
-    std::vector<Fd> parts{};
+    std::vector<Fd> parts{};  // empty where the event doesn't exist
     Reading last{};
   };
   struct Opened {
@@ -59,8 +69,14 @@ class Counters {
     std::string problem{};
   };
 
-  // 0, or the errno of the refusal.
-  int open(Opened& opened, const std::vector<CountedPlace>& places) const;
+  void open_group(std::span<Event> group, const std::vector<CountedPlace>& places);
+  std::vector<Part> parts_of_a_thread(std::span<const Event> group) const;
+  // `earlier` are the members of its group that come before it. Returns 0, or the errno of the
+  // refusal.
+  int open(Opened& opened, std::span<const Opened> earlier, const std::vector<CountedPlace>& places,
+           const std::vector<Part>& thread_parts) const;
+  Fd open_part(const Event& event, const EventCode& code, std::optional<Tid> thread, Cpu cpu,
+               int leader) const;
   static Reading take(Counter& counter);
 
   CountingOptions options_;

@@ -1,7 +1,7 @@
 #include "opctl/counting.h"
 
 #include "libsample/base/text.h"
-#include "libsample/events/open_event.h"
+#include "libsample/events/cpus.h"
 #include "opctl/profiled_command.h"
 #include "opctl/waiter.h"
 

@@ -6,8 +6,9 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
+#include "libsample/events/cpus.h"
 #include "libsample/events/event_parser.h"
-#include "libsample/events/open_event.h"
+#include "libsample/events/negotiation.h"
 
 namespace opsample {
 namespace {
@@ -23,13 +24,12 @@ class EventList {
 
   bool can_open(const std::string& name) {
     try {
-      Event event = parser.parse(name).at(0);
-      const auto& cpus = event.codes.front().cpus;
-      const Cpu cpu = cpus.empty() ? cpu_ : cpus.front();
-      if (probe_counting(event, Tid{0}, cpu) == 0 || probe_counting(event, std::nullopt, cpu) == 0)
-        return true;
-      event.kernel = false;
-      return !event.happens_in_kernel() && probe_counting(event, Tid{0}, cpu) == 0;
+      std::vector<Event> event{parser.parse(name).at(0)};
+      const auto& cpus = event.front().codes.front().cpus;
+      Trial trial{.use = EventUse::kCounting, .cpus = {cpus.empty() ? cpu_ : cpus.front()}};
+      if (probe(event.front(), trial) == 0) return true;
+      trial.thread = kThisThread;
+      return !negotiate_what_is_permitted(event, trial);
     } catch (const Error&) {
       return false;
     }

@@ -3,8 +3,9 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/events/cpus.h"
 #include "libsample/events/event_parser.h"
-#include "libsample/events/open_event.h"
+#include "libsample/events/negotiation.h"
 #include "opctl/event_list.h"
 
 namespace opsample {
@@ -54,16 +55,15 @@ std::string machine_check_text() {
   const auto add_permission = [&](std::string_view what, const char* name,
                                   std::optional<Tid> thread) {
     const Event event = parse_event(name);
-    const int refusal = probe_event(event, thread, online_cpus());
-    add(what,
-        refusal == 0 ? "yes" : "no: " + explain_refusal(refusal, event, thread, restrictions));
+    const int refusal = probe(event, {.thread = thread, .cpus = online_cpus()});
+    add(what, refusal == 0 ? "yes" : "no: " + explain({refusal, &event}, thread, restrictions));
   };
   add("PMU", describe_cores(parser));
   const VendorEvents& vendor = parser.vendor_events();
   add("Vendor's events",
       vendor.problem().empty() ? join(vendor.cpu_types(), ", ") : "no: " + vendor.problem());
-  add_permission("Your own programs", "cpu-clock:u", Tid{0});
-  add_permission("The kernel", "cpu-clock", Tid{0});
+  add_permission("Your own programs", "cpu-clock:u", kThisThread);
+  add_permission("The kernel", "cpu-clock", kThisThread);
   add_permission("The whole system", "cpu-clock", std::nullopt);
   add("Kernel symbols",
       kernel_addresses_are_shown()

@@ -6,13 +6,14 @@
 #include "opctl/controller.h"
 #include "opctl/event_list.h"
 #include "opctl/recording_options.h"
+#include "opctl/self_test/self_test.h"
 
 namespace opsample {
 namespace {
 
 struct Command {
   Option option;
-  void (*run)(Controller&);
+  void (*run)(Controller&);  // none for --check, which needs no session folder
   bool takes_settings = false;
 };
 
@@ -41,8 +42,7 @@ std::vector<Command> commands() {
       {{"sessions", 0, "", "list the stored sessions"}, call<&Controller::list_sessions>},
       {{"list-events", 'l', "[WORD]", "list the events that can be opened here"},
        call<&Controller::list_events>},
-      {{"check", 0, "", "say what may be sampled here, and how to allow more"},
-       [](Controller&) { print(machine_check_text()); }},
+      {{"check", 0, "", "say what may be sampled here, and how to allow more"}, nullptr},
       {{"init", 0, "", "nothing: there is no module to load"},
        [](Controller&) { notice("there is no module to load; `opctl --start` begins sampling"); }},
       {{"deinit", 0, "", "the same as --shutdown"}, call<&Controller::shut_down>},
@@ -76,18 +76,23 @@ Syntax syntax() {
        {"separate", 'p', "LIST",
         "thread or cpu gives text reports a column for each; samples keep both anyway"}}};
   std::ranges::copy(common_recording_options(), std::back_inserter(settings.options));
-  return {.program = "opctl",
-          .usage = "ACTION [SETTING]...",
-          .summary = "Control the daemon that samples the whole system.",
-          .groups = {actions,
-                     settings,
-                     {"Place",
-                      {{"session-dir", 0, "DIR",
-                        "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
-                        "for root)"}}},
-                     obsolete_options()},
-          .help_without_arguments = true,
-          .takes_operands = false};
+  return {
+      .program = "opctl",
+      .usage = "ACTION [SETTING]...",
+      .summary = "Control the daemon that samples the whole system.",
+      .groups =
+          {actions,
+           {"With --check",
+            {{"self-test", 0, "",
+              "also profile a built-in workload, and check the results against its known answer"}}},
+           settings,
+           {"Place",
+            {{"session-dir", 0, "DIR",
+              "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
+              "for root)"}}},
+           obsolete_options()},
+      .help_without_arguments = true,
+      .takes_operands = false};
 }
 
 int run(const Arguments& arguments) {
@@ -97,8 +102,10 @@ int run(const Arguments& arguments) {
         arguments.operands().front());
   }
   std::vector<Command> chosen = commands();
-  std::erase_if(chosen,
-                [&](const Command& command) { return !arguments.has(command.option.name); });
+  std::erase_if(chosen, [&](const Command& command) {
+    const std::string_view name = command.option.name;
+    return !arguments.has(name) && !(name == "check" && arguments.has("self-test"));
+  });
   if (chosen.size() > 1) {
     throw UsageError("--{} and --{} are both actions; give one at a time", chosen[0].option.name,
                      chosen[1].option.name);
@@ -113,6 +120,10 @@ int run(const Arguments& arguments) {
   if (!chosen.empty() && has_settings && !chosen.front().takes_settings) {
     throw UsageError("settings go alone or with --start, not with --{}",
                      chosen.front().option.name);
+  }
+  if (!chosen.empty() && chosen.front().run == nullptr) {
+    print(machine_check_text());
+    return !arguments.has("self-test") || run_self_test() ? 0 : kExitFailure;
   }
   Controller controller(arguments);
   chosen.empty() ? controller.set_up() : chosen.front().run(controller);

@@ -9,6 +9,7 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/control/installed_programs.h"
 #include "libsample/store/session_paths.h"
 #include "opctl/recording.h"
 #include "opctl/recording_options.h"
@@ -86,10 +87,8 @@ Recording read_recording(const Arguments& arguments) {
   return recording;
 }
 
-std::string find_opreport(std::string_view option) {
-  for (const char* folder : {"", "/../opreport"}) {  // installed, or in the build tree
-    if (const auto path = find_program(program_directory() + folder + "/opreport")) return *path;
-  }
+std::string opreport_for(std::string_view option) {
+  if (const auto path = find_opreport()) return *path;
   throw Error(
       "--{} needs opreport, which is not installed here; record with -g, and draw the session "
       "elsewhere",
@@ -113,7 +112,7 @@ std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& 
       throw UsageError("--{} takes a file to write, in a folder that you can write in, not '{}'",
                        format, *file);
     drawings.push_back({*file,
-                        {find_opreport(format), "--format=" + format, "--output-file=" + *file,
+                        {opreport_for(format), "--format=" + format, "--output-file=" + *file,
                          "--session-dir=" + recording.directory}});
     if (recording.settings.off_cpu && format == "flamegraph")
       drawings.back().command.emplace_back("--wall");

@@ -5,9 +5,10 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/events/cpus.h"
 #include "libsample/events/event_parser.h"
 #include "libsample/events/generic_events.h"
-#include "libsample/events/open_event.h"
+#include "libsample/events/negotiation.h"
 #include "opctl/event_list.h"
 
 namespace opsample {
@@ -48,14 +49,7 @@ std::string codes_text(const std::string& list) {
   return text;
 }
 
-int refusal_of(Event& event) {
-  int refusal = probe_event(event, Tid{0}, online_cpus());
-  if (is_permission_error(refusal) && event.user && !event.happens_in_kernel()) {
-    event.kernel = false;
-    refusal = probe_event(event, Tid{0}, online_cpus());
-  }
-  return refusal;
-}
+Trial on_this_thread() { return {.thread = kThisThread, .cpus = online_cpus()}; }
 
 // What the PMU is programmed with. A generic event's own code is the kernel's, and says nothing.
 std::uint64_t hardware_code(const std::string& text) {
@@ -80,9 +74,10 @@ std::string code_field(const std::string& text, unsigned shift, std::uint64_t ma
 
 void check_events(const std::vector<std::string>& lists, EventUse use) {
   if (lists.empty()) throw UsageError("--check-events needs the events to check");
-  for (Event& event : EventParser(use).parse(join(lists, ","))) {
-    if (const int refusal = refusal_of(event))
-      throw Error("{}", explain_refusal(refusal, event, Tid{0}, Restrictions::of_this_process()));
+  std::vector<Event> events = EventParser(use).parse(join(lists, ","));
+  for (const std::span<Event> group : groups_of(events)) {
+    if (const auto refusal = negotiate_what_is_permitted(group, on_this_thread()))
+      throw Error("{}", explain(*refusal, kThisThread, Restrictions::of_this_process()));
   }
 }
 
@@ -108,8 +103,8 @@ int run(const Arguments& arguments) {
   } else if (const auto event = arguments.value("extra-mask")) {
     print(code_field(*event, 0, 0xffa40000));
   } else if (arguments.has("get-default-event")) {
-    Event cycles = parse_event("cycles");
-    print(refusal_of(cycles) == 0 ? "cycles\n" : "cpu-clock\n");
+    std::vector cycles{parse_event("cycles")};
+    print(negotiate_what_is_permitted(cycles, on_this_thread()) ? "cpu-clock\n" : "cycles\n");
   } else if (arguments.has("get-cpu-type")) {
     const VendorEvents vendor;
     if (!vendor.problem().empty()) throw Error("{}", vendor.problem());

@@ -5,8 +5,8 @@
 #include <map>
 
 #include <absl/container/flat_hash_map.h>
-#include <fmt/core.h>
 
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/call_paths.h"
 #include "libsample/report/labels.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include <absl/container/flat_hash_map.h>
-#include <fmt/core.h>
 
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/waits.h"
 #include "libsample/report/labels.h"

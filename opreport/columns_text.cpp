@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/report/derived.h"
 #include "libsample/report/labels.h"
 #include "opreport/columns.h"

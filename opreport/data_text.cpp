@@ -1,7 +1,6 @@
 // The leaves of a report as JSON or CSV.
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "opreport/data_fields.h"
 #include "opreport/flat_report.h"
 

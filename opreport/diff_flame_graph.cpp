@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/report/change_labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/diff_report.h"

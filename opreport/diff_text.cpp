@@ -1,7 +1,6 @@
 // A comparison as a table or a tree of text.
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/report/change_labels.h"

@@ -2,9 +2,8 @@
 
 #include <set>
 
-#include <fmt/core.h>
-
 #include "libsample/base/child.h"
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/report/labels.h"

@@ -1,7 +1,6 @@
 // The flame graph of one profile.
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/waits.h"

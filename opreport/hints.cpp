@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/profile/waits.h"
 
 namespace opsample {

@@ -1,7 +1,6 @@
 // The summary: each application, and beneath it the images that its time went to.
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/report/derived.h"
 #include "libsample/report/labels.h"

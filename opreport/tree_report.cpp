@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/cli/console.h"
 #include "libsample/report/labels.h"
 #include "opreport/call_reports.h"

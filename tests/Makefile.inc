@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/run tests/try-installed tests/system tests/workloads tests/fixtures \
+EXTRA_DIST += tests/run tests/try-installed tests/system tests/machines tests/workloads tests/fixtures \
   tests/browser/chromium.py tests/browser/drive.js tests/browser/package.json \
   tests/browser/package-lock.json
 
@@ -9,6 +9,7 @@ tests_unit_tests_SOURCES = \
   tests/unit/daemon/kernel_test.cpp \
   tests/unit/daemon/pipeline_test.cpp \
   tests/unit/daemon/ring_test.cpp \
+  tests/unit/daemon/skid_test.cpp \
   tests/unit/daemon/unwind_test.cpp \
   tests/unit/daemon/upkeep_test.cpp \
   tests/unit/daemon/waits_test.cpp \
@@ -17,12 +18,14 @@ tests_unit_tests_SOURCES = \
   tests/unit/libsample/control_test.cpp \
   tests/unit/libsample/events_test.cpp \
   tests/unit/libsample/noise_test.cpp \
+  tests/unit/libsample/real_pmus_test.cpp \
   tests/unit/libsample/store_test.cpp \
   tests/unit/libsample/symbols_test.cpp \
   tests/unit/libsample/time_range_test.cpp \
+  tests/unit/pmu_models.cpp tests/unit/pmu_models.h \
   tests/unit/support.h
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(GTEST_CFLAGS)
-tests_unit_tests_LDADD = daemon/libdaemon.a $(REPORT_LIBS) $(GTEST_LIBS)
+tests_unit_tests_LDADD = daemon/libdaemon.a opctl/libopctl.a $(REPORT_LIBS) $(GTEST_LIBS)
 endif
 
 check-local: $(check_PROGRAMS)

@@ -1,5 +1,6 @@
 #include "daemon/import/import_session.h"
 
+#include "daemon/import/group_reads.h"
 #include "daemon/import/imported_images.h"
 #include "daemon/live/proc_files.h"
 #include "daemon/pipeline.h"
@@ -23,7 +24,8 @@ class Importer {
             images_.tracking_rules(), recorder_.make_counter(survey_.description(), images_),
             Unwinder(survey_.description().run.machine.empty() ? this_machine()
                                                                : survey_.description().run.machine,
-                     settings.callgraph == 0 ? kDeepestStack : settings.callgraph, images_),
+                     settings.callgraph == 0 ? kDeepestStack : settings.callgraph, images_,
+                     images_.kernel_functions()),
             settings.images) {
     pipeline_.begin_at(survey_.first_sample());
     pipeline_.set_wall_offset(survey_.wall_offset());
@@ -32,6 +34,8 @@ class Importer {
 
   Reply run() {
     const auto damage = file_.for_each_record([this](std::string_view bytes) { read(bytes); });
+    for (const auto& [tid, samples] : survey_.timeless_samples())
+      add_timeless_samples(tid, latest_);
     pipeline_.advance(latest_);
     if (lost_in_all_ > lost_in_records_)
       pipeline_.counter().add(Lost{.samples = lost_in_all_ - lost_in_records_});
@@ -60,14 +64,39 @@ class Importer {
       }
       next_forced_round_ = pipeline_.held_records() + kMostHeldRecords;
     }
-    auto record = survey_.decode(bytes);
-    if (!record || !complete(*record)) return;
+    auto decoded = survey_.events().decode(bytes);
+    if (!decoded || decoded->extras.has_no_time || !complete(decoded->record)) return;
+    Record& record = decoded->record;
     // A record without a time stands where the file has it.
-    if (record->time == MonotonicTime{})
-      record->time = has_seen_sample_ ? latest_ : MonotonicTime{};
-    record->time = std::min(record->time, survey_.last_sample());
-    latest_ = std::max(latest_, record->time);
-    pipeline_.add(std::move(*record));
+    if (record.time == MonotonicTime{}) record.time = has_seen_sample_ ? latest_ : MonotonicTime{};
+    record.time = std::min(record.time, survey_.last_sample());
+    latest_ = std::max(latest_, record.time);
+    if (auto* sample = std::get_if<Sample>(&record.body)) return add_sample(*sample, *decoded);
+    if (const auto* exited = std::get_if<Exited>(&record.body))
+      add_timeless_samples(exited->tid, record.time);
+    pipeline_.add(std::move(record));
+  }
+
+  void add_sample(Sample& sample, PerfEvents::Decoded& decoded) {
+    if (const auto cookie = decoded.extras.deferred_cookie) {
+      const auto* user = survey_.deferred_stack(*cookie);
+      sample.stack->asked_for_user = user != nullptr;
+      if (user != nullptr) sample.stack->user = *user;
+    }
+    if (decoded.extras.group_counts.empty()) return pipeline_.add(std::move(decoded.record));
+    for (Sample& member :
+         group_reads_.samples_of(sample, decoded.extras.group_counts, *decoded.attr))
+      pipeline_.add({decoded.record.time, std::move(member)});
+  }
+
+  // At the thread's end, since its mappings are known until then and not for much longer.
+  void add_timeless_samples(Tid tid, MonotonicTime time) {
+    const auto samples = survey_.timeless_samples().find(tid);
+    if (samples == survey_.timeless_samples().end() || !ended_threads_.insert(tid).second) return;
+    for (const std::string& bytes : samples->second) {
+      if (auto decoded = survey_.events().decode(bytes))
+        pipeline_.add({time, std::move(decoded->record.body)});
+    }
   }
 
   // False if the record is to be left out.
@@ -95,6 +124,8 @@ class Importer {
   ImportedImages images_;
   Recorder recorder_;
   Pipeline pipeline_;
+  GroupReads group_reads_{survey_.events()};
+  std::set<Tid> ended_threads_;
 
   MonotonicTime latest_{};
   MonotonicTime end_of_last_round_{};

@@ -2,10 +2,9 @@
 
 #include <sys/utsname.h>
 
-#include <fmt/core.h>
-
 #include "daemon/image_names.h"
 #include "daemon/live/file_finder.h"
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 
 namespace opsample {
@@ -76,12 +75,25 @@ void ImportedImages::identify_kernel(bool names_kernel) {
 TrackingRules ImportedImages::tracking_rules() const {
   TrackingRules rules;
   if (kernel_->is_opaque) return rules;
-  // Each boot puts the kernel elsewhere.
-  for (const auto& [start, end] : kernel_symbols_.idle_code()) {
-    rules.idle_code.push_back(
-        {recorded_anchor_ + (start - kernel_->base), recorded_anchor_ + (end - kernel_->base)});
-  }
+  for (const auto& range : kernel_symbols_.idle_code())
+    rules.idle_code.push_back(as_recorded(range));
   return rules;
+}
+
+std::vector<Range<RuntimeAddress>> ImportedImages::kernel_functions() const {
+  std::vector<Range<RuntimeAddress>> ranges;
+  if (kernel_->is_opaque || !survey_.events().has_precise_event()) return ranges;
+  for (const auto& function : kernel_symbols_.functions_where([](auto) { return true; })) {
+    if (function.module.empty() || is_running_kernel_)
+      ranges.push_back(as_recorded(function.range));
+  }
+  return ranges;
+}
+
+// Each boot puts the kernel elsewhere.
+Range<RuntimeAddress> ImportedImages::as_recorded(Range<RuntimeAddress> range) const {
+  return {recorded_anchor_ + (range.start - kernel_->base),
+          recorded_anchor_ + (range.end - kernel_->base)};
 }
 
 void ImportedImages::identify(Mapped& mapped) {

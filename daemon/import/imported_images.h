@@ -21,12 +21,15 @@ class ImportedImages : public ImageFiles {
   // The recorded kernel's; empty if they can't be had.
   const KernelSymbols& kernel_symbols() const { return kernel_symbols_; }
   TrackingRules tracking_rules() const;
+  // As the recording has them; only if it has a precise event, whose stacks are checked by them.
+  std::vector<Range<RuntimeAddress>> kernel_functions() const;
 
   void identify(Mapped& mapped);
   void saw_new_program(Pid pid) { anonymous_.erase(pid); }
   Fd open(const Mapping& mapping, Tid mapped_by) override;
 
  private:
+  Range<RuntimeAddress> as_recorded(Range<RuntimeAddress> range) const;
   void identify_kernel(bool names_kernel);
   void identify_in_kernel(Mapped& mapped) const;
   std::shared_ptr<Image> vdso_image(const Mapped& mapped);

@@ -98,6 +98,12 @@ PerfFile::PerfFile(const std::string& path) : file_(open_regular(path)) {
           "session with oparchive",
           path);
     }
+    if (header.starts_with("PERFFILE") || header.starts_with("ELIFFREP")) {
+      throw Error(
+          "{} has the PERFFILE format of perf before Linux 3.4, which can't be imported; record "
+          "again with a newer perf, or with operf",
+          path);
+    }
     throw Error("{} is not a perf.data file; give one that `perf record` wrote", path);
   }
   try {

@@ -5,6 +5,7 @@
 #include "libsample/base/byte_reader.h"
 #include "libsample/base/text.h"
 #include "libsample/events/generic_events.h"
+#include "libsample/events/perf_abi.h"
 
 namespace opsample {
 namespace {
@@ -20,8 +21,6 @@ enum Feature : unsigned {
   kClock = 29,
 };
 
-constexpr std::size_t kMostStreams = 4096;
-
 std::string_view read_string(ByteReader& reader) { return reader.part(reader.u32()).c_string(); }
 
 }  // namespace
@@ -30,10 +29,15 @@ PerfSurvey::PerfSurvey(const PerfFile& file, const std::string& name)
     : written_(FileStamp::of(file.file().status()).modified) {
   description_.run.target = "imported from " + name;
   description_.run.cpu_model = "unknown";
-  for (const PerfFile::Attribute& attribute : file.attributes()) add_attribute(attribute);
+  for (const PerfFile::Attribute& attribute : file.attributes()) events_.add(attribute);
   for (const PerfFile::Feature& feature : file.features())
     add_feature(feature.number, feature.bytes);
   const auto damage = file.for_each_record([this](std::string_view bytes) { survey(bytes); });
+  // Waits go on where there are no samples, so all the records tell how long they were recorded.
+  if (!timeless_.empty()) {
+    first_sample_ = std::min(first_record_, last_record_);
+    last_sample_ = last_record_;
+  }
   if (first_sample_ > last_sample_) {
     if (damage)
       throw Error("{} breaks off before its first sample, {}; record again", name, *damage);
@@ -42,41 +46,7 @@ PerfSurvey::PerfSurvey(const PerfFile& file, const std::string& name)
   // Without `perf record -k`, all that ties its clock to the wall's is when the file was written.
   wall_offset_ =
       clock_offset_.value_or(written_.time_since_epoch() - last_sample_.time_since_epoch());
-
-  std::set<std::string> names;
-  for (EventRow& event : description_.events) {
-    if (event.kernel != event.user && names.contains(event.name))
-      event.name += event.user ? ":u" : ":k";
-    while (!names.insert(event.name).second) event.name += "'";
-  }
-}
-
-void PerfSurvey::add_attribute(const PerfFile::Attribute& attribute) {
-  if (streams_.size() == kMostStreams) throw Error("it has more than {} events", kMostStreams);
-  const perf_event_attr& attr = attribute.attr;
-  std::optional<std::size_t> index;
-  if (attr.type != PERF_TYPE_SOFTWARE || attr.config != PERF_COUNT_SW_DUMMY) {
-    index = description_.events.size();
-    const Event event{event_name(attr.type, attr.config), {{attr.type, attr.config}}};
-    description_.events.push_back({.name = event.name,
-                                   .unit = std::string(event.unit()),
-                                   .period = attr.freq != 0 ? 0 : attr.sample_period,
-                                   .frequency = attr.freq != 0 ? attr.sample_freq : 0,
-                                   .kernel = attr.exclude_kernel == 0,
-                                   .user = attr.exclude_user == 0});
-  }
-  for (const std::uint64_t id : attribute.ids) stream_of_id_[id] = streams_.size();
-  streams_.push_back(
-      {PerfDecoder(attr, static_cast<EventIndex>(index.value_or(0)), kUnknownCpu), index});
-}
-
-// An event that has a name here keeps it, so that sessions compare whatever recorded them.
-void PerfSurvey::name_event(std::size_t stream, std::string_view name) {
-  if (stream >= streams_.size() || name.empty()) return;
-  const auto index = streams_[stream].event;
-  if (!index) return;
-  std::string& own = description_.events[*index].name;
-  if (event_description(own) == own) own = name;
+  description_.events = events_.finish();
 }
 
 void PerfSurvey::add_feature(unsigned number, std::string_view bytes) {
@@ -100,7 +70,7 @@ void PerfSurvey::add_feature(unsigned number, std::string_view bytes) {
         for (std::uint32_t stream = 0; stream < count; ++stream) {
           reader.skip(attribute_size);
           const std::uint32_t ids = reader.u32();
-          name_event(stream, read_string(reader));
+          events_.name(stream, read_string(reader));
           reader.array(ids, sizeof(std::uint64_t));
         }
         break;
@@ -131,6 +101,19 @@ void PerfSurvey::add_build_id(std::string_view record) {
       hex_string(id.substr(0, (header.misc & kStatesSize) != 0 ? size : kLongestId));
 }
 
+void PerfSurvey::add_deferred_stack(ByteReader reader) {
+  const std::uint64_t cookie = reader.u64();
+  std::vector<RuntimeAddress> stack;
+  for (ByteReader chain(reader.array(reader.u64(), sizeof(RuntimeAddress))); !chain.empty();)
+    stack.push_back(chain.read<RuntimeAddress>());
+  deferred_stacks_[cookie] = &*distinct_stacks_.insert(std::move(stack)).first;
+}
+
+const std::vector<RuntimeAddress>* PerfSurvey::deferred_stack(std::uint64_t cookie) const {
+  const auto found = deferred_stacks_.find(cookie);
+  return found == deferred_stacks_.end() ? nullptr : found->second;
+}
+
 void PerfSurvey::survey(std::string_view bytes) {
   ByteReader reader(bytes);
   switch (reader.read<perf_event_header>().type) {
@@ -138,8 +121,9 @@ void PerfSurvey::survey(std::string_view bytes) {
       PerfFile::Attribute attribute{fit_attribute(reader.bytes(fit_attribute(reader.rest()).size)),
                                     {}};
       while (!reader.empty()) attribute.ids.push_back(reader.u64());
-      return add_attribute(attribute);
+      return events_.add(attribute);
     }
+    case perf_abi::kRecordCallchainDeferred: return add_deferred_stack(reader);
     case kBuildIdRecord: return add_build_id(bytes);
     case kFeatureRecord: {
       const auto number = static_cast<unsigned>(reader.u64());
@@ -147,13 +131,20 @@ void PerfSurvey::survey(std::string_view bytes) {
     }
     default: break;
   }
-  const auto record = decode(bytes);
-  if (!record) return;
-  if (std::holds_alternative<Sample>(record->body)) {
-    first_sample_ = std::min(first_sample_, record->time);
-    last_sample_ = std::max(last_sample_, record->time);
+  const auto decoded = events_.decode(bytes);
+  if (!decoded) return;
+  const Record& record = decoded->record;
+  if (record.time != MonotonicTime{}) first_record_ = std::min(first_record_, record.time);
+  last_record_ = std::max(last_record_, record.time);
+  if (const auto* sample = std::get_if<Sample>(&record.body)) {
+    if (decoded->extras.has_no_time) {
+      timeless_[sample->tid].emplace_back(bytes);
+    } else {
+      first_sample_ = std::min(first_sample_, record.time);
+      last_sample_ = std::max(last_sample_, record.time);
+    }
   }
-  const auto* mapped = std::get_if<Mapped>(&record->body);
+  const auto* mapped = std::get_if<Mapped>(&record.body);
   if (mapped == nullptr || !mapped->file) return;
   const MappedFile& file = *mapped->file;
   if (mapped->in_kernel && file.path.starts_with("[kernel.kallsyms]")) {
@@ -162,24 +153,6 @@ void PerfSurvey::survey(std::string_view bytes) {
   } else if (file.inode != 0) {
     inodes_[file.path].emplace(file.device, file.inode, file.generation);
   }
-}
-
-std::optional<Record> PerfSurvey::decode(std::string_view bytes) const {
-  const std::uint32_t type = ByteReader(bytes).read<perf_event_header>().type;
-  if (type >= kFirstOwnRecord) return std::nullopt;
-  if (description_.events.empty()) throw Error("a record comes before any event is described");
-  // perf puts the id in the same place for all events. Records that it made up have id 0.
-  const Stream* stream = &streams_.front();
-  if (streams_.size() > 1) {
-    const auto known = stream_of_id_.find(stream->decoder.event_id(bytes).value_or(0));
-    if (known != stream_of_id_.end()) {
-      stream = &streams_[known->second];
-    } else if (type == PERF_RECORD_SAMPLE) {
-      throw Error("a sample belongs to none of the events");
-    }
-  }
-  if (type == PERF_RECORD_SAMPLE && !stream->event) return std::nullopt;
-  return stream->decoder.decode(bytes);
 }
 
 std::string PerfSurvey::build_id(const std::string& path) const {

@@ -7,9 +7,10 @@
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_set.h>
 
+#include "daemon/import/perf_events.h"
 #include "daemon/import/perf_file.h"
-#include "daemon/perf_decoder.h"
 #include "daemon/sample_counter.h"
 
 namespace opsample {
@@ -20,9 +21,7 @@ class PerfSurvey {
   // Throws if the file has no samples to read.
   PerfSurvey(const PerfFile& file, const std::string& name);
 
-  // Nothing for a record that is of no use; throws for a malformed one.
-  std::optional<Record> decode(std::string_view bytes) const;
-
+  const PerfEvents& events() const { return events_; }
   const RunDescription& description() const { return description_; }
   MonotonicTime first_sample() const { return first_sample_; }
   MonotonicTime last_sample() const { return last_sample_; }
@@ -36,26 +35,31 @@ class PerfSurvey {
   // Where the recorded kernel lay: its path, such as "[kernel.kallsyms]_text", and that address.
   const std::optional<std::pair<std::string, RuntimeAddress>>& kernel() const { return kernel_; }
 
- private:
-  struct Stream {
-    PerfDecoder decoder;
-    std::optional<std::size_t> event;  // none for the dummy that only tracks processes
-  };
+  // From Linux 6.19 a sample's user stack can come in a later record, which has the same cookie.
+  // Null if that record is missing.
+  const std::vector<RuntimeAddress>* deferred_stack(std::uint64_t cookie) const;
+  // `perf record --off-cpu` adds up waits, and writes the sums as samples without a time after all
+  // the other records. These are their records.
+  const std::map<Tid, std::vector<std::string>>& timeless_samples() const { return timeless_; }
 
-  void add_attribute(const PerfFile::Attribute& attribute);
+ private:
   void add_feature(unsigned number, std::string_view bytes);
   void add_build_id(std::string_view record);
-  void name_event(std::size_t stream, std::string_view name);
+  void add_deferred_stack(ByteReader reader);
   void survey(std::string_view bytes);
 
-  std::vector<Stream> streams_;
-  absl::flat_hash_map<std::uint64_t, std::size_t> stream_of_id_;
+  PerfEvents events_;
+  absl::node_hash_set<std::vector<RuntimeAddress>> distinct_stacks_;
+  absl::flat_hash_map<std::uint64_t, const std::vector<RuntimeAddress>*> deferred_stacks_;
+  std::map<Tid, std::vector<std::string>> timeless_;
   RunDescription description_;
   std::map<std::string, std::string> build_ids_;
   std::map<std::string, std::set<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>>> inodes_;
   std::optional<std::pair<std::string, RuntimeAddress>> kernel_;
   MonotonicTime first_sample_ = MonotonicTime::max();
   MonotonicTime last_sample_{};
+  MonotonicTime first_record_ = MonotonicTime::max();
+  MonotonicTime last_record_{};
   std::optional<Nanoseconds> clock_offset_;
   Nanoseconds wall_offset_{};
   WallTime written_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "daemon/live/ring.h"
+#include "daemon/live/ring_relay.h"
 #include "daemon/live/sampling_plan.h"
 #include "daemon/perf_decoder.h"
 #include "libsample/base/mapping.h"
@@ -60,6 +61,7 @@ class EventRings {
     std::vector<Fd> events{};  // one for each attached thread; all write to the first's ring
     std::map<std::optional<Tid>, int> event_of_thread{};
     MemoryMapping memory{};
+    std::shared_ptr<RelayedRing> relayed{};  // takes over the memory of a ring that is too small
     std::optional<Ring> ring{};
 
     MonotonicTime last_record{};
@@ -79,25 +81,34 @@ class EventRings {
     bool operator==(const Target&) const = default;
   };
 
+  void open_all();
   std::vector<Target> list_targets() const;
   void open_on(Cpu cpu, const std::vector<Target>& targets);
   void open_wait_streams(Cpu cpu, const std::vector<Target>& targets);
   void add_stream(Role role, const perf_event_attr& attr, std::size_t event, Cpu cpu,
                   const std::vector<Target>& targets);
-  std::size_t ring_size_of(const Stream& stream) const;
   int leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const;
+
+  std::size_t wanted_size(Role role, EventIndex event) const;
+  std::size_t allowed_size(Role role, EventIndex event) const;
+  bool needs_relay() const;
+  void warn_of_small_rings() const;
   // These two take the streams that have no ring yet.
   void map_rings();
   void connect_rings();
-  bool try_to_map(unsigned halvings);
-  void connect(Stream& stream, bool enable) const;
+  bool try_to_map();
+  void hand_over(Stream& stream, RingRelay& relay) const;
+  void connect(Stream& stream);
+
   Counted read_count(const Stream& stream, std::uint64_t& lost) const;
 
   SamplingPlan& plan_;
   bool is_sampling_ = false;
   std::vector<Stream> tracking_;
   std::vector<Stream> sampling_;
+  unsigned halvings_ = 0;  // of the sample rings, to fit the limit on locked memory
   Fd poller_;
+  std::optional<RingRelay> relay_;
 };
 
 }  // namespace opsample

@@ -8,10 +8,9 @@
 #include <array>
 #include <ctime>
 
-#include <fmt/core.h>
-
 #include "daemon/live/proc_files.h"
 #include "daemon/safe_lookup.h"
+#include "libsample/base/format.h"
 
 namespace opsample {
 namespace {

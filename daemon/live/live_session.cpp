@@ -30,9 +30,20 @@ TrackingRules rules_for(const SamplingPlan& plan, const KernelSymbols* symbols) 
 }
 
 std::optional<KernelSymbols> symbols_for(const SamplingPlan& plan) {
-  // They are needed from the start only to know the idle loop, and the causes of waits.
-  if (!plan.is_system_wide() && !(plan.waits && plan.waits->stacks)) return std::nullopt;
+  // They are needed from the start only to know the idle loop, the causes of waits, and whether
+  // a precise sample is in the function that was interrupted.
+  if (!plan.is_system_wide() && !(plan.waits && plan.waits->stacks) && !plan.has_stacks_with_skid())
+    return std::nullopt;
   return KernelSymbols::load();
+}
+
+std::vector<Range<RuntimeAddress>> kernel_functions_for(const SamplingPlan& plan,
+                                                        const KernelSymbols* symbols) {
+  std::vector<Range<RuntimeAddress>> ranges;
+  if (symbols == nullptr || !plan.has_stacks_with_skid()) return ranges;
+  for (const auto& function : symbols->functions_where([](auto) { return true; }))
+    ranges.push_back(function.range);
+  return ranges;
 }
 
 std::optional<WaitRules> wait_rules_for(const SamplingPlan& plan, const KernelSymbols* symbols) {
@@ -62,10 +73,13 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
       source_(settings, launch),
       recorder_(directory, launch.keep_previous, symbols_for(source_.plan()),
                 {settings.max_size, settings.keep}),
-      pipeline_(rules_for(source_.plan(), recorder_.kernel_symbols_before_start()),
-                recorder_.make_counter(describe_run(source_.plan(), launch), source_.files()),
-                Unwinder(this_machine(), settings.callgraph, source_.files()), settings.images,
-                wait_rules_for(source_.plan(), recorder_.kernel_symbols_before_start())) {
+      pipeline_(
+          rules_for(source_.plan(), recorder_.kernel_symbols_before_start()),
+          recorder_.make_counter(describe_run(source_.plan(), launch), source_.files()),
+          Unwinder(this_machine(), settings.callgraph, source_.files(),
+                   kernel_functions_for(source_.plan(), recorder_.kernel_symbols_before_start())),
+          settings.images,
+          wait_rules_for(source_.plan(), recorder_.kernel_symbols_before_start())) {
   // This thread alone: it must get to a process's files while the process lives.
   ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), -10);
   source_.describe_system(pipeline_);

@@ -1,4 +1,4 @@
-// The half of EventRings that reads; event_rings.cpp opens and maps.
+// The part of EventRings that reads.
 
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -53,9 +53,14 @@ void EventRings::release_samples() {
 
 void EventRings::read_samples(const Consume& consume) {
   for (Stream& stream : sampling_) {
+    std::size_t nearly_full = stream.ring->capacity() / 8 * 7;
+    if (stream.relayed) {
+      stream.relayed->catch_up();
+      nearly_full = std::min(nearly_full, stream.relayed->most_relayed());
+    }
     // Once is a hiccup. Twice running, the daemon is not keeping up, and stacks go before samples
     // do.
-    const bool is_nearly_full = stream.ring->used() > stream.ring->capacity() / 8 * 7;
+    const bool is_nearly_full = stream.ring->used() > nearly_full;
     const bool is_overloaded =
         std::exchange(stream.was_nearly_full, is_nearly_full) && is_nearly_full;
     stream.ring->read([&](std::string_view bytes) {

@@ -1,16 +1,17 @@
 #include "daemon/live/sampling_plan.h"
 
-#include <linux/capability.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "daemon/live/proc_files.h"
+#include "libsample/base/capabilities.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/events/cpus.h"
 #include "libsample/events/event_parser.h"
-#include "libsample/events/open_event.h"
+#include "libsample/events/negotiation.h"
 #include "libsample/events/tracepoints.h"
 
 namespace opsample {
@@ -46,43 +47,13 @@ bool should_sample_per_cpu(const SamplingPlan& plan, const Launch& launch) {
     return event.period == 1 || event.name == "task-clock";
   };
   return !launch.per_task && !plan.waits && std::ranges::none_of(plan.events, needs_task) &&
-         probe_event(parse_event("cpu-clock"), std::nullopt, plan.sampled_cpus) == 0;
+         probe(parse_event("cpu-clock"), {.cpus = plan.sampled_cpus}) == 0;
 }
 
-void fit_events(SamplingPlan& plan, const Restrictions& restrictions) {
-  const auto thread = plan.per_cpu ? std::nullopt : std::optional(first_target(plan));
-
-  bool dropped_kernel = false;
-  const auto fit = [&](Event& event) {
-    int refusal = probe_event(event, thread, plan.sampled_cpus);
-    if (is_permission_error(refusal) && thread && event.kernel && event.user &&
-        !event.happens_in_kernel()) {
-      event.kernel = false;
-      dropped_kernel = true;
-      refusal = probe_event(event, thread, plan.sampled_cpus);
-    }
-    return refusal;
-  };
-
-  if (plan.events.empty()) {
-    plan.events = {parse_event("cycles")};
-    if (const int refusal = fit(plan.events.front())) {
-      plan.events = {parse_event("cpu-clock")};
-      plan.notices.push_back(fmt::format(
-          "{}; sampling with the cpu-clock timer",
-          refusal == EBUSY ? "the hardware counters are in use" : "no hardware counters here"));
-    }
-  }
-  for (Event& event : plan.events) {
-    if (const int refusal = fit(event)) {
-      throw Error("{}", explain_refusal(refusal, event, thread, restrictions));
-    }
-  }
-  if (dropped_kernel) {
-    plan.notices.emplace_back(
-        "sampling user space only; for the kernel too, use sudo or "
-        "`sudo sysctl kernel.perf_event_paranoid=1`");
-  }
+Trial trial_for(const SamplingPlan& plan, const Settings& settings) {
+  return {.thread = plan.per_cpu ? std::nullopt : std::optional(first_target(plan)),
+          .cpus = plan.sampled_cpus,
+          .with_stacks = settings.callgraph > 0};
 }
 
 void fit_frequency(SamplingPlan& plan, std::uint64_t wanted, const Restrictions& restrictions) {
@@ -123,11 +94,10 @@ void ask_for_waits(SamplingPlan& plan, const Settings& settings) {
   plan.waits.emplace();
 }
 
-void fit_waits(SamplingPlan& plan, WaitPlan& waits) {
+void fit_waits(SamplingPlan& plan, WaitPlan& waits, const Trial& trial) {
   const std::string kWaking = "sched:sched_waking";
-  const auto thread = plan.per_cpu ? std::nullopt : std::optional(first_target(plan));
   const Event switches = parse_event("context-switches:1");
-  if (probe_event(switches, thread, plan.sampled_cpus) != 0) {
+  if (probe(switches, trial) != 0) {
     return plan.notices.push_back(
         "waits are timed, but have no stacks or causes; for those, use sudo or `sudo sysctl "
         "kernel.perf_event_paranoid=1`");
@@ -140,8 +110,8 @@ void fit_waits(SamplingPlan& plan, WaitPlan& waits) {
   const auto offset = tracepoints.offset_of(kWaking, "pid");
   // The tracepoint's ids are those of the first pid namespace.
   if (offset && !is_in_pid_namespace() &&
-      open_event(tracing_attributes(tracepoints.code_of(kWaking)), std::nullopt,
-                 online_cpus().front())) {
+      running_kernel().open(tracing_attributes(tracepoints.code_of(kWaking)), std::nullopt,
+                            online_cpus().front(), kNoGroup)) {
     waits.wakings = tracepoints.code_of(kWaking);
     waits.woken_offset = *offset;
   } else {
@@ -154,17 +124,17 @@ void fit_waits(SamplingPlan& plan, WaitPlan& waits) {
 // For a service that samples the whole system in place of root. The kernel's names have their own
 // notice.
 void note_missing_capabilities(SamplingPlan& plan) {
-  constexpr auto kNeeded = std::to_array<std::tuple<int, std::string_view, std::string_view>>(
-      {{CAP_SYS_PTRACE, "CAP_SYS_PTRACE",
-        "other users' processes that were running already, and code in containers"},
-       {CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "files that this user may not read"},
-       {CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE",
-        "libraries that have been deleted or replaced"}});
-  const std::string status = read_kernel_file("/proc/self/status");
-  const auto held = parse_integer<std::uint64_t>(field_of(status, "CapEff"), 16).value_or(0);
-  for (const auto& [number, name, loss] : kNeeded) {
-    const bool is_implied = number == CAP_CHECKPOINT_RESTORE && (held >> CAP_SYS_ADMIN & 1) != 0;
-    if ((held >> number & 1) == 0 && !is_implied && ::geteuid() != 0)
+  constexpr auto kNeeded =
+      std::to_array<std::tuple<Capability, std::string_view, std::string_view>>(
+          {{Capability::kSysPtrace, "CAP_SYS_PTRACE",
+            "other users' processes that were running already, and code in containers"},
+           {Capability::kDacReadSearch, "CAP_DAC_READ_SEARCH", "files that this user may not read"},
+           {Capability::kCheckpointRestore, "CAP_CHECKPOINT_RESTORE",
+            "libraries that have been deleted or replaced"}});
+  for (const auto& [capability, name, loss] : kNeeded) {
+    const bool is_implied =
+        capability == Capability::kCheckpointRestore && holds(Capability::kSysAdmin);
+    if (!holds(capability) && !is_implied && ::geteuid() != 0)
       plan.notices.push_back(fmt::format("without {} there may be no names for {}", name, loss));
   }
 }
@@ -184,11 +154,19 @@ bool SamplingPlan::samples_kernel() const {
   return std::ranges::count(events, true, &Event::kernel) > 0 || (waits && waits->stacks);
 }
 
+bool SamplingPlan::has_stacks_with_skid() const {
+  return options.stacks && std::ranges::any_of(events, [](const Event& event) {
+           return event.name.starts_with("ibs_") ||
+                  std::ranges::any_of(event.codes, &EventCode::precision);
+         });
+}
+
 SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   const Restrictions restrictions = Restrictions::of_this_process();
   check_clock();
   SamplingPlan plan;
-  plan.events = EventParser().parse(settings.events);
+  EventParser parser;
+  plan.events = parser.parse(settings.events);
   plan.tracked_cpus = online_cpus();
   plan.sampled_cpus = choose_cpus(settings.cpus);
   plan.samples_every_cpu = settings.cpus.empty();
@@ -198,10 +176,11 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   plan.ring_size = settings.ring_size;
   if (settings.off_cpu) ask_for_waits(plan, settings);
   plan.per_cpu = should_sample_per_cpu(plan, launch);
-  fit_events(plan, restrictions);
+  const Trial trial = trial_for(plan, settings);
+  plan.notices = fit_sampled_events(plan.events, parser, trial, restrictions);
   fit_frequency(plan, settings.frequency, restrictions);
   fit_stacks(plan, settings, restrictions);
-  if (plan.waits) fit_waits(plan, *plan.waits);
+  if (plan.waits) fit_waits(plan, *plan.waits, trial);
   if (plan.is_system_wide()) note_missing_capabilities(plan);
   plan.options.inherit = !plan.per_cpu;
   plan.options.enable_on_exec = !plan.per_cpu && plan.command;

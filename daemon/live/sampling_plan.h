@@ -38,6 +38,8 @@ struct SamplingPlan {
   std::vector<std::string> notices;
 
   bool samples_kernel() const;
+  // See unwind/skid.h.
+  bool has_stacks_with_skid() const;
   bool is_system_wide() const { return per_cpu && !command; }
 };
 

@@ -2,10 +2,9 @@
 
 #include <array>
 
-#include <fmt/core.h>
-
 #include "daemon/live/proc_files.h"
 #include "daemon/waits/wait_causes.h"
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 
 namespace opsample {

@@ -66,9 +66,11 @@ bool is_generated(Place place) { return place.mapping->image->row.kind == ImageK
 
 }  // namespace
 
-Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files)
+Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files,
+                   std::vector<Range<RuntimeAddress>> kernel_functions)
     : depth_(depth),
       tables_(files),
+      skid_(files, std::move(kernel_functions)),
       skipped_caller_{
           .range = {},
           .image = make_bucket(ImageKind::kUnknown, "[skipped caller]",
@@ -84,16 +86,58 @@ const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
   const CapturedStack& captured = *sample.stack;
   last_place_ = {};
   chain_.callers.clear();
-  chain_.ending = StackEnding::kDepthLimit;
-  // The first is where the sample itself was taken.
-  for (std::size_t i = 1; i < captured.kernel.size(); ++i) {
-    const Place place = tracker.locate(process, CpuMode::kKernel, captured.kernel[i] - 1);
-    const bool is_same_bucket = place.mapping->image->is_opaque && sample.mode == CpuMode::kKernel;
-    if (!is_same_bucket && !add(place)) return chain_;
-  }
   Walk walk{sample, process, tracker, captured.is_32_bit || wide_ == nullptr ? narrow_ : wide_};
-  chain_.ending = walk_user_stack(walk);
+  // Arm's PMUs accept a request for precision, and ignore it.
+  const bool is_x86 = narrow_ == &kI386;
+  if (!captured.has_skid || !is_x86 || captured.is_skipped) {
+    chain_.ending = add_kernel_callers(walk, 0) ? walk_user_stack(walk) : StackEnding::kDepthLimit;
+  } else if (!walk_with_skid(walk)) {
+    chain_.callers.clear();
+    chain_.ending = StackEnding::kSkid;
+  }
   return chain_;
+}
+
+bool Unwinder::add_kernel_callers(const Walk& walk, std::size_t first) {
+  const std::vector<RuntimeAddress>& kernel = walk.sample.stack->kernel;
+  for (std::size_t i = first + 1; i < kernel.size(); ++i) {
+    const Place place = walk.tracker.locate(walk.process, CpuMode::kKernel, kernel[i] - 1);
+    const bool is_same_bucket =
+        place.mapping->image->is_opaque && walk.sample.mode == CpuMode::kKernel;
+    if (!is_same_bucket && !add(place)) return false;
+  }
+  return true;
+}
+
+bool Unwinder::walk_with_skid(Walk& walk) {
+  const Sample& sample = walk.sample;
+  const CapturedStack& captured = *sample.stack;
+  const Place sampled = walk.tracker.locate(walk.process, sample.mode, sample.address);
+  if (sample.mode == CpuMode::kKernel) {
+    // A kernel without names is one frame, wherever in it the interrupt came.
+    const auto frame = sampled.mapping->image->is_opaque && !captured.kernel.empty()
+                           ? 0
+                           : skid_.find_kernel_frame(sample.address, captured.kernel);
+    if (!frame) return false;
+    // The user's registers were saved as the thread entered the kernel, and have not moved since.
+    chain_.ending =
+        add_kernel_callers(walk, *frame) ? walk_user_stack(walk) : StackEnding::kDepthLimit;
+    return true;
+  }
+  if (!captured.kernel.empty()) return false;  // it has entered the kernel meanwhile
+
+  if (!captured.user.empty()) {
+    // The kernel's chain is in step with itself, and starts where the interrupt came. The
+    // registers may be from either moment.
+    walk.trusts_registers = false;
+    chain_.ending = walk_user_stack(walk);
+    const Place interrupted = walk.tracker.locate(walk.process, sample.mode, captured.user.front());
+    return skid_.are_in_one_function(sampled, interrupted, sample.tid);
+  }
+  chain_.ending = walk_user_stack(walk);
+  if (chain_.callers.empty() && captured.registers.empty()) return true;  // it has its reason
+  return (chain_.callers.empty() && chain_.ending == StackEnding::kWhole) ||
+         skid_.bears_out(sampled, chain_, sample.tid);
 }
 
 StackEnding Unwinder::walk_user_stack(Walk& walk) {
@@ -153,7 +197,7 @@ StackEnding Unwinder::walk_by_rules(Walk& walk, Place place) {
 StackEnding Unwinder::walk_frame_pointers(Walk& walk, Place place) {
   const CapturedStack& captured = *walk.sample.stack;
   const Architecture* architecture = walk.architecture;
-  bool can_step = !walk.memory.bytes.empty();
+  bool can_step = walk.trusts_registers && !walk.memory.bytes.empty();
   for (std::size_t next = 1;;) {
     const UnwindRule* rule = rule_at(walk, place);
     if (rule != nullptr && rule->is_outermost) return StackEnding::kWhole;

@@ -5,6 +5,7 @@
 
 #include "daemon/process_tracker.h"
 #include "daemon/unwind/frame_state.h"
+#include "daemon/unwind/skid.h"
 #include "daemon/unwind/unwind_tables.h"
 
 namespace opsample {
@@ -14,14 +15,19 @@ namespace opsample {
 class Unwinder {
  public:
   // `machine` is the recorded kernel's, as `uname -m` gives it. `depth` counts the sampled frame.
-  Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files);
+  // The kernel's functions are needed only for precise events.
+  Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files,
+           std::vector<Range<RuntimeAddress>> kernel_functions = {});
 
   // The result lasts until the next call.
   const CallChain& unwind(const Sample& sample, const Process& process,
                           const ProcessTracker& tracker);
 
   // Lets go of the rules that have not been used for a while.
-  void tidy(MonotonicTime now) { tables_.tidy(now); }
+  void tidy(MonotonicTime now) {
+    tables_.tidy(now);
+    skid_.tidy(now);
+  }
 
  private:
   // One sample's user stack.
@@ -32,8 +38,13 @@ class Unwinder {
     const Architecture* architecture;
     Registers registers{};
     StackMemory memory{};
+    bool trusts_registers = true;
   };
 
+  // False if the depth limit is reached. `first` is the sampled function's own entry in the chain.
+  bool add_kernel_callers(const Walk& walk, std::size_t first);
+  // False if the stack can't be shown to be that of the sampled address.
+  bool walk_with_skid(Walk& walk);
   StackEnding walk_user_stack(Walk& walk);
   StackEnding walk_by_rules(Walk& walk, Place place);
   StackEnding walk_frame_pointers(Walk& walk, Place place);
@@ -46,6 +57,7 @@ class Unwinder {
   const Architecture* narrow_ = nullptr;
   std::size_t depth_;
   UnwindTables tables_;
+  SkidCheck skid_;
   Mapping skipped_caller_;
   CallChain chain_;
   Place last_place_;

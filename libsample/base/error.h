@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include <fmt/core.h>
+#include "libsample/base/format.h"
 
 namespace opsample {
 

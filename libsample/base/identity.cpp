@@ -1,6 +1,7 @@
 #include "libsample/base/identity.h"
 
 #include <grp.h>
+#include <nss.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
@@ -8,6 +9,7 @@
 
 #include <array>
 
+#include "config.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 
@@ -19,7 +21,17 @@ struct Account {
   gid_t group;
 };
 
+// A static program must not load the system's modules for LDAP and the like: they belong to another
+// release of the C library.
+void choose_account_databases() {
+#ifdef OPSAMPLE_STATIC
+  [[maybe_unused]] static const int once =
+      ::__nss_configure_lookup("passwd", "files") + ::__nss_configure_lookup("group", "files");
+#endif
+}
+
 std::optional<Account> find_account(uid_t user) {
+  choose_account_databases();
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 16384> strings{};
@@ -63,8 +75,11 @@ std::string user_name(uid_t user) {
 
 gid_t find_group(const std::string& name) {
   if (const auto number = parse_integer<gid_t>(name)) return *number;
+  choose_account_databases();
   const group* entry = ::getgrnam(name.c_str());
-  if (entry == nullptr) throw UsageError("there is no group '{}'; `getent group` lists them", name);
+  if (entry == nullptr)
+    throw UsageError(
+        "there is no group '{}'; `getent group` lists them, with numbers that work too", name);
   return entry->gr_gid;
 }
 

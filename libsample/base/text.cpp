@@ -11,7 +11,8 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
-#include <fmt/core.h>
+
+#include "libsample/base/format.h"
 
 namespace opsample {
 namespace {

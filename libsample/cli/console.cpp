@@ -6,9 +6,8 @@
 #include <cerrno>
 #include <cstdio>
 
-#include <fmt/core.h>
-
 #include "libsample/base/file.h"
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 
 namespace opsample {

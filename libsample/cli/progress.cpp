@@ -5,8 +5,7 @@
 #include <condition_variable>
 #include <functional>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/types.h"
 #include "libsample/cli/console.h"
 

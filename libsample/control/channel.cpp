@@ -101,7 +101,10 @@ std::optional<Channel> connect_in(const SessionDirectory& directory) {
     throw errno_error("cannot reach the daemon at {}", directory.shown_path(kControlSocket));
   }
   Channel channel(std::move(socket));
-  if (!channel.peer_is_trusted()) {
+  // Root may control a user's daemon, such as the service's, in that user's own folder. Its replies
+  // are checked as they are decoded, and only ever printed.
+  const bool is_owners = directory.owner() && directory.owner()->user == channel.peer_user();
+  if (!channel.peer_is_trusted() && !is_owners) {
     throw Error("the daemon in {0} is {1}'s; run opctl as {1}", directory.path(),
                 user_name(channel.peer_user()));
   }

@@ -2,32 +2,17 @@
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <thread>
 
 #include "libsample/base/error.h"
+#include "libsample/control/installed_programs.h"
 
 namespace opsample {
-namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-std::string find_daemon() {
-  const fs::path here = program_directory();
-  const fs::path installed = OPSAMPLE_PKGLIBEXECDIR;
-  // A tree installed under DESTDIR or moved as a whole; the build tree; the configured place.
-  for (const fs::path& folder :
-       {here / installed.lexically_relative(OPSAMPLE_BINDIR), here / "../daemon", installed}) {
-    if (const auto path = find_program((folder / "opsampled").lexically_normal())) return *path;
-  }
-  throw Error("cannot find {}/opsampled; install opsample again", installed.native());
-}
-
-}  // namespace
-
 DaemonClient DaemonClient::spawn() {
-  const std::string program = find_daemon();
+  const std::string program = find_helper("opsampled", "daemon");
   auto ends = socket_pair();
   const int theirs = ends.second.get();
   auto process = std::make_unique<Child>(std::vector{program}, [theirs] {
@@ -58,7 +43,7 @@ Reply DaemonClient::call(const Request& request) {
   channel_.send(encode(request), Channel::Wait::kYes);
   const auto bytes = channel_.receive(Channel::Wait::kYes);
   if (!bytes) {
-    throw Error(
+    throw DaemonGone(
         "the daemon ended without answering; what it had committed is kept. See daemon.log in the "
         "session folder");
   }

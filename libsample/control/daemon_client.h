@@ -4,10 +4,17 @@
 #include <optional>
 
 #include "libsample/base/child.h"
+#include "libsample/base/error.h"
 #include "libsample/control/channel.h"
 #include "libsample/control/messages.h"
 
 namespace opsample {
+
+// The daemon ended without a word, as when it crashes or is killed.
+class DaemonGone : public Error {
+ public:
+  using Error::Error;
+};
 
 // A control program's end of the talk with a daemon.
 class DaemonClient {

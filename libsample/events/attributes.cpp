@@ -2,6 +2,8 @@
 
 #include <ctime>
 
+#include "libsample/events/perf_abi.h"
+
 namespace opsample {
 namespace {
 
@@ -54,6 +56,7 @@ perf_event_attr counting_attributes(const Event& event, const EventCode& code) {
   attr.exclude_kernel = event.kernel ? 0 : 1;
   attr.exclude_hv = attr.exclude_kernel;
   attr.exclude_user = event.user ? 0 : 1;
+  attr.exclude_guest = code.excludes_guests ? 1 : 0;
   attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
   return attr;
 }
@@ -62,7 +65,7 @@ perf_event_attr sampling_attributes(const Event& event, const EventCode& code,
                                     const SamplingOptions& options) {
   perf_event_attr attr = with_records(counting_attributes(event, code), options);
   attr.sample_type |= PERF_SAMPLE_IP;
-  attr.precise_ip = event.is_hardware() ? event.precision & kMostPrecise : 0;
+  attr.precise_ip = code.precision & kMostPrecise;
   attr.enable_on_exec = options.enable_on_exec ? 1 : 0;
   if (event.period == 0) {
     attr.freq = 1;
@@ -73,8 +76,8 @@ perf_event_attr sampling_attributes(const Event& event, const EventCode& code,
     attr.sample_period = event.period;
   }
   if (options.stacks) ask_for_stacks(attr, *options.stacks);
-  if (options.features.cgroups) attr.sample_type |= PERF_SAMPLE_CGROUP;
-  if (options.features.lost_count) attr.read_format |= PERF_FORMAT_LOST;
+  if (options.features.cgroups) attr.sample_type |= perf_abi::kSampleCgroup;
+  if (options.features.lost_count) attr.read_format |= perf_abi::kFormatLost;
   return attr;  // a watermark of 0 wakes the reader when the ring is half full
 }
 
@@ -102,9 +105,11 @@ perf_event_attr tracking_attributes(const SamplingOptions& options) {
   attr.comm = 1;
   attr.comm_exec = 1;
   attr.task = 1;
-  attr.cgroup = options.features.cgroups ? 1 : 0;
   attr.ksymbol = options.features.kernel_symbols ? 1 : 0;
   attr.wakeup_watermark = 1;
+  perf_abi::Flags flags = perf_abi::flags_of(attr);
+  flags.cgroup = options.features.cgroups ? 1 : 0;
+  perf_abi::set_flags(attr, flags);
   return attr;
 }
 

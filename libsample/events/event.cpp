@@ -11,14 +11,18 @@ bool is_software(const EventCode& code, std::uint64_t one, std::uint64_t other) 
   return code.type == PERF_TYPE_SOFTWARE && (code.config == one || code.config == other);
 }
 
-}  // namespace
-
-const EventCode* Event::code_for(Cpu cpu) const {
+template <class Codes>
+auto* find_code(Codes& codes, Cpu cpu) {
   const auto found = std::ranges::find_if(codes, [&](const EventCode& code) {
     return code.cpus.empty() || std::ranges::binary_search(code.cpus, cpu);
   });
   return found == codes.end() ? nullptr : &*found;
 }
+
+}  // namespace
+
+const EventCode* Event::code_for(Cpu cpu) const { return find_code(codes, cpu); }
+EventCode* Event::code_for(Cpu cpu) { return find_code(codes, cpu); }
 
 bool Event::is_hardware() const {
   return codes.front().type != PERF_TYPE_SOFTWARE && codes.front().type != PERF_TYPE_TRACEPOINT;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,9 @@ inline constexpr std::uint64_t kDefaultFrequency = 997;        // prime: no lock
 inline constexpr std::uint64_t kShortestTimerPeriod = 10'000;  // the kernel's floor, in nanoseconds
 inline constexpr unsigned kMostPrecise = 3;
 
+// In OProfile's form, a sampled event has a COUNT field and a counted one doesn't.
+enum class EventUse { kSampling, kCounting };
+
 // What perf_event_attr calls an event on one PMU.
 struct EventCode {
   std::uint32_t type = 0;
@@ -20,6 +24,11 @@ struct EventCode {
   std::uint64_t config1 = 0;
   std::uint64_t config2 = 0;
   std::vector<Cpu> cpus{};  // none: every CPU
+
+  // The form that this PMU accepted; see negotiation.h.
+  unsigned precision = 0;
+  bool excludes_guests = false;
+  bool needs_cpu = false;  // only the CPU that it is opened on says which PMU is meant
 
   bool operator==(const EventCode&) const = default;
 };
@@ -31,13 +40,14 @@ struct Event {
   std::uint64_t period = 0;      // events per sample; 0 samples by frequency
   bool kernel = true;
   bool user = true;
-  unsigned precision = kMostPrecise;  // the most that is asked for
-  unsigned group = 0;                 // the events of a group are counted at the same times
+  std::optional<unsigned> precision{};  // as many as the user wrote of :p
+  unsigned group = 0;                   // the events of a group are counted at the same times
   std::string
       as_in_oprofile{};  // as it was given, if that was in capitals or with OProfile's fields
 
   // Null if the CPU's PMU doesn't have the event.
   const EventCode* code_for(Cpu cpu) const;
+  EventCode* code_for(Cpu cpu);
   bool is_hardware() const;
   // The clocks count nanoseconds; everything else counts occurrences.
   bool is_clock() const;

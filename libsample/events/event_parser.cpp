@@ -9,6 +9,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/events/perf_abi.h"
 
 namespace opsample {
 namespace {
@@ -268,7 +269,8 @@ Event EventParser::from_generic(const GenericEvent& generic) {
     event.codes.push_back(own != names.end()
                               ? pmu->encode(*own)
                               : EventCode{.type = generic.type,
-                                          .config = generic.config | std::uint64_t{pmu->type} << 32,
+                                          .config = generic.config | std::uint64_t{pmu->type}
+                                                                         << perf_abi::kPmuTypeShift,
                                           .cpus = pmu->cpus});
   }
   if (event.codes.empty()) event.codes = {{generic.type, generic.config}};

@@ -12,9 +12,6 @@
 
 namespace opsample {
 
-// In OProfile's form, a sampled event has a COUNT field and a counted one doesn't.
-enum class EventUse { kSampling, kCounting };
-
 // Turns what users type into events; docs/events.md has the grammar. A mistake throws a
 // UsageError, and what this machine can't look up an Error.
 class EventParser {

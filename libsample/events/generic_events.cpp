@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 
 namespace opsample {

@@ -1,7 +1,8 @@
 #include "libsample/events/tracepoints.h"
 
+#include <linux/mount.h>
 #include <linux/perf_event.h>
-#include <sys/mount.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,12 +13,15 @@
 namespace opsample {
 namespace {
 
-// A mount that is attached nowhere, so that the system is left as it was.
+// A mount that is attached nowhere, so that the system is left as it was. glibc wraps these system
+// calls only from 2.36.
 Fd mount_privately() {
-  const Fd context(::fsopen("tracefs", FSOPEN_CLOEXEC));
-  if (!context || ::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)
+  const Fd context(static_cast<int>(::syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
+  if (!context ||
+      ::syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
     return {};
-  return Fd(::fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+  }
+  return Fd(static_cast<int>(::syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, 0)));
 }
 
 }  // namespace

@@ -3,15 +3,27 @@
 // This brings a copy of the kernel's header, which must not meet the original.
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "config.h"
 #include "libsample/base/error.h"
+#include "libsample/base/shared_library.h"
 #include "libsample/base/text.h"
-
-#define PFM(name) library.function<decltype(name)>(#name)
 
 namespace opsample {
 namespace {
 
-std::vector<pfm_pmu_info_t> core_pmus(const SharedLibrary& library) {
+#ifdef OPSAMPLE_STATIC
+#define PFM(name) name
+bool has_library() { return true; }
+#else
+#define PFM(name) library().function<decltype(name)>(#name)
+const SharedLibrary& library() {
+  static const SharedLibrary loaded("libpfm.so.4");
+  return loaded;
+}
+bool has_library() { return static_cast<bool>(library()); }
+#endif
+
+std::vector<pfm_pmu_info_t> core_pmus() {
   std::vector<pfm_pmu_info_t> pmus;
   for (int number = PFM_PMU_NONE; number < PFM_PMU_MAX; ++number) {
     pfm_pmu_info_t pmu{};
@@ -24,7 +36,7 @@ std::vector<pfm_pmu_info_t> core_pmus(const SharedLibrary& library) {
   return pmus;
 }
 
-ListedEvent describe(const SharedLibrary& library, int index) {
+ListedEvent describe(int index) {
   pfm_event_info_t event{};
   event.size = sizeof event;
   if (PFM(pfm_get_event_info)(index, PFM_OS_NONE, &event) != PFM_SUCCESS) return {};
@@ -42,14 +54,12 @@ ListedEvent describe(const SharedLibrary& library, int index) {
   return listed;
 }
 
-bool start(const SharedLibrary& library) { return library && PFM(pfm_initialize)() == PFM_SUCCESS; }
-
 }  // namespace
 
-VendorEvents::VendorEvents() : library_("libpfm.so.4"), is_ready_(start(library_)) {}
+VendorEvents::VendorEvents() : is_ready_(has_library() && PFM(pfm_initialize)() == PFM_SUCCESS) {}
 
 std::string VendorEvents::problem() const {
-  if (!library_) return "vendors' event names need libpfm.so.4; install the package libpfm4";
+  if (!has_library()) return "vendors' event names need libpfm.so.4; install the package libpfm4";
   return cpu_types().empty()
              ? "libpfm4 doesn't know this CPU; generic, sysfs and raw events still work"
              : "";
@@ -58,18 +68,17 @@ std::string VendorEvents::problem() const {
 std::vector<std::string> VendorEvents::cpu_types() const {
   std::vector<std::string> types;
   if (!is_ready_) return types;
-  for (const pfm_pmu_info_t& pmu : core_pmus(library_))
+  for (const pfm_pmu_info_t& pmu : core_pmus())
     types.push_back(fmt::format("{} ({})", pmu.name, pmu.desc));
   return types;
 }
 
 std::vector<ListedEvent> VendorEvents::list() const {
-  const SharedLibrary& library = library_;
   std::vector<ListedEvent> events;
   if (!is_ready_) return events;
-  for (const pfm_pmu_info_t& pmu : core_pmus(library)) {
+  for (const pfm_pmu_info_t& pmu : core_pmus()) {
     for (int index = pmu.first_event; index != -1; index = PFM(pfm_get_event_next)(index)) {
-      if (ListedEvent event = describe(library, index); !event.name.empty())
+      if (ListedEvent event = describe(index); !event.name.empty())
         events.push_back(std::move(event));
     }
   }
@@ -77,7 +86,6 @@ std::vector<ListedEvent> VendorEvents::list() const {
 }
 
 std::optional<EventCode> VendorEvents::encode(const std::string& name) const {
-  const SharedLibrary& library = library_;
   if (!is_ready_) return std::nullopt;
   perf_event_attr attr{};
   attr.size = sizeof attr;

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "libsample/base/shared_library.h"
 #include "libsample/events/event.h"
 
 namespace opsample {
@@ -24,7 +23,6 @@ class VendorEvents {
   std::optional<EventCode> encode(const std::string& name) const;
 
  private:
-  SharedLibrary library_;
   bool is_ready_;
 };
 

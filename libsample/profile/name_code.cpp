@@ -113,6 +113,10 @@ class ImageNamer {
     if (files != nullptr && files->dwarf() != nullptr)
       return "its debug information has no line for the address";
     if (row.kind == ImageKind::kKernel && row.problem.empty()) {
+      if (files != nullptr && !files->code && files->saw_other_build) {
+        return "kallsyms has no lines, and the vmlinux that is installed is another build; install "
+               "the debug package of exactly the kernel that was sampled";
+      }
       return "kallsyms has no lines; install the kernel's debug package, or record with "
              "--vmlinux=FILE";
     }

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/report/labels.h"
@@ -83,6 +82,9 @@ std::string_view cause_and_cure(StackEnding ending) {
     case StackEnding::kAged:
       return "they are old, and their callers were given up for --max-size; select a later time "
              "with --since";
+    case StackEnding::kSkid:
+      return "a precise event's stack is read a moment after its address, and these could not be "
+             "shown to match; record without :p (with perf, give -e cycles)";
     case StackEnding::kWhole: break;
   }
   return {};

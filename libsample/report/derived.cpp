@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include "libsample/base/format.h"
 
 namespace opsample {
 

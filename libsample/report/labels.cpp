@@ -1,7 +1,6 @@
 #include "libsample/report/labels.h"
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/events/generic_events.h"

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/store/tables.h"
 
 namespace opsample {

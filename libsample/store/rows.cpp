@@ -16,7 +16,7 @@ constexpr auto kLossCauses = std::to_array<std::string_view>(
     {"ring_full", "hardware", "throttled", "store_failed", "tracking", "unsampled", "expired"});
 constexpr auto kStackEndings = std::to_array<std::string_view>(
     {"whole", "copy_too_small", "depth_limit", "no_unwind_info", "overload", "not_captured",
-     "untouched_page", "frame_pointer", "aged"});
+     "untouched_page", "frame_pointer", "aged", "skid"});
 
 template <class Enum>
 Enum find_word(std::span<const std::string_view> words, std::string_view text) {

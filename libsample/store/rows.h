@@ -49,6 +49,7 @@ enum class StackEnding {
   kUntouchedPage,
   kFramePointer,  // where the kernel's walk stopped, which proves nothing
   kAged,          // the callers were given up for the session's size limit
+  kSkid,          // a precise sample's stack could not be shown to be that of its address
 };
 
 // How much ageing has left of a slice. Each step includes those before it.

@@ -2,7 +2,11 @@
 
 #include "config.h"
 // After config.h, which keeps it from declaring basename again.
+#ifdef HAVE_LIBIBERTY_DEMANGLE_H
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 
 #include <array>
 #include <cstdlib>

@@ -70,7 +70,7 @@ class Search {
       } else if (auto elf = ElfFile::open(std::move(file)); !elf) {
         note("not an ELF file");
       } else if (!is_right(*elf)) {
-        saw_other_build_ = true;
+        found_.saw_other_build = true;
         note("another build");
       } else if (use != "code" && !has_dwarf(*elf) && !adds_symbols(*elf)) {
         note("the right build, but it has no debug information");
@@ -117,6 +117,21 @@ class Search {
     return candidates;
   }
 
+  // Where distributions' debug packages put a vmlinux. The session's build ID picks among them.
+  Paths installed_kernels() const {
+    Paths candidates = by_build_id(image_.identity.build_id);
+    for (const fs::path folder : debug_folders()) {
+      for (const std::string& name : list_directory(folder / "boot")) {
+        if (name.starts_with("vmlinux")) candidates.push_back(folder / "boot" / name);
+      }
+      for (const fs::path& modules : {folder / "lib/modules", folder / "usr/lib/modules"}) {
+        for (const std::string& release : list_directory(modules))
+          candidates.push_back(modules / release / "vmlinux");
+      }
+    }
+    return candidates;
+  }
+
   void find_code() {
     const ImageIdentity& identity = image_.identity;
     if (!identity.is_known()) {
@@ -138,7 +153,7 @@ class Search {
     const fs::path archived = fs::path(session_folder_) / kImagesFolder / identity.build_id;
     if (open_regular(archived)) others.insert(others.begin(), archived);
     if (image_.kind == ImageKind::kKernel)
-      std::ranges::copy(by_build_id(identity.build_id), std::back_inserter(others));
+      std::ranges::copy(installed_kernels(), std::back_inserter(others));
     if (!found_.code) {
       found_.code = first_of(
           others, [&](const ElfFile& elf) { return identity.matches(elf.file()); }, "code");
@@ -150,7 +165,7 @@ class Search {
       found_.problem = fmt::format(
           "its file {} and the session has no copy; give the folder of the build that ran with "
           "--image-path",
-          saw_other_build_ ? "has changed since it was sampled," : "is gone,");
+          found_.saw_other_build ? "has changed since it was sampled," : "is gone,");
     }
   }
 
@@ -236,7 +251,6 @@ class Search {
   const SearchPaths& paths_;
   LocatedImage found_;
   bool was_denied_ = false;
-  bool saw_other_build_ = false;
 };
 
 }  // namespace

@@ -46,6 +46,7 @@ struct LocatedImage {
   std::optional<LocatedFile> supplement;  // what dwz moved out of the debug information
   std::string problem;                    // why there is no code
   bool lacks_supplement = false;
+  bool saw_other_build = false;
   std::vector<Attempt> attempts;
 
   // The file with the DWARF; null if neither has any.

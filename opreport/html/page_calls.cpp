@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/waits.h"
 #include "libsample/report/labels.h"

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "libsample/annotate/annotated_assembly.h"
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/report/labels.h"
 

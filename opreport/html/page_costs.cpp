@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include <fmt/core.h>
-
 #include "libsample/base/add_up.h"
+#include "libsample/base/format.h"
 #include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"

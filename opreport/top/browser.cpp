@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/core.h>
-
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 

@@ -2,6 +2,7 @@
 
 #define NCURSES_NOMACROS  // they would take names such as `erase` and `move`
 #include <curses.h>
+#include <langinfo.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include <clocale>
 #include <csignal>
 
+#include "config.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
@@ -31,6 +33,10 @@ void give_back_and_die(int signal) {
 
 Terminal::Terminal() {
   std::setlocale(LC_CTYPE, "");
+#ifdef OPSAMPLE_STATIC
+  // Any other encoding needs a module of the system's C library, which may be another release.
+  if (std::string_view(::nl_langinfo(CODESET)) != "UTF-8") std::setlocale(LC_CTYPE, "C");
+#endif
   screen_ = ::newterm(nullptr, stdout, stdin);
   if (screen_ == nullptr)
     throw Error(

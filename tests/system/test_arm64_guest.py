@@ -8,38 +8,28 @@ import shutil
 import tarfile
 
 import pytest
+from board import BOARD, SYSROOT, run_on_board
 from hardware import assert_loop_is_counted, assert_split_by_both_events
 from stacks import ending_in, folded
-from support import SOURCE, assert_share, need
+from support import assert_share, need
 
-BOARD = SOURCE / "build-arm64"
-SYSROOT = BOARD / "sysroot"
-QEMU = """qemu-system-aarch64 -M virt -smp 2 -m 1024
-    -nic none -display none -serial stdio -no-reboot"""
-INIT = """#!/bin/busybox sh
-/bin/busybox --install -s /bin
-mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
-echo 0 > /proc/sys/kernel/perf_cpu_time_max_percent  # emulated interrupts would be throttled
-export PATH=/bin:/opctl OPSAMPLE_SESSION_DIR=/session
-{}
-find /session/images -size +100k -exec rm {{}} +
-echo BEGIN; tar cz session | base64; echo END
-poweroff -f
-"""
+SEND_SESSIONS = """
+find /session/images -size +100k -exec rm {} +
+echo BEGIN; tar cz session | base64; echo END"""
 ON_BOARD = "--image-path=root"
 
 
-def make_root(lab, script):
+def make_root(lab):
     root = lab.folder / "root"
-    for folder in ("bin", "dev", "proc", "sys", "tmp", "opctl", "daemon", "lib"):
+    for folder in ("opctl", "daemon", "lib"):
         (root / folder).mkdir(parents=True)
     flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-mbranch-protection=standard"]
     for name in ("chains", "counted_loops", "kernel_hash"):
         lab.build(f"root/{name}", f"{name}.c", compiler="aarch64-linux-gnu-gcc", flags=flags)
-    shutil.copy(SYSROOT / "bin/busybox", root / "bin")
     for module in ("af_alg", "algif_hash", "wp512"):
         shutil.copy(next(SYSROOT.glob(f"lib/modules/*/kernel/crypto/{module}.ko")), root)
     programs = ["opctl/opctl", "opctl/operf", "opctl/ocount", "opctl/ophelp", "daemon/opsampled"]
+    programs.append("opctl/opsample-self-test")
     needed = [shutil.copy(BOARD / name, root / name) for name in programs]
     for file in needed:
         for name in re.findall(r"NEEDED.*\[(.*)\]", lab.run("readelf", "-d", file).stdout):
@@ -47,20 +37,15 @@ def make_root(lab, script):
                 needed.append(
                     shutil.copy(next(SYSROOT.glob(f"**/aarch64-linux-gnu/{name}")), root / "lib")
                 )
-    (root / "init").write_text(INIT.format(script))
-    (root / "init").chmod(0o755)
-    lab.run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 > ../initrd", cwd=root)
 
 
 def boot(lab, processor, script):
     """Runs the script on the board, brings its sessions here, and returns what it printed."""
     if not (BOARD / "daemon/opsampled").exists():
         pytest.skip("needs scripts/build-arm64 to have been run")
-    need("qemu-system-aarch64", "aarch64-linux-gnu-gcc", "cpio")
-    make_root(lab, script)
-    kernel = ["-kernel", BOARD / "kernel", "-initrd", "initrd"]
-    kernel += ["-append", "console=ttyAMA0 quiet loglevel=0 panic=-1"]
-    console = lab.run(*QEMU.split(), *processor.split(), *kernel, input="").stdout
+    need("aarch64-linux-gnu-gcc")
+    make_root(lab)
+    console = run_on_board(lab, processor, script + SEND_SESSIONS)
     packed = re.search(r"BEGIN(.*)END", console, re.S)
     assert packed, console
     tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed[1]))).extractall(lab.folder)
@@ -107,6 +92,16 @@ def test_boards_counters_modules_and_cpus(lab):
     assert_loop_is_counted(alone, 10**7)
     row = json.loads(shared)["rows"][0]
     assert row["running_share"] < 0.95 and row["count"] == pytest.approx(8 * 2 * 10**7, rel=0.2)
+
+
+def test_self_test_passes_on_the_boards_counters(lab):
+    script = "mkdir /session; opctl --check --self-test; echo status $?"
+    console = boot(lab, "-accel tcg,thread=single -cpu cortex-a57 -icount shift=0", script)
+    for check in ("Sampling", "Shares", "Stacks", "Kernel names"):
+        assert re.search(rf"^{check} +ok +cycles: ", console, re.M), console
+    assert re.search(r"^Counting +ok +instructions:u: .*; page-faults:u: ", console, re.M)
+    assert re.search(r"^Names +skipped +opreport is not installed", console, re.M)
+    assert "status 0" in console
 
 
 STACKS = """

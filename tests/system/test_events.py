@@ -225,3 +225,24 @@ def test_list_is_searched_and_has_unit_masks(lab):
     assert "unit masks" in lab.refusal(
         "ophelp", "-c", "skl", "--encode=longest_lat_cache:mis", status=2
     )
+
+
+@pytest.mark.parametrize("place", ["boot/vmlinux-{}", "lib/modules/{}/vmlinux"])
+def test_kernels_debug_package_is_found_and_checked_by_build_id(lab, place):
+    def install(release, *flags):
+        file = lab.folder / "debug" / place.format(release)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        return lab.build(str(file), "named.c", "-Wl,--defsym=_stext=main", "-no-pie", *flags)
+
+    install("6.1.0-1-amd64", "-DNAME=other")
+    vmlinux = install("6.1.0-2-amd64")
+    symbols = lab.symbols(vmlinux)
+    lab.make_session(vmlinux, [symbols["work"][0]])
+    lab.change_session(
+        "UPDATE images SET kind = 'kernel', path = 'vmlinux', anchor = '_stext', content_hash = ''"
+    )
+    lab.change_session(f"UPDATE frames SET offset = {symbols['work'][0] - symbols['main'][0]}")
+    assert lab.annotation("--debug-dirs=debug").top("symbol", file="named.c") == "work"
+    vmlinux.unlink()
+    lines = lab.report("--lines", "--debug-dirs=debug")
+    assert set(lines.by("file")) == {None} and "installed is another build" in lines.stderr

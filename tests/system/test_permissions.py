@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from support import ALICE, BOB, Report, need, needs_root
+from support import ALICE, BOB, Report, need, needs_root, sysctl, wait_until
 
 pytestmark = needs_root
 SUDO = {"SUDO_UID": str(ALICE), "SUDO_GID": str(ALICE)}
@@ -121,3 +121,16 @@ def test_root_refuses_a_folder_that_others_can_write_or_redirect(lab):
 
 def test_as_user_runs_the_command_without_root(lab):
     assert lab.run("operf", "--as-user", "id", "-u", env=SUDO).stdout == f"{ALICE}\n"
+
+
+def test_root_controls_the_daemon_of_the_folders_owner(lab):
+    if sysctl("perf_event_paranoid") > 2:
+        pytest.skip("needs kernel.perf_event_paranoid at 2 or less")
+    lab.give_to(ALICE)
+    work = lab.start(lab.build("work", "named.c"), 60000, user=ALICE)
+    lab.run("opctl", "--start", "-e", "cpu-clock", f"--pid={work.pid}", user=ALICE)
+    wait_until(lambda: lab.run("opctl", "--dump") and lab.query("SELECT 1 FROM counts"))
+    lab.run("opctl", "--save=kept")
+    lab.run("opctl", "--shutdown")
+    assert lab.report("-l", "session:kept", user=ALICE).top("symbol") == "work"
+    assert {file.stat().st_uid for file in lab.session.rglob("*")} == {ALICE}

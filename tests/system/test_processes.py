@@ -190,6 +190,30 @@ def test_rings_shrink_to_the_locked_memory_that_is_allowed(lab):
     assert lab.report("-l").share(symbol="work") > 0.9
 
 
+@needs_root
+def test_small_rings_lose_nothing_while_the_daemon_is_busy(lab):
+    """The lock limit leaves each CPU what it has on a machine with 16: room for 15 samples."""
+    if sysctl("perf_event_paranoid") not in (0, 1, 2) or sysctl("perf_event_mlock_kb") != 516:
+        pytest.skip("needs kernel.perf_event_paranoid from 0 to 2, and the usual lock limit")
+    lab.give_to(ALICE)
+    hold = lab.build("hold", "hold_thread.c")
+    limit = os.cpu_count() * (512 << 10)
+    operf = lab.start(
+        *["operf", "-g", "-e", "cpu-clock", lab.build("work", "named.c"), 1500],
+        user=ALICE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit)),
+    )
+    said = ""
+    while "Profiler started" not in said:
+        said += operf.stderr.readline() or pytest.fail(said)
+    # Holds up the daemon's main thread alone, for the time of 100 samples.
+    lab.run(hold, lab.daemon_pid(), 100)
+    assert "may be lost" not in said + operf.communicate()[1]
+    report = lab.report("-l")
+    assert report.total > 1000 and report.event["lost"] < 50
+
+
 def test_rate_above_the_kernels_limit_is_lowered_with_a_notice(lab):
     limit = sysctl("perf_event_max_sample_rate")
     result = lab.record("-F", "1000000", lab.build("work", "named.c"), "20")

@@ -2,10 +2,12 @@
 
 #include <random>
 
+#include "daemon/live/ring_relay.h"
 #include "daemon/perf_decoder.h"
 #include "daemon/record_sorter.h"
 #include "libsample/events/attributes.h"
 #include "libsample/events/event_parser.h"
+#include "libsample/events/perf_abi.h"
 #include "tests/unit/support.h"
 
 namespace opsample {
@@ -40,6 +42,58 @@ TEST(Ring, RecordsThatWrapComeOutWhole) {
     ASSERT_EQ(ring.release(), 256 - used);
     ASSERT_EQ(read, written);
   }
+}
+
+TEST(RelayedRing, HoldsFarMoreThanTheKernelsRingAndKeepsTheOrder) {
+  constexpr std::size_t kSmall = 256;
+  MemoryMapping small = MemoryMapping::anonymous(4096 + kSmall);
+  auto& kernel = *reinterpret_cast<perf_event_mmap_page*>(small.bytes().data());
+  kernel.data_offset = 4096;
+  kernel.data_size = kSmall;
+  const std::span<char> data = small.bytes().subspan(4096);
+  RelayedRing relayed(std::move(small), 16 * kSmall);
+  Ring large(relayed.memory());
+
+  std::mt19937 random(1);
+  for (int round = 0; round < 20; ++round) {
+    // The reader is away until the kernel's ring is full, so that a sample would be lost.
+    std::vector<std::string> written;
+    for (;; relayed.relay()) {
+      std::string record =
+          record_of(9, 0, std::string(random() % 9 * 8, static_cast<char>(random())));
+      if (kernel.data_head + record.size() - kernel.data_tail > kSmall) break;
+      for (const char byte : record) data[kernel.data_head++ % kSmall] = byte;
+      written.push_back(std::move(record));
+    }
+    relayed.catch_up();
+    ASSERT_GT(large.used(), 14 * kSmall);
+    std::vector<std::string> read;
+    large.read([&](std::string_view record) { read.emplace_back(record); });
+    large.release();
+    ASSERT_EQ(read, written);
+  }
+}
+
+TEST(PerfDecoder, BuildIdFlagThatLeaksFromAnotherEventIsNotBelieved) {
+  const auto file_in = [](std::uint32_t major, BuildIdFlag meaning) {
+    PerfDecoder decoder(tracking_attributes({}), {}, {});
+    if (meaning != BuildIdFlag::kIgnored) decoder.set_build_id_flag(meaning);
+    const std::uint64_t word = 4096;
+    const std::string body =
+        bytes_of(Pid{5}, Tid{5}, word, word, word, major, std::uint32_t{1}, std::uint64_t{1234},
+                 word, std::uint32_t{PROT_EXEC}, std::uint32_t{}, "/bin/sh", Pid{5}, Tid{5}, word);
+    const auto record = decoder.decode(
+        record_of(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | perf_abi::kMiscMmapBuildId, body));
+    if (!record) throw Error("no record");
+    const MappedFile& file = *std::get<Mapped>(record->body).file;
+    return std::pair(file.inode, file.build_id.size());
+  };
+  using Found = std::pair<std::uint64_t, std::size_t>;
+  EXPECT_EQ(file_in(8, BuildIdFlag::kIgnored), Found(1234, 0));
+  EXPECT_EQ(file_in(20, BuildIdFlag::kIgnored), Found(1234, 0));
+  EXPECT_EQ(file_in(8, BuildIdFlag::kChecked), Found(1234, 0));
+  EXPECT_EQ(file_in(20, BuildIdFlag::kChecked), Found(0, 40));
+  EXPECT_EQ(file_in(8, BuildIdFlag::kTrusted), Found(0, 16));
 }
 
 TEST(PerfDecoder, SampleIsWeighedByItsOwnPeriodOrTheFixedOne) {

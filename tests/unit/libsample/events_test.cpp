@@ -1,5 +1,7 @@
+#include "libsample/events/attributes.h"
 #include "libsample/events/event_parser.h"
-#include "libsample/events/open_event.h"
+#include "libsample/events/perf_abi.h"
+#include "libsample/events/refusals.h"
 #include "tests/unit/support.h"
 
 namespace opsample {
@@ -121,22 +123,26 @@ TEST(Attributes, PeriodFieldIsAskedForOnlyInFrequencyMode) {
 TEST(Attributes, OldKernelIsAskedForNothingNew) {
   const SamplingOptions old{.features = {false, false, false}};
   const perf_event_attr sampling = attributes_of("cycles", old);
-  EXPECT_EQ(sampling.sample_type & PERF_SAMPLE_CGROUP, 0U);
-  EXPECT_EQ(sampling.read_format & PERF_FORMAT_LOST, 0U);
+  EXPECT_EQ(sampling.sample_type & perf_abi::kSampleCgroup, 0U);
+  EXPECT_EQ(sampling.read_format & perf_abi::kFormatLost, 0U);
   const perf_event_attr tracking = tracking_attributes(old);
-  EXPECT_FALSE(tracking.cgroup || tracking.ksymbol || tracking.build_id);
+  const perf_abi::Flags flags = perf_abi::flags_of(tracking);
+  EXPECT_FALSE(flags.cgroup || tracking.ksymbol || flags.build_id);
 }
 
 TEST(Refusals, NameTheSmallestChange) {
   const auto says = [](std::string_view words, int code, const char* event,
                        std::optional<Tid> thread, const Restrictions& restrictions) {
-    return explain_refusal(code, parse_event(event), thread, restrictions).find(words) !=
-           std::string::npos;
+    const Event refused = parse_event(event);
+    return explain({code, &refused}, thread, restrictions).find(words) != std::string::npos;
   };
   EXPECT_TRUE(says("paranoid=0", EACCES, "cycles", std::nullopt, {.paranoid = 2}));
   EXPECT_TRUE(says("paranoid=1", EACCES, "cycles:k", Tid{5}, {.paranoid = 2}));
   EXPECT_TRUE(says("paranoid=2", EACCES, "cycles:u", Tid{5}, {.paranoid = 3}));
   EXPECT_TRUE(says("paranoid=2", EACCES, "cycles:u", Tid{5}, {.paranoid = 4}));
+  const Restrictions service{.paranoid = 3, .has_only_perfmon = true};
+  EXPECT_TRUE(says("paranoid=2", EACCES, "cycles", std::nullopt, service));
+  EXPECT_FALSE(says("paranoid=0", EACCES, "cycles", std::nullopt, service));
   EXPECT_TRUE(says("another user's", EACCES, "cycles:u", Tid{5}, {.paranoid = 2}));
   EXPECT_TRUE(says("--cap-add=PERFMON", EPERM, "cycles", Tid{5}, {.seccomp = true}));
 }

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "libsample/elf/elf_file.h"
+
+namespace opsample {
+
+// Where the calls in one x86 ELF file go, as far as the file itself says. The methods that read
+// code take the file again, so that no descriptor stays open.
+class CallTargets {
+ public:
+  enum class NameHash : std::size_t {};
+  // At most one is set, and neither for a call through a pointer that the program computes.
+  struct Target {
+    std::optional<ElfAddress> address;  // in this file
+    std::optional<NameHash> name;       // of a function that the dynamic linker finds
+  };
+
+  explicit CallTargets(const ElfFile& elf);
+
+  // By the call frame information, which stripping leaves.
+  std::optional<Range<ElfAddress>> function_at(FileOffset offset) const;
+
+  // Takes the place of the call's last byte.
+  Target target_of(FileOffset call, const Fd& file) const;
+  // Whether a call to that name, once bound to this file, can arrive at `function`.
+  bool binds(NameHash name, ElfAddress function, const Fd& file) const;
+
+ private:
+  struct Export {
+    ElfAddress address;
+    bool is_resolver;  // an IFUNC: it picks an implementation for the CPU
+  };
+
+  void read_dynamic_links(const ElfFile& elf);
+  std::string read_code(ElfAddress address, std::size_t size, const Fd& file) const;
+  Target bound_at(ElfAddress slot) const;
+
+  std::vector<Segment> segments_;
+  std::vector<Range<ElfAddress>> functions_;
+  std::vector<Range<ElfAddress>> stubs_;
+  absl::flat_hash_map<ElfAddress, NameHash> imports_;  // by their slots in the GOT
+  std::vector<std::pair<NameHash, Export>> exports_;   // sorted by name
+};
+
+}  // namespace opsample

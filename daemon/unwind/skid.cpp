@@ -1,0 +1,79 @@
+#include "daemon/unwind/skid.h"
+
+#include "libsample/elf/frame_ranges.h"
+
+namespace opsample {
+namespace {
+
+constexpr auto kKeepUnused = std::chrono::minutes(5);
+constexpr std::size_t kMostCalls = 1 << 18;
+
+}  // namespace
+
+std::optional<std::size_t> SkidCheck::find_kernel_frame(
+    RuntimeAddress sampled, std::span<const RuntimeAddress> chain) const {
+  const auto function = range_at(kernel_functions_, sampled).value_or(Range{sampled, sampled + 1});
+  for (std::size_t i = 0; i < chain.size(); ++i) {
+    // All but the first are return addresses, which can lie just past their function's end.
+    if (function.contains(i == 0 ? chain[i] : chain[i] - 1)) return i;
+  }
+  return std::nullopt;
+}
+
+bool SkidCheck::are_in_one_function(Place one, Place other, Tid tid) {
+  if (one.mapping != other.mapping) return false;
+  const auto function = function_at(one, tid);
+  return function ? function == function_at(other, tid) : one.offset == other.offset;
+}
+
+// If the stack pointer has moved, the slot where the rule expects the return address holds
+// something else: data, or the return address of another call. It is the right one if the
+// instruction before it calls the sampled function, by its address or by its name. A call through a
+// pointer could have gone anywhere, so it proves nothing.
+bool SkidCheck::bears_out(Place sampled, const CallChain& chain, Tid tid) {
+  if (chain.callers.empty() || !calls(chain.callers.front(), sampled, tid)) return false;
+  // An earlier call may have left its return address in a slot that is not in use now. What lies
+  // above such a slot doesn't lead to the root.
+  return chain.ending != StackEnding::kNoUnwindInfo;
+}
+
+void SkidCheck::tidy(MonotonicTime now) {
+  now_ = now;
+  code_.erase_if([&](const Code& code) { return code.used + kKeepUnused < now; });
+}
+
+SkidCheck::Code& SkidCheck::code_of(Place place, Tid tid) {
+  Code& code = code_[place.mapping->image];
+  code.used = now_;
+  if (std::exchange(code.is_loaded, true)) return code;
+  if (const auto elf = ElfFile::open(files_.open(*place.mapping, tid))) code.targets.emplace(*elf);
+  return code;
+}
+
+std::optional<Range<ElfAddress>> SkidCheck::function_at(Place place, Tid tid) {
+  const Code& code = code_of(place, tid);
+  return code.targets ? code.targets->function_at(place.offset) : std::nullopt;
+}
+
+bool SkidCheck::calls(Place call, Place callee, Tid tid) {
+  const auto function = function_at(callee, tid);
+  Code& from = code_of(call, tid);
+  Code& to = code_of(callee, tid);
+  if (!function || !from.targets || !to.targets) return false;
+
+  if (from.calls.size() == kMostCalls) from.calls.clear();
+  const auto [entry, is_new] = from.calls.try_emplace(call.offset);
+  if (is_new) entry->second = from.targets->target_of(call.offset, files_.open(*call.mapping, tid));
+  const CallTargets::Target target = entry->second;
+  if (!target.name) return &from == &to && target.address == function->start;
+
+  if (to.bindings.size() == kMostCalls) to.bindings.clear();
+  const auto [binding, is_unknown] = to.bindings.try_emplace({*target.name, function->start});
+  if (is_unknown) {
+    binding->second =
+        to.targets->binds(*target.name, function->start, files_.open(*callee.mapping, tid));
+  }
+  return binding->second;
+}
+
+}  // namespace opsample

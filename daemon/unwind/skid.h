@@ -1,0 +1,58 @@
+#pragma once
+
+// Intel's PEBS and AMD's IBS report the instruction that caused a sample. The registers and the
+// stack are read later, by the interrupt, and meanwhile the thread may have made calls or returned
+// from them. That delay is the skid. Unwinding the later stack from the earlier address finds
+// callers that never called the sampled function, so such a stack is kept only with evidence.
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "daemon/per_image.h"
+#include "daemon/tasks.h"
+#include "daemon/unwind/call_targets.h"
+
+namespace opsample {
+
+class SkidCheck {
+ public:
+  // `kernel_functions` is sorted. Without them, a kernel stack is kept only if there was no skid.
+  SkidCheck(ImageFiles& files, std::vector<Range<RuntimeAddress>> kernel_functions)
+      : files_(files), kernel_functions_(std::move(kernel_functions)) {}
+
+  // The kernel's chain starts where the interrupt came. This finds the sampled function's frame
+  // in it, if that function has not returned.
+  std::optional<std::size_t> find_kernel_frame(RuntimeAddress sampled,
+                                               std::span<const RuntimeAddress> chain) const;
+
+  bool are_in_one_function(Place one, Place other, Tid tid);
+
+  // Whether the code bears out a chain that was unwound from `sampled`.
+  bool bears_out(Place sampled, const CallChain& chain, Tid tid);
+
+  // Lets go of what has not been used for a while.
+  void tidy(MonotonicTime now);
+
+ private:
+  struct Code {
+    bool is_loaded = false;
+    MonotonicTime used{};
+    std::optional<CallTargets> targets;
+    absl::flat_hash_map<FileOffset, CallTargets::Target> calls;
+    absl::flat_hash_map<std::pair<CallTargets::NameHash, ElfAddress>, bool> bindings;
+  };
+
+  Code& code_of(Place place, Tid tid);
+  std::optional<Range<ElfAddress>> function_at(Place place, Tid tid);
+  bool calls(Place call, Place callee, Tid tid);
+
+  ImageFiles& files_;
+  std::vector<Range<RuntimeAddress>> kernel_functions_;
+  PerImage<Code> code_;
+  MonotonicTime now_{};
+};
+
+}  // namespace opsample
