@@ -17,13 +17,21 @@ check_PROGRAMS =
 pkglibexec_PROGRAMS =
 noinst_LIBRARIES =
 CLEANFILES =
-EXTRA_DIST = README.md docs debian scripts .clang-format
+EXTRA_DIST = README.md docs debian scripts units/README.md .clang-format
 dist_man_MANS =
 
 # Turns a text file into a C++ string literal.
 EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
   { printf 'R"text(' && cat $(srcdir)/$(@:.inc=) && echo ')text"'; } > $@
 
+# The sources are compiled in groups (see units/README.md), so Automake doesn't know them all.
+source_folders = daemon libsample opannotate opctl opreport tests/unit
+dist-hook:
+	cd $(srcdir) && find $(source_folders) -type f -regex '.*\.\(cpp\|h\|sql\|js\|css\|html\|list\)' | \
+	  xargs cp -fp --parents -t $(abs_builddir)/$(distdir)
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+# The build folder has the programs as an installation does: in bin/ and libexec/opsample/.
 include libsample/Makefile.inc
 include daemon/Makefile.inc
 include opctl/Makefile.inc

@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([opsample], [0.1.0])
-AC_CONFIG_SRCDIR([daemon/daemon.cpp])
+AC_CONFIG_SRCDIR([daemon/control/daemon.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([config.h])
@@ -10,6 +10,9 @@ AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
 AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([opsample runs on Linux only])])
 
+dnl Line tables are enough to profile the programs themselves. Full debug information would make
+dnl the build half as long again, and the programs ten times as large.
+: "${CXXFLAGS=-O2 -g1}"
 AC_LANG([C++])
 AC_PROG_CXX
 AM_PROG_AR
@@ -68,6 +71,8 @@ OPSAMPLE_MODULE([NETTLE], [nettle], [nettle-dev], [nettle-devel])
 OPSAMPLE_MODULE([ACL], [libacl], [libacl1-dev], [libacl-devel])
 OPSAMPLE_MODULE([ZSTD], [libzstd], [libzstd-dev], [libzstd-devel])
 OPSAMPLE_MODULE([JSON], [nlohmann_json], [nlohmann-json3-dev], [json-devel])
+OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],
+  [libdeflate_alloc_decompressor()], [libdeflate-dev], [libdeflate-devel])
 OPSAMPLE_LIBRARY([PFM], [perfmon/pfmlib_perf_event.h], [], [return PFM_SUCCESS], [libpfm4-dev],
   [libpfm-devel])
 AS_IF([test "x$enable_static_programs" = xyes], [PFM_LIBS=-lpfm])
@@ -82,8 +87,6 @@ AS_IF([test "x$enable_reports" != xno], [
       [elfutils-debuginfod-client-devel])])
   OPSAMPLE_MODULE([NCURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
   OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
-  OPSAMPLE_LIBRARY([DEFLATE], [libdeflate.h], [-ldeflate],
-    [libdeflate_alloc_decompressor()], [libdeflate-dev], [libdeflate-devel])
   OPSAMPLE_LIBRARY([PROTOZERO], [protozero/pbf_writer.hpp], [],
     [protozero::pbf_writer().valid()], [libprotozero-dev], [protozero-devel])
   AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty.h from declaring basename again.])

@@ -55,9 +55,8 @@ class Bench:
     def __init__(self, build: Path, folder: Path) -> None:
         self.build = build
         self.folder = folder
-        programs = [str(build / part) for part in ("opctl", "opreport", "opannotate")]
         self.env = {
-            "PATH": ":".join([*programs, os.environ["PATH"]]),
+            "PATH": f"{build}/bin:{os.environ['PATH']}",
             "HOME": str(folder),
             "OPSAMPLE_SESSION_DIR": str(folder / "session"),
         }

@@ -5,7 +5,7 @@
 #include <numbers>
 #include <random>
 
-#include "daemon/recorder.h"
+#include "daemon/persist/recorder.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"

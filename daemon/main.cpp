@@ -1,4 +1,4 @@
-#include "daemon/daemon.h"
+#include "daemon/control/daemon.h"
 #include "libsample/cli/program.h"
 
 int main(int argc, char** argv) {

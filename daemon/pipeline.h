@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "daemon/process_tracker.h"
-#include "daemon/record_sorter.h"
-#include "daemon/sample_counter.h"
+#include "daemon/count/sample_counter.h"
+#include "daemon/track/process_tracker.h"
+#include "daemon/track/record_sorter.h"
 #include "daemon/unwind/unwinder.h"
 #include "daemon/waits/wait_tracker.h"
 

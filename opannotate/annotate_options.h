@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "libsample/annotate/annotated_assembly.h"
-#include "libsample/report/document.h"
-#include "libsample/report/report_options.h"
+#include "libsample/query/report_options.h"
+#include "libsample/render/document.h"
 #include "opannotate/listing_style.h"
 
 namespace opsample {

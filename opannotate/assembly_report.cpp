@@ -8,7 +8,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {
@@ -115,7 +115,7 @@ void report_assembly(const Profile& profile, const AssemblyRequest& request,
     return !options.selects_file(piece.function->declared.file);
   });
   if (options.format != AnnotateOptions::Format::kText) {
-    Document document{profile, Costs(profile.events.size())};
+    Document document{profile, Costs(profile.columns.size())};
     for (const AnnotatedPiece& piece : pieces) add_rows(document, piece, request.with_source);
     return print(options.data_text(document));
   }
@@ -125,8 +125,8 @@ void report_assembly(const Profile& profile, const AssemblyRequest& request,
   std::vector<const CodeImage*> images;  // in the order of their costliest functions
   std::map<const CodeImage*, std::string> listings;
   std::set<std::string> problems;
-  Costs selected(profile.events.size());
-  Costs shown(profile.events.size());
+  Costs selected(profile.columns.size());
+  Costs shown(profile.columns.size());
   for (const AnnotatedPiece& piece : pieces) {
     add_costs(selected, piece.total);
     const CodeImage* image = piece.function->image;

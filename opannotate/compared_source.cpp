@@ -6,8 +6,9 @@
 #include "libsample/base/format.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
-#include "libsample/report/change_labels.h"
-#include "libsample/report/labels.h"
+#include "libsample/query/comparison_header.h"
+#include "libsample/render/change_labels.h"
+#include "libsample/render/labels.h"
 #include "opannotate/missing_sources.h"
 #include "opannotate/source_report.h"
 

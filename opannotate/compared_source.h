@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libsample/report/comparison_options.h"
+#include "libsample/query/comparison_options.h"
 #include "opannotate/annotate_options.h"
 
 namespace opsample {

@@ -5,7 +5,7 @@
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/table.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 

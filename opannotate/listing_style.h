@@ -5,13 +5,13 @@
 #include <string_view>
 #include <vector>
 
-#include "libsample/report/derived.h"
+#include "libsample/render/derived.h"
 
 namespace opsample {
 
 // The margin and comments of OProfile's listings, for source and assembly alike.
 struct ListingStyle {
-  std::vector<EventTotals> events{};
+  std::vector<Column> events{};
   Costs total;                           // what percentages are of
   std::optional<std::uint32_t> context;  // if set, only this many lines around those with samples
   bool inclusive = false;                // the margin also counts what a line inlines and calls

@@ -1,7 +1,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
-#include "libsample/report/caveats.h"
-#include "libsample/report/separation.h"
+#include "libsample/query/separation.h"
+#include "libsample/render/caveats.h"
 #include "opannotate/assembly_report.h"
 #include "opannotate/compared_source.h"
 #include "opannotate/source_report.h"
@@ -35,7 +35,7 @@ int run(const Arguments& arguments) {
                                                                               : Names::kLines));
   separation.apply(profile);
   options.threshold = request.threshold;
-  options.style.events = profile.events;
+  options.style.events = profile.columns;
   options.style.total = profile.total();
   options.style.derived = derived_columns(profile);
   SourceFiles sources(request.sources);

@@ -1,7 +1,7 @@
 #include "opannotate/source_listing.h"
 
 #include "libsample/base/format.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {

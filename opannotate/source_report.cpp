@@ -10,7 +10,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/labels.h"
 #include "opannotate/missing_sources.h"
 #include "opannotate/source_listing.h"
 
@@ -21,10 +21,10 @@ namespace fs = std::filesystem;
 
 std::string data_text(const Profile& profile, const AnnotatedSource& source,
                       const AnnotateOptions& options, SourceFiles& sources) {
-  Document document{profile, Costs(profile.events.size())};
+  Document document{profile, Costs(profile.columns.size())};
   for (const LineRow& row : source.rows) {
     add_costs(document.shown, row.costs.own);
-    for (std::size_t event = 0; event < profile.events.size(); ++event) {
+    for (std::size_t event = 0; event < profile.columns.size(); ++event) {
       if (row.costs.all()[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
       add_line_fields(fields, row, sources);
@@ -146,9 +146,9 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
   suggest_context(source.files, options, sources);
   if (!options.style.inclusive) point_to_hottest_line(profile, source.files);
 
-  Costs selected(profile.events.size());
+  Costs selected(profile.columns.size());
   for (const LineRow& row : source.rows) add_costs(selected, row.costs.own);
-  Costs listed(profile.events.size());
+  Costs listed(profile.columns.size());
   for (const AnnotatedFile& file : source.files) add_costs(listed, file.total.own);
   const std::string opening = options.opening_comment(profile, selected, listed);
   if (!options.output_folder) print(opening);

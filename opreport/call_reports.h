@@ -5,7 +5,7 @@
 #include <string>
 
 #include "libsample/profile/call_tree.h"
-#include "opreport/flat_report.h"
+#include "opreport/text/flat_report.h"
 
 namespace opsample {
 

@@ -6,16 +6,16 @@
 #include "libsample/cli/program.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/waits.h"
-#include "libsample/report/caveats.h"
-#include "libsample/report/labels.h"
-#include "libsample/report/separation.h"
+#include "libsample/query/separation.h"
+#include "libsample/render/caveats.h"
+#include "libsample/render/labels.h"
 #include "opreport/call_reports.h"
-#include "opreport/diff_report.h"
-#include "opreport/explain.h"
-#include "opreport/hints.h"
+#include "opreport/diff/diff_report.h"
 #include "opreport/html/page.h"
-#include "opreport/threads_report.h"
-#include "opreport/timeline.h"
+#include "opreport/text/explain.h"
+#include "opreport/text/hints.h"
+#include "opreport/text/threads_report.h"
+#include "opreport/text/timeline.h"
 
 namespace opsample {
 namespace {
@@ -56,7 +56,7 @@ void notice_single_event(std::size_t events, const EventRow& first, const Layout
 
 std::string render(const Profile& profile, const Layout& layout, double threshold,
                    SourceFiles& sources) {
-  notice_single_event(profile.events.size(), profile.events.front().row, layout);
+  notice_single_event(profile.columns.size(), profile.columns.front().row, layout);
   switch (layout.format) {
     case Format::kFolded: return folded_stacks(profile, layout);
     case Format::kFlameGraph: return flame_graph(profile, layout, threshold);
@@ -127,7 +127,7 @@ void report(const ReportRequest& request, const Layout& layout, const Separation
     notice(
         "running time is measured for whole threads, so only their waits are selected by CPU and "
         "by code");
-  if (!selection.causes.empty() && !request.wall_clock && profile.events.size() > 1 &&
+  if (!selection.causes.empty() && !request.wall_clock && profile.columns.size() > 1 &&
       layout.view != View::kThreads)
     notice("--cause selects among the waits; --off-cpu shows only those, the longest first");
   notices(sources.warnings());

@@ -11,8 +11,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "daemon/per_image.h"
-#include "daemon/tasks.h"
+#include "daemon/images/per_image.h"
+#include "daemon/track/tasks.h"
 #include "daemon/unwind/call_targets.h"
 
 namespace opsample {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "daemon/image.h"
+#include "daemon/images/image.h"
 #include "libsample/elf/unwind_table.h"
 
 namespace opsample {

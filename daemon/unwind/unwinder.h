@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/process_tracker.h"
+#include "daemon/track/process_tracker.h"
 #include "daemon/unwind/frame_state.h"
 #include "daemon/unwind/skid.h"
 #include "daemon/unwind/unwind_tables.h"

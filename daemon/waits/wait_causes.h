@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "daemon/kernel_symbols.h"
+#include "daemon/images/kernel_symbols.h"
 #include "libsample/store/rows.h"
 
 namespace opsample {

@@ -4,8 +4,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "daemon/process_tracker.h"
-#include "daemon/sample_counter.h"
+#include "daemon/count/sample_counter.h"
+#include "daemon/track/process_tracker.h"
 #include "daemon/unwind/unwinder.h"
 #include "daemon/waits/short_waits.h"
 #include "daemon/waits/wait_causes.h"

@@ -25,7 +25,7 @@ class Annotator {
   void add(const Entry& entry) {
     Costs& total = function_totals_[&entry.site->function()];
     total.resize(events_);
-    total[entry.event] += entry.cost;
+    total[entry.column] += entry.cost;
     seen_lines_.clear();
     seen_files_.clear();
     for_each_frame(entry, [&](const Frame& frame, const Site& site) {
@@ -35,7 +35,7 @@ class Annotator {
       const auto charge = [&](LineCosts& sum) {
         (is_own                ? sum.own
          : &site == entry.site ? sum.inlined
-                               : sum.called)[entry.event] += entry.cost;
+                               : sum.called)[entry.column] += entry.cost;
       };
       charge(rows_.try_emplace({&site.function(), line}, events_).first->second);
       if (!line.is_known()) return;
@@ -97,7 +97,7 @@ Costs LineCosts::all() const {
 }
 
 AnnotatedSource annotate_source(const Profile& profile, bool with_calls) {
-  Annotator annotator(profile.events.size());
+  Annotator annotator(profile.columns.size());
   for (Entry entry : profile.entries) {
     if (!with_calls) entry.callers = nullptr;  // they may have served to select
     annotator.add(entry);

@@ -18,7 +18,7 @@ void mark_rows(std::span<ChangedRow> rows) {
 
 std::string event_names(const Profile& side) {
   std::vector<std::string> names;
-  for (const EventTotals& event : side.events) names.push_back(event.row.name);
+  for (const Column& event : side.columns) names.push_back(event.row.name);
   return join(names, ", ");
 }
 
@@ -33,9 +33,9 @@ Comparison::Comparison(Profile old_side, Profile new_side, SourceFiles& sources)
     : old_(std::move(old_side)), new_(std::move(new_side)), lines_(sources) {
   match_code(old_, new_, lines_);
   joined_.runs = new_.runs;
-  for (std::size_t in_new = 0; in_new < new_.events.size(); ++in_new) {
-    for (std::size_t in_old = 0; in_old < old_.events.size(); ++in_old) {
-      if (old_.events[in_old].row.name == new_.events[in_new].row.name) add_event(in_old, in_new);
+  for (std::size_t in_new = 0; in_new < new_.columns.size(); ++in_new) {
+    for (std::size_t in_old = 0; in_old < old_.columns.size(); ++in_old) {
+      if (old_.columns[in_old].row.name == new_.columns[in_new].row.name) add_event(in_old, in_new);
     }
   }
   if (events_.empty()) {
@@ -47,29 +47,29 @@ Comparison::Comparison(Profile old_side, Profile new_side, SourceFiles& sources)
 }
 
 void Comparison::add_event(std::size_t in_old, std::size_t in_new) {
-  const std::size_t first_column = joined_.events.size();
+  const std::size_t first_column = joined_.columns.size();
   Costs totals = add_columns(old_, in_old);
   const std::size_t old_runs = totals.size();
   std::ranges::copy(add_columns(new_, in_new), std::back_inserter(totals));
-  const EventTotals& event = new_.events[in_new];
+  const Column& event = new_.columns[in_new];
   std::optional<double> resolution;
   if (event.is_timed)
     resolution = static_cast<double>(
-        std::max({kWaitResolution, event.row.period, old_.events[in_old].row.period}));
+        std::max({kWaitResolution, event.row.period, old_.columns[in_old].row.period}));
   events_.push_back({in_old, in_new, first_column, NoiseModel(totals, old_runs, resolution)});
 }
 
 Costs Comparison::add_columns(const Profile& side, std::size_t event) {
   std::map<std::uint32_t, std::size_t> columns;
-  for (const std::uint32_t run : side.events[event].runs) columns.emplace(run, columns.size());
+  for (const std::uint32_t run : side.columns[event].runs) columns.emplace(run, columns.size());
   Costs totals(std::max<std::size_t>(columns.size(), 1));
   for (Entry entry : side.entries) {
-    if (entry.event != event) continue;
+    if (entry.column != event) continue;
     totals[columns[entry.run]] += entry.cost;
-    entry.event = joined_.events.size() + columns[entry.run];
+    entry.column = joined_.columns.size() + columns[entry.run];
     joined_.entries.push_back(entry);
   }
-  joined_.events.insert(joined_.events.end(), totals.size(), {side.events[event].row});
+  joined_.columns.insert(joined_.columns.end(), totals.size(), {side.columns[event].row});
   return totals;
 }
 

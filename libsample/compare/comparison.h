@@ -21,7 +21,7 @@ struct ComparedEvent {
   Change compare(const Costs& costs) const;
 };
 
-// Two profiles as one, whose "events" are columns: one for each run of each compared event. So
+// Two profiles as one, with a column for each run of each compared event. So
 // whatever makes rows or trees of a profile makes them of a comparison.
 class Comparison {
  public:
@@ -32,7 +32,9 @@ class Comparison {
   const Profile& new_side() const { return new_; }
   const Profile& joined() const { return joined_; }
   const std::vector<ComparedEvent>& events() const { return events_; }
-  const EventRow& row_of(const ComparedEvent& event) const { return new_.events[event.in_new].row; }
+  const EventRow& row_of(const ComparedEvent& event) const {
+    return new_.columns[event.in_new].row;
+  }
   const LineMatcher& lines() const { return lines_; }
 
  private:

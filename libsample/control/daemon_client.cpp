@@ -12,7 +12,7 @@ namespace opsample {
 using namespace std::chrono_literals;
 
 DaemonClient DaemonClient::spawn() {
-  const std::string program = find_helper("opsampled", "daemon");
+  const std::string program = find_helper("opsampled");
   auto ends = socket_pair();
   const int theirs = ends.second.get();
   auto process = std::make_unique<Child>(std::vector{program}, [theirs] {

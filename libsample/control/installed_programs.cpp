@@ -9,19 +9,21 @@ namespace opsample {
 
 namespace fs = std::filesystem;
 
-std::string find_helper(const std::string& name, const std::string& build_folder) {
+std::string find_helper(const std::string& name) {
   const fs::path here = program_directory();
   const fs::path installed = OPSAMPLE_PKGLIBEXECDIR;
-  for (const fs::path& folder : {here / installed.lexically_relative(OPSAMPLE_BINDIR),
-                                 here / ".." / build_folder, here, installed}) {
+  const fs::path beside = (here / installed.lexically_relative(OPSAMPLE_BINDIR)).lexically_normal();
+  for (const fs::path& folder : {beside, here / "../libexec/opsample", installed}) {
     if (const auto path = find_program((folder / name).lexically_normal())) return *path;
   }
-  throw Error("cannot find {}/{}; install opsample again", installed.native(), name);
+  throw Error(
+      "cannot find {}; the programs must stay beside their libexec folder, so link to them in "
+      "place of copying them, or install opsample again",
+      (beside / name).native());
 }
 
-std::optional<std::string> find_opreport() {
-  const auto beside = find_program(program_directory() + "/opreport");
-  return beside ? beside : find_program(program_directory() + "/../opreport/opreport");
+std::optional<std::string> find_sibling(const std::string& name) {
+  return find_program(program_directory() + "/" + name);
 }
 
 }  // namespace opsample

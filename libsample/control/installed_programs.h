@@ -8,11 +8,10 @@
 
 namespace opsample {
 
-// One of the programs in libexec. `build_folder` is where the build tree has it. Throws if it is
-// missing.
-std::string find_helper(const std::string& name, const std::string& build_folder);
+// One of the programs in libexec. Throws if it is missing.
+std::string find_helper(const std::string& name);
 
-// Nothing in an installation that only records.
-std::optional<std::string> find_opreport();
+// One of the programs in bin. An installation that only records lacks those that read sessions.
+std::optional<std::string> find_sibling(const std::string& name);
 
 }  // namespace opsample

@@ -36,7 +36,7 @@ class TreeBuilder {
   }
 
   void charge(std::size_t node, const Entry& entry) {
-    nodes_[node].self[entry.event] += entry.cost;
+    nodes_[node].self[entry.column] += entry.cost;
   }
 
   std::vector<CallNode> finish() {
@@ -70,7 +70,7 @@ class TreeBuilder {
 
 std::vector<CallNode> build_call_tree(const Profile& profile, const Grouping& groups,
                                       Direction direction) {
-  TreeBuilder builder(profile.events.size());
+  TreeBuilder builder(profile.columns.size());
   for (const Entry& entry : profile.entries) {
     std::size_t node = groups.has_groups() ? builder.group(group_of(entry, groups)) : 0;
     if (direction == Direction::kCallees) {
@@ -110,9 +110,9 @@ std::vector<CallBlock> build_call_graph(const Profile& profile, const Grouping& 
       const std::size_t caller = index.at(key);
       if (callee) {
         Edge& edge = edges[{caller, *callee}];
-        edge.costs.resize(profile.events.size());
+        edge.costs.resize(profile.columns.size());
         if (std::exchange(edge.last_counted, &entry) != &entry)
-          edge.costs[entry.event] += entry.cost;
+          edge.costs[entry.column] += entry.cost;
       }
       callee = caller;
     });

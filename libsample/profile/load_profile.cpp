@@ -13,11 +13,11 @@ void check_has_samples(const Profile& profile, const std::vector<std::string>& f
                        const Selection& selection) {
   std::uint64_t stored = 0;
   std::uint64_t idle = 0;
-  for (const EventTotals& event : profile.events) {
+  for (const Column& event : profile.columns) {
     stored += event.stored;
     idle += event.idle;
   }
-  if (profile.events.empty() && !profile.runs.empty() &&
+  if (profile.columns.empty() && !profile.runs.empty() &&
       (!selection.events.empty() || !selection.periods.empty() || !selection.unit_masks.empty())) {
     if (std::ranges::count(selection.events, kOffCpu) > 0) throw Error("{}", kNoWaits);
     throw Error("the session has no such event; `opctl --sessions` shows the events of each");

@@ -10,6 +10,9 @@
 
 namespace opsample {
 
+// How far a report names its code.
+enum class Names { kNone, kFunctions, kLines };
+
 // Files that stay open from one profile to the next.
 using KeptSymbols = std::map<std::array<std::string, 4>, std::shared_ptr<ImageSymbols>>;
 

@@ -98,7 +98,7 @@ struct Caller {
 };
 
 struct Entry {
-  std::size_t event = 0;
+  std::size_t column = 0;
   const Task* task = nullptr;
   Cpu cpu = kUnknownCpu;
   const Site* site = nullptr;
@@ -138,8 +138,9 @@ struct Part {
   int id;
 };
 
-// The events of one name, over all runs.
-struct EventTotals {
+// What a report has a column of figures for. That is usually the events of one name, over all runs.
+// With --separate it is one CPU's or task's part of an event, and in a comparison one run's.
+struct Column {
   EventRow row;  // the first run's, with the counts and times of all
   std::uint64_t stored = 0;
   std::uint64_t idle = 0;  // 0 if idle time is among the entries
@@ -157,7 +158,7 @@ struct EventTotals {
   }
 };
 
-// One cost for each of the profile's events.
+// One cost for each of the profile's columns.
 using Costs = std::vector<Cost>;
 
 inline void add_costs(Costs& sum, const Costs& more) {
@@ -172,7 +173,7 @@ struct Profile {
   Profile& operator=(Profile&&) = default;
 
   std::vector<RunRow> runs;
-  std::vector<EventTotals> events;
+  std::vector<Column> columns;
   std::deque<CodeImage> images;
   std::deque<Task> tasks;
   std::deque<Caller> callers;  // each after its parent
@@ -188,19 +189,19 @@ struct Profile {
   bool is_time_selected = false;
   std::vector<Interval> slices;
 
-  // The event's selected samples, by how their stacks ended. Those without one are left out.
-  std::map<StackEnding, std::uint64_t> stack_endings(std::size_t event) const {
+  // The column's selected samples, by how their stacks ended. Those without one are left out.
+  std::map<StackEnding, std::uint64_t> stack_endings(std::size_t column) const {
     std::map<StackEnding, std::uint64_t> samples;
     for (const Entry& entry : entries) {
-      if (entry.event == event && entry.callers != nullptr)
+      if (entry.column == column && entry.callers != nullptr)
         samples[entry.callers->ending] += entry.cost.samples;
     }
     return samples;
   }
 
   Costs total() const {
-    Costs sum(events.size());
-    for (const Entry& entry : entries) sum[entry.event] += entry.cost;
+    Costs sum(columns.size());
+    for (const Entry& entry : entries) sum[entry.column] += entry.cost;
     return sum;
   }
 };

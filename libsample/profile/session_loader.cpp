@@ -29,7 +29,7 @@ class SessionLoader {
     times_ = add_session_times(session_, selection_, detail_, profile_);
     load_events();
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
-    const bool has_waits = std::ranges::any_of(profile_.events, &EventTotals::is_timed);
+    const bool has_waits = std::ranges::any_of(profile_.columns, &Column::is_timed);
     if (is_whole) {
       frames_.fetch_all();
       processes_.fetch_all();
@@ -58,21 +58,21 @@ class SessionLoader {
       std::optional<Event>& event = events_[row.id];
       if (!selection_.selects(row)) continue;
       auto totals = std::ranges::find_if(
-          profile_.events, [&](const EventTotals& known) { return known.row.name == row.name; });
-      if (totals == profile_.events.end()) {
-        totals = profile_.events.insert(totals, {row});
+          profile_.columns, [&](const Column& known) { return known.row.name == row.name; });
+      if (totals == profile_.columns.end()) {
+        totals = profile_.columns.insert(totals, {row});
       } else {
         totals->row.counted += row.counted;
         totals->row.enabled += row.enabled;
         totals->row.running += row.running;
       }
-      event = {static_cast<std::size_t>(totals - profile_.events.begin()),
+      event = {static_cast<std::size_t>(totals - profile_.columns.begin()),
                selection_.joins_runs ? times_.first_run : times_.runs[row.run], running_share(row)};
     }
     for (const LossRow& row : session_.rows<LossRow>()) {
       const Event* event = event_of(row.event);
       if (event == nullptr || (!is_whole && !times_.slices.contains(row.slice))) continue;
-      Loss& loss = profile_.events[event->index].losses[row.cause];
+      Loss& loss = profile_.columns[event->index].losses[row.cause];
       loss = {loss.samples + row.samples, loss.duration + row.duration,
               loss.incidents + row.incidents};
     }
@@ -85,8 +85,8 @@ class SessionLoader {
     for (const auto& [id, event] : events_) {
       if (!event) continue;
       const std::uint64_t stored = has_read_all ? event->samples_read : in_session[id];
-      profile_.events[event->index].stored += stored;
-      if (times_.is_reached && stored > 0) profile_.events[event->index].runs.insert(event->run);
+      profile_.columns[event->index].stored += stored;
+      if (times_.is_reached && stored > 0) profile_.columns[event->index].runs.insert(event->run);
     }
   }
 
@@ -162,7 +162,7 @@ class SessionLoader {
 
   void add(const Event& event, Entry entry) {
     if (entry.site->image->row.kind == ImageKind::kExcluded) return;
-    entry.event = event.index;
+    entry.column = event.index;
     entry.run = event.run;
     // The weight that the event would have had with a counter of its own.
     if (event.running_share < 1)
@@ -183,7 +183,7 @@ class SessionLoader {
 
   bool leaves_out_as_idle(const ProcessRow& process, const Event& event, Cost cost) {
     if (!process.idle || selection_.idle) return false;
-    profile_.events[event.index].idle += cost.samples;
+    profile_.columns[event.index].idle += cost.samples;
     return true;
   }
 

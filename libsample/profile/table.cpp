@@ -39,7 +39,7 @@ class RowSums {
     last_counted_.resize(rows_.size());
     if (std::exchange(last_counted_[static_cast<std::size_t>(&row - rows_.data())], &entry) !=
         &entry)
-      row.inclusive[entry.event] += entry.cost;
+      row.inclusive[entry.column] += entry.cost;
   }
   std::vector<Row> take() { return std::move(rows_); }
 
@@ -118,13 +118,13 @@ RowKey group_of(const Entry& entry, const Grouping& grouping) {
 }
 
 std::vector<Row> aggregate(const Profile& profile, const Grouping& grouping) {
-  const std::size_t events = profile.events.size();
+  const std::size_t events = profile.columns.size();
   const Frame unnamed;
   RowSums sums;
   for (const Entry& entry : profile.entries) {
     const RowKey group = group_of(entry, grouping);
     const Frame& leaf = entry.site->frames.empty() ? unnamed : entry.site->frames.front();
-    sums.at(key_of(group, *entry.site, leaf, grouping), events).costs[entry.event] += entry.cost;
+    sums.at(key_of(group, *entry.site, leaf, grouping), events).costs[entry.column] += entry.cost;
     if (!grouping.children) continue;
     for_each_frame(entry, [&](const Frame& frame, const Site& site) {
       sums.add_inclusive(key_of(group, site, frame, grouping), entry, events);

@@ -80,9 +80,10 @@ const std::vector<std::string>& state_names() {
 
 std::optional<std::size_t> wait_event(const Profile& profile) {
   const auto found = std::ranges::find_if(
-      profile.events, [](const EventTotals& event) { return event.row.name == kOffCpu; });
-  return found == profile.events.end() ? std::nullopt
-                                       : std::optional<std::size_t>(found - profile.events.begin());
+      profile.columns, [](const Column& event) { return event.row.name == kOffCpu; });
+  return found == profile.columns.end()
+             ? std::nullopt
+             : std::optional<std::size_t>(found - profile.columns.begin());
 }
 
 bool is_waiting_machinery(const Function& function) {
@@ -147,25 +148,25 @@ void move_waits_to(WaitPlace place, Profile& profile) {
 
 void join_wall_clock(Profile& profile) {
   const auto waits = wait_event(profile);
-  const auto clock = std::ranges::find_if(profile.events, [](const EventTotals& event) {
+  const auto clock = std::ranges::find_if(profile.columns, [](const Column& event) {
     return event.row.unit == "ns" && !event.is_timed;
   });
   if (!waits) throw Error("{}", kNoWaits);
-  if (clock == profile.events.end())
+  if (clock == profile.columns.end())
     throw UsageError("--wall joins two events; select no single one with it");
-  const auto running = static_cast<std::size_t>(clock - profile.events.begin());
+  const auto running = static_cast<std::size_t>(clock - profile.columns.begin());
 
-  EventTotals wall = *clock;
+  Column wall = *clock;
   wall.row.name = kWallClock;
-  wall.stored += profile.events[*waits].stored;
+  wall.stored += profile.columns[*waits].stored;
   wall.losses.clear();
-  profile.events = {wall, *clock, profile.events[*waits]};
-  for (EventTotals& event : profile.events) event.is_timed = true;
+  profile.columns = {wall, *clock, profile.columns[*waits]};
+  for (Column& event : profile.columns) event.is_timed = true;
   for (Entry entry : std::exchange(profile.entries, {})) {
-    if (entry.event != running && entry.event != *waits) continue;
+    if (entry.column != running && entry.column != *waits) continue;
     for (const std::size_t event :
-         {std::size_t{entry.event == running ? 1U : 2U}, std::size_t{0}}) {
-      entry.event = event;
+         {std::size_t{entry.column == running ? 1U : 2U}, std::size_t{0}}) {
+      entry.column = event;
       profile.entries.push_back(entry);
     }
   }

@@ -9,7 +9,7 @@
 #include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
-#include "opreport/gzip.h"
+#include "opreport/export/gzip.h"
 #include "opreport/html/page_code.h"
 #include "opreport/html/page_recording.h"
 
@@ -17,13 +17,13 @@ namespace opsample {
 namespace {
 
 constexpr const char* kPage =
-#include "opreport/viewer/page.html.inc"
+#include "opreport/html/viewer/page.html.inc"
     ;
 constexpr const char* kStyle =
-#include "opreport/viewer/viewer.css.inc"
+#include "opreport/html/viewer/viewer.css.inc"
     ;
 constexpr const char* kScript =
-#include "opreport/viewer/viewer.js.inc"
+#include "opreport/html/viewer/viewer.js.inc"
     ;
 
 std::string base64(std::string_view bytes) {
@@ -70,10 +70,10 @@ class Packer {
 
 }  // namespace
 
-std::vector<PageSubject::Column> PageSubject::columns() const {
-  std::vector<Column> columns;
+std::vector<PageSubject::Series> PageSubject::columns() const {
+  std::vector<Series> columns;
   if (comparison == nullptr) {
-    for (std::size_t event = 0; event < profile.events.size(); ++event)
+    for (std::size_t event = 0; event < profile.columns.size(); ++event)
       columns.push_back({event, false, &profile});
     return columns;
   }

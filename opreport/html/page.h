@@ -1,13 +1,13 @@
 #pragma once
 
-#include "libsample/report/comparison_options.h"
+#include "libsample/query/comparison_options.h"
 
 namespace opsample {
 
 // What a page shows: one profile, or a comparison.
 struct PageSubject {
-  // What one of the profile's "events" is.
-  struct Column {
+  // What one of the profile's columns is.
+  struct Series {
     std::size_t event;  // among the page's
     bool is_old;
     const Profile* side;
@@ -24,7 +24,7 @@ struct PageSubject {
   const Profile& new_side() const {
     return comparison != nullptr ? comparison->new_side() : profile;
   }
-  std::vector<Column> columns() const;
+  std::vector<Series> columns() const;
 };
 
 // One file with the viewer and the profile, which needs nothing else. The profile must have its

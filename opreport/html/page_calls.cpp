@@ -6,7 +6,7 @@
 #include "libsample/base/format.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/waits.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {
@@ -73,7 +73,7 @@ std::vector<Entry> PageCalls::find_stacks(const Profile& profile) {
         {entry.task->application, entry.callers, entry.site, entry.state == ThreadState::kRunning},
         distinct, entry);
     stacks_.resize(distinct.size());
-    stacks_[index].importance += percent_of(entry.cost.weight, totals[entry.event].weight);
+    stacks_[index].importance += percent_of(entry.cost.weight, totals[entry.column].weight);
     stack_of_entry_.push_back(index);
   }
   return distinct;

@@ -5,7 +5,7 @@
 #include "libsample/annotate/annotated_assembly.h"
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {
@@ -60,7 +60,7 @@ Profile choose_code(const PageSubject& subject, PageCalls& calls,
     sites[&site->function()].push_back(site);
   }
   Profile chosen;
-  chosen.events = {subject.profile.events.front()};
+  chosen.columns = {subject.profile.columns.front()};
   const Task& nobody = chosen.tasks.emplace_back();
   std::size_t functions = 0;
   std::uint64_t bytes = 0;

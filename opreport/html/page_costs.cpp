@@ -46,7 +46,7 @@ ThreadIndices choose_threads(const PageSubject& subject, PageCosts& costs) {
     // Threads that only sleep are the first to lose their own tracks.
     const bool is_idle = entry.state > ThreadState::kDisk;
     threads[known->second].first +=
-        percent_of(entry.cost.weight, totals[entry.event].weight) / (is_idle ? 1000 : 1);
+        percent_of(entry.cost.weight, totals[entry.column].weight) / (is_idle ? 1000 : 1);
   }
   std::vector<PageIndex> order(threads.size());
   std::iota(order.begin(), order.end(), 0);
@@ -119,7 +119,7 @@ void pack(const std::vector<std::vector<Spent>>& buckets, PageCosts& costs) {
 
 PageCosts make_page_costs(const PageSubject& subject, const PageCalls& calls) {
   // The sides of a comparison begin together.
-  const std::vector<PageSubject::Column> columns = subject.columns();
+  const std::vector<PageSubject::Series> columns = subject.columns();
   Interval time = subject.new_side().time;
   std::vector<Interval> slices = subject.new_side().slices;
   if (subject.comparison != nullptr) {
@@ -134,10 +134,10 @@ PageCosts make_page_costs(const PageSubject& subject, const PageCalls& calls) {
   std::vector<std::vector<Spent>> buckets(costs.axis.columns);
   for (std::size_t index = 0; index < subject.profile.entries.size(); ++index) {
     const Entry& entry = subject.profile.entries[index];
-    const auto& [event, is_old, side] = columns[entry.event];
+    const auto& [event, is_old, side] = columns[entry.column];
     const PageIndex thread = threads.at(entry.task);
     const std::uint64_t period =
-        std::max<std::uint64_t>(subject.profile.events[entry.event].row.period, 1);
+        std::max<std::uint64_t>(subject.profile.columns[entry.column].row.period, 1);
     const PageIndex track = intern_row(tracks, {thread, event, entry.state, is_old}, costs.tracks,
                                        {thread, event, entry.state, is_old, period});
     const Interval slice = side->slices[entry.slice];

@@ -2,7 +2,7 @@
 
 #include "opreport/html/page.h"
 #include "opreport/html/page_calls.h"
-#include "opreport/time_axis.h"
+#include "opreport/text/time_axis.h"
 
 namespace opsample {
 

@@ -6,8 +6,9 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/waits.h"
-#include "libsample/report/change_labels.h"
-#include "libsample/report/labels.h"
+#include "libsample/query/comparison_header.h"
+#include "libsample/render/change_labels.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {
@@ -38,8 +39,8 @@ std::vector<Fields> fact_fields(const PageSubject& subject) {
                              run.kernel, run.machine));
   const Costs total = profile.total();
   for (std::size_t event = 0; event < total.size(); ++event) {
-    const EventRow& row = profile.events[event].row;
-    const std::string totals = totals_label(profile.events[event], total[event]);
+    const EventRow& row = profile.columns[event].row;
+    const std::string totals = totals_label(profile.columns[event], total[event]);
     add(row.name, (row.frequency != 0 ? fmt::format("{} Hz; ", row.frequency)
                    : row.period != 0  ? fmt::format("period {}; ", row.period)
                                       : "") +
@@ -71,8 +72,8 @@ std::vector<Fields> trust_fields(const PageSubject& subject,
   }
   if (subject.comparison != nullptr)
     add("★" + std::string(noise_label(subject.comparison->events().front()).substr(1)), true);
-  if (std::ranges::all_of(profile.events,
-                          [](const EventTotals& event) { return event.losses.empty(); }))
+  if (std::ranges::all_of(profile.columns,
+                          [](const Column& event) { return event.losses.empty(); }))
     add("No samples were lost", true);
   constexpr double kGoodShare = 95;
   if (auto endings = profile.stack_endings(0); !endings.empty())
@@ -94,16 +95,16 @@ std::vector<Fields> trust_fields(const PageSubject& subject,
 }
 
 std::vector<Fields> event_fields(const PageSubject& subject) {
-  const std::vector<PageSubject::Column> columns = subject.columns();
+  const std::vector<PageSubject::Series> columns = subject.columns();
   const Costs totals = subject.profile.total();
   std::vector<Fields> events(columns.back().event + 1);
   for (std::size_t event = 0; event < events.size(); ++event) {
     std::array<std::uint64_t, 2> runs{};
     std::uint64_t period = 1;
-    const EventTotals* about = nullptr;
+    const Column* about = nullptr;
     for (std::size_t column = 0; column < columns.size(); ++column) {
       if (columns[column].event != event) continue;
-      about = &subject.profile.events[column];
+      about = &subject.profile.columns[column];
       ++runs[columns[column].is_old ? 0 : 1];
       period = std::max(period,
                         totals[column].weight / std::max<std::uint64_t>(totals[column].samples, 1));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libsample/report/document.h"
+#include "libsample/render/document.h"
 #include "opreport/html/page_costs.h"
 
 namespace opsample {

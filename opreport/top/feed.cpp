@@ -8,11 +8,11 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
+#include "libsample/record/profiled_command.h"
+#include "libsample/record/recording_options.h"
+#include "libsample/record/waiter.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"
-#include "opctl/profiled_command.h"
-#include "opctl/recording_options.h"
-#include "opctl/waiter.h"
 
 namespace opsample {
 namespace {

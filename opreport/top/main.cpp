@@ -8,8 +8,8 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
-#include "libsample/report/report_options.h"
-#include "libsample/report/specifications.h"
+#include "libsample/query/report_options.h"
+#include "libsample/query/specifications.h"
 #include "opreport/top/browser.h"
 #include "opreport/top/feed.h"
 

@@ -6,18 +6,18 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/waits.h"
-#include "libsample/report/open_profile.h"
+#include "libsample/query/open_profile.h"
 #include "opreport/top/views.h"
 
 namespace opsample {
 namespace {
 
 void keep_one_event(Profile& profile, std::size_t event) {
-  if (profile.events.empty()) return;
-  event %= profile.events.size();
-  std::erase_if(profile.entries, [&](const Entry& entry) { return entry.event != event; });
-  for (Entry& entry : profile.entries) entry.event = 0;
-  profile.events = {profile.events[event]};
+  if (profile.columns.empty()) return;
+  event %= profile.columns.size();
+  std::erase_if(profile.entries, [&](const Entry& entry) { return entry.column != event; });
+  for (Entry& entry : profile.entries) entry.column = 0;
+  profile.columns = {profile.columns[event]};
 }
 
 // An entry for each site of a stack that lies in the image, so that only its DWARF is read. Those
@@ -26,20 +26,20 @@ void keep_sites_in(Profile& profile, const std::string& image) {
   std::vector<Entry> kept;
   for (std::uint32_t index = 0; index < profile.entries.size(); ++index) {
     const Entry& entry = profile.entries[index];
-    const auto keep = [&](const Site* site, std::size_t event) {
+    const auto keep = [&](const Site* site, std::size_t column) {
       if (site != nullptr && site->image->row.path == image)
-        kept.push_back({.event = event, .site = site, .cost = entry.cost, .slice = index});
+        kept.push_back({.column = column, .site = site, .cost = entry.cost, .slice = index});
     };
     keep(entry.site, 0);
     for (const Caller* caller = entry.callers; caller != nullptr; caller = caller->parent)
       keep(caller->site, 1);
   }
   profile.entries = std::move(kept);
-  profile.events.push_back(profile.events.front());
+  profile.columns.push_back(profile.columns.front());
 }
 
 std::string summary_of(const Profile& profile) {
-  const EventTotals& event = profile.events.front();
+  const Column& event = profile.columns.front();
   const Cost total = profile.total().front();
   const double seconds = in_seconds(profile.time.length());
   const double rate = seconds > 0 ? static_cast<double>(total.weight) / seconds : 0;
@@ -99,7 +99,7 @@ Screen ScreenMaker::make(const Query& query, const Scope& scope) {
   Screen screen{"waiting for the first samples"};
   try {
     Profile profile = load(query, scope);
-    if (profile.events.empty()) return screen;
+    if (profile.columns.empty()) return screen;
     screen.summary = summary_of(profile);
     screen.span = {profile.origin + profile.time.start, profile.origin + profile.time.end};
     fill(screen, profile, query);

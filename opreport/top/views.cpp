@@ -8,8 +8,8 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/profile/call_tree.h"
-#include "libsample/report/document.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/document.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {
@@ -30,7 +30,7 @@ ScreenRow row_of(const Profile& profile, Cost cost, Cost whole, const std::strin
                  const std::string& second) {
   const double percent = percent_of(cost.weight, whole.weight);
   return {columns(fmt::format("{:.2f}%", percent),
-                  format_amount(static_cast<double>(cost.weight), profile.events.front().row.unit),
+                  format_amount(static_cast<double>(cost.weight), profile.columns.front().row.unit),
                   first, second),
           percent, first + "\n" + second};
 }
@@ -116,7 +116,7 @@ void show_ranking(Screen& screen, const Profile& profile, const Query& query) {
        {"Threads", "thread", "process", {.thread = true}}});
   const Ranking& ranking = kRankings.at(raw(query.subject));
   screen.subject = ranking.subject;
-  screen.titles = columns("share", profile.events.front().row.unit == "ns" ? "time" : "events",
+  screen.titles = columns("share", profile.columns.front().row.unit == "ns" ? "time" : "events",
                           ranking.first, ranking.second);
   std::vector<Row> rows = aggregate(profile, ranking.grouping);
   sort_rows(rows, {}, false);

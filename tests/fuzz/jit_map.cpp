@@ -1,6 +1,6 @@
 // /tmp/perf-PID.map. Only lines that cover a sampled address may come out, and each once.
 
-#include "daemon/jit_map.h"
+#include "daemon/names/jit_map.h"
 
 #include <algorithm>
 

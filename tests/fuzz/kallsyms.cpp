@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "daemon/kernel_symbols.h"
+#include "daemon/images/kernel_symbols.h"
 #include "tests/fuzz/fuzzing.h"
 
 namespace opsample {

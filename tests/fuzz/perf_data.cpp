@@ -1,6 +1,6 @@
 // The file that `perf record` writes.
 
-#include "daemon/import/perf_survey.h"
+#include "daemon/sources/import/perf_survey.h"
 #include "tests/fuzz/fuzzing.h"
 
 namespace opsample {

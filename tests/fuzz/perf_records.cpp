@@ -1,8 +1,8 @@
 // The kernel's records in any layout, through the whole pipeline. No sample may go missing.
 
-#include "daemon/image_names.h"
-#include "daemon/perf_decoder.h"
 #include "daemon/pipeline.h"
+#include "daemon/sources/image_names.h"
+#include "daemon/sources/perf/perf_decoder.h"
 #include "tests/fuzz/fuzzing.h"
 
 namespace opsample {

@@ -1,8 +1,8 @@
 // A report's command line, a word to a line, and what it then selects.
 
 #include "libsample/base/text.h"
-#include "libsample/report/report_options.h"
-#include "libsample/report/specifications.h"
+#include "libsample/query/report_options.h"
+#include "libsample/query/specifications.h"
 #include "tests/fuzz/fuzzing.h"
 
 namespace opsample {

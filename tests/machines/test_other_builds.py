@@ -54,7 +54,7 @@ def test_gcc_11_with_glibc_2_31_and_fmt_8(lab):
     assert "libfmt.so.8" in linked and "11.3" in linked
     assert (
         str(old / "linux/perf_event.h")
-        in (CACHE / "oldest/daemon/.deps/perf_decoder.Po").read_text()
+        in (CACHE / "oldest/units/.deps/daemon_sources.Po").read_text()
     )
 
 

@@ -12,7 +12,7 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
 echo 0 > /proc/sys/kernel/perf_cpu_time_max_percent  # emulated interrupts would be throttled
-export PATH=/bin:/opctl OPSAMPLE_SESSION_DIR=/session
+export PATH=/bin OPSAMPLE_SESSION_DIR=/session
 {}
 poweroff -f
 """

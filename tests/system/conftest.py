@@ -29,17 +29,13 @@ def programs():
     """A copy of the build that every user can run."""
     build = Path(os.environ["OPSAMPLE_BUILD"])
     folder = open_folder()
-    for part, target in [
-        ("opctl", "bin"),
-        ("opreport", "bin"),
-        ("opannotate", "bin"),
-        ("daemon", "daemon"),
-    ]:
-        (folder / target).mkdir(mode=0o755, exist_ok=True)
+    for part in ("bin", "libexec", "libexec/opsample"):
+        (folder / part).mkdir()
+        (folder / part).chmod(0o755)
         for file in (build / part).iterdir():
             if file.is_file() and os.access(file, os.X_OK):
-                shutil.copy(file, folder / target)
-                (folder / target / file.name).chmod(0o755)
+                shutil.copy(file, folder / part)
+                (folder / part / file.name).chmod(0o755)
     yield folder / "bin"
     shutil.rmtree(folder)
 

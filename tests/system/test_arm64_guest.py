@@ -21,15 +21,15 @@ ON_BOARD = "--image-path=root"
 
 def make_root(lab):
     root = lab.folder / "root"
-    for folder in ("opctl", "daemon", "lib"):
+    for folder in ("bin", "libexec/opsample", "lib"):
         (root / folder).mkdir(parents=True)
     flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-mbranch-protection=standard"]
     for name in ("chains", "counted_loops", "kernel_hash"):
         lab.build(f"root/{name}", f"{name}.c", compiler="aarch64-linux-gnu-gcc", flags=flags)
     for module in ("af_alg", "algif_hash", "wp512"):
         shutil.copy(next(SYSROOT.glob(f"lib/modules/*/kernel/crypto/{module}.ko")), root)
-    programs = ["opctl/opctl", "opctl/operf", "opctl/ocount", "opctl/ophelp", "daemon/opsampled"]
-    programs.append("opctl/opsample-self-test")
+    programs = [f"bin/{name}" for name in ("opctl", "operf", "ocount", "ophelp")]
+    programs += [f"libexec/opsample/{name}" for name in ("opsampled", "opsample-self-test")]
     needed = [shutil.copy(BOARD / name, root / name) for name in programs]
     for file in needed:
         for name in re.findall(r"NEEDED.*\[(.*)\]", lab.run("readelf", "-d", file).stdout):
@@ -41,7 +41,7 @@ def make_root(lab):
 
 def boot(lab, processor, script):
     """Runs the script on the board, brings its sessions here, and returns what it printed."""
-    if not (BOARD / "daemon/opsampled").exists():
+    if not (BOARD / "bin/operf").exists():
         pytest.skip("needs scripts/build-arm64 to have been run")
     need("aarch64-linux-gnu-gcc")
     make_root(lab)

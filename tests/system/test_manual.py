@@ -1,6 +1,7 @@
 """The help and the manual pages agree, and the layers are as the manual says."""
 
 import re
+from collections import Counter
 
 import pytest
 from support import SOURCE
@@ -33,10 +34,10 @@ def test_a_layer_includes_only_those_above_it_in_the_manual():
         f"libsample/{path.parent.name}" for path in SOURCE.glob("libsample/*/*.h")
     }
     allowed = {layer: layers[: index + 1] for index, layer in enumerate(layers)} | {
-        "daemon": [*layers[: layers.index("libsample/symbols")], "daemon"],
+        "daemon": [*layers[: layers.index("libsample/record")], "daemon"],
         "opctl": [*layers, "opctl"],
         "opannotate": [*layers, "opannotate"],
-        "opreport": [*layers, "opreport", "opctl"],  # optop records as operf does
+        "opreport": [*layers, "opreport"],
     }
     breaches = [
         f"{file.relative_to(SOURCE)} includes {header}"
@@ -47,3 +48,11 @@ def test_a_layer_includes_only_those_above_it_in_the_manual():
         if not header.startswith(tuple(f"{other}/" for other in visible))
     ]
     assert breaches == []
+
+
+def test_each_source_is_built_exactly_once():
+    lists = [*SOURCE.glob("units/*.cpp"), *SOURCE.glob("*/Makefile.inc")]
+    built = Counter(name for file in lists for name in re.findall(r"[\w/]+\.cpp", file.read_text()))
+    folders = ("daemon", "libsample", "opannotate", "opctl", "opreport", "tests/unit", "units")
+    sources = [file for folder in folders for file in (SOURCE / folder).rglob("*.cpp")]
+    assert [str(file) for file in sources if built[str(file.relative_to(SOURCE))] != 1] == []

@@ -7,6 +7,7 @@ import pytest
 from support import ALICE, SOURCE, need, needs_root, sysctl
 
 CHECKS = ["Sampling", "Shares", "Names", "Stacks", "Counting", "Kernel names"]
+WORKLOAD = "../libexec/opsample/opsample-self-test"
 
 
 def self_test(lab, *wrapper, program="opctl", **options):
@@ -68,12 +69,12 @@ def own_copy(lab, programs):
     ],
 )
 def test_result_that_differs_from_the_known_answer_fails(lab, own_copy, check, right, wrong):
-    folder = SOURCE / "opctl/self_test"
+    folder = SOURCE / "opctl/control/self_test"
     source = (folder / "workload.cpp").read_text()
     assert source.count(right) == 1
     (lab.folder / "other.cpp").write_text(source.replace(right, wrong))
     flags = ["-std=c++20", "-O2", f"-I{SOURCE}", f"-Wl,--dynamic-list={folder}/exported.list"]
-    lab.build(str(own_copy / "opsample-self-test"), "other.cpp", compiler="g++", flags=flags)
+    lab.build(str(own_copy / WORKLOAD), "other.cpp", compiler="g++", flags=flags)
     assert having(self_test(lab, program=own_copy / "opctl", status=1), "WRONG") == {check}
 
 
@@ -86,5 +87,5 @@ def test_report_that_gives_a_wrong_name_fails(lab, own_copy, programs):
 
 def test_stripped_workload_keeps_its_names(lab, own_copy):
     need("strip")
-    lab.run("strip", own_copy / "opsample-self-test")
+    lab.run("strip", own_copy / WORKLOAD)
     assert "Names" in having(self_test(lab, program=own_copy / "opctl"), "ok")

@@ -1,4 +1,4 @@
-#include "daemon/jit_map.h"
+#include "daemon/names/jit_map.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
-#include "daemon/kernel_symbols.h"
-#include "daemon/live/file_finder.h"
-#include "daemon/live/kernel_layout.h"
-#include "daemon/live/proc_files.h"
+#include "daemon/images/kernel_symbols.h"
+#include "daemon/sources/live/file_finder.h"
+#include "daemon/sources/live/kernel_layout.h"
+#include "daemon/sources/live/proc_files.h"
 #include "tests/unit/support.h"
 
 namespace opsample {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "daemon/image_names.h"
+#include "daemon/sources/image_names.h"
 #include "tests/unit/support.h"
 
 namespace opsample {

@@ -1,10 +1,10 @@
-#include "daemon/live/ring.h"
+#include "daemon/sources/perf/ring.h"
 
 #include <random>
 
-#include "daemon/live/ring_relay.h"
-#include "daemon/perf_decoder.h"
-#include "daemon/record_sorter.h"
+#include "daemon/sources/perf/perf_decoder.h"
+#include "daemon/sources/perf/ring_relay.h"
+#include "daemon/track/record_sorter.h"
 #include "libsample/events/attributes.h"
 #include "libsample/events/event_parser.h"
 #include "libsample/events/perf_abi.h"

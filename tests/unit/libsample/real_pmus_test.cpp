@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "libsample/events/negotiation.h"
-#include "opctl/counters.h"
+#include "opctl/ocount/counters.h"
 #include "tests/unit/pmu_models.h"
 
 namespace opsample {

@@ -1,6 +1,6 @@
 #include "libsample/annotate/source_files.h"
 #include "libsample/elf/symbol_names.h"
-#include "libsample/report/labels.h"
+#include "libsample/render/labels.h"
 #include "libsample/symbols/demangle.h"
 #include "libsample/symbols/function_table.h"
 #include "libsample/symbols/saved_names.h"

@@ -1,0 +1,205 @@
+#include "daemon/count/sample_counter.h"
+
+#include <algorithm>
+
+namespace opsample {
+namespace {
+
+// Past this a table starts afresh, and what is sampled again gets a second row.
+constexpr std::size_t kMostInterned = 900'000;
+
+}  // namespace
+
+SampleCounter::SampleCounter(RunDescription description, LastIds last_ids, NewImage on_new_image)
+    : description_(std::move(description)),
+      last_(last_ids),
+      on_new_image_(std::move(on_new_image)) {
+  begin_run();
+}
+
+void SampleCounter::begin_run() {
+  RunRow& run = description_.run;
+  run.id = next_id(last_.run);
+  run.started = run.ended = {};
+  run.sampled = {};
+  for (EventRow& event : description_.events) {
+    event.id = next_id(last_.event);
+    event.run = run.id;
+    event.counted = 0;
+    event.enabled = event.running = {};
+  }
+  frames_.clear();
+  stacks_.clear();
+  totals_ = {.by_event = std::vector<Cost>(description_.events.size())};
+}
+
+void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const CallChain* chain) {
+  const Cost cost{1, sample.period};
+  add(key_of(sample.event, thread, sample.cpu, place, chain), cost);
+  if (is_discarding_) return;
+  if (thread.process->is_idle) {
+    ++totals_.idle;
+  } else {
+    totals_.by_event[raw(sample.event)] += cost;
+  }
+}
+
+CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, Place place,
+                               const CallChain* chain) {
+  if (is_discarding_) return {.event = description_.events.at(raw(event)).id};
+  const Tid tid = raw(thread.tid) > 0 ? thread.tid : main_thread_of(thread.process->pid);
+  return {.event = description_.events.at(raw(event)).id,
+          .thread = thread_id(thread),
+          .cpu = cpu,
+          .frame = frame_id(place, tid),
+          .stack = chain != nullptr ? stack_id(*chain, tid) : StackId{}};
+}
+
+void SampleCounter::add_wait(CountKey key, ThreadState state, Cost cost) {
+  key.state = state;
+  if (!cost.is_zero()) add(key, cost);
+}
+
+void SampleCounter::add_running_time(Thread& thread, Nanoseconds time) {
+  if (time.count() > 0 && !is_discarding_) running_[thread_id(thread)] += time;
+}
+
+void SampleCounter::add(const Lost& lost) {
+  const EventId event = description_.events.at(raw(lost.event)).id;
+  const LossRow fresh{.event = event, .cpu = lost.cpu, .cause = lost.cause};
+  LossRow& row = losses_.try_emplace({event, lost.cpu, lost.cause}, fresh).first->second;
+  row.samples += lost.samples;
+  row.duration += lost.duration;
+  ++row.incidents;
+  totals_.lost += lost.samples;
+}
+
+void SampleCounter::add(const Counted& counted) {
+  EventRow& event = description_.events.at(raw(counted.event));
+  event.counted += counted.count;
+  event.enabled += counted.enabled;
+  event.running += counted.running;
+}
+
+void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling) {
+  RunRow& run = description_.run;
+  // The wall clock may be set back.
+  run.started = run.started == WallTime{} ? start : std::min(run.started, start);
+  run.ended = std::max(run.ended, end);
+  if (was_sampling) run.sampled += end - start;
+  batch_.runs = {run};
+  batch_.events = description_.events;
+  if (counts_.empty() && losses_.empty() && running_.empty()) return;
+
+  const SliceId slice = next_id(last_.slice);
+  batch_.slices.push_back({slice, run.id, start, end});
+  for (const auto& [key, cost] : counts_) {
+    if (key.frame != FrameId{}) {
+      batch_.counts.push_back({slice, key, cost});
+    } else {
+      totals_.lost += cost.samples;
+      batch_.losses.push_back(
+          {slice, key.event, kUnknownCpu, LossCause::kStoreFailed, cost.samples, {}, 1});
+    }
+  }
+  for (const auto& [thread, time] : std::exchange(running_, {}))
+    batch_.running.push_back({slice, thread, time});
+  for (auto& [key, loss] : losses_) {
+    loss.slice = slice;
+    batch_.losses.push_back(loss);
+  }
+  counts_.erase(counts_.begin(), counts_.end());  // unlike clear(), this keeps the table
+  losses_.clear();
+  std::apply(
+      [](auto&... lives) {
+        (std::erase_if(lives, [](const auto& life) { return life.expired(); }), ...);
+      },
+      lives_);
+  if (frames_.size() > kMostInterned) frames_.clear();
+  if (stacks_.size() > kMostInterned) stacks_.clear();
+}
+
+LivingRows SampleCounter::living() {
+  LivingRows living;
+  const auto collect = [this]<class Id>(std::set<Id>& ids) {
+    for (const auto& life : std::get<Lives<Id>>(lives_)) {
+      if (const auto id = life.lock()) ids.insert(ids.end(), *id);
+    }
+  };
+  collect(living.threads);
+  collect(living.processes);
+  collect(living.images);
+  return living;
+}
+
+void SampleCounter::forget(const UnusedRows& unused) {
+  absl::erase_if(frames_, [&](const auto& frame) { return unused.frames.contains(frame.second); });
+  absl::erase_if(stacks_, [&](const auto& stack) { return unused.stacks.contains(stack.second); });
+}
+
+Status SampleCounter::status() const {
+  Status status;
+  for (const EventRow& event : description_.events) {
+    status.events.push_back({event.name, event.period, event.frequency, event.kernel, event.user});
+  }
+  status.cpus = static_cast<std::uint64_t>(description_.run.cpus);
+  for (const Cost& cost : totals_.by_event) status.samples += cost.samples;
+  status.idle = totals_.idle;
+  status.lost = totals_.lost;
+  return status;
+}
+
+ThreadId SampleCounter::thread_id(Thread& thread) {
+  Process& process = *thread.process;
+  if (!is_stored(process.stored) || process.row_is_stale) store_process(process);
+  if (!is_stored(thread.stored)) {
+    batch_.threads.push_back({store(thread.stored, last_.thread), process.stored.id, thread.tid,
+                              thread.name, thread.cgroup});
+  }
+  return thread.stored.id;
+}
+
+void SampleCounter::store_process(Process& process) {
+  if (!is_stored(process.stored)) store(process.stored, last_.process);
+  process.row_is_stale = false;
+  const ImageId application = process.application ? image_id(*process.application) : ImageId{};
+  batch_.processes.push_back({process.stored.id, description_.run.id, process.pid, process.name,
+                              application, process.is_idle});
+}
+
+ImageId SampleCounter::image_id(Image& image) {
+  if (!is_stored(image.stored)) {
+    image.row.id = store(image.stored, last_.image);
+    image.has_frames = false;
+    batch_.images.push_back(image.row);
+  }
+  return image.stored.id;
+}
+
+StackId SampleCounter::stack_id(const CallChain& chain, Tid tid) {
+  StackId& root = stacks_[{StackId{}, ImageId{}, static_cast<FileOffset>(chain.ending)}];
+  if (root == StackId{})
+    batch_.stacks.push_back({.id = root = next_id(last_.stack), .ending = chain.ending});
+  StackId parent = root;
+  for (auto caller = chain.callers.rbegin(); caller != chain.callers.rend(); ++caller) {
+    StackId& node = stacks_[{parent, image_id(*caller->mapping->image), caller->offset}];
+    if (node == StackId{})
+      batch_.stacks.push_back({node = next_id(last_.stack), parent, frame_id(*caller, tid)});
+    parent = node;
+  }
+  return parent;
+}
+
+FrameId SampleCounter::frame_id(Place place, Tid tid) {
+  Image& image = *place.mapping->image;
+  const ImageId id = image_id(image);
+  const auto [frame, is_new] = frames_.try_emplace({id, place.offset});
+  if (is_new) {
+    frame->second = next_id(last_.frame);
+    batch_.frames.push_back({frame->second, id, place.offset});
+    if (!std::exchange(image.has_frames, true)) on_new_image_(*place.mapping, tid);
+  }
+  return frame->second;
+}
+
+}  // namespace opsample

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "daemon/track/tasks.h"
+#include "libsample/control/messages.h"
+#include "libsample/store/unused_rows.h"
+
+namespace opsample {
+
+template <class Hash>
+Hash AbslHashValue(Hash hash, const CountKey& key) {
+  return Hash::combine(std::move(hash), key.event, key.thread, key.state, key.cpu, key.frame,
+                       key.stack);
+}
+
+// A run and its events, without their ids and times.
+struct RunDescription {
+  RunRow run;
+  std::vector<EventRow> events;
+};
+
+struct RunTotals {
+  std::vector<Cost> by_event;  // without idle time
+  std::uint64_t idle = 0;
+  std::uint64_t lost = 0;
+};
+
+// Sums samples within a slice of time, and makes the session's rows for whatever they touch.
+class SampleCounter {
+ public:
+  // Called at an image's first sample in a run, once it has its id.
+  using NewImage = std::function<void(const Mapping&, Tid)>;
+
+  SampleCounter(RunDescription description, LastIds last_ids, NewImage on_new_image);
+
+  void add(const Sample& sample, Thread& thread, Place place, const CallChain* chain);
+  // A key holds until the slice ends.
+  CountKey key_of(EventIndex event, Thread& thread, Cpu cpu, Place place, const CallChain* chain);
+  void add(const CountKey& key, Cost cost) { counts_[key] += cost; }
+  void add_wait(CountKey key, ThreadState state, Cost cost);
+  void add_running_time(Thread& thread, Nanoseconds time);
+  void add(const Lost& lost);
+  void add(const Counted& counted);
+
+  // While the store has too much waiting, samples are counted as lost, and make no rows.
+  void set_discarding(bool on) { is_discarding_ = on; }
+
+  // Ends a slice. `was_sampling` says whether its length counts as sampled time.
+  void close_slice(WallTime start, WallTime end, bool was_sampling);
+  // The rows that are complete. The counts of the open slice are not among them.
+  Batch take_batch() { return std::exchange(batch_, {}); }
+  LivingRows living();
+  // What is sampled there again gets new rows.
+  void forget(const UnusedRows& unused);
+
+  // From here on, no row refers to an earlier one: the store is about to be emptied.
+  void begin_run();
+
+  const RunTotals& totals() const { return totals_; }
+  // The events and the totals; the rest is for the caller to fill in.
+  Status status() const;
+
+ private:
+  template <class Id>
+  bool is_stored(const StoredAs<Id>& stored) const {
+    return stored.run == description_.run.id;
+  }
+  template <class Id>
+  using Lives = std::vector<std::weak_ptr<const Id>>;
+  template <class Id>
+  Id store(StoredAs<Id>& stored, Id& last) {
+    const Id id = next_id(last);
+    stored = {description_.run.id, id, std::make_shared<const Id>(id)};
+    std::get<Lives<Id>>(lives_).push_back(stored.life);
+    return stored.id;
+  }
+
+  ThreadId thread_id(Thread& thread);
+  void store_process(Process& process);
+  ImageId image_id(Image& image);
+  FrameId frame_id(Place place, Tid tid);
+  StackId stack_id(const CallChain& chain, Tid tid);
+
+  RunDescription description_;
+  LastIds last_;
+  NewImage on_new_image_;
+  bool is_discarding_ = false;
+  RunTotals totals_;
+  Batch batch_;
+  std::tuple<Lives<ThreadId>, Lives<ProcessId>, Lives<ImageId>> lives_;
+  absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
+  // By parent and place. A root has no parent and no image, and its ending for an offset.
+  absl::flat_hash_map<std::tuple<StackId, ImageId, FileOffset>, StackId> stacks_;
+  absl::flat_hash_map<CountKey, Cost> counts_;
+  std::map<ThreadId, Nanoseconds> running_;
+  std::map<std::tuple<EventId, Cpu, LossCause>, LossRow> losses_;
+};
+
+}  // namespace opsample

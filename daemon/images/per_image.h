@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+
+#include <absl/container/node_hash_map.h>
+
+#include "daemon/images/image.h"
+
+namespace opsample {
+
+// What one stage keeps about each image. An entry never keeps its image alive, and stays where it
+// is until its image has gone.
+template <class State>
+class PerImage {
+ public:
+  // Made by default on first use.
+  State& operator[](const std::shared_ptr<Image>& image) {
+    Entry& entry = entries_[image.get()];
+    // A new image may have the address of one that has gone.
+    if (entry.image.expired()) entry = {image, State{}};
+    return entry.state;
+  }
+
+  // Drops the entries whose images have gone, and those whose states the test accepts.
+  template <class Test>
+  void erase_if(Test should_go) {
+    absl::erase_if(entries_, [&](auto& entry) {
+      return entry.second.image.expired() || should_go(entry.second.state);
+    });
+  }
+
+ private:
+  struct Entry {
+    std::weak_ptr<const Image> image;
+    State state;
+  };
+
+  absl::node_hash_map<const Image*, Entry> entries_;
+};
+
+}  // namespace opsample

@@ -1,0 +1,166 @@
+#include "daemon/persist/retention.h"
+
+#include <malloc.h>
+
+#include "libsample/base/error.h"
+#include "libsample/base/format.h"
+#include "libsample/store/image_copies.h"
+#include "libsample/store/session_paths.h"
+#include "libsample/store/session_reader.h"
+
+namespace opsample {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Percentages of the limit on the size. The session's half also has to hold its log, and what comes
+// in while ageing catches up.
+constexpr std::uint64_t kShrinkTo = 26;
+constexpr std::uint64_t kShrinkFrom = 32;
+constexpr std::uint64_t kHurryFrom = 36;
+constexpr std::uint64_t kLongestLog = 3;
+constexpr std::uint64_t kAllOfIt = 50;
+constexpr std::uint64_t kFlatCounts = 17;         // those without stacks
+constexpr std::uint64_t kBytesOfAFlatCount = 70;  // with its total and its frame
+
+constexpr auto kTimeForEachCommit = 300ms;
+constexpr int kMostHurry = 4;    // each round in a hurry may do twice as much as the last
+constexpr int kStepsOfKeep = 8;  // samples outlive --keep by at most two of these
+
+}  // namespace
+
+Retention::Retention(const SessionDirectory& directory, SessionWriter& store, StoreLimits limits)
+    : directory_(directory), store_(store), limits_(limits) {
+  constexpr std::uint64_t kUsualLogPages = 1000;
+  const auto page_size = static_cast<std::uint64_t>(store_.database().number("PRAGMA page_size"));
+  if (limits_.size != 0)
+    store_.database().execute(
+        fmt::format("PRAGMA wal_autocheckpoint = {}",
+                    std::min(limits_.size / 100 * kLongestLog / page_size, kUsualLogPages)));
+}
+
+std::uint64_t Retention::used_bytes() const {
+  const Database& database = store_.database();
+  return static_cast<std::uint64_t>(
+      (database.number("PRAGMA page_count") - database.number("PRAGMA freelist_count")) *
+      database.number("PRAGMA page_size"));
+}
+
+void Retention::check_room() const {
+  const std::string file = session_file_name(kCurrentSession);
+  const auto is_too_long = [&] {
+    return session_size(directory_.pinned_path(file + "-wal")) >
+           limits_.size / 100 * (kAllOfIt - kHurryFrom);
+  };
+  if (limits_.size == 0 || !is_too_long()) return;
+  give_back_space();
+  if (is_too_long())
+    throw Error(
+        "a program has held {} open for so long that its log has outgrown --max-size; close that "
+        "program",
+        directory_.shown_path(file));
+}
+
+void Retention::give_back_space() const {
+  // Without waiting for readers, which would hold up every commit.
+  const Database& database = store_.database();
+  const std::int64_t patience = database.number("PRAGMA busy_timeout");
+  database.execute(fmt::format(
+      "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = {}",
+      patience));
+}
+
+void Retention::run(const LivingRows& living, WallTime now) {
+  // Totals can be half as large as the counts, and must not all come at once.
+  used_at_roll_up_ = std::min(used_at_roll_up_, used_bytes());
+  if (limits_.size != 0 && used_bytes() > used_at_roll_up_ + limits_.size / 100) {
+    store_.roll_up();
+    used_at_roll_up_ = used_bytes();
+  }
+  if (!on_their_way_.expired()) return;
+  try {
+    age(living, now);
+  } catch (const Error&) {
+    start_over();
+    throw;
+  }
+}
+
+void Retention::age(const LivingRows& living, WallTime now) {
+  const auto is_above = [&](std::uint64_t percent) {
+    return limits_.size != 0 && used_bytes() > limits_.size / 100 * percent;
+  };
+  is_shrinking_ = is_above(is_shrinking_ ? kShrinkTo : kShrinkFrom);
+  const bool is_expiring =
+      limits_.keep > 0s && std::chrono::abs(now - expired_at_) >= limits_.keep / kStepsOfKeep;
+  if (!is_shrinking_ && !is_expiring) return;
+  store_.roll_up();
+  if (!ageing_) ageing_.emplace(store_.database());
+  if (limits_.keep > 0s) ageing_->limit_width(limits_.keep / kStepsOfKeep);
+  ageing_->catch_up();
+
+  // How much room stacks have left is known only once they are removed, so it goes in rounds.
+  const bool hurries = is_above(kHurryFrom);
+  hurried_rounds_ = hurries ? std::min(hurried_rounds_ + 1, kMostHurry) : 0;
+  const std::size_t before = ageing_->counts();
+  const std::size_t round = hurries ? before << hurried_rounds_ : before / 3;
+  const MonotonicTime deadline =
+      hurries ? MonotonicTime::max() : monotonic_now() + kTimeForEachCommit;
+  for (bool is_done = false; !is_done;) {
+    if (monotonic_now() > deadline) return;
+    std::size_t counts = is_expiring ? ageing_->drop_some_before(now - limits_.keep) : 0;
+    if (counts == 0 && is_shrinking_ && rewritten_ <= round && 2 * ageing_->counts() >= before &&
+        is_above(kShrinkTo))
+      counts = ageing_->merge_some(living, limits_.size / 100 * kFlatCounts / kBytesOfAFlatCount);
+    rewritten_ += counts;
+    is_done = counts == 0;
+  }
+  if (is_expiring) expired_at_ = now;
+  if (rewritten_ > 0) give_back_space();
+  if (std::exchange(rewritten_, 0) == 0 && !is_shrinking_) return;
+  auto unused = std::make_shared<UnusedRows>(find_unused_rows(store_.database(), living));
+  const std::lock_guard lock(mutex_);
+  on_their_way_ = untaken_ = std::move(unused);
+}
+
+void Retention::start_over() {
+  ageing_.reset();
+  rewritten_ = 0;
+}
+
+std::shared_ptr<UnusedRows> Retention::take_unused() {
+  const std::lock_guard lock(mutex_);
+  return std::move(untaken_);
+}
+
+void Retention::remove(UnusedRows&& unused) {
+  const bool has_images = !unused.images.empty();
+  remove_unused_rows(store_.database(), std::move(unused));
+  on_their_way_.reset();
+  // Free pages are soon used again, so the file is cut only where it is too long, or for age.
+  if (limits_.keep > 0s ||
+      session_size(directory_.pinned_path(session_file_name(kCurrentSession))) >
+          limits_.size / 100 * kHurryFrom) {
+    constexpr int kPagesAtOnce = 100;
+    while (store_.database().number("PRAGMA freelist_count") > kPagesAtOnce)
+      store_.database().execute(fmt::format("PRAGMA incremental_vacuum({})", kPagesAtOnce));
+    give_back_space();
+  }
+  if (has_images) limit_copies();
+  ::malloc_trim(0);  // a round of ageing takes many times the memory of the time between two
+}
+
+void Retention::limit_copies() const {
+  if (limits_.size == 0) return;
+  limit_image_copies(directory_, limits_.size / 2, [this] {
+    std::vector<std::string> hashes;
+    Statement query(store_.database(),
+                    "SELECT content_hash FROM images i LEFT JOIN (SELECT image_id, count(*) AS "
+                    "frames FROM frames GROUP BY image_id) f "
+                    "ON f.image_id = i.id GROUP BY content_hash ORDER BY total(frames) DESC");
+    while (query.step()) query.read(hashes.emplace_back());
+    return hashes;
+  });
+}
+
+}  // namespace opsample

@@ -1,0 +1,202 @@
+#include "daemon/sources/import/imported_images.h"
+
+#include <sys/utsname.h>
+
+#include "daemon/sources/image_names.h"
+#include "daemon/sources/live/file_finder.h"
+#include "libsample/base/format.h"
+#include "libsample/base/text.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
+constexpr const char* kUnchecked =
+    "the recording has no build ID for it, so its names could not be checked; record with "
+    "`perf record --buildid-mmap`";
+
+// What `perf record` and `perf archive` keep of a build: its "elf", "vdso" or "kallsyms".
+std::string in_perf_cache(const std::string& build_id, std::string_view what) {
+  if (build_id.size() < 3) return {};
+  const std::string cache =
+      environment("PERF_BUILDID_DIR").value_or(environment("HOME").value_or("") + "/.debug");
+  return fmt::format("{}/.build-id/{}/{}/{}", cache, build_id.substr(0, 2), build_id.substr(2),
+                     what);
+}
+
+// "wp512" for "/lib/modules/6.1/kernel/crypto/wp512.ko.xz" and for "[wp512]".
+std::string module_name(std::string_view path) {
+  if (path.starts_with('[') && path.ends_with(']'))
+    return std::string(path.substr(1, path.size() - 2));
+  std::string name(base_name(path).substr(0, base_name(path).find(".ko")));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+}  // namespace
+
+ImportedImages::ImportedImages(const PerfSurvey& survey, bool names_kernel) : survey_(survey) {
+  identify_kernel(names_kernel);
+}
+
+void ImportedImages::identify_kernel(bool names_kernel) {
+  if (!survey_.kernel() || survey_.kernel()->second == RuntimeAddress{}) {
+    kernel_ = make_bucket(ImageKind::kKernel, "vmlinux",
+                          "the recording doesn't say where the kernel was");
+  } else {
+    kernel_ = make_image(ImageKind::kKernel, "vmlinux");
+    ImageRow& row = kernel_->row;
+    row.anchor = survey_.kernel()->first.substr(kKernelPath.size());
+    recorded_anchor_ = survey_.kernel()->second;
+    const std::string& id = row.identity.build_id = survey_.build_id(std::string(kKernelPath));
+
+    utsname system{};
+    ::uname(&system);
+    const std::string& release = survey_.description().run.kernel;
+    const bool is_same_build = id.empty() ? release.empty() || release == system.release
+                                          : same_build_id(id, running_kernel_build_id());
+    is_running_kernel_ = is_same_build && KernelSymbols::peek(row.anchor) == recorded_anchor_;
+    const std::string symbols = is_running_kernel_ || (is_same_build && !id.empty())
+                                    ? kKallsyms
+                                    : in_perf_cache(id, "kallsyms");
+    if (const auto anchor = KernelSymbols::peek(row.anchor, symbols)) {
+      kernel_->base = *anchor;
+      kernel_symbols_ = KernelSymbols::load(symbols);
+      if (id.empty()) row.problem = kUnchecked;
+    } else {
+      row.problem =
+          "the recorded kernel's symbols are not here; import as root where it runs, or install "
+          "its debug package";
+    }
+  }
+  if (!names_kernel) kernel_ = make_no_vmlinux();
+}
+
+TrackingRules ImportedImages::tracking_rules() const {
+  TrackingRules rules;
+  if (kernel_->is_opaque) return rules;
+  for (const auto& range : kernel_symbols_.idle_code())
+    rules.idle_code.push_back(as_recorded(range));
+  return rules;
+}
+
+std::vector<Range<RuntimeAddress>> ImportedImages::kernel_functions() const {
+  std::vector<Range<RuntimeAddress>> ranges;
+  if (kernel_->is_opaque || !survey_.events().has_precise_event()) return ranges;
+  for (const auto& function : kernel_symbols_.functions_where([](auto) { return true; })) {
+    if (function.module.empty() || is_running_kernel_)
+      ranges.push_back(as_recorded(function.range));
+  }
+  return ranges;
+}
+
+// Each boot puts the kernel elsewhere.
+Range<RuntimeAddress> ImportedImages::as_recorded(Range<RuntimeAddress> range) const {
+  return {recorded_anchor_ + (range.start - kernel_->base),
+          recorded_anchor_ + (range.end - kernel_->base)};
+}
+
+void ImportedImages::identify(Mapped& mapped) {
+  if (mapped.in_kernel) return identify_in_kernel(mapped);
+  const MappedFile& file = *mapped.file;
+  if (is_anonymous(file.path)) {
+    std::shared_ptr<Image>& image = anonymous_[mapped.pid];
+    if (!image) image = make_anonymous_image(mapped.pid);
+    image->jit_map = {.named_after = mapped.pid};
+    mapped.mapping.image = image;
+    mapped.mapping.offset = FileOffset{raw(mapped.mapping.range.start)};
+    return;
+  }
+  const bool is_vdso = file.path == kVdsoPath;
+  const std::uint64_t word_size = is_vdso && raw(mapped.mapping.range.start) >> 32 == 0 ? 4 : 0;
+  std::shared_ptr<Image>& image =
+      files_[{file.path, file.device + word_size, file.inode, file.generation, file.build_id}];
+  if (!image) image = is_vdso ? vdso_image(mapped) : file_image(file);
+  mapped.mapping.image = image;
+  if (is_vdso) mapped.mapping.offset = {};
+}
+
+void ImportedImages::identify_in_kernel(Mapped& mapped) const {
+  Mapping& mapping = mapped.mapping;
+  if (mapped.file && mapped.file->path.starts_with(kKernelPath)) {
+    mapping = {{recorded_anchor_, recorded_anchor_}, {}, kernel_};
+  } else if (kernel_->is_opaque) {
+    mapping.image = nullptr;
+  } else if (mapped.file) {
+    mapping.offset = {};
+    mapping.image = make_image(
+        ImageKind::kModule, module_name(mapped.file->path),
+        is_running_kernel_ ? "" : "modules are named only in the boot that recorded them");
+    if (is_running_kernel_) mapping.image->base = mapping.range.start;
+  }
+}
+
+std::shared_ptr<Image> ImportedImages::vdso_image(const Mapped& mapped) {
+  const std::string id = survey_.build_id(std::string(kVdsoPath));
+  if (auto own = vdsos_.native(mapped.mapping.range.start)) {
+    if (id.empty() ? is_running_kernel_ : same_build_id(id, own->row.identity.build_id)) return own;
+    auto image = make_image(ImageKind::kVdso, std::string(kVdsoPath));
+    const std::string cached = in_perf_cache(id, "vdso");
+    if (const Fd contents = open_regular(cached);
+        contents && same_build_id(id, build_id_of(contents))) {
+      use_file(*image, cached, contents);
+      return image;
+    }
+  }
+  return make_image(ImageKind::kVdso, std::string(kVdsoPath),
+                    "the recorded kernel's vdso is not here");
+}
+
+std::shared_ptr<Image> ImportedImages::file_image(const MappedFile& file) {
+  if (!file.path.starts_with('/'))
+    return make_image(ImageKind::kUnknown, file.path,
+                      "code that the kernel provides, with no file");
+  auto image = make_image(ImageKind::kElf, without_deleted_suffix(file.path));
+  const Fd present = open_regular(file.path);
+  const bool is_same_inode = is_mapped_file(present, file);
+  std::string id = file.build_id;
+  if (id.empty()) {
+    // perf reads a path's build ID when it exits, from whichever file is there by then.
+    if (survey_.is_shared_path(file.path) && !is_same_inode) {
+      image->row.problem =
+          "several files had this path, and perf kept the build ID of one; record with `perf "
+          "record --buildid-mmap`";
+      return image;
+    }
+    id = survey_.build_id(file.path);
+  }
+  if (!id.empty()) {
+    image->row.identity.build_id = id;
+    for (const std::string& path : {file.path, in_perf_cache(id, "elf")}) {
+      const Fd contents = open_regular(path);
+      if (!contents || !same_build_id(id, build_id_of(contents))) continue;
+      use_file(*image, path, contents);
+      break;
+    }
+  } else if (!present || !is_elf(present)) {
+    image->row.problem = "its file is not here, and the recording has no build ID to find it by";
+  } else if (FileStamp::of(present.status()).modified > survey_.written() ||
+             (!is_same_inode && present.status().st_dev == file.device)) {
+    image->row.problem = "its file has changed since it was recorded";
+  } else {
+    use_file(*image, file.path, present);
+    image->row.problem = kUnchecked;
+  }
+  return image;
+}
+
+void ImportedImages::use_file(Image& image, const std::string& path, const Fd& contents) {
+  image.row.identity.build_id = build_id_of(contents);
+  image.stamp = FileStamp::of(contents.status());
+  paths_[&image] = path;
+}
+
+Fd ImportedImages::open(const Mapping& mapping, Tid /*mapped_by*/) {
+  const auto path = paths_.find(mapping.image.get());
+  if (path == paths_.end()) return vdsos_.open(*mapping.image);
+  Fd contents = open_regular(path->second);
+  return contents && FileStamp::of(contents.status()) == mapping.image->stamp ? std::move(contents)
+                                                                              : Fd();
+}
+
+}  // namespace opsample

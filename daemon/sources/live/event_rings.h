@@ -1,0 +1,114 @@
+#pragma once
+
+#include <climits>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "daemon/sources/live/sampling_plan.h"
+#include "daemon/sources/perf/perf_decoder.h"
+#include "daemon/sources/perf/ring.h"
+#include "daemon/sources/perf/ring_relay.h"
+#include "libsample/base/mapping.h"
+
+namespace opsample {
+
+// The open events. Each CPU has a ring for each sampled event, so that a loss has a known event,
+// and one more for the records that track processes.
+class EventRings {
+ public:
+  using Consume = std::function<void(Record&&)>;
+
+  // Tracking is on from here; sampling is off. Adds to the plan's notices.
+  explicit EventRings(SamplingPlan& plan);
+
+  // Readable when there is a tracking record, or a ring of samples is half full.
+  int fd() const { return poller_.get(); }
+  // Makes fd() readable when this is.
+  void also_watch(int fd) const;
+  void set_sampling(bool on);
+  // Where the command's exec enables its events: this enables those that are not the command's.
+  void start_with_exec();
+  // A CPU's events stay stopped once it has been offline. Read its rings and counts first.
+  void reopen(Cpu cpu);
+
+  // Returns the time from which tracking records may have been lost, if any were.
+  std::optional<MonotonicTime> drain_tracking(const Consume& consume);
+  bool samples_are_piling_up() const;
+  // Stacks point into the rings, so that they can be unwound without a copy, until the release.
+  void read_samples(const Consume& consume);
+  void release_samples();
+  // Reports the kernel's counts, and the losses that it has not yet written a record of.
+  void read_counts(MonotonicTime time, const Consume& consume);
+
+ private:
+  static constexpr std::size_t kLongestTrackingRecord = PATH_MAX + 128;
+
+  enum class Role {
+    kTracking,
+    kSampling,
+    kSwitches,
+    kWaitStacks,  // what these two lose is no loss of time
+    kWakings,
+  };
+
+  struct Stream {
+    Role role;
+    PerfDecoder decoder;
+    EventIndex event;
+    Cpu cpu;
+    std::vector<Fd> events{};  // one for each attached thread; all write to the first's ring
+    std::map<std::optional<Tid>, int> event_of_thread{};
+    MemoryMapping memory{};
+    std::shared_ptr<RelayedRing> relayed{};  // takes over the memory of a ring that is too small
+    std::optional<Ring> ring{};
+
+    MonotonicTime last_record{};
+    bool was_nearly_full = false;
+    Counted reported{};
+    std::uint64_t lost_in_records = 0;
+    std::uint64_t lost_reported = 0;
+
+    // The part of `total` that has not been reported yet.
+    std::uint64_t newly_lost(std::uint64_t total);
+  };
+  struct Target {
+    std::optional<Tid> thread;
+    bool is_sampled;
+    bool with_children;
+
+    bool operator==(const Target&) const = default;
+  };
+
+  void open_all();
+  std::vector<Target> list_targets() const;
+  void open_on(Cpu cpu, const std::vector<Target>& targets);
+  void open_wait_streams(Cpu cpu, const std::vector<Target>& targets);
+  void add_stream(Role role, const perf_event_attr& attr, std::size_t event, Cpu cpu,
+                  const std::vector<Target>& targets);
+  int leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const;
+
+  std::size_t wanted_size(Role role, EventIndex event) const;
+  std::size_t allowed_size(Role role, EventIndex event) const;
+  bool needs_relay() const;
+  void warn_of_small_rings() const;
+  // These two take the streams that have no ring yet.
+  void map_rings();
+  void connect_rings();
+  bool try_to_map();
+  void hand_over(Stream& stream, RingRelay& relay) const;
+  void connect(Stream& stream);
+
+  Counted read_count(const Stream& stream, std::uint64_t& lost) const;
+
+  SamplingPlan& plan_;
+  bool is_sampling_ = false;
+  std::vector<Stream> tracking_;
+  std::vector<Stream> sampling_;
+  unsigned halvings_ = 0;  // of the sample rings, to fit the limit on locked memory
+  Fd poller_;
+  std::optional<RingRelay> relay_;
+};
+
+}  // namespace opsample

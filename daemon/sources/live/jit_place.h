@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "daemon/images/image.h"
+
+namespace opsample {
+
+// Where a running process would write its perf map; nothing if it has gone.
+std::optional<JitMapPlace> find_jit_map_place(Pid pid, Tid tid);
+
+}  // namespace opsample

@@ -1,0 +1,133 @@
+// The part of EventRings that sizes the rings and maps them.
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "daemon/sources/live/event_rings.h"
+#include "libsample/base/error.h"
+#include "libsample/base/units.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kTrackingRingSize = 512 << 10;
+constexpr std::size_t kSwitchRingSize = 4 << 20;  // a third of a second of the fastest switching
+// The usual size has that much to spare.
+constexpr unsigned kHarmlessHalvings = 1;
+constexpr unsigned kMostHalvings = 18;
+
+std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+std::uint64_t bytes_a_second(const SamplingPlan& plan, const Event& event) {
+  constexpr std::uint64_t kRateOfCountedEvents = 10'000;  // a guess: it is up to the program
+  std::uint64_t rate = plan.options.frequency;
+  if (event.period != 0)
+    rate = event.is_clock() ? 1'000'000'000 / event.period : kRateOfCountedEvents;
+  return rate * (plan.options.stacks ? 512 + plan.options.stacks->copied_bytes : 48);
+}
+
+// Room for two seconds of samples; with copied stacks, for a fraction of one.
+std::size_t sample_ring_size(const SamplingPlan& plan, const Event& event) {
+  if (plan.ring_size != 0) return std::bit_ceil(plan.ring_size);
+  const std::uint64_t rings = plan.sampled_cpus.size() * plan.events.size();
+  // Events that are all sampled, such as page faults, come in bursts.
+  const std::uint64_t largest = event.period == 1 ? 64 << 20 : 8 << 20;
+  const std::uint64_t most =
+      std::clamp<std::uint64_t>(std::bit_floor((128 << 20) / rings), 4 << 20, largest);
+  return std::bit_ceil(std::clamp<std::uint64_t>(2 * bytes_a_second(plan, event), 128 << 10, most));
+}
+
+void raise_locked_memory_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_MEMLOCK, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_MEMLOCK, &limit);
+}
+
+}  // namespace
+
+std::size_t EventRings::wanted_size(Role role, EventIndex event) const {
+  if (role == Role::kSampling) return sample_ring_size(plan_, plan_.events[raw(event)]);
+  if (!plan_.waits->stacks) return kSwitchRingSize / 4;  // there is no privilege
+  return role == Role::kWaitStacks ? sample_ring_size(plan_, *plan_.waits->stacks)
+                                   : kSwitchRingSize;
+}
+
+std::size_t EventRings::allowed_size(Role role, EventIndex event) const {
+  const std::size_t two_samples =
+      plan_.options.stacks ? std::bit_ceil(2U * plan_.options.stacks->copied_bytes + 4096) : 0;
+  return std::max({wanted_size(role, event) >> halvings_, two_samples, page_size()});
+}
+
+bool EventRings::needs_relay() const { return halvings_ > kHarmlessHalvings; }
+
+// The kernel doesn't say how much more may be locked, so this tries smaller and smaller rings.
+void EventRings::map_rings() {
+  raise_locked_memory_limit();
+  while (!try_to_map()) {
+    if ((errno != EPERM && errno != ENOMEM) || ++halvings_ > kMostHalvings) {
+      throw Error(
+          "cannot map the sample rings: {}; raise `ulimit -l` or kernel.perf_event_mlock_kb, or "
+          "stop your other profilers",
+          errno_text(errno));
+    }
+  }
+}
+
+bool EventRings::try_to_map() {
+  const auto unmap = [](std::vector<Stream>& streams) {
+    for (Stream& stream : streams) {
+      if (!stream.ring) stream.memory = {};
+    }
+  };
+  const auto map = [](Stream& stream, std::size_t size) {
+    if (!stream.ring)
+      stream.memory = MemoryMapping::shared(stream.events.front().get(), page_size() + size);
+    return stream.ring || stream.memory;
+  };
+  unmap(tracking_);
+  unmap(sampling_);
+  if (!std::ranges::all_of(sampling_, [&](Stream& stream) {
+        return map(stream, allowed_size(stream.role, stream.event));
+      })) {
+    return false;
+  }
+  // Tracking gets what is left. A lost mapping costs more than a lost sample, though, so it must
+  // not get too little.
+  const std::size_t least =
+      std::max({std::bit_ceil(2 * kLongestTrackingRecord), page_size(),
+                std::min(allowed_size(Role::kSampling, {}), kTrackingRingSize) / 8});
+  for (std::size_t size = kTrackingRingSize; size >= least; size /= 2) {
+    unmap(tracking_);
+    if (std::ranges::all_of(tracking_, [&](Stream& stream) { return map(stream, size); }))
+      return true;
+  }
+  return false;
+}
+
+void EventRings::hand_over(Stream& stream, RingRelay& relay) const {
+  const std::size_t size =
+      std::max(wanted_size(stream.role, stream.event), 4 * allowed_size(stream.role, stream.event));
+  stream.relayed = std::make_shared<RelayedRing>(std::move(stream.memory), size);
+  relay.add(stream.relayed);
+}
+
+void EventRings::warn_of_small_rings() const {
+  constexpr std::uint64_t kTicksASecond = 100;  // the relay may have to wait a tick for a CPU
+  for (std::size_t index = 0; index < plan_.events.size() && needs_relay(); ++index) {
+    const std::size_t size = allowed_size(Role::kSampling, static_cast<EventIndex>(index));
+    if (size >= bytes_a_second(plan_, plan_.events[index]) / kTicksASecond &&
+        size >= plan_.ring_size) {
+      continue;
+    }
+    return plan_.notices.push_back(fmt::format(
+        "the limit on locked memory allows rings of only {} a CPU, so samples may be lost; raise "
+        "`ulimit -l` or kernel.perf_event_mlock_kb",
+        format_size(size)));
+  }
+}
+
+}  // namespace opsample

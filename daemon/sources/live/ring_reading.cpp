@@ -1,0 +1,118 @@
+// The part of EventRings that reads.
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "daemon/sources/live/event_rings.h"
+
+namespace opsample {
+
+std::uint64_t EventRings::Stream::newly_lost(std::uint64_t total) {
+  const std::uint64_t before = lost_reported;
+  lost_reported = std::max(lost_reported, total);
+  return lost_reported - before;
+}
+
+std::optional<MonotonicTime> EventRings::drain_tracking(const Consume& consume) {
+  std::array<epoll_event, 256> ready{};
+  ::epoll_wait(poller_.get(), ready.data(), ready.size(), 0);
+
+  std::optional<MonotonicTime> lost_since;
+  for (Stream& stream : tracking_) {
+    // The kernel tells of a loss only with its next record, which may be long in coming; a ring
+    // with no room tells at once.
+    MonotonicTime certain_until = stream.last_record;
+    std::size_t room_left = stream.ring->capacity();
+    stream.ring->read([&](std::string_view bytes) {
+      auto record = stream.decoder.decode(bytes);
+      room_left -= bytes.size();
+      if (!record || std::holds_alternative<Lost>(record->body)) return;
+      stream.last_record = record->time;
+      if (room_left >= kLongestTrackingRecord) certain_until = record->time;
+      consume(std::move(*record));
+    });
+    if (stream.ring->release() < kLongestTrackingRecord) {
+      lost_since = std::min(lost_since.value_or(certain_until), certain_until);
+    }
+  }
+  return lost_since;
+}
+
+bool EventRings::samples_are_piling_up() const {
+  return std::ranges::any_of(sampling_, [](const Stream& stream) {
+    return stream.ring->used() >= stream.ring->capacity() / 4;
+  });
+}
+
+void EventRings::release_samples() {
+  for (Stream& stream : sampling_) stream.ring->release();
+}
+
+void EventRings::read_samples(const Consume& consume) {
+  for (Stream& stream : sampling_) {
+    std::size_t nearly_full = stream.ring->capacity() / 8 * 7;
+    if (stream.relayed) {
+      stream.relayed->catch_up();
+      nearly_full = std::min(nearly_full, stream.relayed->most_relayed());
+    }
+    // Once is a hiccup. Twice running, the daemon is not keeping up, and stacks go before samples
+    // do.
+    const bool is_nearly_full = stream.ring->used() > nearly_full;
+    const bool is_overloaded =
+        std::exchange(stream.was_nearly_full, is_nearly_full) && is_nearly_full;
+    stream.ring->read([&](std::string_view bytes) {
+      auto record = stream.decoder.decode(bytes);
+      if (!record) return;
+      if (const auto* sample = std::get_if<Sample>(&record->body);
+          sample != nullptr && sample->stack) {
+        sample->stack->is_skipped = is_overloaded && stream.role == Role::kSampling;
+      }
+      if (auto* lost = std::get_if<Lost>(&record->body);
+          lost != nullptr && lost->cause == LossCause::kRingFull) {
+        if (stream.role > Role::kSwitches) return;
+        stream.lost_in_records += lost->samples;
+        lost->samples = stream.newly_lost(stream.lost_in_records);
+        if (lost->samples == 0) return;
+      }
+      consume(std::move(*record));
+    });
+  }
+}
+
+Counted EventRings::read_count(const Stream& stream, std::uint64_t& lost) const {
+  Counted total{.event = stream.event};
+  for (const Fd& event : stream.events) {
+    std::array<std::uint64_t, 4> values{};  // the last only with PERF_FORMAT_LOST
+    if (::read(event.get(), values.data(), sizeof values) < 0) return stream.reported;
+    total.count += values[0];
+    total.enabled += Nanoseconds(values[1]);
+    total.running += Nanoseconds(values[2]);
+    lost += values[3];
+  }
+  // A task's event for one CPU is enabled wherever the task runs. The events of all CPUs together
+  // cover that time once; those of some CPUs say nothing of sharing a counter.
+  const auto cpus = std::ranges::count(sampling_, stream.event, &Stream::event);
+  if (!plan_.per_cpu)
+    total.enabled = cpus == std::ssize(tracking_) ? total.enabled / cpus : total.running;
+  if (!plan_.events[raw(stream.event)].is_hardware()) total.enabled = total.running;
+  return total;
+}
+
+void EventRings::read_counts(MonotonicTime time, const Consume& consume) {
+  for (Stream& stream : sampling_) {
+    if (stream.role != Role::kSampling) continue;
+    std::uint64_t lost = 0;
+    const Counted total = read_count(stream, lost);
+    const Counted before = std::exchange(stream.reported, total);
+    consume({time, Counted{stream.event, total.count - before.count, total.enabled - before.enabled,
+                           total.running - before.running}});
+    if (const std::uint64_t samples = stream.newly_lost(lost)) {
+      consume({time, Lost{stream.event, stream.cpu, LossCause::kRingFull, samples}});
+    }
+  }
+}
+
+}  // namespace opsample

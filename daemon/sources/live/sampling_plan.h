@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/count/sample_counter.h"
+#include "libsample/control/messages.h"
+#include "libsample/control/settings.h"
+#include "libsample/events/attributes.h"
+
+namespace opsample {
+
+// How waits are followed. Their times need only the records of switches.
+struct WaitPlan {
+  std::optional<Event> stacks;  // sampled as a thread leaves a CPU
+  std::optional<EventCode> wakings;
+  std::size_t woken_offset = 0;  // in the tracepoint's fields
+};
+
+// What will be sampled: what was asked for, fitted to what this machine has and allows.
+struct SamplingPlan {
+  std::vector<Event> events;
+  std::optional<WaitPlan> waits;  // its event comes after the others
+  SamplingOptions options;
+  std::vector<Cpu> sampled_cpus;
+  std::vector<Cpu> tracked_cpus;  // all: a process may map a file on one CPU and run it on another
+
+  bool samples_every_cpu = true;
+
+  // Either the events see whole CPUs, or they are attached to these processes or threads.
+  bool per_cpu = true;
+  std::vector<Pid> pids;
+  std::vector<Tid> tids;
+  std::optional<Pid> command;
+
+  std::uint64_t ring_size = 0;
+  std::vector<std::string> notices;
+
+  bool samples_kernel() const;
+  // See unwind/skid.h.
+  bool has_stacks_with_skid() const;
+  bool is_system_wide() const { return per_cpu && !command; }
+};
+
+// Throws if the kernel refuses something that has no fair substitute.
+SamplingPlan plan_sampling(const Settings& settings, const Launch& launch);
+
+}  // namespace opsample

@@ -1,0 +1,168 @@
+#pragma once
+
+// What a source tells the rest of the daemon, whether it reads the kernel or a file.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "daemon/images/image.h"
+
+namespace opsample {
+
+enum class EventIndex : std::uint16_t {};  // among the events of this run
+enum class CgroupId : std::uint64_t {};    // 0 if it is not known
+enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
+
+// What the kernel gave of a sample's stack. The two views point into the record until keep().
+struct CapturedStack {
+  std::vector<RuntimeAddress> kernel;  // from the sampled address outwards
+  std::vector<RuntimeAddress> user;    // by frame pointers
+  bool chain_is_full = false;
+  bool asked_for_user = false;
+  bool has_skid = false;  // all this is from later than the sampled address; see unwind/skid.h
+
+  bool is_32_bit = false;
+  std::uint64_t register_mask = 0;
+  std::string_view registers;
+  std::string_view memory;  // upwards from the stack pointer; it may hold secrets
+  bool copy_is_full = false;
+  bool is_skipped = false;  // there is no time to unwind it
+
+  void keep() {
+    if (kept_ || registers.size() + memory.size() == 0) return;
+    kept_ = std::make_shared<const std::string>(std::string(registers).append(memory));
+    memory = std::string_view(*kept_).substr(registers.size());
+    registers = std::string_view(*kept_).substr(0, registers.size());
+  }
+
+ private:
+  std::shared_ptr<const std::string> kept_;
+};
+
+struct Sample {
+  Pid pid{};
+  Tid tid{};
+  Cpu cpu = kUnknownCpu;
+  EventIndex event{};
+  CpuMode mode = CpuMode::kUser;
+  RuntimeAddress address{};
+  std::uint64_t period = 1;
+  CgroupId cgroup{};
+  std::unique_ptr<CapturedStack> stack{};
+};
+
+// The source fills in the mapping's image. In the kernel, a mapping without one is an unloading.
+struct Mapped {
+  Pid pid{};
+  Tid tid{};
+  bool in_kernel = false;
+  Mapping mapping;
+  std::unique_ptr<MappedFile> file{};
+};
+
+struct Renamed {
+  Pid pid{};
+  Tid tid{};
+  std::string name;
+  bool by_exec = false;
+};
+
+struct Forked {
+  Pid pid{};
+  Tid tid{};
+  Pid parent{};
+  Tid parent_thread{};
+  bool inherits_mappings = true;
+};
+
+struct Exited {
+  Pid pid{};
+  Tid tid{};
+};
+
+// A process that was found running. It replaces what is known of that process's mappings.
+struct Found {
+  struct Thread {
+    Tid tid{};
+    std::string name;
+  };
+  struct Details {
+    Pid parent{};
+    std::string cgroup{};
+    std::shared_ptr<Image> application{};
+    std::vector<Thread> threads{};
+    std::vector<Mapping> mappings{};
+  };
+  Pid pid{};
+  std::unique_ptr<Details> details;
+};
+
+// Records of mappings were lost from here on: none can be trusted until its process is Found.
+struct MappingsLost {};
+// Every live process is about to be Found; the others have exited.
+struct ScanBegan {};
+
+struct CgroupNamed {
+  CgroupId id{};
+  std::string path;
+};
+
+// For kernels whose samples don't say which cgroup they are from.
+struct CgroupJoined {
+  Pid pid{};
+  std::string path;
+};
+
+struct Lost {
+  EventIndex event{};
+  Cpu cpu = kUnknownCpu;
+  LossCause cause = LossCause::kRingFull;
+  std::uint64_t samples = 0;
+  Nanoseconds duration{};
+};
+
+struct Throttled {
+  EventIndex event{};
+  Cpu cpu = kUnknownCpu;
+  bool is_start = true;
+};
+
+// What the kernel has counted of an event since the last such record.
+struct Counted {
+  EventIndex event{};
+  std::uint64_t count = 0;
+  Nanoseconds enabled{};
+  Nanoseconds running{};
+};
+
+// A thread has left a CPU, or been given one.
+struct Switched {
+  Pid pid{};
+  Tid tid{};
+  Cpu cpu = kUnknownCpu;
+  bool is_out = false;
+  bool is_preempted = false;  // it could have gone on
+};
+
+// From here on a blocked thread waits only for a CPU.
+struct Woken {
+  Tid tid{};
+};
+
+// What a thread was doing when the recording of switches began.
+struct FoundInState {
+  ThreadState state{};
+  std::unique_ptr<Sample> place;  // it has a stack if one could be read
+};
+
+struct Record {
+  MonotonicTime time;
+  std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, MappingsLost, ScanBegan, CgroupNamed,
+               CgroupJoined, Lost, Throttled, Counted, Switched, Woken, FoundInState>
+      body;
+};
+
+}  // namespace opsample

@@ -1,0 +1,24 @@
+#include "daemon/track/address_space.h"
+
+namespace opsample {
+
+void AddressSpace::map(Mapping mapping) {
+  const auto [start, end] = mapping.range;
+  if (start >= end) return;
+  for (auto next = by_end_.upper_bound(start);
+       next != by_end_.end() && next->second.range.start < end;) {
+    Mapping& old = next->second;
+    if (old.range.start < start) {
+      by_end_.emplace(start, Mapping{{old.range.start, start}, old.offset, old.image});
+    }
+    if (old.range.end > end) {
+      old.offset = old.offset + (end - old.range.start);
+      old.range.start = end;
+      break;
+    }
+    next = by_end_.erase(next);
+  }
+  if (mapping.image) by_end_.emplace(end, std::move(mapping));
+}
+
+}  // namespace opsample

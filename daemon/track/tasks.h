@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "daemon/sources/records.h"
+#include "daemon/track/address_space.h"
+
+namespace opsample {
+
+// A process from its fork or exec to its exit or next exec.
+struct Process {
+  Pid pid{};
+  std::string name{};
+  std::shared_ptr<Image> application{};
+  AddressSpace mappings{};
+  std::set<Tid> threads{};
+  bool is_idle = false;
+  bool awaits_application = true;  // the first file that it maps is its executable
+  bool lost_mappings = false;
+
+  StoredAs<ProcessId> stored{};
+  bool row_is_stale = false;
+};
+
+struct Thread {
+  Tid tid{};
+  std::shared_ptr<Process> process{};
+  std::string name{};
+  std::string cgroup{};
+  CgroupId cgroup_id{};
+  std::optional<MonotonicTime> exited{};
+
+  StoredAs<ThreadId> stored{};
+};
+
+// A thread that stands for samples that belong to no known one.
+inline Thread make_stand_in(Pid pid, const std::string& name, bool is_idle = false) {
+  auto process = std::make_shared<Process>(Process{.pid = pid, .name = name, .is_idle = is_idle});
+  return {.tid = main_thread_of(pid), .process = std::move(process), .name = name};
+}
+
+// An address as image and offset. It is valid until the next record is tracked.
+struct Place {
+  const Mapping* mapping = nullptr;
+  FileOffset offset{};
+};
+
+// A sample's callers, the nearest first. Each place is inside the call, not after it.
+struct CallChain {
+  std::vector<Place> callers;
+  StackEnding ending = StackEnding::kWhole;
+};
+
+}  // namespace opsample

@@ -1,0 +1,204 @@
+#include "libsample/query/comparison_options.h"
+
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
+#include "libsample/render/caveats.h"
+#include "libsample/store/session_paths.h"
+
+namespace opsample {
+namespace {
+
+using Words = std::vector<std::string>;
+
+struct Sides {
+  Words common;
+  std::vector<Words> own;
+};
+
+// "NAME", "a,b", "run*" or a path, and then perhaps "@FROM..TO".
+Words specifications_of(std::string side) {
+  Words words;
+  const std::size_t at = side.rfind('@');
+  const std::size_t dots = side.find("..", at);
+  if (dots != std::string::npos && side.find('/', at) == std::string::npos) {
+    if (dots > at + 1) words.push_back("since:" + side.substr(at + 1, dots - at - 1));
+    if (dots + 2 < side.size()) words.push_back("until:" + side.substr(dots + 2));
+    side.resize(at);
+  }
+  if (side.starts_with("session:") || side.starts_with("archive:")) {
+    words.push_back(side);
+    return words;
+  }
+  for (std::string name : split_list(side)) {
+    const bool is_here =
+        !list_sessions(name).empty() || (name.ends_with(".db") && open_regular(name));
+    if (is_here && name.find('/') == std::string::npos) name.insert(0, "./");
+    words.push_back("session:" + join_list(Words{name}));
+  }
+  return words;
+}
+
+Sides sides_after_option(const Arguments& arguments) {
+  const auto option = std::ranges::find(arguments.options(), "diff", &Arguments::Given::name);
+  Words named;
+  if (!option->value.empty()) named.push_back(option->value);
+  Sides sides;
+  for (std::size_t i = 0; i < arguments.operands().size(); ++i)
+    (i >= option->operands_before && named.size() < 2 ? named : sides.common)
+        .push_back(arguments.operands()[i]);
+  for (const std::string& word : sides.common) {
+    if (word.ends_with(".db") || word.starts_with("session:") || !list_sessions(word).empty())
+      throw UsageError(
+          "--diff takes two sides, and {} is a third; join several runs with commas, or put a "
+          "pattern in quotes",
+          word);
+  }
+  if (named.empty()) named.emplace_back(kPreviousSession);
+  if (named.size() == 1) named.emplace_back(kCurrentSession);
+  sides.own = {specifications_of(named[0]), specifications_of(named[1])};
+  return sides;
+}
+
+Sides sides_in_braces(const Words& words) {
+  Sides sides;
+  bool is_open = false;
+  bool is_balanced = true;
+  for (const std::string& word : words) {
+    if (word != "{" && word != "}" && word != "{}") {
+      (is_open ? sides.own.back() : sides.common).push_back(word);
+      continue;
+    }
+    is_balanced &= is_open == (word == "}");
+    if (word != "}") sides.own.emplace_back();
+    is_open = word == "{";
+  }
+  if (!is_balanced || is_open || (!sides.own.empty() && sides.own.size() != 2))
+    throw UsageError(
+        "a comparison is {{ OLD }} {{ NEW }}, with each brace a word of its own; or --diff OLD "
+        "NEW");
+  return sides;
+}
+
+ReportRequest read_side(const Arguments& arguments, Words words, const Words& own) {
+  std::ranges::copy(own, std::back_inserter(words));
+  ReportRequest request = read_report_request(arguments, words);
+  request.selection.any_build = request.selection.may_be_empty = true;
+  return request;
+}
+
+void add_unlike_recordings(const Comparison& comparison, Words& lines) {
+  const Profile& before = comparison.old_side();
+  const Profile& after = comparison.new_side();
+  for (const ComparedEvent& event : comparison.events()) {
+    const EventRow& one = before.columns[event.in_old].row;
+    const EventRow& other = after.columns[event.in_new].row;
+    if (one.kernel != other.kernel || one.user != other.user) {
+      lines.push_back(
+          fmt::format("warning: only one side sampled {} in {}; compare like with like by {}",
+                      one.name, one.kernel != other.kernel ? "the kernel" : "user space",
+                      one.kernel != other.kernel ? "--user" : "--kernel"));
+    }
+  }
+  if (before.runs.front().cpu_model != after.runs.front().cpu_model)
+    lines.emplace_back("warning: the sides were recorded on different kinds of CPU");
+  constexpr double kNotablyLonger = 1.05;
+  const auto [shorter, longer] = std::minmax({before.time.length(), after.time.length()});
+  if ((before.is_time_selected || after.is_time_selected) &&
+      in_seconds(longer) > kNotablyLonger * in_seconds(shorter)) {
+    lines.push_back(
+        fmt::format("warning: the old side lasts {} and the new {}, and the changes are of "
+                    "totals; select equal lengths",
+                    format_offset(before.time.length()), format_offset(after.time.length())));
+  }
+}
+
+}  // namespace
+
+OptionGroup comparison_options() {
+  return {"Comparing",
+          {{"diff", 0, "[OLD]",
+            "--diff OLD NEW compares two sides (previous and current, unless given). Each is a "
+            "session, a path, "
+            "several runs as a,b or 'a*', or a time as [SESSION]@10s..20s"},
+           {"fail-above", 0, "PERCENT",
+            "exit with 3 if the total or a row has grown by more than noise, and by more than this "
+            "much of the old total"}}};
+}
+
+std::optional<ComparisonRequest> read_comparison(const Arguments& arguments) {
+  Sides sides = sides_in_braces(arguments.operands());
+  const bool is_braced = !sides.own.empty() && !arguments.has("diff");
+  if (sides.own.empty() && arguments.has("diff")) sides = sides_after_option(arguments);
+  std::optional<double> limit;
+  if (const auto text = arguments.value("fail-above"))
+    limit = parse_percent(*text, "--fail-above", 100'000);
+  if (sides.own.empty() && limit)
+    throw UsageError("--fail-above is for comparisons; give --diff OLD NEW too");
+  if (sides.own.empty()) return std::nullopt;
+  ComparisonRequest request{read_side(arguments, sides.common, sides.own[0]),
+                            read_side(arguments, sides.common, sides.own[1]), is_braced, limit};
+  // A stretch of time is one run, and what it is set beside must be summed alike.
+  Selection& before = request.old_side.selection;
+  Selection& after = request.new_side.selection;
+  before.joins_runs = after.joins_runs = !before.time.is_whole() || !after.time.is_whole();
+  return request;
+}
+
+OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail, Names names,
+                                 Names wanted, SourceFiles& sources) {
+  Profile old_side = open_profile(request.old_side, detail, names);
+  Profile new_side = open_profile(request.new_side, detail, names);
+  for (const std::string& word : new_side.missing_images) {
+    if (std::ranges::count(old_side.missing_images, word) > 0)
+      throw Error(
+          "{} is not an image of either side; `opreport --diff OLD NEW` lists those that are",
+          word);
+  }
+  Words lines;
+  for (const Profile* side : {&old_side, &new_side}) {
+    for (const std::string& line : caveats(*side, wanted))
+      lines.push_back((side == &old_side ? "old: " : "new: ") + line);
+  }
+  OpenedComparison opened{{std::move(old_side), std::move(new_side), sources}, std::move(lines)};
+  add_unlike_recordings(opened.comparison, opened.caveats);
+  std::ranges::copy(opened.comparison.lines().notices(), std::back_inserter(opened.caveats));
+  // The old build's sources are expected to have changed, and their lines have been matched.
+  sources.forgive_all_but(opened.comparison.new_side());
+  return opened;
+}
+
+void require_stacks(const Comparison& comparison, Detail detail) {
+  require_stacks(comparison.old_side(), detail);
+  require_stacks(comparison.new_side(), detail);
+}
+
+void GrowthLimit::check(const Change& change, const ComparedEvent& event, const EventRow& row,
+                        const std::function<std::string()>& name) {
+  constexpr double kClearOfSamplingNoise = 1e-5;
+  if (!percent_ || 100 * change.difference() <= *percent_ * event.noise.total().old_mean) return;
+  if (!change.is_significant) {
+    if (!event.noise.knows_spread() || change.sampling_chance > kClearOfSamplingNoise ||
+        std::exchange(has_doubts_, true))
+      return;
+    return notice(
+        fmt::format("warning: {} has grown by {}, but the runs are too few or too unlike to be "
+                    "sure of it; give more runs a side",
+                    name(), format_amount(change.difference(), row.unit)));
+  }
+  breaches_.push_back(fmt::format("{} has grown by {} of {}, more than {}% of the old total",
+                                  name(), format_amount(change.difference(), row.unit), row.name,
+                                  *percent_));
+}
+
+int GrowthLimit::exit_status() const {
+  constexpr std::size_t kMostNamed = 5;
+  for (std::size_t i = 0; i < std::min(breaches_.size(), kMostNamed); ++i) notice(breaches_[i]);
+  return breaches_.empty() ? 0 : kExitSlower;
+}
+
+}  // namespace opsample

@@ -1,0 +1,64 @@
+#include "libsample/query/open_profile.h"
+
+#include <malloc.h>
+
+#include "libsample/base/error.h"
+#include "libsample/cli/progress.h"
+#include "libsample/profile/waits.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::string_view kNoStacks =
+    "the session has no call stacks; record with `operf -g` or `opctl --callgraph`";
+
+bool lacks_stacks(const Profile& profile) {
+  return profile.callers.empty() && !profile.entries.empty() && !wait_event(profile);
+}
+
+}  // namespace
+
+Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
+  // A profile is many small objects, and a heap that grows by 128 KiB spends its time in the
+  // kernel.
+  ::mallopt(M_TOP_PAD, 16 << 20);
+  const Selection& selection = request.selection;
+  const bool shows_stacks = detail.stacks;
+  detail.stacks |= request.edits.needs_stacks();
+  std::optional<Progress> progress;
+  if (request.shows_progress) progress.emplace("reading the samples");
+  Profile profile = load_profile(request.session_files, selection, detail);
+  // Which image a wait is in can be told only once its stack has names.
+  const bool has_waits = wait_event(profile).has_value();
+  if (!has_waits && !(selection.causes.empty() && selection.excluded_causes.empty()))
+    throw Error("{}", kNoWaits);
+  if (!has_waits) select_images(profile, selection);
+  if (names != Names::kNone || selection.needs_names() || detail.stacks || has_waits) {
+    Naming naming = request.naming;
+    naming.lines = names == Names::kLines;
+    naming.progress = progress ? &*progress : nullptr;
+    name_code(profile, naming);
+    if (has_waits) select_causes(profile, selection);
+    const bool had_entries = !profile.entries.empty();
+    keep_focused(profile, request.edits);
+    if (has_waits && (!shows_stacks || !selection.kernel) && selection.user)
+      move_waits_to(shows_stacks ? WaitPlace::kFirstInUserSpace : WaitPlace::kFirstInOwnCode,
+                    profile);
+    if (has_waits && (!profile.entries.empty() || !had_entries)) select_images(profile, selection);
+    if (!profile.entries.empty()) select_symbols(profile, selection);
+    edit_paths(profile, request.edits);
+    if (profile.entries.empty() && !selection.may_be_empty)
+      throw Error(
+          "--focus, --ignore and --hide leave no samples; `opreport -l --children` lists the "
+          "functions");
+  }
+  if (request.wall_clock) join_wall_clock(profile);
+  if (detail.stacks && lacks_stacks(profile)) profile.notices.emplace_back(kNoStacks);
+  return profile;
+}
+
+void require_stacks(const Profile& profile, Detail detail) {
+  if (detail.stacks && lacks_stacks(profile)) throw Error("{}", kNoStacks);
+}
+
+}  // namespace opsample

@@ -1,0 +1,79 @@
+#include "libsample/record/recording.h"
+
+#include <cstdio>
+
+#include "libsample/base/text.h"
+#include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
+#include "libsample/control/daemon_client.h"
+#include "libsample/record/profiled_command.h"
+#include "libsample/record/recording_options.h"
+#include "libsample/record/waiter.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kLongestTarget = 4096;
+
+std::string describe(const Recording& recording) {
+  if (recording.command.empty() || !recording.follows_command) {
+    return describe_target(recording.settings);
+  }
+  std::vector<std::string> words;
+  words.reserve(recording.command.size());
+  for (const std::string& word : recording.command) words.push_back(shell_word(word));
+  return join(words, " ").substr(0, kLongestTarget);
+}
+
+}  // namespace
+
+RecordingResult record(const Recording& recording) {
+  std::unique_ptr<Child> command;
+  if (!recording.command.empty()) {
+    if (const int status = check_command(recording.command.front())) return {status, false, false};
+    command = hold_command(recording.command, recording.as_sudo_user);
+  }
+  DaemonClient daemon = DaemonClient::spawn();
+  Waiter waiter(recording.settings, command.get());
+  const Launch launch{.directory = recording.directory,
+                      .settings = recording.settings.to_text(),
+                      .target = describe(recording),
+                      .keep_previous = !recording.append,
+                      .command = command && recording.follows_command ? command->pid() : Pid{},
+                      .per_task = recording.per_task};
+  notices(daemon.call({.action = Action::kLaunch, .launch = launch}).notices);
+  notice(command || recording.duration ? "Profiler started"
+                                       : "Profiler started; press Ctrl-C to stop");
+  if (const int failure = command ? command->start() : 0) {
+    notice(fmt::format("error: cannot run {}: {}", recording.command.front(), errno_text(failure)));
+  }
+
+  const auto reason =
+      waiter.wait(recording.duration ? monotonic_now() + *recording.duration : MonotonicTime::max(),
+                  daemon.fd());
+  const std::optional<ChildExit> exit = waiter.exit();
+  if (reason == Waiter::Reason::kReadable) {
+    notice("the daemon ended early; the session has what was recorded until then");
+    daemon.wait_for_exit();
+    const int status = exit ? exit->status : command ? command->wait().status : 0;
+    return {status != 0 ? status : kExitFailure, true};
+  }
+  Request finish{.action = Action::kShutdown};
+  if (exit && recording.follows_command) {
+    finish.command_user_time = exit->user_time;
+    finish.command_system_time = exit->system_time;
+  }
+  const Reply reply = daemon.call(finish);
+  daemon.wait_for_exit();
+  if (command && !exit) let_go_of(*command);
+
+  std::fputs("\nProfiling done.\n", stderr);
+  notices(reply.notices);
+  if (exit) explain_exit(*exit);
+  const Status& status = reply.status;
+  notice(fmt::format("{} in {}", describe_samples(status.samples, status.idle, status.lost),
+                     session_path(recording.directory, kCurrentSession)));
+  return {exit ? exit->status : 0, status.samples > 0};
+}
+
+}  // namespace opsample

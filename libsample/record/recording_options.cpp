@@ -1,0 +1,119 @@
+#include "libsample/record/recording_options.h"
+
+#include <array>
+#include <filesystem>
+#include <map>
+
+#include "libsample/base/error.h"
+#include "libsample/base/file.h"
+#include "libsample/base/identity.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/store/rows.h"
+
+namespace opsample {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The daemon sees the paths that the kernel gives: absolute, and with no links.
+void resolve_image_paths(std::vector<std::string>& images) {
+  for (std::string& image : images) {
+    if (image.find('/') == std::string::npos || image.starts_with('*')) continue;
+    std::error_code failure;
+    const fs::path resolved = fs::weakly_canonical(fs::absolute(image), failure);
+    if (!failure) image = resolved;
+  }
+}
+
+template <class Id>
+void name_ids(std::vector<std::string>& parts, std::string_view noun, const std::vector<Id>& ids) {
+  for (const Id id : ids) parts.push_back(fmt::format("{} {}", noun, raw(id)));
+}
+
+}  // namespace
+
+std::vector<Option> common_recording_options() {
+  return {
+      {"preset", 0, "NAME", "pick the events for ipc, cache, branch or memory"},
+      {"frequency", 'F', "HZ", "samples a second per CPU, for events without a COUNT (997)"},
+      {"cpu", 'C', "LIST", "sample only these CPUs, such as 0,2-3"},
+      {"tid", 0, "LIST", "sample only these threads"},
+      {"unwind", 0, "HOW", "cfi (the default) needs no frame pointers; fp is the cheapest"},
+      {"stack-size", 0, "SIZE", "how much of each stack is copied for unwinding, up to 64K (32K)"},
+      {"off-cpu", 0, "[no]", "also record where threads wait, and for how long"},
+      {"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
+      {"ring-size", 0, "SIZE", "the kernel's buffer for each CPU and event, such as 4M"},
+      {"max-size", 0, "SIZE",
+       "of the session with its copies of images; old detail is merged to fit (1G, or 'none')"},
+      {"keep", 0, "TIME", "drop the samples that are older than this, such as 7d ('all')"},
+      {"group", 0, "GROUP", "let this group read the session"},
+  };
+}
+
+bool apply_settings(const Arguments& arguments, Settings& settings) {
+  std::map<std::string, std::string> given;
+  for (auto [key, value, position] : arguments.options()) {
+    if (key == "events") key = "event";
+    if (key == "no-vmlinux") std::tie(key, value) = std::pair("vmlinux", kNoVmlinux);
+    if (key == "preset") {
+      // Each page fault is the first touch of a page, and its stack says whose.
+      constexpr std::array kEvents{"cycles,instructions", "cache-references,cache-misses",
+                                   "branches,branch-misses", "page-faults:1"};
+      const std::size_t preset = choose(value, "--preset", {"ipc", "cache", "branch", "memory"});
+      std::tie(key, value) = std::pair("event", kEvents.at(preset));
+      if (preset == kEvents.size() - 1) given.try_emplace("callgraph");
+    }
+    if (!Settings::has_key(key)) continue;
+    if (trim(value).empty() && key != "callgraph" && key != "off-cpu")
+      throw UsageError("--{} needs a value", key);
+    const bool is_list = key == "event" || key == "image" || key == "cpu" || key == "pid" ||
+                         key == "tid" || key == "separate";
+    given[key] = is_list && given.contains(key) ? given[key] + "," + value : value;
+  }
+  for (const auto& [key, value] : given) settings.set(key, value);
+
+  const bool implies_stacks = given.contains("unwind") || given.contains("stack-size") ||
+                              (given.contains("off-cpu") && settings.off_cpu);
+  if (implies_stacks && !given.contains("callgraph") && settings.callgraph == 0)
+    settings.callgraph = kDeepestStack;
+  if (given.contains("image")) resolve_image_paths(settings.images);
+  if (given.contains("group") && !settings.group.empty()) find_group(settings.group);
+  if (settings.vmlinux != kAutomaticVmlinux && settings.vmlinux != kNoVmlinux &&
+      given.contains("vmlinux")) {
+    if (!open_regular(settings.vmlinux)) {
+      throw Error("cannot read {}: {}; correct it, or use --vmlinux=auto", settings.vmlinux,
+                  open_failure());
+    }
+    settings.vmlinux = fs::absolute(settings.vmlinux);
+  }
+  return !given.empty();
+}
+
+std::string describe_target(const Settings& settings) {
+  std::vector<std::string> parts;
+  name_ids(parts, "process", settings.pids);
+  name_ids(parts, "thread", settings.tids);
+  if (settings.cpus.empty()) return parts.empty() ? "the whole system" : join(parts, ", ");
+  const std::string cpus = "CPU " + format_cpu_list(settings.cpus);
+  return parts.empty() ? cpus : join(parts, ", ") + " on " + cpus;
+}
+
+std::string describe_event(const EventStatus& event) {
+  if (event.name == kOffCpu) return event.name + ", the time of every wait";
+  std::string text =
+      event.frequency != 0
+          ? fmt::format("{}, {} a second per CPU", event.name, counted(event.frequency, "sample"))
+          : fmt::format("{}:{}:0:{:d}:{:d}", event.name, event.period, event.kernel, event.user);
+  if (event.kernel != event.user) text += event.user ? ", user space only" : ", kernel only";
+  return text;
+}
+
+std::string describe_samples(std::uint64_t samples, std::uint64_t idle, std::uint64_t lost) {
+  std::vector<std::string> others;
+  if (idle > 0) others.push_back(fmt::format("{} idle", idle));
+  if (lost > 0) others.push_back(fmt::format("{} lost", lost));
+  return counted(samples, "sample") + (others.empty() ? "" : " (and " + join(others, ", ") + ")");
+}
+
+}  // namespace opsample

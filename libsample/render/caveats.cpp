@@ -1,0 +1,181 @@
+#include "libsample/render/caveats.h"
+
+#include <algorithm>
+#include <map>
+
+#include "libsample/base/format.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/render/labels.h"
+
+namespace opsample {
+namespace {
+
+constexpr double kShareWorthMentioning = 1;  // percent
+constexpr std::size_t kMostImagesMentioned = 5;
+
+std::string describe_loss(const Column& event, LossCause cause, const Loss& loss) {
+  const std::string samples =
+      fmt::format("{} of {} ({:.1f}%)", counted(loss.samples, "sample"), event.row.name,
+                  percent_of(loss.samples, event.stored + event.lost()));
+  const std::string time = format_duration(loss.duration);
+  switch (cause) {
+    case LossCause::kRingFull:
+      if (event.row.name == kOffCpu)
+        return fmt::format(
+            "lost the records of {} context switches, so some time is charged to the wrong state; "
+            "record fewer processes",
+            loss.samples);
+      return fmt::format(
+          "lost {}: the kernel's ring was full; record with a larger --ring-size, or at a lower "
+          "rate",
+          samples);
+    case LossCause::kHardware:
+      return fmt::format("lost {}: the PMU's driver dropped them; record at a lower rate", samples);
+    case LossCause::kStoreFailed:
+      return fmt::format(
+          "lost {}: the session could not be written; see daemon.log, and free some space",
+          samples);
+    case LossCause::kThrottled:
+      return fmt::format(
+          "the kernel held {} back for {} because it interrupted too often; record at a lower rate",
+          event.row.name, time);
+    case LossCause::kTracking:
+      return fmt::format(
+          "records of processes and their mappings were lost for {}, so that time's samples have "
+          "no image{}; give the daemon more CPU time",
+          time,
+          loss.samples == 0 ? "" : ", and " + samples + " may have been the command's or not");
+    case LossCause::kExpired:
+      return fmt::format("the oldest {} were dropped for --keep or --max-size", samples);
+    case LossCause::kUnsampled:
+      return fmt::format(
+          "{} of the command's CPU time could not be sampled, in the kernel or in very short "
+          "processes; "
+          "`sudo operf` sees all of it, unless given --per-task or --off-cpu",
+          time);
+  }
+  return {};
+}
+
+std::string_view cause_and_cure(StackEnding ending) {
+  switch (ending) {
+    case StackEnding::kCopyTooSmall:
+      return "they are deeper than the copy that was taken; record with --stack-size=64K, or with "
+             "--unwind=fp";
+    case StackEnding::kDepthLimit:
+      return "they have more frames than allowed; raise --callgraph=DEPTH, and for --unwind=fp "
+             "kernel.perf_event_max_stack";
+    case StackEnding::kNoUnwindInfo:
+      return "they pass through code without unwind information; build it with "
+             "-fasynchronous-unwind-tables";
+    case StackEnding::kOverload:
+      return "the daemon could not keep up; record at a lower rate, or with a larger --ring-size";
+    case StackEnding::kNotCaptured:
+      return "the kernel had no user stack to give, as during an exec";
+    case StackEnding::kUntouchedPage:
+      return "the kernel's copy stops at a page that is not in memory, such as the unused part of "
+             "a local array; build with -fno-omit-frame-pointer and record with --unwind=fp, or "
+             "with -fstack-clash-protection";
+    case StackEnding::kFramePointer:
+      return "they reach code without frame pointers; record with `operf -g`, which needs none";
+    case StackEnding::kAged:
+      return "they are old, and their callers were given up for --max-size; select a later time "
+             "with --since";
+    case StackEnding::kSkid:
+      return "a precise event's stack is read a moment after its address, and these could not be "
+             "shown to match; record without :p (with perf, give -e cycles)";
+    case StackEnding::kWhole: break;
+  }
+  return {};
+}
+
+void add_cut_stacks(const Profile& profile, std::vector<std::string>& lines) {
+  std::map<StackEnding, std::uint64_t> endings;
+  for (const Entry& entry : profile.entries) {
+    // A count of waits says little.
+    if (entry.column == 0 && entry.callers != nullptr)
+      endings[entry.callers->ending] +=
+          profile.columns.front().is_timed ? entry.cost.weight : entry.cost.samples;
+  }
+  std::uint64_t all = 0;
+  for (const auto& [ending, samples] : endings) all += samples;
+  for (const auto& [ending, samples] : endings) {
+    const double share = percent_of(samples, all);
+    if (ending == StackEnding::kWhole || share < kShareWorthMentioning) continue;
+    lines.push_back(fmt::format("{:.1f}% of the stacks are cut, and hang under {}: {}", share,
+                                kTruncated, cause_and_cure(ending)));
+  }
+}
+
+struct Gap {
+  const CodeImage* image;
+  std::string_view what;
+  std::string_view why;
+
+  auto operator<=>(const Gap&) const = default;
+};
+
+void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lines) {
+  // A count of waits says little, so for them it is by time.
+  const bool by_time = std::ranges::any_of(profile.columns, &Column::is_timed);
+  std::map<Gap, std::uint64_t> gaps;
+  std::uint64_t total = 0;
+  for (const Entry& entry : profile.entries) {
+    const Site& site = *entry.site;
+    if (by_time && profile.columns[entry.column].row.unit != "ns") continue;
+    const std::uint64_t amount = by_time ? entry.cost.weight : entry.cost.samples;
+    total += amount;
+    if (entry.state != ThreadState::kRunning && is_kernel_code(site.image->row.kind))
+      continue;  // every wait ends there
+    if (names == Names::kLines && site.frames.front().position.file.empty()) {
+      gaps[{site.image, "source lines", site.image->why_no_lines}] += amount;
+    } else if (site.function().name.empty()) {
+      gaps[{site.image, "function names", site.function().reason}] += amount;
+    }
+  }
+  std::vector<std::pair<Gap, std::uint64_t>> ranked(gaps.begin(), gaps.end());
+  std::ranges::sort(ranked, {}, [](const auto& item) {
+    return std::tuple(~item.second, std::string_view(item.first.image->row.path), item.first.why);
+  });
+  ranked.resize(std::min(ranked.size(), kMostImagesMentioned));
+  for (const auto& [gap, samples] : ranked) {
+    const double share = percent_of(samples, total);
+    if (share < kShareWorthMentioning) break;
+    lines.push_back(fmt::format("no {} for {:.1f}% of the {}, in {}: {}", gap.what, share,
+                                by_time ? "time" : "samples", image_label(*gap.image, true),
+                                gap.why));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> caveats(const Profile& profile, Names names) {
+  std::vector<std::string> lines = profile.notices;
+  for (const Column& event : profile.columns) {
+    if (event.running_share() < 1) {
+      lines.push_back(
+          fmt::format("{} had a counter for only {:.0f}% of the time, and its weights are scaled "
+                      "up; record fewer events at once",
+                      event.row.name, 100 * event.running_share()));
+    }
+    for (const auto& [cause, loss] : event.losses)
+      lines.push_back("warning: " + describe_loss(event, cause, loss));
+  }
+  add_cut_stacks(profile, lines);
+  if (names == Names::kNone) return lines;
+  for (const CodeImage& image : profile.images) {
+    const std::string label = image_label(image, true);
+    if (!image.debug_problem.empty())
+      lines.push_back(fmt::format("warning: {}: {}", label, image.debug_problem));
+    const bool has_names = std::ranges::any_of(
+        image.functions, [](const Function& function) { return !function.name.empty(); });
+    if (has_names && !image.row.problem.empty()) {
+      lines.push_back(fmt::format("warning: {}: {}", label, image.row.problem));
+    }
+  }
+  add_gaps(profile, names, lines);
+  return lines;
+}
+
+}  // namespace opsample

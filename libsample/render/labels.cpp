@@ -1,0 +1,177 @@
+#include "libsample/render/labels.h"
+
+#include "libsample/base/format.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/events/generic_events.h"
+#include "libsample/profile/waits.h"
+#include "libsample/symbols/demangle.h"
+
+namespace opsample {
+namespace {
+
+std::string event_line(const EventRow& event, bool is_alone) {
+  if (event.name == kOffCpu)
+    return "Counted off-cpu events (Time that threads waited, measured at each context switch)";
+  if (event.name == kWallClock)
+    return "Counted wall-clock events (Time on a CPU and off it, added up over the threads)";
+  if (is_alone && event.unit == "ns") return "Profiling through timer interrupt";
+  const std::uint64_t mask = parse_unsigned(unit_mask_of(event.name)).value_or(0);
+  return fmt::format("Counted {} events ({}) with a unit mask of {:#04x} ({}) {} {}", event.name,
+                     event_description(event.name), mask, mask == 0 ? "No unit mask" : "As given",
+                     event.period != 0 ? "count" : "frequency",
+                     event.period != 0 ? event.period : event.frequency);
+}
+
+std::string part_line(Part part) {
+  if (part.kind == Part::Kind::kCpu) return fmt::format("Samples on CPU {}", part.id);
+  return fmt::format("Processes with a thread {}ID of {}",
+                     part.kind == Part::Kind::kProcess ? "group " : "", part.id);
+}
+
+}  // namespace
+
+std::string image_label(const CodeImage& image, bool full_path) {
+  const std::string label = printable(full_path ? image.row.path : base_name(image.row.path));
+  return image.build_mark.empty() ? label : label + "@" + printable(image.build_mark);
+}
+
+std::string function_label(const Function& function) {
+  if (!function.name.empty()) return printable(function.name);
+  if (function.is_inlined) return "[unnamed]";
+  if (!function.address) return image_label(*function.image, true);
+  if (function.image->row.kind == ImageKind::kAnonymous) return "[ambiguous]";
+  return fmt::format("[unnamed {:#x}]", raw(*function.address));
+}
+
+std::string frame_label(const Function& function) {
+  if (!function.name.empty() || function.is_inlined) return function_label(function);
+  std::string image = image_label(*function.image, false);
+  if (function.address) return fmt::format("[{}+{:#x}]", image, raw(*function.address));
+  return image.starts_with('[') ? image : "[" + image + "]";
+}
+
+std::string short_label(const Function& function) {
+  const std::string label = frame_label(function);
+  if (function.mangled.starts_with("_Z")) return without_signature(label);
+  return function.is_inlined ? without_template_arguments(label) : label;
+}
+
+std::string_view kind_of(const Function* function) {
+  if (function == nullptr) return "group";
+  if (is_stand_in(*function)) return "cut";
+  if (function->is_inlined) return "inlined";
+  const ImageKind kind = function->image->row.kind;
+  if (is_kernel_code(kind)) return "kernel";
+  return kind == ImageKind::kAnonymous ? "jit" : "user";
+}
+
+std::string stacks_label(const Profile& profile, std::size_t event) {
+  auto endings = profile.stack_endings(event);
+  std::uint64_t all = 0;
+  for (const auto& [ending, samples] : endings) all += samples;
+  if (all == 0) return "no stacks";
+  return fmt::format("{:.1f}% of the stacks are whole",
+                     percent_of(endings[StackEnding::kWhole], all));
+}
+
+std::string group_label(const RowKey& key, const Grouping& groups) {
+  std::vector<std::string> parts;
+  if (groups.cause) parts.emplace_back(state_name(key.state));
+  if (groups.cpu) parts.push_back(fmt::format("cpu {}", raw(key.cpu)));
+  if (groups.cgroup) parts.push_back(printable(key.cgroup));
+  if (groups.application) parts.push_back(image_label(*key.application, false));
+  if (groups.thread || groups.process)
+    parts.push_back(printable(groups.thread ? key.thread : key.process));
+  if (groups.thread && !groups.by_name) {
+    parts.push_back(fmt::format("({}/{})", raw(key.pid), raw(key.tid)));
+  } else if (groups.process && !groups.by_name) {
+    parts.push_back(fmt::format("({})", raw(key.pid)));
+  }
+  return join(parts, " ");
+}
+
+std::string time_label(const Profile& profile) {
+  return fmt::format("{} to {} of {}, from {}", format_offset(profile.time.start),
+                     format_offset(profile.time.end), format_offset(profile.recorded),
+                     format_local_time(profile.origin + profile.time.start));
+}
+
+std::string line_label(SourceLine line, bool full_path) {
+  if (!line.is_known()) return "(no location information)";
+  return fmt::format("{}:{}", printable(full_path ? line.file : base_name(line.file)), line.line);
+}
+
+std::string count_label(const Column& event, Cost cost) {
+  if (!event.is_timed || cost.weight == 0) return std::to_string(event.is_timed ? 0 : cost.samples);
+  const double milliseconds = static_cast<double>(cost.weight) / 1e6;
+  return fmt::format("{:.{}f}", milliseconds, milliseconds < 10 ? 2 : 0);
+}
+
+std::string count_title(const Column& event) {
+  if (!event.is_timed) return "samples";
+  return event.row.name == kOffCpu      ? "wait ms"
+         : event.row.name == kWallClock ? "wall ms"
+                                        : "CPU ms";
+}
+
+std::uint64_t whole_count(const Column& event, Cost cost) {
+  return event.is_timed ? (cost.weight + 500) / 1000 : cost.samples;
+}
+
+std::string duration_label(std::uint64_t weight) {
+  return format_amount(static_cast<double>(weight), "ns");
+}
+
+std::string percent_label(std::uint64_t part, std::uint64_t whole) {
+  const double percent = percent_of(part, whole);
+  if (percent == 0) return "      0";
+  if (percent <= 0.001) return fmt::format("{:7.1e}", percent);
+  return percent >= 99.99995 ? fmt::format("{:7.3f}", percent) : fmt::format("{:7.4f}", percent);
+}
+
+std::string totals_label(const Column& event, Cost shown) {
+  std::string line = counted(shown.samples, event.row.name == kOffCpu ? "wait" : "sample");
+  if (event.row.name == kWallClock) return duration_label(shown.weight);
+  if (event.row.unit == "ns")
+    line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
+  if (event.row.kernel != event.row.user)
+    line += event.row.user ? " in user space" : " in the kernel";
+  if (event.running_share() < 1)
+    line += fmt::format(", scaled up from {:.0f}% of the time", 100 * event.running_share());
+  std::vector<std::string> left_out;
+  if (event.idle > 0) {
+    left_out.push_back(
+        fmt::format("{} idle ({:.1f}% of all)", event.idle, percent_of(event.idle, event.stored)));
+  }
+  const std::uint64_t filtered = event.stored - event.idle - shown.samples;
+  if (filtered > 0) left_out.push_back(fmt::format("{} filtered", filtered));
+  if (event.lost() > 0) left_out.push_back(fmt::format("{} lost", event.lost()));
+  return left_out.empty() ? line : fmt::format("{}; not shown: {}", line, join(left_out, ", "));
+}
+
+std::vector<std::string> header_lines(const Profile& profile, const Costs& shown) {
+  const RunRow& run = profile.runs.at(0);
+  std::vector<std::string> lines{
+      fmt::format("CPU: {}, speed {} MHz (estimated)", run.cpu_model, run.cpu_mhz)};
+  const bool is_parted = profile.columns.front().part.has_value();
+  const std::size_t events = is_parted ? 1 : profile.columns.size();
+  for (std::size_t i = 0; i < events; ++i)
+    lines.push_back(event_line(profile.columns[i].row, events == 1));
+  Costs sums = shown;
+  for (std::size_t i = events; i < shown.size(); ++i) sums.front() += shown[i];
+  for (const Column& event : profile.columns) {
+    if (event.part) lines.push_back(part_line(*event.part));
+  }
+  for (std::size_t i = 0; i < events; ++i) {
+    const bool has_stacks = !is_parted && !profile.stack_endings(i).empty();
+    lines.push_back(fmt::format("Total of {}: {}{}", profile.columns[i].row.name,
+                                totals_label(profile.columns[i], sums[i]),
+                                has_stacks ? "; " + stacks_label(profile, i) : ""));
+  }
+  if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
+  for (std::string& line : lines) line = printable(line);
+  return lines;
+}
+
+}  // namespace opsample

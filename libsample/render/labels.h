@@ -1,0 +1,47 @@
+#pragma once
+
+// How names and numbers are written in text reports, as OProfile writes them.
+
+#include <string>
+#include <vector>
+
+#include "libsample/profile/profile.h"
+#include "libsample/profile/table.h"
+
+namespace opsample {
+
+// All are safe to print.
+std::string image_label(const CodeImage& image, bool full_path);
+std::string function_label(const Function& function);
+// For where no column gives the image: a function without a name is "[image+0xADDRESS]".
+std::string frame_label(const Function& function);
+// The same without a C++ function's types.
+std::string short_label(const Function& function);
+// What graphs colour by: user, inlined, kernel, jit, cut; or for null, group.
+std::string_view kind_of(const Function* function);
+// "99.2% of the stacks are whole"
+std::string stacks_label(const Profile& profile, std::size_t event);
+// Who was running: "worker (120/123)".
+std::string group_label(const RowKey& key, const Grouping& groups);
+// The time that was really read: "1s to 2s of 6.1s, from 2025-03-01 14:30:05".
+std::string time_label(const Profile& profile);
+std::string line_label(SourceLine line, bool full_path);
+
+// A row's samples; for waits and wall-clock time, its milliseconds. And that column's title.
+std::string count_label(const Column& event, Cost cost);
+std::string count_title(const Column& event);
+// The same for formats that take whole numbers: samples, or microseconds.
+std::uint64_t whole_count(const Column& event, Cost cost);
+
+// A weight of nanoseconds: "1.25 s".
+std::string duration_label(std::uint64_t weight);
+// Seven characters wide.
+std::string percent_label(std::uint64_t part, std::uint64_t whole);
+
+// "3988 samples (4.0 s); not shown: 12 filtered"
+std::string totals_label(const Column& event, Cost shown);
+
+// The machine, the events, and where every stored sample went. `shown` is the sum of the rows.
+std::vector<std::string> header_lines(const Profile& profile, const Costs& shown);
+
+}  // namespace opsample

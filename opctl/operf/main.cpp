@@ -1,0 +1,159 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "libsample/base/child.h"
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
+#include "libsample/control/installed_programs.h"
+#include "libsample/record/recording.h"
+#include "libsample/record/recording_options.h"
+#include "libsample/store/session_paths.h"
+
+namespace opsample {
+namespace {
+
+Syntax syntax() {
+  OptionGroup how{
+      "How",
+      {{"events", 'e', "LIST",
+        "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k (cycles, or cpu-clock where "
+        "there are no counters)"},
+       {"event", 0, "LIST", "the same"},
+       {"callgraph", 'g', "[DEPTH]", "record call stacks, of at most this many frames"},
+       {"vmlinux", 'k', "FILE", "the kernel's ELF file; without it, names come from kallsyms"},
+       {"per-task", 0, "", "attach the events to the command even where whole CPUs may be sampled"},
+       {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
+       {"separate-cpu", 'c', "", "give text reports a column for each CPU"},
+       {"separate-thread", 't', "", "or for each thread"}}};
+  std::ranges::copy(common_recording_options(), std::back_inserter(how.options));
+  return {
+      .program = "operf",
+      .usage = "[OPTION]... [COMMAND [ARGUMENT]...]",
+      .summary =
+          "Record one session: of a command and its children, of running processes, or "
+          "of the whole system.",
+      .groups = {{"What",
+                  {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
+                   {"pid", 'p', "LIST", "these processes, and the children that they start"},
+                   {"duration", 0, "TIME", "stop after this long, such as 10s"}}},
+                 how,
+                 {"Where",
+                  {{"session-dir", 'd', "DIR",
+                    "the session folder (else $OPSAMPLE_SESSION_DIR, else ./oprofile_data)"},
+                   {"flamegraph", 0, "FILE", "record call stacks, and draw them in this SVG file"},
+                   {"html", 0, "FILE",
+                    "record call stacks, and show the whole profile in this page"},
+                   {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
+                 ignored_options({{"lazy-conversion", 'l'}, {"verbose", 'V', "LIST"}})},
+      .takes_command = true};
+}
+
+Recording read_recording(const Arguments& arguments) {
+  Recording recording{
+      .directory =
+          chosen_directory(arguments.value("session-dir")).value_or(std::string(kLocalDirectory)),
+      .command = arguments.operands(),
+      .append = arguments.has("append"),
+      .per_task = arguments.has("per-task"),
+      .as_sudo_user = arguments.has("as-user")};
+  if (!recording.command.empty() && parse_unsigned(recording.command.front()) &&
+      !find_program(recording.command.front()) &&
+      (arguments.has("separate-cpu") || arguments.has("separate-thread"))) {
+    throw UsageError("-c and -t take no value here; for perf's, give -e EVENT:{0} or --tid={0}",
+                     recording.command.front());
+  }
+  Settings& settings = recording.settings;
+  apply_settings(arguments, settings);
+  if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");
+  if (arguments.has("separate-cpu")) settings.separate.emplace_back("cpu");
+  if ((arguments.has("flamegraph") || arguments.has("html")) && settings.callgraph == 0)
+    settings.callgraph = kDeepestStack;
+  if (const auto time = arguments.value("duration")) {
+    recording.duration = parse_duration(*time, "--duration");
+  }
+
+  const bool has_tasks = !settings.pids.empty() || !settings.tids.empty();
+  const bool system_wide = arguments.has("system-wide");
+  if (has_tasks && system_wide) throw UsageError("give --system-wide or --pid and --tid, not both");
+  if (!has_tasks && !system_wide && settings.cpus.empty() && recording.command.empty()) {
+    throw UsageError("say what to profile: `operf COMMAND`, --pid, --tid, --cpu or --system-wide");
+  }
+  recording.follows_command = !has_tasks && !system_wide;
+  return recording;
+}
+
+std::string opreport_for(std::string_view option) {
+  if (const auto path = find_sibling("opreport")) return *path;
+  throw Error(
+      "--{} needs opreport, which is not installed here; record with -g, and draw the session "
+      "elsewhere",
+      option);
+}
+
+struct Drawing {
+  std::string file;
+  std::vector<std::string> command;
+};
+
+// Whatever can go wrong with the files is found before the recording rather than after it.
+std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& recording) {
+  std::vector<Drawing> drawings;
+  for (const std::string format : {"flamegraph", "html"}) {
+    const auto file = arguments.value(format);
+    if (!file) continue;
+    const std::filesystem::path folder =
+        std::filesystem::absolute(file->empty() ? "?" : *file).parent_path();
+    if (file->empty() || open_directory(*file) || ::access(folder.c_str(), W_OK) != 0)
+      throw UsageError("--{} takes a file to write, in a folder that you can write in, not '{}'",
+                       format, *file);
+    drawings.push_back({*file,
+                        {opreport_for(format), "--format=" + format, "--output-file=" + *file,
+                         "--session-dir=" + recording.directory}});
+    if (recording.settings.off_cpu && format == "flamegraph")
+      drawings.back().command.emplace_back("--wall");
+  }
+  return drawings;
+}
+
+void suggest_reports(const Arguments& arguments, const Recording& recording) {
+  const std::string option =
+      arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
+  if (recording.settings.off_cpu) {
+    return notice(
+        fmt::format("next, `opreport --threads{0}` shows what each thread waited for, and "
+                    "`opreport --wall -l{0}` the functions",
+                    option));
+  }
+  notice(fmt::format(
+      "next, `opreport -l{0}` lists the functions, {1}and `opannotate -s{0}` the lines", option,
+      recording.settings.callgraph > 0 ? fmt::format("`opreport --tree{}` the calls, ", option)
+                                       : ""));
+}
+
+int run(const Arguments& arguments) {
+  const Recording recording = read_recording(arguments);
+  const std::vector<Drawing> drawings = read_drawings(arguments, recording);
+  const RecordingResult result = record(recording);
+  if (!result.was_recorded) return result.status;
+  for (const Drawing& drawing : drawings) {
+    Child report(drawing.command);
+    if (report.start() != 0 || report.wait().status != 0)
+      return result.status != 0 ? result.status : kExitFailure;
+    notice(fmt::format("open {} in a browser", drawing.file));
+  }
+  if (drawings.empty() && (result.has_samples || recording.settings.off_cpu))
+    suggest_reports(arguments, recording);
+  return result.status;
+}
+
+}  // namespace
+}  // namespace opsample
+
+int main(int argc, char** argv) {
+  return opsample::run_program(argc, argv, opsample::syntax(), opsample::run);
+}

@@ -1,0 +1,227 @@
+#include "opreport/options.h"
+
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/cli/console.h"
+#include "libsample/query/separation.h"
+
+namespace opsample {
+namespace {
+
+Format read_format(const Arguments& arguments) {
+  if (arguments.has("xml"))
+    throw UsageError("there is no XML output; --format=json has the same rows");
+  if (const auto name = arguments.value("format"))
+    return static_cast<Format>(
+        choose(*name, "--format",
+               {"text", "json", "csv", "folded", "flamegraph", "pprof", "callgrind", "html"}));
+  const std::string file = lower_case(base_name(arguments.value("output-file").value_or("")));
+  const std::vector<std::pair<std::string, Format>> patterns{
+      {"*.html", Format::kHtml},           {"*.htm", Format::kHtml},
+      {"*.json", Format::kJson},           {"*.csv", Format::kCsv},
+      {"*.folded", Format::kFolded},       {"*.svg", Format::kFlameGraph},
+      {"*.pprof", Format::kPprof},         {"*.pb.gz", Format::kPprof},
+      {"*.callgrind", Format::kCallgrind}, {"callgrind.out*", Format::kCallgrind}};
+  for (const auto& [pattern, format] : patterns) {
+    if (glob_matches(pattern, file)) return format;
+  }
+  for (const char* other : {".png", ".jpg", ".pdf", ".dot", ".xml"}) {
+    if (file.ends_with(other))
+      notice(fmt::format("there is no {} format, so the file is text; .svg and .html are graphical",
+                         other));
+  }
+  return Format::kText;
+}
+
+void read_groups(const Arguments& arguments, Grouping& grouping) {
+  const std::vector<bool*> fields{&grouping.process,  &grouping.thread,      &grouping.cpu,
+                                  &grouping.cgroup,   &grouping.application, &grouping.image,
+                                  &grouping.function, &grouping.cause};
+  const std::map<std::string, std::string> synonyms{
+      {"pid", "process"}, {"tid", "thread"}, {"function", "symbol"}};
+  for (std::string name : arguments.list("group-by")) {
+    if (const auto usual = synonyms.find(lower_case(name)); usual != synonyms.end())
+      name = usual->second;
+    *fields[choose(
+        name, "--group-by",
+        {"process", "thread", "cpu", "cgroup", "application", "image", "symbol", "cause"})] = true;
+  }
+}
+
+void reject_together(const Arguments& arguments, std::initializer_list<const char*> names) {
+  std::vector<const char*> given;
+  std::ranges::copy_if(names, std::back_inserter(given),
+                       [&](const char* name) { return arguments.has(name); });
+  if (given.size() > 1)
+    throw UsageError("--{} and --{} are different reports; give one of them", given[0], given[1]);
+}
+
+// False if the report is none of those that follow calls.
+bool read_call_view(const Arguments& arguments, Layout& layout) {
+  const auto tree = arguments.value("tree");
+  if (!tree && !layout.is_export() && !arguments.has("callgraph")) return false;
+  layout.view = tree || layout.is_export() ? View::kTree : View::kCallGraph;
+  const bool wants_callers =
+      tree && !tree->empty() && choose(*tree, "--tree", {"callees", "callers"}) == 1;
+  if (wants_callers || arguments.has("inverted")) layout.direction = Direction::kCallers;
+  layout.without_inlined = arguments.has("no-inline");
+  Grouping& grouping = layout.grouping;
+  grouping.application |= !grouping.has_groups() && !merges(arguments, "lib");
+  grouping.image = grouping.function = grouping.inlined = grouping.children = true;
+  return true;
+}
+
+void read_timeline(const Arguments& arguments, Layout& layout) {
+  reject_together(arguments, {"timeline", "children"});
+  if (layout.is_export()) throw UsageError("--timeline prints text, JSON or CSV");
+  layout.view = View::kTimeline;
+  Grouping& grouping = layout.grouping;
+  grouping.time = true;
+  grouping.function |= arguments.has("symbols");
+  grouping.image |= grouping.function;
+}
+
+void read_view(const Arguments& arguments, Layout& layout) {
+  reject_together(arguments,
+                  {"details", "lines", "tree", "callgraph", "explain", "timeline", "threads"});
+  reject_together(arguments, {"details", "children"});
+  if (arguments.has("explain") && layout.format != Format::kText)
+    throw UsageError("--explain prints only text");
+  Grouping& grouping = layout.grouping;
+  read_groups(arguments, grouping);
+  if (arguments.has("threads")) {
+    if (layout.is_export()) throw UsageError("--threads prints text, JSON or CSV");
+    for (const char* other : {"group-by", "children", "wall"})
+      reject_together(arguments, {"threads", other});
+    layout.view = View::kThreads;
+    grouping.thread = grouping.function = grouping.inlined = true;
+    return;
+  }
+  if (arguments.has("timeline")) return read_timeline(arguments, layout);
+  if (read_call_view(arguments, layout)) return;
+  if (arguments.has("inverted"))
+    throw UsageError("--inverted is for --tree, flame graphs and folded stacks");
+  grouping.children = arguments.has("children");
+  const bool is_grouped = !arguments.list("group-by").empty();
+  const auto has_any = [&](std::initializer_list<const char*> names) {
+    return std::ranges::any_of(names, [&](const char* name) { return arguments.has(name); });
+  };
+  grouping.inlined = arguments.has("inline");
+  grouping.address = arguments.has("details");
+  if (const auto lines = arguments.value("lines")) {
+    reject_together(arguments, {"lines", "show-address"});
+    layout.view = View::kLines;
+    grouping.lineless_by_function = !grouping.function && layout.format == Format::kText;
+    const bool innermost = !lines->empty() && choose(*lines, "--lines", {"own", "innermost"}) == 1;
+    grouping.lines = innermost ? Grouping::Lines::kInnermost : Grouping::Lines::kOwn;
+    grouping.image = true;
+    return;
+  }
+  grouping.function |=
+      has_any({"symbols", "details", "debug-info", "show-address", "inline", "children"});
+  if (!is_grouped) {
+    grouping.application = !merges(arguments, "lib");
+    grouping.image = true;
+    grouping.function |= has_any({"accumulated", "include-symbols", "exclude-symbols"});
+  }
+  grouping.image |= grouping.function;
+  layout.view = is_grouped || grouping.function ? View::kColumns : View::kImages;
+}
+
+bool is_oprofiles(const Arguments& arguments, const Layout& layout) {
+  const bool is_table = layout.view == View::kImages || layout.view == View::kColumns ||
+                        layout.view == View::kCallGraph;
+  return layout.format == Format::kText && is_table && !arguments.has("group-by") &&
+         !arguments.has("children") && !arguments.has("inline");
+}
+
+}  // namespace
+
+Detail Layout::detail() const {
+  return {.threads = grouping.thread || grouping.cgroup || format == Format::kPprof ||
+                     format == Format::kHtml || grouping.time,
+          .cpus = grouping.cpu,
+          .stacks = grouping.children,
+          .times = grouping.time || format == Format::kHtml,
+          .joins_processes = !grouping.process};
+}
+
+Names Layout::names() const {
+  if (shows_lines() || (grouping.inlined && !without_inlined)) return Names::kLines;
+  return grouping.function ? Names::kFunctions : Names::kNone;
+}
+
+std::vector<OptionGroup> layout_options() {
+  return {{"Reports (without one: by application and image)",
+           {{"symbols", 'l', "", "by function"},
+            {"inline", 0, "", "by function, with inlined functions as rows of their own"},
+            {"details", 'd', "", "by function and address"},
+            {"lines", 0, "[innermost]",
+             "by source line; code inlined from system headers counts for the line that calls it, "
+             "unless 'innermost'"},
+            {"children", 0, "", "with -l or --lines, add the cost of all that is called"},
+            {"callgraph", 'c', "", "each function between its callers and its callees"},
+            {"tree", 0, "[callers]",
+             "the tree of calls, from the roots or, with 'callers', from the leaves"},
+            {"timeline", 0, "", "the load over time of each process, or of what --group-by names"},
+            {"threads", 0, "",
+             "each thread's running, runnable and blocked time, and its longest waits"},
+            {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
+            {"group-by", 0, "LIST",
+             "by any of process, thread, cpu, cgroup, application, image, symbol, cause"}}},
+          {"Layout",
+           {{"debug-info", 'g', "", "show each function's or address's file and line"},
+            {"show-address", 'w', "", "show each function's address"},
+            {"long-filenames", 'f', "", "show full paths"},
+            {"accumulated", 'a', "", "add running totals"},
+            {"global-percent", '%', "", "give indented rows their share of the whole"},
+            {"merge", 'm', "LIST",
+             "'lib' joins a library's samples over all applications; cpu, tid and tgid the columns "
+             "of --separate"},
+            {"sort", 's', "LIST", "by sample, image, app-name, symbol, debug or vma"},
+            {"reverse-sort", 'r', "", "reverse the order"},
+            {"no-header", 'n', "", "print the rows alone"},
+            {"no-inline", 0, "", "leave inlined functions out of call paths, which is quicker"},
+            {"no-source", 0, "", "leave source text out of an HTML page, for sharing"},
+            {"inverted", 0, "", "start a flame graph or folded stacks from the leaves"},
+            {"format", 0, "FORMAT",
+             "text, json, csv, html, flamegraph (.svg), folded, pprof (.pb.gz) or callgrind"},
+            {"output-file", 'o', "FILE", "write there; a known extension picks the format"},
+            {"search-dirs", 0, "DIRS", "look here for the source text of --lines"},
+            {"base-dirs", 0, "PREFIXES", "take these off source paths before searching"},
+            {"xml", 'X', "", "refused: there is no XML, and --format=json has the same rows"}}}};
+}
+
+Layout read_layout(const Arguments& arguments) {
+  Layout layout{.format = read_format(arguments),
+                .output_file = arguments.value("output-file"),
+                .reverse = arguments.has("reverse-sort"),
+                .has_threshold = arguments.has("threshold"),
+                .with_source = !arguments.has("no-source"),
+                .command_line = arguments.command_line(),
+                .header = !arguments.has("no-header"),
+                .full_paths = arguments.has("long-filenames"),
+                .addresses = arguments.has("show-address") || arguments.has("details"),
+                .source_lines = arguments.has("debug-info"),
+                .accumulated = arguments.has("accumulated"),
+                .global_percent = arguments.has("global-percent")};
+  if (!layout.with_source && layout.format != Format::kHtml)
+    throw UsageError("--no-source is for -o FILE.html");
+  for (const char* option : {"wall", "inverted", "group-by"}) {
+    if (layout.format == Format::kHtml && arguments.has(option))
+      throw UsageError("a page has its own controls; leave out --{}", option);
+  }
+  read_view(arguments, layout);
+  layout.may_be_separated = is_oprofiles(arguments, layout) && !layout.is_for_converters();
+  for (const std::string& name : arguments.list("sort")) {
+    layout.sort_keys.push_back(static_cast<SortKey>(
+        choose(name, "--sort", {"sample", "image", "app-name", "symbol", "debug", "vma"})));
+  }
+  layout.source_lines |= layout.grouping.function && layout.format == Format::kText &&
+                         std::ranges::count(layout.sort_keys, SortKey::kSource) > 0;
+  return layout;
+}
+
+}  // namespace opsample

@@ -1,0 +1,98 @@
+#include "opreport/text/explain.h"
+
+#include <set>
+
+#include "libsample/base/child.h"
+#include "libsample/base/format.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/query/open_profile.h"
+#include "libsample/render/labels.h"
+#include "libsample/symbols/image_symbols.h"
+
+namespace opsample {
+namespace {
+
+// dpkg knows some files only by their path from before /lib became a link into /usr.
+std::string debian_package_of(const std::string& path) {
+  if (!path.starts_with('/') || path.find_first_of("*?[\\") != std::string::npos) return {};
+  for (const std::string& known_as : {path, path.starts_with("/usr/") ? path.substr(4) : path}) {
+    const CapturedRun run = run_and_capture({"dpkg-query", "--search", "--", known_as});
+    if (run.status == 0 && !run.output.starts_with("diversion"))
+      return run.output.substr(0, run.output.find_first_of(":,"));
+  }
+  return {};
+}
+
+std::string how_to_get_debug_info(const ImageRow& image) {
+  const std::string package = debian_package_of(image.path);
+  if (package.empty())
+    return "build it with -g and don't strip it, or give the unstripped file's folder with "
+           "--image-path";
+  const std::string base =
+      package.ends_with("-minimal") ? package.substr(0, package.rfind('-')) : package;
+  return fmt::format(
+      "install {}-dbgsym (from the distribution's debug archive) or {}-dbg, or fetch it with "
+      "--debuginfod=URL",
+      package, base);
+}
+
+// How many of an image's samples have a name and a line.
+struct Coverage {
+  std::uint64_t samples = 0;
+  std::uint64_t named = 0;
+  std::uint64_t with_lines = 0;
+  std::set<std::string_view> reasons;
+
+  void add(const Entry& entry) {
+    const Function& function = entry.site->function();
+    samples += entry.cost.samples;
+    named += function.name.empty() ? 0 : entry.cost.samples;
+    with_lines += entry.site->frames.front().position.is_known() ? entry.cost.samples : 0;
+    if (function.name.empty()) reasons.insert(function.reason);
+  }
+};
+
+std::string explain(const CodeImage& image, const Coverage& coverage) {
+  const auto& [samples, named, with_lines, reasons] = coverage;
+  std::string text = image_label(image, true) + "\n";
+  const auto add = [&](std::string_view label, std::string_view value) {
+    if (!value.empty()) text += fmt::format("  {:10}{}\n", label, printable(value));
+  };
+  add("kind", to_text(image.row.kind));
+  add("build ID", image.row.identity.build_id.empty() ? "none" : image.row.identity.build_id);
+  add("SHA-256", image.row.identity.content_hash);
+  add("samples", fmt::format("{}; {:.1f}% have a function, {:.1f}% a source line", samples,
+                             percent_of(named, samples), percent_of(with_lines, samples)));
+  if (!image.saved_names.empty()) add("names", "saved in the session");
+  if (image.symbols) {
+    for (const Attempt& attempt : image.symbols->files().attempts)
+      add("tried", attempt.path + ": " + attempt.outcome);
+  }
+  for (const std::string_view reason : reasons) add("unnamed", reason);
+  if (with_lines < samples) add("no lines", image.why_no_lines);
+  add("warning", image.debug_problem);
+  if (!reasons.contains(image.row.problem)) add("warning", image.row.problem);
+  const bool lacks_dwarf =
+      image.symbols && image.symbols->files().code && image.symbols->files().dwarf() == nullptr;
+  if (lacks_dwarf && image.row.kind == ImageKind::kElf)
+    add("to do", how_to_get_debug_info(image.row));
+  return text;
+}
+
+}  // namespace
+
+std::string explain_image(const std::string& word, ReportRequest request) {
+  request.selection.libraries = {word};
+  request.selection.idle = true;
+  const Profile profile = open_profile(request, {}, Names::kLines);
+  std::map<const CodeImage*, Coverage> coverage;
+  for (const Entry& entry : profile.entries) coverage[entry.site->image].add(entry);
+  std::vector<std::string> parts;
+  for (const CodeImage& image : profile.images) {
+    if (!image.functions.empty()) parts.push_back(explain(image, coverage[&image]));
+  }
+  return join(parts, "\n");
+}
+
+}  // namespace opsample

@@ -1,0 +1,61 @@
+#include "opreport/text/hints.h"
+
+#include <algorithm>
+
+#include "libsample/base/format.h"
+#include "libsample/profile/waits.h"
+
+namespace opsample {
+namespace {
+
+void add_line_hints(const FlatReport& report, std::vector<std::string>& hints) {
+  const RowKey& first = report.rows.front().key;
+  if (!first.line.is_known()) return;
+  const Grouping& grouping = report.layout.grouping;
+  if (grouping.lines == Grouping::Lines::kOwn && !grouping.children &&
+      is_system_header(first.line.file)) {
+    hints.emplace_back(
+        "the first line is in a system header; in a session recorded with -g, --children shows "
+        "which of yours calls it");
+  }
+  if (const SourceFile& file = report.sources.open(first.line.file, *first.image); !file.text) {
+    hints.push_back(
+        fmt::format("no source text for {} ({}); give the sources' folder with --search-dirs",
+                    first.line.file, file.problem));
+  }
+}
+
+bool has_unreadable_names(const FlatReport& report) {
+  constexpr std::size_t kRowsInView = 10;
+  constexpr std::size_t kLongestReadable = 200;
+  const auto top = std::span(report.rows).first(std::min(report.rows.size(), kRowsInView));
+  return std::ranges::any_of(top, [](const Row& row) {
+    const Function* function = row.key.function;
+    return function != nullptr && function->name.size() > kLongestReadable &&
+           function->name.find('(') != std::string::npos;
+  });
+}
+
+bool is_mostly_waiting(const FlatReport& report) {
+  const Column& first = report.profile.columns.front();
+  const auto waits = wait_event(report.profile);
+  return waits && !first.is_timed && first.row.unit == "ns" &&
+         report.total[*waits].weight > report.total.front().weight;
+}
+
+}  // namespace
+
+std::vector<std::string> hints_for(const FlatReport& report) {
+  const Layout& layout = report.layout;
+  std::vector<std::string> hints;
+  if (report.rows.empty() || !layout.header || layout.is_for_converters()) return hints;
+  if (layout.view == View::kLines && layout.sort_keys.empty() && !layout.reverse)
+    add_line_hints(report, hints);
+  if (has_unreadable_names(report)) hints.emplace_back("-D short leaves the types out of names");
+  if (is_mostly_waiting(report))
+    hints.emplace_back(
+        "threads waited longer than they ran; --off-cpu sorts by the waits, and --wall by both");
+  return hints;
+}
+
+}  // namespace opsample

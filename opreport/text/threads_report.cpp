@@ -1,0 +1,176 @@
+#include "opreport/text/threads_report.h"
+
+#include <algorithm>
+
+#include "libsample/base/error.h"
+#include "libsample/base/format.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/profile/call_paths.h"
+#include "libsample/profile/waits.h"
+#include "libsample/render/labels.h"
+#include "opreport/export/data_fields.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::size_t kMostWaitsInText = 3;
+constexpr std::size_t kMostWaitsInData = 20;
+constexpr std::size_t kMostFramesInText = 4;
+constexpr double kLeastShareOfAWait = 1;  // percent of its thread's time
+
+using Path = std::vector<std::pair<const Function*, SourceLine>>;  // the innermost first
+
+struct Wait {
+  ThreadState cause;
+  Path path;
+  Cost cost;
+};
+
+struct ThreadTimes {
+  const Task* task = nullptr;  // with its latest name
+  Nanoseconds running{};
+  Cost runnable{};
+  Cost blocked{};
+  std::vector<Wait> waits{};  // the longest first
+
+  std::uint64_t all() const {
+    return static_cast<std::uint64_t>(running.count()) + runnable.weight + blocked.weight;
+  }
+  // Threads that sleep all the time are no answer to anything, so they come last.
+  std::uint64_t interest() const {
+    std::uint64_t time = all() - blocked.weight;
+    for (const Wait& wait : waits)
+      time += wait.cause == ThreadState::kLock || wait.cause == ThreadState::kDisk
+                  ? wait.cost.weight
+                  : 0;
+    return time;
+  }
+};
+
+// The program's own frames.
+Path path_of(const Entry& entry) {
+  Path path;
+  for_each_frame(entry, [&](const Frame& frame, const Site&) {
+    if (!is_waiting_machinery(*frame.function) && !is_system_header(frame.position.file) &&
+        frame.function->name != "_start")
+      path.emplace_back(frame.function, frame.position);
+  });
+  if (path.empty()) path.emplace_back(&entry.site->function(), SourceLine{});
+  return path;
+}
+
+std::vector<ThreadTimes> sum_threads(const Profile& profile, std::size_t event) {
+  std::map<std::pair<Pid, Tid>, ThreadTimes> threads;
+  std::map<std::tuple<ThreadTimes*, ThreadState, Path>, Cost> waits;
+  for (const Entry& entry : profile.entries) {
+    ThreadTimes& thread = threads[{entry.task->pid, entry.task->tid}];
+    if (entry.column != event) continue;
+    (entry.state == ThreadState::kRunnable ? thread.runnable : thread.blocked) += entry.cost;
+    if (entry.state != ThreadState::kRunnable)
+      waits[{&thread, entry.state, path_of(entry)}] += entry.cost;
+  }
+  for (const Task& task : profile.tasks) {
+    const auto thread = threads.find({task.pid, task.tid});
+    if (thread == threads.end()) continue;
+    if (thread->second.task == nullptr || task.row > thread->second.task->row)
+      thread->second.task = &task;
+    thread->second.running += task.running;
+  }
+  for (const auto& [key, cost] : waits)
+    std::get<0>(key)->waits.push_back({std::get<1>(key), std::get<2>(key), cost});
+  std::vector<ThreadTimes> sorted;
+  for (auto& [ids, thread] : threads) {
+    std::ranges::stable_sort(thread.waits, std::greater{},
+                             [](const Wait& wait) { return wait.cost.weight; });
+    if (thread.all() > 0) sorted.push_back(std::move(thread));
+  }
+  std::ranges::stable_sort(sorted, std::greater{}, &ThreadTimes::interest);
+  return sorted;
+}
+
+std::string path_label(const Path& path, bool full_paths) {
+  std::vector<std::string> frames;
+  for (const auto& [function, line] : path) {
+    if (frames.size() == kMostFramesInText) return join(frames, " < ") + " < ...";
+    frames.push_back(short_label(*function) + (line.is_known() && frames.size() < 2
+                                                   ? " at " + line_label(line, full_paths)
+                                                   : ""));
+  }
+  return join(frames, " < ");
+}
+
+std::string threads_text(const std::vector<ThreadTimes>& threads, const Layout& layout) {
+  constexpr std::string_view kRow = "{:>9} {:>9} {:>9}  {}\n";
+  std::string text = layout.header ? fmt::format(kRow, "running", "runnable", "blocked",
+                                                 "thread, and its longest waits")
+                                   : "";
+  for (const ThreadTimes& thread : threads) {
+    const Task& task = *thread.task;
+    text += fmt::format(
+        kRow, duration_label(static_cast<std::uint64_t>(thread.running.count())),
+        duration_label(thread.runnable.weight), duration_label(thread.blocked.weight),
+        fmt::format("{} ({}/{})", printable(task.thread_name), raw(task.pid), raw(task.tid)));
+    for (const Wait& wait :
+         std::span(thread.waits).first(std::min(thread.waits.size(), kMostWaitsInText))) {
+      if (percent_of(wait.cost.weight, thread.all()) < kLeastShareOfAWait) break;
+      text += fmt::format(
+          kRow, "", "", duration_label(wait.cost.weight),
+          fmt::format("  {:9} {:>11}  {}", state_name(wait.cause),
+                      wait.cost.samples == 0 ? "ongoing" : counted(wait.cost.samples, "wait"),
+                      path_label(wait.path, layout.full_paths)));
+    }
+  }
+  return text;
+}
+
+std::vector<Fields> wait_fields(const std::vector<Wait>& waits) {
+  std::vector<Fields> list;
+  for (const Wait& wait : std::span(waits).first(std::min(waits.size(), kMostWaitsInData))) {
+    std::vector<Fields> frames;
+    for (const auto& [function, line] : wait.path) {
+      add_function_fields(frames.emplace_back(), function);
+      frames.back().add_line(line, *function->image);
+    }
+    Fields& fields = list.emplace_back();
+    fields.add_text("cause", state_name(wait.cause));
+    fields.add_cost(wait.cost);
+    fields.add("frames", std::move(frames));
+  }
+  return list;
+}
+
+}  // namespace
+
+Rendered threads_report(const Profile& profile, const Layout& layout, double threshold) {
+  const auto event = wait_event(profile);
+  if (!event) throw Error("{}; --group-by=thread gives each thread's samples", kNoWaits);
+  std::vector<ThreadTimes> threads = sum_threads(profile, *event);
+  std::uint64_t interest = 0;
+  for (const ThreadTimes& thread : threads) interest += thread.interest();
+  std::erase_if(threads, [&](const ThreadTimes& thread) {
+    return percent_of(thread.interest(), interest) < threshold;
+  });
+
+  Document document{profile, Costs(profile.columns.size())};
+  for (const ThreadTimes& thread : threads) {
+    Cost waited = thread.runnable;
+    waited += thread.blocked;
+    document.shown[*event] += waited;
+    const Task& task = *thread.task;
+    Fields& fields = document.add_row(*event);
+    add_group_fields(fields, {task.pid, task.process_name, task.tid, task.thread_name},
+                     {.thread = true});
+    fields.add_cost(waited);
+    fields.add("running_ns", thread.running.count());
+    fields.add("runnable_ns", thread.runnable.weight);
+    fields.add("blocked_ns", thread.blocked.weight);
+    fields.add("waits", wait_fields(thread.waits));
+  }
+  if (layout.format != Format::kText) return {data_text(document, layout.format), document.shown};
+  Costs shown = profile.total();
+  shown[*event] = document.shown[*event];
+  return {threads_text(threads, layout), shown};
+}
+
+}  // namespace opsample

@@ -1,0 +1,222 @@
+#include "opreport/text/timeline.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/format.h>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/base/units.h"
+#include "libsample/cli/console.h"
+#include "libsample/render/labels.h"
+#include "opreport/export/data_fields.h"
+#include "opreport/text/time_axis.h"
+
+namespace opsample {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostTracks = 20;
+constexpr std::size_t kLabelWidth = 28;
+constexpr std::size_t kFiguresWidth = 20;
+
+struct Track {
+  std::string label;
+  std::vector<double> load;  // the weight a second in each column
+  std::uint64_t weight = 0;
+  RowKey key{};
+
+  double peak() const { return std::ranges::max(load); }
+};
+
+// Processes; but the threads, if there is only one.
+Grouping tracks_for(const Profile& profile, Grouping grouping) {
+  if (grouping.has_groups() || grouping.image) return grouping;
+  const Pid first = profile.entries.front().task->pid;
+  grouping.process = true;
+  grouping.thread = std::ranges::all_of(
+      profile.entries, [&](const Entry& entry) { return entry.task->pid == first; });
+  return grouping;
+}
+
+void spread(Track& track, const Axis& axis, Interval slice, std::uint64_t weight) {
+  track.weight += weight;
+  slice.end = std::max(slice.end, slice.start + 1ns);
+  const auto first = static_cast<std::size_t>(std::max(slice.start - axis.start, 0ns) / axis.step);
+  for (std::size_t column = first; column < axis.columns && axis.at(column) < slice.end; ++column) {
+    const Nanoseconds overlap =
+        std::min(slice.end, axis.at(column + 1)) - std::max(slice.start, axis.at(column));
+    track.load[column] += static_cast<double>(weight) * in_seconds(overlap) /
+                          in_seconds(slice.length()) / in_seconds(axis.step);
+  }
+}
+
+std::string track_label(const RowKey& key, const Grouping& grouping) {
+  std::string label = group_label(key, grouping);
+  if (key.image == nullptr) return label;
+  return label + (label.empty() ? "" : " ") +
+         (key.function != nullptr ? frame_label(*key.function) : image_label(*key.image, false));
+}
+
+Track joined(std::string label, std::span<const Track> tracks) {
+  Track sum{std::move(label), std::vector<double>(tracks.front().load.size())};
+  for (const Track& track : tracks) {
+    sum.weight += track.weight;
+    std::ranges::transform(sum.load, track.load, sum.load.begin(), std::plus{});
+  }
+  return sum;
+}
+
+// A storm of short processes is a spike, though none of them is one.
+std::vector<Track> join_namesakes(std::vector<Track> tracks, Grouping grouping,
+                                  std::uint64_t total) {
+  constexpr double kShareThatStaysApart = 1;
+  grouping.by_name = true;
+  std::vector<Track> kept;
+  std::map<std::string, std::vector<Track>> small;
+  for (Track& track : tracks) {
+    const bool stays = percent_of(track.weight, total) >= kShareThatStaysApart;
+    (stays ? kept : small[track_label(track.key, grouping)]).push_back(std::move(track));
+  }
+  for (const auto& [name, alike] : small) {
+    kept.push_back(alike.size() == 1 ? alike.front()
+                                     : joined(fmt::format("{} × {}", alike.size(), name), alike));
+  }
+  return kept;
+}
+
+// The highest peak first, so that a short spike is not lost among steady loads.
+std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping, const Axis& axis,
+                               double threshold) {
+  std::vector<Track> tracks;
+  absl::flat_hash_map<RowKey, std::size_t> index;
+  for (Row& row : aggregate(profile, grouping)) {
+    if (row.costs.front().is_zero()) continue;
+    const Interval slice = profile.slices[std::exchange(row.key.slice, 0)];
+    const auto [known, is_new] = index.try_emplace(row.key, tracks.size());
+    if (is_new)
+      tracks.push_back(
+          {track_label(row.key, grouping), std::vector<double>(axis.columns), 0, row.key});
+    spread(tracks[known->second], axis, slice, row.costs.front().weight);
+  }
+  const std::uint64_t total = profile.total().front().weight;
+  if (tracks.size() > kMostTracks && (grouping.process || grouping.thread))
+    tracks = join_namesakes(std::move(tracks), grouping, total);
+  std::ranges::stable_sort(tracks, std::greater{}, &Track::peak);
+  const auto small = std::ranges::stable_partition(
+      tracks, [&](const Track& track) { return percent_of(track.weight, total) >= threshold; });
+  const std::size_t shown = std::min(tracks.size() - small.size(), kMostTracks);
+  if (shown + 1 < tracks.size()) {
+    const auto rest = std::span(tracks).subspan(shown);
+    tracks[shown] = joined(counted(rest.size(), "other"), rest);
+    tracks.resize(shown + 1);
+  }
+  return tracks;
+}
+
+// For time, the number of CPUs or threads that it kept busy.
+std::string load_label(double load, const EventRow& event) {
+  return event.unit == "ns" ? fmt::format("{:.2f}", load / 1e9)
+                            : format_amount(load, event.unit) + "/s";
+}
+
+std::string track_line(const Track& track, double full, const EventRow& event) {
+  constexpr std::array kBlocks{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  std::string line = fmt::format("{0:{1}.{1}}{2:>9} {3:>9} │", as_utf8(track.label), kLabelWidth,
+                                 format_amount(static_cast<double>(track.weight), event.unit),
+                                 load_label(track.peak(), event));
+  for (const double load : track.load)
+    line += kBlocks.at(
+        load < full * 1e-4 || load == 0
+            ? 0
+            : static_cast<std::size_t>(std::clamp(std::round(8 * load / full), 1.0, 8.0)));
+  return line + "│\n";
+}
+
+std::string axis_line(const Axis& axis) {
+  constexpr std::size_t kColumnsForATick = 10;
+  std::string line(kLabelWidth + kFiguresWidth + 1, ' ');
+  for (std::size_t column = 0; column < axis.columns; column += kColumnsForATick)
+    line += fmt::format("{:{}}", format_offset(axis.at(column)), kColumnsForATick);
+  return line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+}
+
+// The columns around the peak that stand out from the usual load.
+void suggest_spike(const Track& all, const Axis& axis, bool is_a_part) {
+  constexpr double kOutstanding = 1.5;
+  std::vector<double> sorted = all.load;
+  std::ranges::sort(sorted);
+  const double usual = sorted[(sorted.size() - 1) / 2];
+  if (all.peak() <= kOutstanding * usual) {
+    if (!is_a_part) notice("--since and --until select a part for any report");
+    return;
+  }
+  auto first = static_cast<std::size_t>(std::ranges::max_element(all.load) - all.load.begin());
+  std::size_t end = first + 1;
+  const auto is_high = [&](std::size_t column) {
+    return all.load[column] > (all.peak() + usual) / 2;
+  };
+  while (first > 0 && is_high(first - 1)) --first;
+  while (end < axis.columns && is_high(end)) ++end;
+  notice(fmt::format(
+      "to see what ran at the peak, put -l --since={} --until={} in place of --timeline",
+      format_offset(axis.at(first)), format_offset(axis.at(end))));
+}
+
+std::string chart(const Profile& profile, const Layout& layout, const Grouping& grouping,
+                  double threshold) {
+  const EventRow& event = profile.columns.front().row;
+  const Axis axis = axis_for(
+      profile.time, profile.slices,
+      std::max(output_width(), kLabelWidth + kFiguresWidth + 30) - kLabelWidth - kFiguresWidth - 2);
+  const std::vector<Track> tracks = make_tracks(profile, grouping, axis, threshold);
+  if (tracks.empty()) throw Error("no samples of {} match; --event picks another", event.name);
+  std::string text;
+  if (layout.header) {
+    text += fmt::format("A column is {}, and 0s is {}\n{:{}}{:>9} {:>9}\n",
+                        format_duration(axis.step), format_local_time(profile.origin), "",
+                        kLabelWidth, "total", event.unit == "ns" ? "peak load" : "peak");
+  }
+  const Track all = joined("all", tracks);
+  if (tracks.size() > 1) text += track_line(all, all.peak(), event);
+  const double full = std::ranges::max(tracks, {}, &Track::peak).peak();
+  for (const Track& track : tracks) text += track_line(track, full, event);
+  suggest_spike(all, axis, profile.is_time_selected);
+  return text + axis_line(axis);
+}
+
+std::string slice_rows(const Profile& profile, const Layout& layout, const Grouping& grouping) {
+  std::vector<Row> rows = aggregate(profile, grouping);
+  sort_rows(rows, {}, false);
+  std::ranges::stable_sort(rows, {},
+                           [&](const Row& row) { return profile.slices[row.key.slice].start; });
+  Document document{profile, profile.total()};
+  for (const Row& row : rows) {
+    for (std::size_t event = 0; event < row.costs.size(); ++event) {
+      if (row.costs[event].is_zero()) continue;
+      Fields& fields = document.add_row(event);
+      fields.add("since_ns", profile.slices[row.key.slice].start.count());
+      fields.add("until_ns", profile.slices[row.key.slice].end.count());
+      add_group_fields(fields, row.key, grouping);
+      if (grouping.image) fields.add_image(*row.key.image);
+      if (grouping.function) fields.add_function(*row.key.function);
+      fields.add_cost(row.costs[event]);
+    }
+  }
+  return data_text(document, layout.format);
+}
+
+}  // namespace
+
+Rendered timeline_report(const Profile& profile, const Layout& layout, double threshold) {
+  const Grouping grouping = tracks_for(profile, layout.grouping);
+  return {layout.format == Format::kText ? chart(profile, layout, grouping, threshold)
+                                         : slice_rows(profile, layout, grouping),
+          profile.total()};
+}
+
+}  // namespace opsample

@@ -1,0 +1,139 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <random>
+
+#include "daemon/persist/recorder.h"
+#include "libsample/profile/load_profile.h"
+#include "libsample/store/session_reader.h"
+#include "tests/unit/support.h"
+
+namespace opsample {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t kLimit = 4 << 20;
+
+// Short-lived processes of three programs in random stacks, through the real counter and store.
+class Machine {
+ public:
+  explicit Machine(StoreLimits limits = {kLimit})
+      : recorder_(directory_, false, std::nullopt, limits) {
+    for (const char* path : {"/a", "/b", "/c"})
+      programs_.push_back({.range = {}, .image = make_image(ImageKind::kElf, path)});
+  }
+
+  void run_for_a_second(int samples = 300, std::uint64_t addresses = 50, int depth = 12) {
+    const Mapping& program = programs_[random_() % programs_.size()];
+    Thread thread = make_stand_in(Pid{++last_pid_}, "brief");
+    thread.process->application = program.image;
+    for (int sample = 0; sample < samples; ++sample) {
+      CallChain chain;
+      for (int level = 0; level < depth; ++level)
+        chain.callers.push_back({&program, FileOffset{random_() % 3}});
+      const FileOffset offset{random_() % addresses};
+      counter_.add({.cpu = static_cast<Cpu>(random_() % 4), .period = 7},
+                   sample % 5 == 0 ? lasting_ : thread, {&program, offset}, &chain);
+      taken[{program.image->row.path, offset}] += {1, 7};
+    }
+    counter_.close_slice(now_, now_ + 1s, true);
+    now_ += 1s;
+    recorder_.commit(counter_);
+    recorder_.wait();
+  }
+
+  std::string file() const { return folder_ / "s/current.db"; }
+
+  std::map<std::pair<std::string, FileOffset>, Cost> taken;
+
+ private:
+  ScratchFolder folder_;
+  SessionDirectory directory_ = SessionDirectory::prepare(folder_ / "s");
+  Recorder recorder_;
+  SampleCounter counter_{
+      {.run = {}, .events = {{.name = "cpu-clock"}}}, {}, [](const Mapping&, Tid) {}};
+  std::vector<Mapping> programs_;
+  Thread lasting_ = make_stand_in(Pid{1}, "lasting");
+  std::mt19937 random_{5};
+  int last_pid_ = 1;
+  WallTime now_{24h};
+};
+
+TEST(Retention, SessionStaysWithinItsLimitWithEverySampleAtItsPlace) {
+  Machine machine;
+  for (int second = 0; second < 250; ++second) {
+    machine.run_for_a_second();
+    ASSERT_LE(session_size(machine.file()), kLimit / 2) << second;
+  }
+  Selection everything;
+  for (const Detail detail :
+       {Detail{}, Detail{.threads = true, .cpus = true, .stacks = true, .times = true}}) {
+    const Profile profile = load_profile({machine.file()}, everything, detail);
+    decltype(machine.taken) stored;
+    std::uint64_t of_the_lasting = 0;
+    std::set<StackEnding> endings;
+    for (const Entry& entry : profile.entries) {
+      stored[{entry.site->image->row.path, entry.site->offset}] += entry.cost;
+      if (entry.task->pid == Pid{1}) of_the_lasting += entry.cost.samples;
+      if (entry.callers != nullptr) endings.insert(entry.callers->ending);
+    }
+    EXPECT_EQ(stored, machine.taken);
+    EXPECT_EQ(of_the_lasting, 250U * 60);
+    EXPECT_EQ(endings, detail.stacks ? (std::set{StackEnding::kWhole, StackEnding::kAged})
+                                     : std::set<StackEnding>{});
+  }
+}
+
+// While it lives no file of this process grows, as on a full disk.
+class FullDisk {
+ public:
+  FullDisk() {
+    ::getrlimit(RLIMIT_FSIZE, &usual_);
+    const rlimit none{0, usual_.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &none);
+  }
+  FullDisk(const FullDisk&) = delete;
+  FullDisk& operator=(const FullDisk&) = delete;
+  ~FullDisk() {
+    ::setrlimit(RLIMIT_FSIZE, &usual_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  sighandler_t handler_ = std::signal(SIGXFSZ, SIG_IGN);
+  rlimit usual_{};
+};
+
+TEST(Retention, WhatALongFullDiskCannotHoldIsCountedAsLostAndMakesNoRows) {
+  constexpr std::size_t kWaiting = 5000;
+  Machine machine({.waiting_rows = kWaiting});
+  machine.run_for_a_second();
+  {
+    const FullDisk full;
+    for (int second = 0; second < 30; ++second) machine.run_for_a_second();
+  }
+  for (int second = 0; second < 3; ++second) machine.run_for_a_second();
+  const SessionSummary resumed = summarize(SessionReader(machine.file()));
+  EXPECT_EQ(resumed.samples + resumed.lost, 34U * 300);
+  EXPECT_GE(resumed.lost, 25U * 300);
+  EXPECT_LT(SessionReader(machine.file()).rows<StackRow>().size(), 3 * kWaiting);
+
+  machine.run_for_a_second();
+  EXPECT_EQ(summarize(SessionReader(machine.file())).samples, resumed.samples + 300);
+}
+
+TEST(Retention, AddressesThatNeverRepeatCostOnlyTheOldestSamples) {
+  constexpr int kRate = 1000;
+  Machine machine;
+  for (int second = 1; second <= 100; ++second) {
+    machine.run_for_a_second(kRate, 1 << 30, 0);
+    ASSERT_LE(session_size(machine.file()), kLimit / 2) << second;
+    const SessionSummary summary = summarize(SessionReader(machine.file()));
+    ASSERT_EQ(summary.samples + summary.lost, second * kRate);
+    ASSERT_GE(summary.samples, std::min(second, 6) * kRate) << second;
+  }
+}
+
+}  // namespace
+}  // namespace opsample

@@ -1,0 +1,5 @@
+#include "libsample/compare/comparison.cpp"
+#include "libsample/compare/match_code.cpp"
+#include "libsample/compare/match_images.cpp"
+#include "libsample/compare/match_lines.cpp"
+#include "libsample/compare/noise.cpp"

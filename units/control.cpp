@@ -1,0 +1,5 @@
+#include "libsample/control/channel.cpp"
+#include "libsample/control/daemon_client.cpp"
+#include "libsample/control/installed_programs.cpp"
+#include "libsample/control/settings.cpp"
+#include "libsample/control/sharing.cpp"

@@ -1,0 +1,8 @@
+#include "tests/unit/daemon/jit_map_test.cpp"
+#include "tests/unit/daemon/kernel_test.cpp"
+#include "tests/unit/daemon/pipeline_test.cpp"
+#include "tests/unit/daemon/retention_test.cpp"
+#include "tests/unit/daemon/ring_test.cpp"
+#include "tests/unit/daemon/skid_test.cpp"
+#include "tests/unit/daemon/unwind_test.cpp"
+#include "tests/unit/daemon/waits_test.cpp"

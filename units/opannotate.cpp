@@ -1,0 +1,8 @@
+#include "opannotate/annotate_options.cpp"
+#include "opannotate/assembly_report.cpp"
+#include "opannotate/compared_source.cpp"
+#include "opannotate/listing_style.cpp"
+#include "opannotate/main.cpp"
+#include "opannotate/missing_sources.cpp"
+#include "opannotate/source_listing.cpp"
+#include "opannotate/source_report.cpp"

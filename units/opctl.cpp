@@ -1,0 +1,8 @@
+#include "opctl/control/controller.cpp"
+#include "opctl/control/listings.cpp"
+#include "opctl/control/machine_check.cpp"
+#include "opctl/control/main.cpp"
+#include "opctl/control/self_test/checks.cpp"
+#include "opctl/control/self_test/observations.cpp"
+#include "opctl/control/self_test/self_test.cpp"
+#include "opctl/control/settings_file.cpp"

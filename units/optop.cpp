@@ -1,0 +1,5 @@
+#include "opreport/top/browser.cpp"
+#include "opreport/top/feed.cpp"
+#include "opreport/top/main.cpp"
+#include "opreport/top/screens.cpp"
+#include "opreport/top/views.cpp"

@@ -1,0 +1,3 @@
+#include "libsample/store/readers.cpp"
+#include "libsample/store/session_directory.cpp"
+#include "libsample/store/session_paths.cpp"
