@@ -21,7 +21,9 @@ def plant_samples(bench: Bench, library: Path, count: int) -> list[int]:
         build_id = re.findall(r"Build ID: (\w+)", headers)[0]
         store.executescript("DELETE FROM counts; DELETE FROM totals; DELETE FROM frames")
         image = store.execute(
-            "INSERT INTO images VALUES (NULL, 'elf', ?, ?, '', '', '')", (str(library), build_id)
+            "INSERT INTO images (kind, path, build_id, content_hash, anchor, problem)"
+            " VALUES ('elf', ?, ?, '', '', '')",
+            (str(library), build_id),
         ).lastrowid
         store.executemany(
             "INSERT INTO frames VALUES (NULL, ?, ?)",

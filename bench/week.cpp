@@ -5,7 +5,7 @@
 #include <numbers>
 #include <random>
 
-#include "daemon/persist/recorder.h"
+#include "daemon/persist/commit_queue.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
@@ -31,7 +31,7 @@ constexpr std::uint64_t kRate = 997;
 constexpr std::uint64_t kPeriod = 1'003'009;
 
 struct Stack {
-  Place leaf;
+  CodeLocation leaf;
   CallChain chain;
 };
 
@@ -79,19 +79,18 @@ class Machine {
  private:
   // Each stack branches off an earlier one, as real ones do.
   void add_program(const std::string& code, const std::string& build_id, const GElf_Shdr& text) {
-    Program& program = programs_.emplace_back(Program{
-        {.range = {},
-         .image = make_image(ImageKind::kElf, fmt::format("/opt/program{}", programs_.size()))}});
-    program.mapping.image->row.identity.build_id = build_id;
+    const auto image = make_image(ImageKind::kElf, fmt::format("/opt/program{}", programs_.size()));
+    image->row.identity.build_id = build_id;
+    Program& program = programs_.emplace_back(Program{{.range = {}, .image = image}});
     std::filesystem::create_directories(directory_.shown_path("programs"));
     std::filesystem::create_symlink(
         code, directory_.shown_path(
                   fmt::format("programs/{}", base_name(program.mapping.image->row.path))));
     const auto somewhere = [&] {
-      return Place{&program.mapping, FileOffset{text.sh_offset + random_() % text.sh_size}};
+      return CodeLocation{&program.mapping, FileOffset{text.sh_offset + random_() % text.sh_size}};
     };
     while (program.stacks.size() < kStacksOfAProgram) {
-      std::vector<Place> callers;
+      std::vector<CodeLocation> callers;
       if (!program.stacks.empty()) {
         const auto& earlier = program.stacks[random_() % program.stacks.size()].chain.callers;
         callers.assign(earlier.begin() + static_cast<std::ptrdiff_t>(random_() % 8), earlier.end());
@@ -134,19 +133,20 @@ class Machine {
   void commit(Nanoseconds length) {
     counter_.close_slice(now_, now_ + length, true);
     now_ += length;
-    recorder_.commit(counter_);
-    recorder_.wait();
+    store_.commit(counter_.take_batch(), counter_);
+    store_.wait();
     largest_size =
         std::max(largest_size, session_size(session_path(directory_.path(), kCurrentSession)));
   }
 
   SessionDirectory directory_;
-  Recorder recorder_{directory_, false, std::nullopt, {Settings().max_size}};
-  SampleCounter counter_{
-      {.run = {.cpus = kCpus, .target = "a simulated week"},
-       .events = {{.name = "cpu-clock", .unit = "ns", .period = kPeriod, .frequency = kRate}}},
-      {},
-      [](const Mapping&, Tid) {}};
+  CommitQueue store_{directory_, false, std::nullopt, {Settings().max_size}};
+  SampleCounter counter_{{.run = {.cpus = kCpus, .target = "a simulated week"},
+                          .events = {{.name = "cpu-clock",
+                                      .unit = Unit::kNanoseconds,
+                                      .period = kPeriod,
+                                      .frequency = kRate}}},
+                         {}};
   std::deque<Program> programs_;
   std::vector<Job> running_;
   std::mt19937_64 random_{7};

@@ -1,85 +1,81 @@
 #pragma once
 
-#include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "daemon/count/sample_counter.h"
-#include "daemon/track/process_tracker.h"
+#include "daemon/count/analyzer.h"
+#include "daemon/count/slice_grid.h"
 #include "daemon/track/record_sorter.h"
-#include "daemon/unwind/unwinder.h"
 #include "daemon/waits/wait_tracker.h"
+#include "libsample/base/owner_thread.h"
 
 namespace opsample {
 
-// The way from a source's records to rows: order, track, unwind, count. It touches neither the
-// kernel nor the store.
-class Pipeline {
+struct PipelineRules {
+  TrackingRules tracking{};
+  std::string machine{};  // the recorded kernel's, as `uname -m` gives it
+  std::size_t stack_depth = 0;
+  std::vector<Range<RuntimeAddress>> kernel_functions{};  // for precise events
+  std::vector<std::string> images{};  // samples outside these are counted in one bucket
+  std::optional<WaitRules> waits{};
+};
+
+// The way from a source's records to rows: sort, track, unwind, count. It touches neither the
+// kernel, nor a file, nor the store.
+class Pipeline : public RecordSink {
  public:
-  // Samples outside the images that `image_filter` names are counted in one bucket.
-  Pipeline(TrackingRules rules, SampleCounter counter, Unwinder unwinder,
-           std::vector<std::string> image_filter, std::optional<WaitRules> wait_rules = {});
+  Pipeline(PipelineRules rules, SampleCounter counter, ImageFiles& files);
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  void add(Record record) { sorter_.add(std::move(record)); }
+  void add(Record record) override { sorter_.add(std::move(record)); }
   std::size_t held_records() const { return sorter_.size(); }
 
-  // Processes the records up to `horizon`. Returns whether another second's rows are complete.
-  bool advance(MonotonicTime horizon);
-  // Ends the open slice early, at the last horizon.
-  void close_slice();
+  // Processes the records up to `horizon`, but pauses at one that needs a file which an opener is
+  // still reading.
+  void advance(MonotonicTime horizon);
+  bool is_paused() const { return awaited_.has_value(); }
+  bool can_resume() const { return awaited_ && awaited_->is_settled(); }
+  bool has_passed(MonotonicTime time) const { return now_ > time || (now_ == time && !awaited_); }
+  // Copies out of the rings the stacks that are still needed. Returns the bytes that it holds.
+  std::size_t release_stacks();
 
-  // Takes effect at the last horizon; close the slice first.
+  // Whether another second's rows have become complete since it last said so.
+  bool is_commit_due();
+  // Ends the open slice early, at the time that has been reached.
+  void close_slice() { close_slice_at(now_); }
+  // Close the slice first.
   void set_sampling(bool on);
   // The wall clock's lead over the records' clock.
   void set_wall_offset(Nanoseconds offset) { wall_offset_ = offset; }
   void begin_at(MonotonicTime time) {
-    began_ = last_commit_ = slice_start_ = slice_end_ = horizon_ = time;
+    grid_.began = last_commit_ = slice_start_ = slice_end_ = now_ = time;
   }
-
   // From here on, no row refers to an earlier one.
   void begin_run();
 
-  SampleCounter& counter() { return counter_; }
+  SampleCounter& counter() { return stages_.counter; }
 
  private:
+  bool process(Record& record);
   void pass_time(MonotonicTime time);
   void close_slice_at(MonotonicTime end);
-  void process(Sample& sample, MonotonicTime time);
-  void process(Throttled& throttled, MonotonicTime time);
-  void process(Lost& lost, MonotonicTime /*time*/) { counter_.add(lost); }
-  void process(Counted& counted, MonotonicTime /*time*/) { counter_.add(counted); }
-  void process(Switched& switched, MonotonicTime time);
-  void process(Woken& woken, MonotonicTime time);
-  void process(FoundInState& found, MonotonicTime time);
-  void process(Forked& forked, MonotonicTime time);
-  void process(Renamed& renamed, MonotonicTime time);
-  void process(Exited& exited, MonotonicTime time);
-  template <class TrackingRecord>
-  void process(TrackingRecord& record, MonotonicTime time) {
-    tracker_.apply(record, time);
-  }
-  bool passes_filter(Image& image) const;
-  bool follows_waits_of(Tid tid);
 
+  OwnerThread owner_;
   RecordSorter sorter_;
-  ProcessTracker tracker_;
-  Unwinder unwinder_;
-  SampleCounter counter_;
-  std::optional<WaitTracker> waits_;
-  std::vector<std::string> image_filter_;
-  Thread excluded_thread_;
-  Mapping excluded_;
-  std::map<std::pair<EventIndex, Cpu>, MonotonicTime> throttled_since_;
+  Stages stages_;
+  std::vector<std::unique_ptr<Analyzer>> analyzers_;
+  std::optional<Question> awaited_;
 
-  MonotonicTime began_{};
+  SliceGrid grid_;
   MonotonicTime last_commit_{};
   MonotonicTime slice_start_{};
   MonotonicTime slice_end_{};
-  MonotonicTime horizon_{};
+  MonotonicTime now_{};
   Nanoseconds wall_offset_{};
-  bool sampling_ = false;
+  bool is_sampling_ = false;
 };
 
 }  // namespace opsample

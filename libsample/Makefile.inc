@@ -25,7 +25,13 @@ endif
 REPORT_LIBS = libsample/libreport.a $(CORE_LIBS) $(IBERTY_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS)
 endif
 
-CLEANFILES += libsample/store/schema.sql.inc
-units/store.$(OBJEXT): libsample/store/schema.sql.inc
+sql_parts = libsample/store/schema.sql.inc libsample/store/views.sql.inc \
+  libsample/store/migrate_from_1.sql.inc
+CLEANFILES += $(sql_parts)
+units/store.$(OBJEXT): $(sql_parts)
 libsample/store/schema.sql.inc: libsample/store/schema.sql
+	$(EMBED)
+libsample/store/views.sql.inc: libsample/store/views.sql
+	$(EMBED)
+libsample/store/migrate_from_1.sql.inc: libsample/store/migrate_from_1.sql
 	$(EMBED)

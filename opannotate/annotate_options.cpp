@@ -53,16 +53,17 @@ std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs
   std::vector<std::string> lines = introduction;
   std::ranges::copy(header_lines(profile, selected), std::back_inserter(lines));
   for (std::size_t i = 0; i < listed.size(); ++i) {
-    if (listed[i] == selected[i] || style.inclusive || profile.columns[i].row.name == kWallClock)
+    if (listed[i] == selected[i] || style.inclusive ||
+        profile.columns[i].row.kind == EventKind::kWallClock)
       continue;
-    lines.push_back(
-        fmt::format("Listed below{}: {} of {}; the others have no {}",
-                    profile.columns[i].part ? fmt::format(", in column {}", i + 1) : "",
-                    profile.columns[i].is_timed ? count_label(profile.columns[i], listed[i]) + " ms"
-                                                : counted(listed[i].samples, "sample"),
-                    profile.columns[i].row.name, assembly ? "code to show" : "source text"));
+    lines.push_back(fmt::format(
+        "Listed below{}: {} of {}; the others have no {}",
+        profile.columns[i].part ? fmt::format(", in column {}", i + 1) : "",
+        profile.columns[i].shows_time ? count_label(profile.columns[i], listed[i]) + " ms"
+                                      : counted(listed[i].samples, "sample"),
+        profile.columns[i].row.name, assembly ? "code to show" : "source text"));
   }
-  if (std::ranges::any_of(profile.columns, &Column::is_timed)) {
+  if (std::ranges::any_of(profile.columns, &Column::shows_time)) {
     std::vector<std::string> titles;
     std::ranges::transform(profile.columns, std::back_inserter(titles), count_title);
     lines.push_back(fmt::format("In the margin, each with its percentage: {}", join(titles, ", ")));

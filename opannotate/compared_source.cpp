@@ -82,7 +82,7 @@ class ComparedListing {
 
   const Comparison& comparison_;
   const ComparedEvent& event_;
-  std::string_view unit_;
+  Unit unit_;
   const ListingStyle& style_;
   std::map<const LineCosts*, Change> lines_;
 };

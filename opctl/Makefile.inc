@@ -2,7 +2,7 @@ noinst_LIBRARIES += opctl/libopctl.a
 opctl_libopctl_a_SOURCES = opctl/ocount/counters.cpp opctl/ophelp/event_list.cpp
 
 bin_PROGRAMS += bin/opctl
-bin_opctl_SOURCES = units/opctl.cpp
+bin_opctl_SOURCES = units/opctl.cpp opctl/control/status_json.cpp
 bin_opctl_LDADD = opctl/libopctl.a $(CORE_LIBS)
 dist_man_MANS += man/opctl.1
 

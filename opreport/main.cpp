@@ -12,6 +12,7 @@
 #include "opreport/call_reports.h"
 #include "opreport/diff/diff_report.h"
 #include "opreport/html/page.h"
+#include "opreport/sql/sql_report.h"
 #include "opreport/text/explain.h"
 #include "opreport/text/hints.h"
 #include "opreport/text/threads_report.h"
@@ -49,7 +50,7 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
 void notice_single_event(std::size_t events, const EventRow& first, const Layout& layout) {
   const bool holds_one = layout.format == Format::kFolded || layout.format == Format::kFlameGraph ||
                          (layout.view == View::kTimeline && layout.format == Format::kText);
-  if (events > 1 && holds_one && first.name != kWallClock)
+  if (events > 1 && holds_one && first.kind != EventKind::kWallClock)
     notice(
         fmt::format("this format holds one event, here {}; event:NAME picks another", first.name));
 }
@@ -145,6 +146,9 @@ int run(const Arguments& arguments) {
   const auto image = arguments.value("explain");
   if (auto comparison = read_comparison(arguments)) {
     if (image) throw UsageError("--explain is about one session; leave out the comparison");
+    if (arguments.has("sql") || layout.format == Format::kSqlite)
+      throw UsageError(
+          "the tables hold no comparison; write each side with --format=sqlite, and attach both");
     comparison->old_side.naming.inlined = !layout.without_inlined;
     comparison->new_side.naming.inlined = !layout.without_inlined;
     return compare(*comparison, layout_for_comparison(layout, *comparison));
@@ -153,6 +157,10 @@ int run(const Arguments& arguments) {
   request.naming.inlined = !layout.without_inlined;
   if (image) {
     output(layout, explain_image(*image, request));
+  } else if (const auto sql = arguments.value("sql")) {
+    output(layout, sql_report(*sql, request, layout));
+  } else if (layout.format == Format::kSqlite) {
+    export_named_tables(request, layout.output_file.value_or(""));
   } else {
     report(request, layout,
            layout.may_be_separated ? Separation(request.session_files, arguments) : Separation());

@@ -14,9 +14,16 @@ Format read_format(const Arguments& arguments) {
   if (arguments.has("xml"))
     throw UsageError("there is no XML output; --format=json has the same rows");
   if (const auto name = arguments.value("format"))
-    return static_cast<Format>(
-        choose(*name, "--format",
-               {"text", "json", "csv", "folded", "flamegraph", "pprof", "callgrind", "html"}));
+    return choose<Format>(*name, "--format",
+                          {{"text", Format::kText},
+                           {"json", Format::kJson},
+                           {"csv", Format::kCsv},
+                           {"folded", Format::kFolded},
+                           {"flamegraph", Format::kFlameGraph},
+                           {"pprof", Format::kPprof},
+                           {"callgrind", Format::kCallgrind},
+                           {"html", Format::kHtml},
+                           {"sqlite", Format::kSqlite}});
   const std::string file = lower_case(base_name(arguments.value("output-file").value_or("")));
   const std::vector<std::pair<std::string, Format>> patterns{
       {"*.html", Format::kHtml},           {"*.htm", Format::kHtml},
@@ -36,17 +43,21 @@ Format read_format(const Arguments& arguments) {
 }
 
 void read_groups(const Arguments& arguments, Grouping& grouping) {
-  const std::vector<bool*> fields{&grouping.process,  &grouping.thread,      &grouping.cpu,
-                                  &grouping.cgroup,   &grouping.application, &grouping.image,
-                                  &grouping.function, &grouping.cause};
+  const std::vector<std::pair<std::string, bool*>> fields{{"process", &grouping.process},
+                                                          {"thread", &grouping.thread},
+                                                          {"cpu", &grouping.cpu},
+                                                          {"cgroup", &grouping.cgroup},
+                                                          {"application", &grouping.application},
+                                                          {"image", &grouping.image},
+                                                          {"symbol", &grouping.function},
+                                                          {"cause", &grouping.cause},
+                                                          {"command", &grouping.command}};
   const std::map<std::string, std::string> synonyms{
       {"pid", "process"}, {"tid", "thread"}, {"function", "symbol"}};
   for (std::string name : arguments.list("group-by")) {
     if (const auto usual = synonyms.find(lower_case(name)); usual != synonyms.end())
       name = usual->second;
-    *fields[choose(
-        name, "--group-by",
-        {"process", "thread", "cpu", "cgroup", "application", "image", "symbol", "cause"})] = true;
+    *choose<bool*>(name, "--group-by", fields) = true;
   }
 }
 
@@ -130,6 +141,24 @@ void read_view(const Arguments& arguments, Layout& layout) {
   layout.view = is_grouped || grouping.function ? View::kColumns : View::kImages;
 }
 
+// The tables are a report of their own, and only the selection applies to them.
+void check_tables(const Arguments& arguments, const Layout& layout) {
+  const bool has_query = arguments.has("sql");
+  if (!has_query && layout.format != Format::kSqlite) return;
+  if (has_query && layout.is_export()) throw UsageError("--sql prints text, JSON or CSV");
+  if (!has_query && !layout.output_file)
+    throw UsageError("a database is not text; give -o profile.sqlite");
+  const std::vector<OptionGroup> groups = layout_options();
+  std::vector<std::string_view> others{"threshold", "sort", "reverse-sort", "inverted", "wall"};
+  for (const Option& option : groups.front().options) others.push_back(option.name);
+  for (const std::string_view other : others) {
+    if (other != "sql" && arguments.has(other)) {
+      throw UsageError("--{} doesn't apply to {}; ask for that in the query", other,
+                       has_query ? "--sql" : "--format=sqlite");
+    }
+  }
+}
+
 bool is_oprofiles(const Arguments& arguments, const Layout& layout) {
   const bool is_table = layout.view == View::kImages || layout.view == View::kColumns ||
                         layout.view == View::kCallGraph;
@@ -145,7 +174,7 @@ Detail Layout::detail() const {
           .cpus = grouping.cpu,
           .stacks = grouping.children,
           .times = grouping.time || format == Format::kHtml,
-          .joins_processes = !grouping.process};
+          .joins_processes = !grouping.process && !grouping.command};
 }
 
 Names Layout::names() const {
@@ -170,7 +199,9 @@ std::vector<OptionGroup> layout_options() {
              "each thread's running, runnable and blocked time, and its longest waits"},
             {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
-             "by any of process, thread, cpu, cgroup, application, image, symbol, cause"}}},
+             "by any of process, command, thread, cpu, cgroup, application, image, symbol, cause"},
+            {"sql", 0, "QUERY",
+             "run a SELECT on the table `profile`, which has names, and the view `stacks`"}}},
           {"Layout",
            {{"debug-info", 'g', "", "show each function's or address's file and line"},
             {"show-address", 'w', "", "show each function's address"},
@@ -187,7 +218,8 @@ std::vector<OptionGroup> layout_options() {
             {"no-source", 0, "", "leave source text out of an HTML page, for sharing"},
             {"inverted", 0, "", "start a flame graph or folded stacks from the leaves"},
             {"format", 0, "FORMAT",
-             "text, json, csv, html, flamegraph (.svg), folded, pprof (.pb.gz) or callgrind"},
+             "text, json, csv, html, flamegraph (.svg), folded, pprof (.pb.gz), callgrind, or "
+             "sqlite for the tables of --sql"},
             {"output-file", 'o', "FILE", "write there; a known extension picks the format"},
             {"search-dirs", 0, "DIRS", "look here for the source text of --lines"},
             {"base-dirs", 0, "PREFIXES", "take these off source paths before searching"},
@@ -213,11 +245,18 @@ Layout read_layout(const Arguments& arguments) {
     if (layout.format == Format::kHtml && arguments.has(option))
       throw UsageError("a page has its own controls; leave out --{}", option);
   }
+  check_tables(arguments, layout);
   read_view(arguments, layout);
+  layout.without_inlined |= arguments.has("sql") && arguments.has("no-inline");
   layout.may_be_separated = is_oprofiles(arguments, layout) && !layout.is_for_converters();
   for (const std::string& name : arguments.list("sort")) {
-    layout.sort_keys.push_back(static_cast<SortKey>(
-        choose(name, "--sort", {"sample", "image", "app-name", "symbol", "debug", "vma"})));
+    layout.sort_keys.push_back(choose<SortKey>(name, "--sort",
+                                               {{"sample", SortKey::kSamples},
+                                                {"image", SortKey::kImage},
+                                                {"app-name", SortKey::kApplication},
+                                                {"symbol", SortKey::kSymbol},
+                                                {"debug", SortKey::kSource},
+                                                {"vma", SortKey::kAddress}}));
   }
   layout.source_lines |= layout.grouping.function && layout.format == Format::kText &&
                          std::ranges::count(layout.sort_keys, SortKey::kSource) > 0;

@@ -9,7 +9,7 @@
 
 namespace opsample {
 
-enum class Format { kText, kJson, kCsv, kFolded, kFlameGraph, kPprof, kCallgrind, kHtml };
+enum class Format { kText, kJson, kCsv, kFolded, kFlameGraph, kPprof, kCallgrind, kHtml, kSqlite };
 
 enum class View {
   kImages,   // applications, with their libraries beneath them
@@ -43,7 +43,9 @@ struct Layout {
   bool global_percent = false;
   bool may_be_separated = false;  // into a column for each CPU or task
 
-  bool is_export() const { return format >= Format::kFolded; }
+  bool is_export() const {
+    return format != Format::kText && format != Format::kJson && format != Format::kCsv;
+  }
   // `-gdf` and `-cgf` are what op2calltree and gprof2dot read, and those split lines at blanks.
   bool is_for_converters() const {
     return source_lines && full_paths && (grouping.address || view == View::kCallGraph);

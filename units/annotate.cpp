@@ -3,3 +3,4 @@
 #include "libsample/annotate/objdump.cpp"
 #include "libsample/annotate/source_files.cpp"
 #include "libsample/archive/archive.cpp"
+#include "libsample/archive/keep_sources.cpp"

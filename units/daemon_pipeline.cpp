@@ -1,3 +1,4 @@
+#include "daemon/count/sample_analyzer.cpp"
 #include "daemon/count/sample_counter.cpp"
 #include "daemon/pipeline.cpp"
 #include "daemon/track/address_space.cpp"
@@ -8,5 +9,5 @@
 #include "daemon/unwind/unwind_tables.cpp"
 #include "daemon/unwind/unwinder.cpp"
 #include "daemon/waits/short_waits.cpp"
-#include "daemon/waits/wait_causes.cpp"
+#include "daemon/waits/wait_analyzer.cpp"
 #include "daemon/waits/wait_tracker.cpp"

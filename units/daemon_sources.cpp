@@ -7,3 +7,4 @@
 #include "daemon/sources/perf/perf_decoder.cpp"
 #include "daemon/sources/perf/ring_relay.cpp"
 #include "daemon/sources/vdso.cpp"
+#include "daemon/sources/wait_causes.cpp"

@@ -1,5 +1,6 @@
 #include "tests/unit/daemon/jit_map_test.cpp"
 #include "tests/unit/daemon/kernel_test.cpp"
+#include "tests/unit/daemon/openers_test.cpp"
 #include "tests/unit/daemon/pipeline_test.cpp"
 #include "tests/unit/daemon/retention_test.cpp"
 #include "tests/unit/daemon/ring_test.cpp"

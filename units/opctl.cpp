@@ -6,3 +6,4 @@
 #include "opctl/control/self_test/observations.cpp"
 #include "opctl/control/self_test/self_test.cpp"
 #include "opctl/control/settings_file.cpp"
+#include "opctl/control/status.cpp"

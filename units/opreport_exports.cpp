@@ -9,3 +9,6 @@
 #include "opreport/export/flame_graph.cpp"
 #include "opreport/export/gzip.cpp"
 #include "opreport/export/pprof.cpp"
+#include "opreport/sql/named_tables.cpp"
+#include "opreport/sql/query.cpp"
+#include "opreport/sql/sql_report.cpp"

@@ -4,7 +4,7 @@
 #include "libsample/profile/load_profile.cpp"
 #include "libsample/profile/name_code.cpp"
 #include "libsample/profile/selection.cpp"
-#include "libsample/profile/session_loader.cpp"
+#include "libsample/profile/session_source.cpp"
 #include "libsample/profile/session_times.cpp"
 #include "libsample/profile/table.cpp"
 #include "libsample/profile/time_range.cpp"

@@ -1,4 +1,5 @@
 #include "libsample/record/profiled_command.cpp"
 #include "libsample/record/recording.cpp"
 #include "libsample/record/recording_options.cpp"
+#include "libsample/record/source_keeper.cpp"
 #include "libsample/record/waiter.cpp"

@@ -1,6 +1,7 @@
 #include "libsample/store/ageing.cpp"
 #include "libsample/store/format.cpp"
 #include "libsample/store/image_copies.cpp"
+#include "libsample/store/kept_sources.cpp"
 #include "libsample/store/rows.cpp"
 #include "libsample/store/session_reader.cpp"
 #include "libsample/store/session_writer.cpp"

@@ -91,10 +91,18 @@ int run_daemon() {
     const auto bytes = launcher->receive(Channel::Wait::kYes);
     if (!bytes || !launcher->peer_is_trusted()) return kExitFailure;
     const Clients waiting = record(decode_request(*bytes).launch, launcher);
+    // A thread on a hung mount keeps this process from ending, and with it whoever reads its
+    // output.
+    const Fd nowhere = open_at(AT_FDCWD, "/dev/null", O_WRONLY);
+    if (list_directory("/proc/self/task").size() > 1) {
+      ::dup2(nowhere.get(), STDOUT_FILENO);
+      ::dup2(nowhere.get(), STDERR_FILENO);
+    }
     return 0;
   } catch (const std::exception& error) {
-    if (!launcher || !launcher->send(encode(Reply{.error = error.what()}), Channel::Wait::kYes))
-      throw;
+    const Reply refusal{.error = error.what(),
+                        .is_restriction = dynamic_cast<const Restricted*>(&error) != nullptr};
+    if (!launcher || !launcher->send(encode(refusal), Channel::Wait::kYes)) throw;
     return kExitFailure;
   }
 }

@@ -1,7 +1,6 @@
 #include "daemon/control/import_session.h"
 
-#include "daemon/persist/recorder.h"
-#include "daemon/pipeline.h"
+#include "daemon/recording.h"
 #include "daemon/sources/import/group_reads.h"
 #include "daemon/sources/import/imported_images.h"
 #include "daemon/sources/live/proc_files.h"
@@ -11,6 +10,19 @@ namespace opsample {
 namespace {
 
 constexpr std::size_t kMostHeldRecords = 1 << 20;
+// Nothing is lost while a file waits, and a slow disk must not change the result.
+constexpr auto kPatienceWithFiles = std::chrono::minutes(1);
+
+Recording::Setup setup_for(const PerfSurvey& survey, const ImportedImages& images,
+                           const Launch& launch, const Settings& settings) {
+  const std::string& machine = survey.description().run.machine;
+  return {survey.description(),
+          {images.tracking_rules(), machine.empty() ? this_machine() : machine,
+           settings.callgraph == 0 ? kDeepestStack : settings.callgraph, images.kernel_functions(),
+           settings.images},
+          images.kernel_symbols(),
+          launch.keep_previous};
+}
 
 class Importer {
  public:
@@ -18,15 +30,8 @@ class Importer {
       : name_(launch.target),
         file_(launch.import_file),
         survey_(file_, name_),
-        images_(survey_, settings.vmlinux != kNoVmlinux),
-        recorder_(directory, launch.keep_previous, images_.kernel_symbols()),
-        pipeline_(
-            images_.tracking_rules(), recorder_.make_counter(survey_.description(), images_),
-            Unwinder(survey_.description().run.machine.empty() ? this_machine()
-                                                               : survey_.description().run.machine,
-                     settings.callgraph == 0 ? kDeepestStack : settings.callgraph, images_,
-                     images_.kernel_functions()),
-            settings.images) {
+        images_(survey_, settings.vmlinux != kNoVmlinux, openers_),
+        recording_(directory, images_, setup_for(survey_, images_, launch, settings)) {
     pipeline_.begin_at(survey_.first_sample());
     pipeline_.set_wall_offset(survey_.wall_offset());
     pipeline_.set_sampling(true);
@@ -36,16 +41,22 @@ class Importer {
     const auto damage = file_.for_each_record([this](std::string_view bytes) { read(bytes); });
     for (const auto& [tid, samples] : survey_.timeless_samples())
       add_timeless_samples(tid, latest_);
-    pipeline_.advance(latest_);
+    advance(latest_);
     if (lost_in_all_ > lost_in_records_)
       pipeline_.counter().add(Lost{.samples = lost_in_all_ - lost_in_records_});
     pipeline_.close_slice();
 
     std::string error;
-    recorder_.flush(pipeline_.counter().take_batch(), true,
-                    [&](const Recorder::Outcome& outcome) { error = outcome.error; });
-    recorder_.wait();
-    Reply reply{.error = error, .status = pipeline_.counter().status()};
+    recording_.ask_for_names();
+    openers_.wait_until([this] { return recording_.has_names(); });
+    recording_.flush(true, [&](const CommitQueue::Outcome& outcome) { error = outcome.error; });
+    recording_.wait_for_store();
+    Reply reply{.error = error, .status = recording_.status()};
+    if (has_group_reads_) {
+      reply.notices.emplace_back(
+          "only a group's leader took samples (:S), so what its members counted is charged where "
+          "the leader's samples fell");
+    }
     if (damage)
       reply.notices.push_back(
           fmt::format("warning: {} breaks off {}; what comes before is imported", name_, *damage));
@@ -53,14 +64,22 @@ class Importer {
   }
 
  private:
+  void advance(MonotonicTime horizon) {
+    openers_.wait_until([&] {
+      recording_.advance(horizon);
+      return !pipeline_.is_paused();
+    });
+  }
+
   void read(std::string_view bytes) {
     // perf empties its rings in rounds, and no record is older than the end of the round before
     // last.
     if (ByteReader(bytes).read<perf_event_header>().type == kRoundEndRecord ||
         pipeline_.held_records() >= next_forced_round_) {
-      if (pipeline_.advance(std::exchange(end_of_last_round_, latest_))) {
-        recorder_.wait();  // a file, unlike a ring, can wait for the disk
-        recorder_.commit(pipeline_.counter());
+      advance(std::exchange(end_of_last_round_, latest_));
+      if (pipeline_.is_commit_due()) {
+        recording_.wait_for_store();  // a file, unlike a ring, can wait for the disk
+        recording_.commit();
       }
       next_forced_round_ = pipeline_.held_records() + kMostHeldRecords;
     }
@@ -78,12 +97,19 @@ class Importer {
   }
 
   void add_sample(Sample& sample, PerfEvents::Decoded& decoded) {
+    // The BPF program of `perf record --off-cpu` may write these two in the other order.
+    const Pid other{raw(sample.tid)};
+    if (decoded.is_wrapped_wait && !processes_.contains(sample.pid) && processes_.contains(other)) {
+      sample.tid = main_thread_of(sample.pid);
+      sample.pid = other;
+    }
     if (const auto cookie = decoded.extras.deferred_cookie) {
       const auto* user = survey_.deferred_stack(*cookie);
       sample.stack->asked_for_user = user != nullptr;
       if (user != nullptr) sample.stack->user = *user;
     }
     if (decoded.extras.group_counts.empty()) return pipeline_.add(std::move(decoded.record));
+    has_group_reads_ = true;
     for (Sample& member :
          group_reads_.samples_of(sample, decoded.extras.group_counts, *decoded.attr))
       pipeline_.add({decoded.record.time, std::move(member)});
@@ -106,6 +132,9 @@ class Importer {
       if (sample->stack) sample->stack->keep();
     } else if (auto* mapped = std::get_if<Mapped>(&record.body)) {
       images_.identify(*mapped);
+      processes_.insert(mapped->pid);
+    } else if (const auto* forked = std::get_if<Forked>(&record.body)) {
+      processes_.insert(forked->pid);
     } else if (const auto* renamed = std::get_if<Renamed>(&record.body)) {
       if (renamed->by_exec) images_.saw_new_program(renamed->pid);
     } else if (const auto* lost = std::get_if<Lost>(&record.body)) {
@@ -121,11 +150,14 @@ class Importer {
   std::string name_;
   PerfFile file_;
   PerfSurvey survey_;
+  Openers openers_{kPatienceWithFiles};
   ImportedImages images_;
-  Recorder recorder_;
-  Pipeline pipeline_;
+  Recording recording_;
+  Pipeline& pipeline_ = recording_.pipeline();
   GroupReads group_reads_{survey_.events()};
   std::set<Tid> ended_threads_;
+  std::set<Pid> processes_;
+  bool has_group_reads_ = false;
 
   MonotonicTime latest_{};
   MonotonicTime end_of_last_round_{};

@@ -1,10 +1,10 @@
 #include "daemon/control/live_session.h"
 
+#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <ctime>
-#include <thread>
 
 #include "daemon/sources/live/describe_run.h"
 #include "daemon/sources/live/proc_files.h"
@@ -22,6 +22,10 @@ constexpr auto kDrainInterval = 100ms;
 constexpr auto kDrainAfterNewFile = 10ms;
 // A record is stamped a moment before it is written, so the latest ones may still be incomplete.
 constexpr auto kHoldBack = 2ms;
+// Records that wait for a file may take this much memory. Past it, they do without the file.
+constexpr std::size_t kMostHeldBytes = 128 << 20;
+// After a shutdown or a save, a late copy has no second chance.
+constexpr auto kLastWaitForCopies = 2s;
 
 TrackingRules rules_for(const SamplingPlan& plan, const KernelSymbols* symbols) {
   return {.tree_root = plan.per_cpu ? plan.command : std::nullopt,
@@ -52,6 +56,20 @@ std::optional<WaitRules> wait_rules_for(const SamplingPlan& plan, const KernelSy
                    plan.tids.empty()};
 }
 
+Recording::Setup setup_for(const SamplingPlan& plan, const Launch& launch,
+                           const Settings& settings) {
+  std::optional<KernelSymbols> loaded = symbols_for(plan);
+  const KernelSymbols* symbols = loaded ? &*loaded : nullptr;
+  PipelineRules rules{rules_for(plan, symbols), this_machine(),
+                      settings.callgraph,       kernel_functions_for(plan, symbols),
+                      settings.images,          wait_rules_for(plan, symbols)};
+  return {describe_run(plan, launch),
+          std::move(rules),
+          std::move(loaded),
+          launch.keep_previous,
+          {settings.max_size, settings.keep}};
+}
+
 Nanoseconds own_cpu_time() {
   timespec time{};
   ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
@@ -70,59 +88,91 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
                          const Settings& settings)
     : directory_(directory),
       settings_(launch.settings),
-      source_(settings, launch),
-      recorder_(directory, launch.keep_previous, symbols_for(source_.plan()),
-                {settings.max_size, settings.keep}),
-      pipeline_(
-          rules_for(source_.plan(), recorder_.kernel_symbols_before_start()),
-          recorder_.make_counter(describe_run(source_.plan(), launch), source_.files()),
-          Unwinder(this_machine(), settings.callgraph, source_.files(),
-                   kernel_functions_for(source_.plan(), recorder_.kernel_symbols_before_start())),
-          settings.images,
-          wait_rules_for(source_.plan(), recorder_.kernel_symbols_before_start())) {
-  // This thread alone: it must get to a process's files while the process lives.
+      source_(settings, launch, openers_),
+      recording_(directory, source_.files(), setup_for(source_.plan(), launch, settings)) {
+  // This thread and the urgent openers must get to a process's files while the process lives.
   ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), -10);
   source_.describe_system(pipeline_);
+  openers_.wait_until([this] {
+    source_.read_tracking(pipeline_);
+    return !source_.is_scanning();
+  });
   pipeline_.begin_at(monotonic_now());
   sampling_ = launch.sample_at_once;
   pipeline_.set_sampling(sampling_);
-  if (sampling_) source_.start_sampling(pipeline_);
+  if (sampling_) source_.start_sampling();
+}
+
+MonotonicTime LiveSession::deadline() const {
+  const bool is_waiting =
+      pipeline_.is_paused() || source_.is_waiting_for_files() || openers_.has_urgent_work();
+  return is_waiting ? std::min(next_drain_, monotonic_now() + Openers::kSupervision) : next_drain_;
 }
 
 void LiveSession::service() {
+  openers_.supervise();
   if (source_.take_system_changes(pipeline_) || monotonic_now() >= next_drain_ ||
-      source_.samples_are_piling_up()) {
+      source_.samples_are_piling_up() || pipeline_.can_resume()) {
     drain();
   } else {
     source_.read_tracking(pipeline_);
   }
+  openers_.signal_answers(pipeline_.is_paused());
+  if (pipeline_.can_resume()) next_drain_ = monotonic_now();
   if (source_.take_new_files()) {
     next_drain_ = std::min(next_drain_, monotonic_now() + kDrainAfterNewFile);
   }
 }
 
-void LiveSession::drain() {
+void LiveSession::drain(Meanwhile meanwhile) {
   const MonotonicTime now = monotonic_now();
   next_drain_ = now + kDrainInterval;
-
   pipeline_.set_wall_offset(wall_now().time_since_epoch() - monotonic_now().time_since_epoch());
-  if (source_.drain(pipeline_, now - kHoldBack) && sampling_) {
-    recorder_.commit(pipeline_.counter());
+
+  const MonotonicTime horizon = source_.read_rings(pipeline_, now - kHoldBack);
+  if (meanwhile == Meanwhile::kGoOn) recording_.advance(horizon);
+  holds_too_much_ = pipeline_.release_stacks() > kMostHeldBytes;
+  source_.release_rings(pipeline_);
+  if (holds_too_much_) openers_.stop_waiting();
+  if (pipeline_.is_commit_due() && sampling_) recording_.commit();
+}
+
+void LiveSession::drain_until(const std::function<bool()>& is_done, Meanwhile meanwhile) {
+  for (openers_.signal_answers(true); !is_done();) {
+    pollfd watched{source_.fd(), POLLIN, 0};
+    ::poll(&watched, 1, pipeline_.can_resume() ? 0 : static_cast<int>(kHoldBack.count()));
+    openers_.supervise();
+    drain(meanwhile);
   }
 }
 
 // Afterwards, everything that happened before the call is in a closed slice.
 void LiveSession::catch_up() {
   source_.read_counts(pipeline_);
-  std::this_thread::sleep_for(kHoldBack);
-  drain();
+  const MonotonicTime called = monotonic_now();
+  drain_until([&] { return pipeline_.has_passed(called); });
   pipeline_.close_slice();
+}
+
+void LiveSession::wait_for_names(Meanwhile meanwhile) {
+  recording_.ask_for_names();
+  drain_until(
+      [&] {
+        return recording_.has_names() ||
+               (holds_too_much_ && meanwhile == Meanwhile::kOnlyReadRings);
+      },
+      meanwhile);
+}
+
+void LiveSession::wait_for_stuck_copies() {
+  const MonotonicTime deadline = monotonic_now() + kLastWaitForCopies;
+  drain_until([&] { return !recording_.has_stuck_copy() || monotonic_now() > deadline; });
 }
 
 void LiveSession::set_sampling(bool on) {
   if (!on) source_.stop_sampling();
   catch_up();
-  if (on) source_.start_sampling(pipeline_);
+  if (on) source_.start_sampling();
   sampling_ = on;
   pipeline_.set_sampling(on);
 }
@@ -134,42 +184,53 @@ void LiveSession::handle(const Request& request, const Respond& respond) {
     case Action::kStart: set_sampling(true); return respond({.status = status()});
     case Action::kDump:
       catch_up();
-      return recorder_.flush(pipeline_.counter().take_batch(), false, reply_when_done(respond));
+      wait_for_names();
+      return recording_.flush(false, reply_when_done(respond));
     case Action::kStop:
     case Action::kShutdown: {
       set_sampling(false);
       std::vector<std::string> notices = account_for_command(request);
-      return recorder_.flush(pipeline_.counter().take_batch(), true,
-                             reply_when_done(respond, std::move(notices)));
+      wait_for_names();
+      if (request.action == Action::kShutdown) wait_for_stuck_copies();
+      return recording_.flush(true, reply_when_done(respond, std::move(notices)));
     }
-    case Action::kReset: return restart(std::nullopt, respond);
-    case Action::kSave:
-      check_session_name(request.name);
-      directory_.check_name_is_free(request.name);
-      return restart(request.name, respond);
+    case Action::kReset:
+      catch_up();
+      return recording_.restart(std::nullopt, reply_when_done(respond));
+    case Action::kSave: return save(request.name, respond);
   }
   throw Error("the daemon does not know that request");
 }
 
-void LiveSession::restart(const std::optional<std::string>& save_as, const Respond& respond) {
+// Copying may take long, so most of it is done while the run still goes on.
+void LiveSession::save(const std::string& name, const Respond& respond) {
+  check_session_name(name);
+  directory_.check_name_is_free(name);
   catch_up();
-  recorder_.restart(pipeline_.counter().take_batch(), save_as, reply_when_done(respond));
-  pipeline_.begin_run();
+  wait_for_names();
+  wait_for_stuck_copies();
+  catch_up();
+  wait_for_names(Meanwhile::kOnlyReadRings);
+  recording_.restart(name, reply_when_done(respond));
 }
 
 // Per-task events miss some of a command's time; the kernel's own accounting says how much.
 std::vector<std::string> LiveSession::account_for_command(const Request& request) {
   const SamplingPlan& plan = source_.plan();
   const Event& event = plan.events.front();
-  const Cost seen = pipeline_.counter().totals().by_event.front();
+  const RunTotals& totals = pipeline_.counter().totals();
+  const Cost seen = totals.by_event.front();
   const bool measures_time = event.is_clock() || (event.name == "cycles" && event.period == 0);
   if (plan.per_cpu || !measures_time || !event.user || !plan.samples_every_cpu) {
     return {};
   }
   const Nanoseconds used = request.command_user_time + request.command_system_time;
-  const Nanoseconds unseen =
-      used - Nanoseconds(event.is_clock() ? seen.weight
-                                          : seen.samples * 1'000'000'000 / plan.options.frequency);
+  // Samples that were lost have been accounted for already, with their own cause.
+  const std::uint64_t period =
+      event.period != 0 ? event.period : 1'000'000'000 / plan.options.frequency;
+  const Nanoseconds unseen = used - totals.throttled_by_event.front() -
+                             Nanoseconds((event.is_clock() ? seen.weight : seen.samples * period) +
+                                         totals.lost_by_event.front() * period);
   if (unseen < 20ms || unseen < used / 10) return {};
   pipeline_.counter().add(Lost{.cause = LossCause::kUnsampled, .duration = unseen});
   pipeline_.close_slice();
@@ -183,16 +244,17 @@ std::vector<std::string> LiveSession::account_for_command(const Request& request
                          : "`sudo operf`")};
 }
 
-Recorder::Done LiveSession::reply_when_done(const Respond& respond,
-                                            std::vector<std::string> notices) {
-  return
-      [respond, notices = std::move(notices), status = status()](const Recorder::Outcome& outcome) {
-        respond({outcome.error, notices, status, outcome.saved});
-      };
+CommitQueue::Done LiveSession::reply_when_done(const Respond& respond,
+                                               std::vector<std::string> notices) {
+  return [respond, notices = std::move(notices),
+          status = status()](const CommitQueue::Outcome& outcome) {
+    respond({outcome.error, notices, status, outcome.saved});
+  };
 }
 
 Status LiveSession::status() {
-  Status status = pipeline_.counter().status();
+  Status status = recording_.status();
+  status.unanswered_files = openers_.stuck_threads();
   status.pid = Pid{::getpid()};
   status.sampling = sampling_;
   status.settings = settings_;

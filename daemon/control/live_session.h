@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "daemon/persist/recorder.h"
+#include "daemon/recording.h"
 #include "daemon/sources/live/live_source.h"
 
 namespace opsample {
@@ -22,26 +22,35 @@ class LiveSession {
 
   // Call service() when this is readable, or at the deadline.
   int fd() const { return source_.fd(); }
-  MonotonicTime deadline() const { return next_drain_; }
+  MonotonicTime deadline() const;
   void service();
 
   void handle(const Request& request, const Respond& respond);
 
  private:
-  void drain();
+  // A restart must not let the pipeline go past the end of the run that it saves.
+  enum class Meanwhile { kGoOn, kOnlyReadRings };
+
+  void drain(Meanwhile meanwhile = Meanwhile::kGoOn);
+  // Keeps draining the rings until the test is passed.
+  void drain_until(const std::function<bool()>& is_done, Meanwhile meanwhile = Meanwhile::kGoOn);
+  void wait_for_names(Meanwhile meanwhile = Meanwhile::kGoOn);
+  void wait_for_stuck_copies();
   void catch_up();
   void set_sampling(bool on);
-  void restart(const std::optional<std::string>& save_as, const Respond& respond);
+  void save(const std::string& name, const Respond& respond);
   std::vector<std::string> account_for_command(const Request& request);
-  Recorder::Done reply_when_done(const Respond& respond, std::vector<std::string> notices = {});
+  CommitQueue::Done reply_when_done(const Respond& respond, std::vector<std::string> notices = {});
 
   const SessionDirectory& directory_;
   std::string settings_;
   MonotonicTime launched_ = monotonic_now();
+  Openers openers_;
   LiveSource source_;
-  Recorder recorder_;
-  Pipeline pipeline_;
+  Recording recording_;
+  Pipeline& pipeline_ = recording_.pipeline();
   bool sampling_ = false;
+  bool holds_too_much_ = false;
   MonotonicTime next_drain_{};
 };
 

@@ -10,10 +10,8 @@ constexpr std::size_t kMostInterned = 900'000;
 
 }  // namespace
 
-SampleCounter::SampleCounter(RunDescription description, LastIds last_ids, NewImage on_new_image)
-    : description_(std::move(description)),
-      last_(last_ids),
-      on_new_image_(std::move(on_new_image)) {
+SampleCounter::SampleCounter(RunDescription description, LastIds last_ids)
+    : description_(std::move(description)), last_(last_ids) {
   begin_run();
 }
 
@@ -30,10 +28,13 @@ void SampleCounter::begin_run() {
   }
   frames_.clear();
   stacks_.clear();
-  totals_ = {.by_event = std::vector<Cost>(description_.events.size())};
+  const std::size_t events = description_.events.size();
+  totals_ = {std::vector<Cost>(events), std::vector<std::uint64_t>(events),
+             std::vector<Nanoseconds>(events)};
 }
 
-void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const CallChain* chain) {
+void SampleCounter::add(const Sample& sample, Thread& thread, CodeLocation place,
+                        const CallChain* chain) {
   const Cost cost{1, sample.period};
   add(key_of(sample.event, thread, sample.cpu, place, chain), cost);
   if (is_discarding_) return;
@@ -44,14 +45,14 @@ void SampleCounter::add(const Sample& sample, Thread& thread, Place place, const
   }
 }
 
-CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, Place place,
+CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, CodeLocation place,
                                const CallChain* chain) {
   if (is_discarding_) return {.event = description_.events.at(raw(event)).id};
   const Tid tid = raw(thread.tid) > 0 ? thread.tid : main_thread_of(thread.process->pid);
   return {.event = description_.events.at(raw(event)).id,
           .thread = thread_id(thread),
           .cpu = cpu,
-          .frame = frame_id(place, tid),
+          .frame = frame_id(chain != nullptr ? chain->leaf.value_or(place) : place, tid),
           .stack = chain != nullptr ? stack_id(*chain, tid) : StackId{}};
 }
 
@@ -72,6 +73,9 @@ void SampleCounter::add(const Lost& lost) {
   row.duration += lost.duration;
   ++row.incidents;
   totals_.lost += lost.samples;
+  totals_.lost_by_event[raw(lost.event)] += lost.samples;
+  if (lost.cause == LossCause::kThrottled)
+    totals_.throttled_by_event[raw(lost.event)] += lost.duration;
 }
 
 void SampleCounter::add(const Counted& counted) {
@@ -110,6 +114,7 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   }
   counts_.erase(counts_.begin(), counts_.end());  // unlike clear(), this keeps the table
   losses_.clear();
+  images_.forget_gone();
   std::apply(
       [](auto&... lives) {
         (std::erase_if(lives, [](const auto& life) { return life.expired(); }), ...);
@@ -140,7 +145,8 @@ void SampleCounter::forget(const UnusedRows& unused) {
 Status SampleCounter::status() const {
   Status status;
   for (const EventRow& event : description_.events) {
-    status.events.push_back({event.name, event.period, event.frequency, event.kernel, event.user});
+    status.events.push_back({event.name, event.period, event.frequency, event.kernel, event.user,
+                             event.kind == EventKind::kWaits});
   }
   status.cpus = static_cast<std::uint64_t>(description_.run.cpus);
   for (const Cost& cost : totals_.by_event) status.samples += cost.samples;
@@ -162,18 +168,23 @@ ThreadId SampleCounter::thread_id(Thread& thread) {
 void SampleCounter::store_process(Process& process) {
   if (!is_stored(process.stored)) store(process.stored, last_.process);
   process.row_is_stale = false;
-  const ImageId application = process.application ? image_id(*process.application) : ImageId{};
+  const ImageId application =
+      process.application ? stored_image(process.application).stored.id : ImageId{};
   batch_.processes.push_back({process.stored.id, description_.run.id, process.pid, process.name,
-                              application, process.is_idle});
+                              application, process.is_idle, process.parent, *process.command});
 }
 
-ImageId SampleCounter::image_id(Image& image) {
-  if (!is_stored(image.stored)) {
-    image.row.id = store(image.stored, last_.image);
-    image.has_frames = false;
-    batch_.images.push_back(image.row);
+void SampleCounter::update(Process& process) {
+  if (is_stored(process.stored) && process.row_is_stale && !is_discarding_) store_process(process);
+}
+
+SampleCounter::StoredImage& SampleCounter::stored_image(const ImagePtr& image) {
+  StoredImage& known = images_[image];
+  if (!is_stored(known.stored)) {
+    known.has_frames = false;
+    batch_.images.emplace_back(image->row).id = store(known.stored, last_.image);
   }
-  return image.stored.id;
+  return known;
 }
 
 StackId SampleCounter::stack_id(const CallChain& chain, Tid tid) {
@@ -181,8 +192,12 @@ StackId SampleCounter::stack_id(const CallChain& chain, Tid tid) {
   if (root == StackId{})
     batch_.stacks.push_back({.id = root = next_id(last_.stack), .ending = chain.ending});
   StackId parent = root;
+  const Mapping* mapping = nullptr;  // most callers are in the same one as theirs
+  ImageId image{};
   for (auto caller = chain.callers.rbegin(); caller != chain.callers.rend(); ++caller) {
-    StackId& node = stacks_[{parent, image_id(*caller->mapping->image), caller->offset}];
+    if (std::exchange(mapping, caller->mapping) != caller->mapping)
+      image = stored_image(mapping->image).stored.id;
+    StackId& node = stacks_[{parent, image, caller->offset}];
     if (node == StackId{})
       batch_.stacks.push_back({node = next_id(last_.stack), parent, frame_id(*caller, tid)});
     parent = node;
@@ -190,14 +205,14 @@ StackId SampleCounter::stack_id(const CallChain& chain, Tid tid) {
   return parent;
 }
 
-FrameId SampleCounter::frame_id(Place place, Tid tid) {
-  Image& image = *place.mapping->image;
-  const ImageId id = image_id(image);
+FrameId SampleCounter::frame_id(CodeLocation place, Tid tid) {
+  StoredImage& image = stored_image(place.mapping->image);
+  const ImageId id = image.stored.id;
   const auto [frame, is_new] = frames_.try_emplace({id, place.offset});
   if (is_new) {
     frame->second = next_id(last_.frame);
     batch_.frames.push_back({frame->second, id, place.offset});
-    if (!std::exchange(image.has_frames, true)) on_new_image_(*place.mapping, tid);
+    if (!std::exchange(image.has_frames, true)) new_images_.push_back({id, *place.mapping, tid});
   }
   return frame->second;
 }

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
 
+#include "daemon/images/per_image.h"
+#include "daemon/sources/record_sink.h"
 #include "daemon/track/tasks.h"
 #include "libsample/control/messages.h"
 #include "libsample/store/unused_rows.h"
@@ -19,34 +20,38 @@ Hash AbslHashValue(Hash hash, const CountKey& key) {
                        key.stack);
 }
 
-// A run and its events, without their ids and times.
-struct RunDescription {
-  RunRow run;
-  std::vector<EventRow> events;
-};
-
 struct RunTotals {
   std::vector<Cost> by_event;  // without idle time
+  std::vector<std::uint64_t> lost_by_event;
+  std::vector<Nanoseconds> throttled_by_event;
   std::uint64_t idle = 0;
   std::uint64_t lost = 0;
+};
+
+// An image that has had its first sample of a run.
+struct SampledImage {
+  ImageId id;
+  Mapping mapping;
+  Tid mapped_by;
 };
 
 // Sums samples within a slice of time, and makes the session's rows for whatever they touch.
 class SampleCounter {
  public:
-  // Called at an image's first sample in a run, once it has its id.
-  using NewImage = std::function<void(const Mapping&, Tid)>;
+  SampleCounter(RunDescription description, LastIds last_ids);
 
-  SampleCounter(RunDescription description, LastIds last_ids, NewImage on_new_image);
-
-  void add(const Sample& sample, Thread& thread, Place place, const CallChain* chain);
+  void add(const Sample& sample, Thread& thread, CodeLocation place, const CallChain* chain);
   // A key holds until the slice ends.
-  CountKey key_of(EventIndex event, Thread& thread, Cpu cpu, Place place, const CallChain* chain);
+  CountKey key_of(EventIndex event, Thread& thread, Cpu cpu, CodeLocation place,
+                  const CallChain* chain);
   void add(const CountKey& key, Cost cost) { counts_[key] += cost; }
   void add_wait(CountKey key, ThreadState state, Cost cost);
   void add_running_time(Thread& thread, Nanoseconds time);
   void add(const Lost& lost);
   void add(const Counted& counted);
+
+  // Brings its row up to date, if it has one.
+  void update(Process& process);
 
   // While the store has too much waiting, samples are counted as lost, and make no rows.
   void set_discarding(bool on) { is_discarding_ = on; }
@@ -55,6 +60,7 @@ class SampleCounter {
   void close_slice(WallTime start, WallTime end, bool was_sampling);
   // The rows that are complete. The counts of the open slice are not among them.
   Batch take_batch() { return std::exchange(batch_, {}); }
+  std::vector<SampledImage> take_new_images() { return std::exchange(new_images_, {}); }
   LivingRows living();
   // What is sampled there again gets new rows.
   void forget(const UnusedRows& unused);
@@ -67,6 +73,11 @@ class SampleCounter {
   Status status() const;
 
  private:
+  struct StoredImage {
+    StoredAs<ImageId> stored;
+    bool has_frames = false;
+  };
+
   template <class Id>
   bool is_stored(const StoredAs<Id>& stored) const {
     return stored.run == description_.run.id;
@@ -83,13 +94,14 @@ class SampleCounter {
 
   ThreadId thread_id(Thread& thread);
   void store_process(Process& process);
-  ImageId image_id(Image& image);
-  FrameId frame_id(Place place, Tid tid);
+  StoredImage& stored_image(const ImagePtr& image);
+  FrameId frame_id(CodeLocation place, Tid tid);
   StackId stack_id(const CallChain& chain, Tid tid);
 
   RunDescription description_;
   LastIds last_;
-  NewImage on_new_image_;
+  PerImage<StoredImage> images_;
+  std::vector<SampledImage> new_images_;
   bool is_discarding_ = false;
   RunTotals totals_;
   Batch batch_;

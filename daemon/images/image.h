@@ -3,26 +3,16 @@
 #include <sys/stat.h>
 
 #include <cstdint>
-#include <future>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "daemon/images/answer.h"
 #include "libsample/base/file.h"
 #include "libsample/store/rows.h"
 
 namespace opsample {
-
-class UnwindTable;
-
-// The row that stands for an object in the session. It lapses when another run begins.
-template <class Id>
-struct StoredAs {
-  RunId run{};
-  Id id{};
-  std::shared_ptr<const Id> life{};  // by which the counter knows that the object is still there
-};
 
 // Tells whether a file is still the one that was seen, with the same contents.
 struct FileStamp {
@@ -50,7 +40,7 @@ struct MappedFile {
 };
 
 // Where a process that generates code says what it has generated.
-struct JitMapPlace {
+struct JitMapLocation {
   Pid named_after{};
   Pid running_as{};             // none for a process of a recording
   std::optional<uid_t> user{};  // who may have written the map
@@ -58,14 +48,16 @@ struct JitMapPlace {
   std::shared_ptr<Fd> folder{};  // the process's /tmp, if that is not this process's
 };
 
-// Code that can be sampled: a file, the kernel, or a stand-in that says why it is neither.
+// Code that can be sampled: a file, the kernel, or a stand-in that says why it is neither. It never
+// changes once its source has passed it on, so any thread may read it. A stage keeps what it learns
+// about an image in a PerImage of its own.
 struct Image {
   struct Function {
     std::string name;  // empty if it is to be looked up in kallsyms
     std::uint64_t size = 0;
   };
 
-  ImageRow row;
+  ImageRow row;            // without an id
   bool is_opaque = false;  // all of its samples are charged to offset 0
 
   MappedFile mapped_as{};                     // of a file
@@ -75,15 +67,10 @@ struct Image {
   std::optional<Function> function{};         // of a BPF program
   Pid owner{};                                // of anonymous memory
 
-  std::optional<JitMapPlace> jit_map{};  // of anonymous memory
-
-  StoredAs<ImageId> stored{};
-  bool has_frames = false;
-  std::shared_future<ImageRow> copied{};  // its row, once its file has been hashed and copied
-  std::optional<bool> passes_filter{};
-  std::optional<std::shared_ptr<UnwindTable>> unwind_table{};  // null if it has none
-  MonotonicTime unwound{};                                     // when that was last used
+  std::optional<Answer<std::optional<JitMapLocation>>> jit_map{};  // of anonymous memory
 };
+
+using ImagePtr = std::shared_ptr<const Image>;
 
 inline std::shared_ptr<Image> make_image(ImageKind kind, std::string path,
                                          std::string problem = {}) {
@@ -98,22 +85,20 @@ inline std::shared_ptr<Image> make_bucket(ImageKind kind, std::string path, std:
   return image;
 }
 
+// The problem of an image whose file an opener is late with.
+inline std::string why_unanswered(const Question& question) {
+  const std::string failure = question.failure();
+  return failure.empty() ? std::string(kNotAnswering) : "the daemon failed at the time: " + failure;
+}
+
 struct Mapping {
   Range<RuntimeAddress> range;
   FileOffset offset{};
-  std::shared_ptr<Image> image{};
+  ImagePtr image{};
 
   FileOffset offset_of(RuntimeAddress address) const {
     return image->is_opaque ? FileOffset{} : offset + (address - range.start);
   }
-};
-
-// How later stages get at an image's bytes, wherever the source found them.
-class ImageFiles {
- public:
-  virtual ~ImageFiles() = default;
-  // The mapping's file, as it was when it was mapped; empty if that can no longer be had.
-  virtual Fd open(const Mapping& mapping, Tid mapped_by) = 0;
 };
 
 }  // namespace opsample

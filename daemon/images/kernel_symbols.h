@@ -27,6 +27,7 @@ class KernelSymbols {
   static std::optional<RuntimeAddress> peek(std::string_view name,
                                             const std::string& path = kKallsyms);
 
+  bool empty() const { return entries_.empty(); }
   std::optional<Function> find(RuntimeAddress address) const;
   // Sorted by address.
   std::vector<Function> functions_where(

@@ -14,7 +14,7 @@ template <class State>
 class PerImage {
  public:
   // Made by default on first use.
-  State& operator[](const std::shared_ptr<Image>& image) {
+  State& operator[](const ImagePtr& image) {
     Entry& entry = entries_[image.get()];
     // A new image may have the address of one that has gone.
     if (entry.image.expired()) entry = {image, State{}};
@@ -27,6 +27,15 @@ class PerImage {
     absl::erase_if(entries_, [&](auto& entry) {
       return entry.second.image.expired() || should_go(entry.second.state);
     });
+  }
+
+  void forget_gone() {
+    erase_if([](const State&) { return false; });
+  }
+
+  template <class Visit>
+  void for_each(Visit visit) {
+    for (auto& [image, entry] : entries_) visit(entry.state);
   }
 
  private:

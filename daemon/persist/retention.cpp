@@ -70,7 +70,20 @@ void Retention::give_back_space() const {
       patience));
 }
 
+void Retention::settle(WallTime now) {
+  constexpr int kMostRounds = 100;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const std::uint64_t before = used_bytes();
+    run({}, now);
+    const std::shared_ptr<UnusedRows> unused = take_unused();
+    if (unused) remove(std::move(*unused));
+    if (!is_shrinking_ || (unused && used_bytes() >= before)) break;
+  }
+  limit_copies();
+}
+
 void Retention::run(const LivingRows& living, WallTime now) {
+  owner_.check();
   // Totals can be half as large as the counts, and must not all come at once.
   used_at_roll_up_ = std::min(used_at_roll_up_, used_bytes());
   if (limits_.size != 0 && used_bytes() > used_at_roll_up_ + limits_.size / 100) {

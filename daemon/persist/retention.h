@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 
+#include "libsample/base/owner_thread.h"
 #include "libsample/store/ageing.h"
 #include "libsample/store/session_writer.h"
 #include "libsample/store/unused_rows.h"
@@ -25,6 +26,9 @@ class Retention {
 
   // Does a part of what is due, after a commit.
   void run(const LivingRows& living, WallTime now);
+  // Does all that is due, before the first commit. A daemon that is restarted again and again would
+  // otherwise never finish a round.
+  void settle(WallTime now);
   // The session has been emptied.
   void start_over();
 
@@ -42,6 +46,7 @@ class Retention {
   void age(const LivingRows& living, WallTime now);
   void give_back_space() const;
 
+  OwnerThread owner_;
   const SessionDirectory& directory_;
   SessionWriter& store_;
   StoreLimits limits_;

@@ -92,12 +92,25 @@ struct Found {
   struct Details {
     Pid parent{};
     std::string cgroup{};
-    std::shared_ptr<Image> application{};
+    ImagePtr application{};
     std::vector<Thread> threads{};
     std::vector<Mapping> mappings{};
   };
   Pid pid{};
   std::unique_ptr<Details> details;
+};
+
+// Files that were late to be identified have been: each stand-in, and the image that it stood for.
+struct ImagesAnswered {
+  std::vector<std::pair<ImagePtr, ImagePtr>> replacements;
+};
+
+// A process's arguments, joined by spaces. They are those of the program that it ran at `since`
+// only if it has not exec'd or exited between then and the record's time.
+struct CommandRead {
+  Pid pid{};
+  MonotonicTime since{};
+  std::string command;
 };
 
 // Records of mappings were lost from here on: none can be trusted until its process is Found.
@@ -128,6 +141,7 @@ struct Throttled {
   EventIndex event{};
   Cpu cpu = kUnknownCpu;
   bool is_start = true;
+  bool is_in_idle_task = false;
 };
 
 // What the kernel has counted of an event since the last such record.
@@ -160,8 +174,9 @@ struct FoundInState {
 
 struct Record {
   MonotonicTime time;
-  std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, MappingsLost, ScanBegan, CgroupNamed,
-               CgroupJoined, Lost, Throttled, Counted, Switched, Woken, FoundInState>
+  std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, ImagesAnswered, CommandRead,
+               MappingsLost, ScanBegan, CgroupNamed, CgroupJoined, Lost, Throttled, Counted,
+               Switched, Woken, FoundInState>
       body;
 };
 

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+#include "daemon/images/safe_lookup.h"
 #include "daemon/sources/image_names.h"
 
 namespace opsample {
@@ -22,19 +23,20 @@ std::string own_vdso() {
 
 }  // namespace
 
-std::shared_ptr<Image> VdsoImages::native(RuntimeAddress address) {
+VdsoImages::VdsoImages() : native_(with_contents(own_vdso())) {}
+
+ImagePtr VdsoImages::native(RuntimeAddress address) const {
   const bool is_32_bit = raw(address) >> 32 == 0;
-  if (is_32_bit != (sizeof(void*) == 4)) return nullptr;
-  if (!native_) native_ = with_contents(own_vdso());
-  return native_;
+  return is_32_bit == (sizeof(void*) == 4) ? native_ : nullptr;
 }
 
-std::shared_ptr<Image> VdsoImages::with_contents(const std::string& bytes) {
+ImagePtr VdsoImages::with_contents(const std::string& bytes) {
+  const std::lock_guard lock(mutex_);
   if (const auto known = by_contents_.find(bytes); known != by_contents_.end()) {
     return known->second.image;
   }
   auto image = make_image(ImageKind::kVdso, std::string(kVdsoPath));
-  Fd file(::memfd_create("vdso", MFD_CLOEXEC));
+  Fd file = checked(Fd(::memfd_create("vdso", MFD_CLOEXEC)));
   if (bytes.empty() || !file || by_contents_.size() == kMostKinds) {
     image->row.problem = "the process's vdso could not be read";
     return image;
@@ -42,15 +44,17 @@ std::shared_ptr<Image> VdsoImages::with_contents(const std::string& bytes) {
   write_all(file.get(), bytes, "a copy of the vdso");
   image->row.identity.build_id = build_id_of(file);
   image->stamp = FileStamp::of(file.status());
-  by_contents_.emplace(bytes, Entry{image, std::move(file)});
+  by_contents_.emplace(bytes, Entry{image, std::make_shared<const Fd>(std::move(file))});
   return image;
 }
 
-Fd VdsoImages::open(const Image& image) const {
+ImageFiles::Open VdsoImages::opener_of(const Image& image) {
+  const std::lock_guard lock(mutex_);
   for (const auto& [bytes, entry] : by_contents_) {
-    if (entry.image.get() == &image) return entry.file.duplicate();
+    if (entry.image.get() == &image)
+      return [file = entry.file] { return checked(file->duplicate()); };
   }
-  return {};
+  return nullptr;
 }
 
 }  // namespace opsample

@@ -19,6 +19,16 @@ class AddressSpace {
                                                                           : nullptr;
   }
 
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const auto& [end, mapping] : by_end_) visit(mapping);
+  }
+  // `replace` may change the image that it is given.
+  template <class Replace>
+  void replace_images(Replace replace) {
+    for (auto& [end, mapping] : by_end_) replace(mapping.image);
+  }
+
  private:
   std::map<RuntimeAddress, Mapping> by_end_;
 };

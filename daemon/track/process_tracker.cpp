@@ -1,6 +1,7 @@
 #include "daemon/track/process_tracker.h"
 
 #include <algorithm>
+#include <map>
 
 namespace opsample {
 namespace {
@@ -27,7 +28,7 @@ void move_to_cgroup(Thread& thread, const std::string& path) {
   thread.stored = {};
 }
 
-void set_application(Process& process, std::shared_ptr<Image> image) {
+void set_application(Process& process, ImagePtr image) {
   process.application = std::move(image);
   process.awaits_application = false;
   process.row_is_stale = true;
@@ -60,8 +61,16 @@ ProcessTracker::ProcessTracker(TrackingRules rules)
       guest_(
           bucket(ImageKind::kUnknown, "[guest]", "a virtual machine or hypervisor was running")) {}
 
+void ProcessTracker::track(Record& record) {
+  std::visit(
+      [&](auto& body) {
+        if constexpr (requires { this->apply(body, record.time); }) this->apply(body, record.time);
+      },
+      record.body);
+}
+
 void ProcessTracker::apply(Mapped& mapped, MonotonicTime /*time*/) {
-  const std::shared_ptr<Image>& image = mapped.mapping.image;
+  const ImagePtr& image = mapped.mapping.image;
   if (mapped.in_kernel) {
     if (image && image->row.kind == ImageKind::kKernel) {
       core_kernel_ = std::move(mapped.mapping);
@@ -76,31 +85,35 @@ void ProcessTracker::apply(Mapped& mapped, MonotonicTime /*time*/) {
     set_application(process, image);
   }
   if (!is_copy_of_application(process, mapped.mapping)) {
+    process.has_new_mappings |= image->row.kind != ImageKind::kAnonymous;
     process.mappings.map(std::move(mapped.mapping));
   }
 }
 
-void ProcessTracker::apply(Renamed& renamed, MonotonicTime /*time*/) {
+void ProcessTracker::apply(Renamed& renamed, MonotonicTime time) {
   const bool starts_tree = renamed.by_exec && renamed.pid == rules_.tree_root;
   if (raw(renamed.pid) <= 0 || !(starts_tree || follows(renamed.pid))) return;
   if (renamed.by_exec) {
-    const std::string cgroup = thread(renamed.pid, renamed.tid).cgroup;
-    begin_process({.pid = renamed.pid});
-    thread(renamed.pid, renamed.tid).cgroup = cgroup;
+    const Thread before = thread(renamed.pid, renamed.tid);
+    begin_process({.pid = renamed.pid, .began = time, .parent = before.process->parent});
+    thread(renamed.pid, renamed.tid).cgroup = before.cgroup;
   }
   rename(thread(renamed.pid, renamed.tid), renamed.name);
 }
 
-void ProcessTracker::apply(const Forked& forked, MonotonicTime /*time*/) {
+void ProcessTracker::apply(const Forked& forked, MonotonicTime time) {
   if (raw(forked.pid) <= 0) return;
   const auto known = threads_.find(forked.parent_thread);
   const Thread parent = known == threads_.end() ? Thread{} : known->second;
   if (forked.tid == main_thread_of(forked.pid)) {
     if (!follows(forked.parent)) return end_process(forked.pid);  // the pid has been reused
-    Process child{.pid = forked.pid, .awaits_application = !forked.inherits_mappings};
+    Process child{
+        .pid = forked.pid, .began = time, .awaits_application = !forked.inherits_mappings};
+    if (raw(forked.parent) > 0) child.parent = forked.parent;
     if (const auto source = processes_.find(forked.parent);
         source != processes_.end() && forked.inherits_mappings) {
       child.application = source->second->application;
+      if (!source->second->lost_mappings) child.command = source->second->command;
       child.mappings = source->second->mappings;
       child.lost_mappings = source->second->lost_mappings;
     }
@@ -117,16 +130,19 @@ void ProcessTracker::apply(const Exited& exited, MonotonicTime time) {
   mark_exited(exited.tid, time);
 }
 
-void ProcessTracker::apply(Found& found, MonotonicTime /*time*/) {
+void ProcessTracker::apply(Found& found, MonotonicTime time) {
   Found::Details& details = *found.details;
   if (found.pid != rules_.tree_root && !follows(found.pid) && !follows(details.parent)) return;
   const auto known = processes_.find(found.pid);
   if (known == processes_.end() || known->second->application != details.application) {
-    begin_process({.pid = found.pid});
+    begin_process({.pid = found.pid, .began = time});
   }
   Process& process = *processes_[found.pid];
   set_application(process, std::move(details.application));
+  if (!process.parent && raw(details.parent) > 0) process.parent = details.parent;
+  if (!*process.command) process.command = std::make_shared<std::optional<std::string>>();
   process.lost_mappings = false;
+  process.has_new_mappings = true;
   process.mappings.clear();
   for (Mapping& mapping : details.mappings) process.mappings.map(std::move(mapping));
   for (const Found::Thread& running : details.threads) {
@@ -135,6 +151,33 @@ void ProcessTracker::apply(Found& found, MonotonicTime /*time*/) {
     rename(tracked, running.name);
     if (tracked.cgroup.empty()) move_to_cgroup(tracked, details.cgroup);
   }
+}
+
+void ProcessTracker::apply(const ImagesAnswered& answered, MonotonicTime /*time*/) {
+  const std::map<ImagePtr, ImagePtr> real(answered.replacements.begin(),
+                                          answered.replacements.end());
+  for (const auto& [pid, process] : processes_) {
+    process->has_new_mappings = true;
+    process->mappings.replace_images([&](ImagePtr& image) {
+      if (const auto found = real.find(image); found != real.end()) image = found->second;
+    });
+    if (const auto found = real.find(process->application); found != real.end())
+      set_application(*process, found->second);
+  }
+}
+
+void ProcessTracker::apply(CommandRead& read, MonotonicTime time) {
+  const auto found = processes_.find(read.pid);
+  if (found == processes_.end()) return;
+  Process& process = *found->second;
+  // Per-task events end with an exit record when their task execs a set-user-ID program.
+  const bool was_followed = std::ranges::any_of(
+      process.threads, [&](Tid tid) { return threads_.at(tid).exited.value_or(time) >= time; });
+  if (process.began > read.since || process.lost_mappings || !was_followed || *process.command)
+    return;
+  *process.command = std::move(read.command);
+  process.row_is_stale = true;
+  described_.push_back(found->second);
 }
 
 void ProcessTracker::apply(const MappingsLost& /*lost*/, MonotonicTime /*time*/) {
@@ -177,7 +220,8 @@ Thread* ProcessTracker::thread_of(const Sample& sample, MonotonicTime time) {
   return &found;
 }
 
-Place ProcessTracker::locate(const Process& process, CpuMode mode, RuntimeAddress address) const {
+CodeLocation ProcessTracker::locate(const Process& process, CpuMode mode,
+                                    RuntimeAddress address) const {
   const Mapping* mapping = &guest_;
   if (mode == CpuMode::kKernel) {
     mapping = kernel_.find(address);
@@ -249,8 +293,8 @@ void ProcessTracker::mark_exited(Tid key, MonotonicTime time) {
 }
 
 void ProcessTracker::update_cgroup(Thread& thread, CgroupId id) const {
-  thread.cgroup_id = id;
   if (const auto named = cgroups_.find(id); named != cgroups_.end()) {
+    thread.cgroup_id = id;
     move_to_cgroup(thread, named->second);
   }
 }

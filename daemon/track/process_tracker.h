@@ -8,33 +8,18 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
+#include "daemon/sources/record_sink.h"
 #include "daemon/track/tasks.h"
 
 namespace opsample {
-
-struct TrackingRules {
-  // Keep only this process, from its next exec, and its descendants.
-  std::optional<Pid> tree_root{};
-  // The kernel's idle loop, sorted. Without it, all that pid 0 does counts as idle.
-  std::vector<Range<RuntimeAddress>> idle_code{};
-  // Inside a pid namespace, every task outside it shows as pid 0.
-  bool in_pid_namespace = false;
-};
 
 // Knows, at the time of the record in hand, which threads live and what they have mapped.
 class ProcessTracker {
  public:
   explicit ProcessTracker(TrackingRules rules);
 
-  void apply(Mapped& mapped, MonotonicTime time);
-  void apply(Renamed& renamed, MonotonicTime time);
-  void apply(const Forked& forked, MonotonicTime time);
-  void apply(const Exited& exited, MonotonicTime time);
-  void apply(Found& found, MonotonicTime time);
-  void apply(const MappingsLost& lost, MonotonicTime time);
-  void apply(const ScanBegan& began, MonotonicTime time);
-  void apply(CgroupNamed& named, MonotonicTime time);
-  void apply(const CgroupJoined& joined, MonotonicTime time);
+  // Ignores the records that are not about processes. It may move from the record's mappings.
+  void track(Record& record);
 
   // Null for a thread outside the tree that is followed.
   Thread* thread_of(const Sample& sample, MonotonicTime time);
@@ -50,12 +35,27 @@ class ProcessTracker {
     return thread != nullptr && !thread->exited ? thread : nullptr;
   }
 
-  Place locate(const Process& process, CpuMode mode, RuntimeAddress address) const;
+  // The processes whose command line has become known since the last call.
+  std::vector<std::shared_ptr<Process>> take_described() { return std::exchange(described_, {}); }
+
+  CodeLocation locate(const Process& process, CpuMode mode, RuntimeAddress address) const;
 
   // A thread is still sampled for a while after its exit record, so it is forgotten only later.
   void forget_exited(MonotonicTime now);
 
  private:
+  void apply(Mapped& mapped, MonotonicTime time);
+  void apply(Renamed& renamed, MonotonicTime time);
+  void apply(const Forked& forked, MonotonicTime time);
+  void apply(const Exited& exited, MonotonicTime time);
+  void apply(Found& found, MonotonicTime time);
+  void apply(const ImagesAnswered& answered, MonotonicTime time);
+  void apply(CommandRead& read, MonotonicTime time);
+  void apply(const MappingsLost& lost, MonotonicTime time);
+  void apply(const ScanBegan& began, MonotonicTime time);
+  void apply(CgroupNamed& named, MonotonicTime time);
+  void apply(const CgroupJoined& joined, MonotonicTime time);
+
   bool follows(Pid pid) const { return !rules_.tree_root || processes_.contains(pid); }
   bool is_idle(const Sample& sample) const;
   Thread& thread(Pid pid, Tid tid);
@@ -69,6 +69,7 @@ class ProcessTracker {
   absl::node_hash_map<Tid, Thread> threads_;
   std::deque<std::pair<MonotonicTime, Tid>> exits_;
   absl::flat_hash_map<CgroupId, std::string> cgroups_;
+  std::vector<std::shared_ptr<Process>> described_;
   bool may_have_missed_forks_ = false;
   AddressSpace kernel_;
   Mapping core_kernel_;

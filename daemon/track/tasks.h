@@ -11,16 +11,30 @@
 
 namespace opsample {
 
+// The row that stands for an object in the session. It lapses when another run begins.
+template <class Id>
+struct StoredAs {
+  RunId run{};
+  Id id{};
+  std::shared_ptr<const Id> life{};  // by which the counter knows that the object is still there
+};
+
 // A process from its fork or exec to its exit or next exec.
 struct Process {
   Pid pid{};
   std::string name{};
-  std::shared_ptr<Image> application{};
+  ImagePtr application{};
+  MonotonicTime began{};
+  std::optional<Pid> parent{};
+  // Shared with the children that it forks, which may be born before it has been read.
+  std::shared_ptr<std::optional<std::string>> command =
+      std::make_shared<std::optional<std::string>>();
   AddressSpace mappings{};
   std::set<Tid> threads{};
   bool is_idle = false;
   bool awaits_application = true;  // the first file that it maps is its executable
   bool lost_mappings = false;
+  bool has_new_mappings = true;  // whose unwind tables have not been asked for
 
   StoredAs<ProcessId> stored{};
   bool row_is_stale = false;
@@ -44,15 +58,17 @@ inline Thread make_stand_in(Pid pid, const std::string& name, bool is_idle = fal
 }
 
 // An address as image and offset. It is valid until the next record is tracked.
-struct Place {
+struct CodeLocation {
   const Mapping* mapping = nullptr;
   FileOffset offset{};
 };
 
 // A sample's callers, the nearest first. Each place is inside the call, not after it.
 struct CallChain {
-  std::vector<Place> callers;
+  std::vector<CodeLocation> callers;
   StackEnding ending = StackEnding::kWhole;
+  // Set if these are the callers of another address than the sampled one, which is charged instead.
+  std::optional<CodeLocation> leaf{};
 };
 
 }  // namespace opsample

@@ -9,6 +9,7 @@ namespace opsample {
 namespace {
 
 constexpr std::uint64_t kLargestSection = 64 << 20;
+constexpr std::uint64_t kMostCode = 128 << 20;
 constexpr std::size_t kLongestName = 4096;
 
 // Each of these opcodes is followed by a distance from the end of its instruction.
@@ -34,6 +35,14 @@ Elf_Data* data_of(const Section& section) {
 CallTargets::CallTargets(const ElfFile& elf) : segments_(elf.segments()) {
   const auto frames = elf.section(".eh_frame");
   if (frames && frames->header.sh_size <= kLargestSection) functions_ = frame_ranges(elf);
+  std::uint64_t room = std::min(kMostCode, static_cast<std::uint64_t>(elf.file().status().st_size));
+  for (const Segment& segment : segments_) {
+    if (!segment.executable || segment.in_file.size() > room) continue;
+    room -= segment.in_file.size();
+    std::string bytes(segment.in_file.size(), '\0');
+    bytes.resize(read_at(elf.file(), raw(segment.in_file.start), bytes));
+    code_.emplace_back(segment.address, std::move(bytes));
+  }
   // i386 reaches its GOT through a register.
   if (elf.header().e_machine == EM_X86_64) read_dynamic_links(elf);
 }
@@ -81,22 +90,22 @@ std::optional<Range<ElfAddress>> CallTargets::function_at(FileOffset offset) con
   return address ? range_at(functions_, *address) : std::nullopt;
 }
 
-CallTargets::Target CallTargets::target_of(FileOffset call, const Fd& file) const {
+CallTargets::Target CallTargets::target_of(FileOffset call) const {
   constexpr std::size_t kCallSize = kCallThroughSlot.size() + kDistanceSize;
   constexpr std::size_t kStubSize = 16;
   const auto last_byte = code_address(segments_, call);
   if (!last_byte) return {};
   const ElfAddress start = *last_byte + 1 - kCallSize;
-  const std::string code = read_code(start, kCallSize, file);
+  const std::string_view code = read_code(start, kCallSize);
   if (code.size() < kCallSize) return {};
   const ElfAddress target = destination(code, start, kCallThroughSlot.size());
   if (code.starts_with(kCallThroughSlot)) return bound_at(target);
-  if (!std::string_view(code).substr(1).starts_with(kCall)) return {};
+  if (!code.substr(1).starts_with(kCall)) return {};
   if (std::ranges::none_of(stubs_, [&](const auto& range) { return range.contains(target); }))
     return {target, std::nullopt};
 
   // Linkers differ in what a stub does before its jump.
-  const std::string stub = read_code(target, kStubSize, file);
+  const std::string_view stub = read_code(target, kStubSize);
   const std::size_t jump = stub.find(kJumpThroughSlot);
   if (jump == std::string::npos || jump + kCallSize > stub.size()) return {};
   return bound_at(destination(stub, target, jump + kJumpThroughSlot.size()));
@@ -107,7 +116,7 @@ CallTargets::Target CallTargets::bound_at(ElfAddress slot) const {
   return found == imports_.end() ? Target{} : Target{std::nullopt, found->second};
 }
 
-bool CallTargets::binds(NameHash name, ElfAddress function, const Fd& file) const {
+bool CallTargets::binds(NameHash name, ElfAddress function) const {
   constexpr std::size_t kLongestResolver = 1024;
   constexpr std::size_t kMostVersions = 8;
   auto entry = std::ranges::lower_bound(exports_, name, {}, &std::pair<NameHash, Export>::first);
@@ -118,8 +127,8 @@ bool CallTargets::binds(NameHash name, ElfAddress function, const Fd& file) cons
     const auto resolver = is_resolver ? range_at(functions_, address) : std::nullopt;
     if (!resolver) continue;
     // It loads the address of each implementation that it may pick.
-    const std::string code = read_code(
-        address, std::min<std::uint64_t>(resolver->end - address, kLongestResolver), file);
+    const std::string_view code =
+        read_code(address, std::min<std::uint64_t>(resolver->end - address, kLongestResolver));
     for (std::size_t at = 0; at + kDistanceSize <= code.size(); ++at) {
       if (destination(code, address, at) == function) return true;
     }
@@ -127,12 +136,10 @@ bool CallTargets::binds(NameHash name, ElfAddress function, const Fd& file) cons
   return false;
 }
 
-std::string CallTargets::read_code(ElfAddress address, std::size_t size, const Fd& file) const {
-  for (const Segment& segment : segments_) {
-    if (!segment.executable || address - segment.address >= segment.in_file.size()) continue;
-    std::string code(size, '\0');
-    code.resize(read_at(file, raw(segment.in_file.start) + (address - segment.address), code));
-    return code;
+std::string_view CallTargets::read_code(ElfAddress address, std::size_t size) const {
+  for (const auto& [start, bytes] : code_) {
+    if (address - start < bytes.size())
+      return std::string_view(bytes).substr(address - start, size);
   }
   return {};
 }

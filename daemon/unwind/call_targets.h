@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
@@ -9,8 +10,8 @@
 
 namespace opsample {
 
-// Where the calls in one x86 ELF file go, as far as the file itself says. The methods that read
-// code take the file again, so that no descriptor stays open.
+// Where the calls in one x86 ELF file go, as far as the file itself says. It keeps the code in
+// memory, since the thread that unwinds may not wait for a file.
 class CallTargets {
  public:
   enum class NameHash : std::size_t {};
@@ -26,9 +27,9 @@ class CallTargets {
   std::optional<Range<ElfAddress>> function_at(FileOffset offset) const;
 
   // Takes the place of the call's last byte.
-  Target target_of(FileOffset call, const Fd& file) const;
+  Target target_of(FileOffset call) const;
   // Whether a call to that name, once bound to this file, can arrive at `function`.
-  bool binds(NameHash name, ElfAddress function, const Fd& file) const;
+  bool binds(NameHash name, ElfAddress function) const;
 
  private:
   struct Export {
@@ -37,10 +38,11 @@ class CallTargets {
   };
 
   void read_dynamic_links(const ElfFile& elf);
-  std::string read_code(ElfAddress address, std::size_t size, const Fd& file) const;
+  std::string_view read_code(ElfAddress address, std::size_t size) const;
   Target bound_at(ElfAddress slot) const;
 
   std::vector<Segment> segments_;
+  std::vector<std::pair<ElfAddress, std::string>> code_;
   std::vector<Range<ElfAddress>> functions_;
   std::vector<Range<ElfAddress>> stubs_;
   absl::flat_hash_map<ElfAddress, NameHash> imports_;  // by their slots in the GOT

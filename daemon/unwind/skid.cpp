@@ -1,5 +1,6 @@
 #include "daemon/unwind/skid.h"
 
+#include "daemon/images/safe_lookup.h"
 #include "libsample/elf/frame_ranges.h"
 
 namespace opsample {
@@ -20,21 +21,24 @@ std::optional<std::size_t> SkidCheck::find_kernel_frame(
   return std::nullopt;
 }
 
-bool SkidCheck::are_in_one_function(Place one, Place other, Tid tid) {
+std::optional<bool> SkidCheck::are_in_one_function(CodeLocation one, CodeLocation other, Tid tid) {
   if (one.mapping != other.mapping) return false;
   const auto function = function_at(one, tid);
-  return function ? function == function_at(other, tid) : one.offset == other.offset;
+  const auto others = function_at(other, tid);
+  if (!function && !others && one.offset != other.offset) return std::nullopt;
+  return function == others;
 }
 
 // If the stack pointer has moved, the slot where the rule expects the return address holds
 // something else: data, or the return address of another call. It is the right one if the
 // instruction before it calls the sampled function, by its address or by its name. A call through a
 // pointer could have gone anywhere, so it proves nothing.
-bool SkidCheck::bears_out(Place sampled, const CallChain& chain, Tid tid) {
+bool SkidCheck::bears_out(CodeLocation sampled, const CallChain& chain, Tid tid) {
   if (chain.callers.empty() || !calls(chain.callers.front(), sampled, tid)) return false;
   // An earlier call may have left its return address in a slot that is not in use now. What lies
   // above such a slot doesn't lead to the root.
-  return chain.ending != StackEnding::kNoUnwindInfo;
+  return chain.ending == StackEnding::kWhole ||
+         (chain.ending != StackEnding::kNoUnwindInfo && chain.callers.size() >= kConvincingCallers);
 }
 
 void SkidCheck::tidy(MonotonicTime now) {
@@ -42,36 +46,47 @@ void SkidCheck::tidy(MonotonicTime now) {
   code_.erase_if([&](const Code& code) { return code.used + kKeepUnused < now; });
 }
 
-SkidCheck::Code& SkidCheck::code_of(Place place, Tid tid) {
+SkidCheck::Code& SkidCheck::code_of(CodeLocation place, Tid tid) {
   Code& code = code_[place.mapping->image];
   code.used = now_;
-  if (std::exchange(code.is_loaded, true)) return code;
-  if (const auto elf = ElfFile::open(files_.open(*place.mapping, tid))) code.targets.emplace(*elf);
+  if (code.targets != nullptr) return code;
+  if (!code.loading) {
+    code.loading = files_.read(*place.mapping, tid, Urgency::kUrgent, [](Fd file) {
+      return unless_reading_fails([&] {
+        const auto elf = ElfFile::open(std::move(file));
+        return elf ? std::optional<CallTargets>(*elf) : std::nullopt;
+      });
+    });
+  }
+  if (!code.loading->is_settled()) {
+    awaited_ = *code.loading;
+  } else if (const auto* loaded = code.loading->get(); loaded != nullptr && *loaded) {
+    code.targets = &**loaded;
+  }
   return code;
 }
 
-std::optional<Range<ElfAddress>> SkidCheck::function_at(Place place, Tid tid) {
+std::optional<Range<ElfAddress>> SkidCheck::function_at(CodeLocation place, Tid tid) {
   const Code& code = code_of(place, tid);
-  return code.targets ? code.targets->function_at(place.offset) : std::nullopt;
+  return code.targets != nullptr ? code.targets->function_at(place.offset) : std::nullopt;
 }
 
-bool SkidCheck::calls(Place call, Place callee, Tid tid) {
+bool SkidCheck::calls(CodeLocation call, CodeLocation callee, Tid tid) {
   const auto function = function_at(callee, tid);
   Code& from = code_of(call, tid);
   Code& to = code_of(callee, tid);
-  if (!function || !from.targets || !to.targets) return false;
+  if (!function || from.targets == nullptr || to.targets == nullptr) return false;
 
   if (from.calls.size() == kMostCalls) from.calls.clear();
   const auto [entry, is_new] = from.calls.try_emplace(call.offset);
-  if (is_new) entry->second = from.targets->target_of(call.offset, files_.open(*call.mapping, tid));
+  if (is_new) entry->second = from.targets->target_of(call.offset);
   const CallTargets::Target target = entry->second;
   if (!target.name) return &from == &to && target.address == function->start;
 
   if (to.bindings.size() == kMostCalls) to.bindings.clear();
   const auto [binding, is_unknown] = to.bindings.try_emplace({*target.name, function->start});
   if (is_unknown) {
-    binding->second =
-        to.targets->binds(*target.name, function->start, files_.open(*callee.mapping, tid));
+    binding->second = to.targets->binds(*target.name, function->start);
   }
   return binding->second;
 }

@@ -11,6 +11,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "daemon/images/image_files.h"
 #include "daemon/images/per_image.h"
 #include "daemon/track/tasks.h"
 #include "daemon/unwind/call_targets.h"
@@ -28,31 +29,38 @@ class SkidCheck {
   std::optional<std::size_t> find_kernel_frame(RuntimeAddress sampled,
                                                std::span<const RuntimeAddress> chain) const;
 
-  bool are_in_one_function(Place one, Place other, Tid tid);
+  // Nothing if the bounds of the functions there are not known.
+  std::optional<bool> are_in_one_function(CodeLocation one, CodeLocation other, Tid tid);
 
-  // Whether the code bears out a chain that was unwound from `sampled`.
-  bool bears_out(Place sampled, const CallChain& chain, Tid tid);
+  // Whether the code bears out a chain that was unwound from `sampled`. One that doesn't reach the
+  // root needs this many callers.
+  static constexpr std::size_t kConvincingCallers = 8;
+  bool bears_out(CodeLocation sampled, const CallChain& chain, Tid tid);
+
+  // A file that the calls above had to do without, and that is worth waiting for.
+  std::optional<Question> take_awaited() { return std::exchange(awaited_, std::nullopt); }
 
   // Lets go of what has not been used for a while.
   void tidy(MonotonicTime now);
 
  private:
   struct Code {
-    bool is_loaded = false;
+    std::optional<Answer<std::optional<CallTargets>>> loading;
     MonotonicTime used{};
-    std::optional<CallTargets> targets;
+    const CallTargets* targets = nullptr;
     absl::flat_hash_map<FileOffset, CallTargets::Target> calls;
     absl::flat_hash_map<std::pair<CallTargets::NameHash, ElfAddress>, bool> bindings;
   };
 
-  Code& code_of(Place place, Tid tid);
-  std::optional<Range<ElfAddress>> function_at(Place place, Tid tid);
-  bool calls(Place call, Place callee, Tid tid);
+  Code& code_of(CodeLocation place, Tid tid);
+  std::optional<Range<ElfAddress>> function_at(CodeLocation place, Tid tid);
+  bool calls(CodeLocation call, CodeLocation callee, Tid tid);
 
   ImageFiles& files_;
   std::vector<Range<RuntimeAddress>> kernel_functions_;
   PerImage<Code> code_;
   MonotonicTime now_{};
+  std::optional<Question> awaited_;
 };
 
 }  // namespace opsample

@@ -1,44 +1,66 @@
 #include "daemon/unwind/unwind_tables.h"
 
 #include <algorithm>
+#include <vector>
+
+#include "daemon/images/safe_lookup.h"
 
 namespace opsample {
 
-void UnwindTables::load(const Mapping& mapping, Tid mapped_by) {
-  mapping.image->unwind_table = UnwindTable::load(files_.open(mapping, mapped_by));
-  if (!*mapping.image->unwind_table) return;
-  holders_.push_back(mapping.image);
-  bytes_ += (*mapping.image->unwind_table)->bytes();
+UnwindTables::Lookup UnwindTables::load(Slot& slot, const Mapping& mapping, Tid mapped_by) {
+  if (!slot.loading) {
+    if (now_ < slot.next_try) return {nullptr, slot.why_missing};
+    slot.loading = files_.read(mapping, mapped_by, Urgency::kUrgent, [](Fd file) {
+      const bool had_file = static_cast<bool>(file);
+      return Loaded{unless_reading_fails([&] { return UnwindTable::load(std::move(file)); }),
+                    had_file};
+    });
+  }
+  const bool is_settled = slot.loading->is_settled();
+  Loaded* loaded = slot.loading->get();
+  if (loaded == nullptr)
+    return {nullptr, StackEnding::kUnreadable, is_settled ? nullptr : &*slot.loading};
+
+  const bool lacks_its_file = !loaded->had_file && mapping.image->row.kind == ImageKind::kElf;
+  slot.table = std::move(loaded->table);
+  slot.why_missing = lacks_its_file ? StackEnding::kUnreadable : StackEnding::kNoUnwindInfo;
+  slot.next_try = lacks_its_file ? now_ + kTryAgainAfter : MonotonicTime::max();
+  slot.loading.reset();
+  if (slot.table) bytes_ += slot.table->bytes();
   if (bytes_ > budget_) fit_budget();
+  return slot.table ? Lookup{slot.table.get()} : Lookup{nullptr, slot.why_missing};
 }
 
 // A table's sections stay while its image does, since the file may not be there to read again.
 void UnwindTables::tidy(MonotonicTime now) {
   now_ = now;
-  std::erase_if(holders_, [&](const std::weak_ptr<Image>& holder) {
-    const auto image = holder.lock();
-    if (!image || !*image->unwind_table) return true;
-    if (image->unwound + kKeepUnused < now) (*image->unwind_table)->forget_rules();
+  slots_.erase_if([&](const Slot& slot) {
+    if (slot.table && slot.used + kKeepUnused < now) slot.table->forget_rules();
     return false;
   });
   fit_budget();
 }
 
-// The largest go, and are not loaded again while they are in use: that could take all the time.
+// Those that have been unused for longest go first, and among equals the largest.
 void UnwindTables::fit_budget() {
-  std::vector<std::pair<std::size_t, std::shared_ptr<Image>>> sizes;
+  std::vector<Slot*> full;
   bytes_ = 0;
-  for (const auto& holder : holders_) {
-    if (auto image = holder.lock(); image && *image->unwind_table) {
-      const std::size_t bytes = (*image->unwind_table)->bytes();
-      bytes_ += bytes;
-      sizes.emplace_back(bytes, std::move(image));
-    }
-  }
+  slots_.for_each([&](Slot& slot) {
+    if (!slot.table) return;
+    bytes_ += slot.table->bytes();
+    full.push_back(&slot);
+  });
   if (bytes_ <= budget_) return;
-  for (std::ranges::sort(sizes); bytes_ > budget_; sizes.pop_back()) {
-    bytes_ -= sizes.back().first;
-    sizes.back().second->unwind_table->reset();
+  std::ranges::sort(full, {}, [&](const Slot* slot) {
+    return std::pair(now_ - slot->used, slot->table->bytes());
+  });
+  for (; bytes_ > budget_; full.pop_back()) {
+    Slot& slot = *full.back();
+    bytes_ -= slot.table->bytes();
+    slot.table.reset();
+    slot.why_missing = StackEnding::kNoRoom;
+    // Loading one that is in use at once again could take all the time.
+    slot.next_try = slot.used + kTryAgainAfter;
   }
 }
 

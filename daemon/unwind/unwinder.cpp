@@ -62,13 +62,15 @@ bool keeps_frame_pointer(const UnwindRule& rule, const Architecture& architectur
          slot_of(rule, architecture.return_address) == *frame + 8;
 }
 
-bool is_generated(Place place) { return place.mapping->image->row.kind == ImageKind::kAnonymous; }
+bool is_generated(CodeLocation place) {
+  return place.mapping->image->row.kind == ImageKind::kAnonymous;
+}
 
 }  // namespace
 
 Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files,
                    std::vector<Range<RuntimeAddress>> kernel_functions)
-    : depth_(depth),
+    : wanted_depth_(depth),
       tables_(files),
       skid_(files, std::move(kernel_functions)),
       skipped_caller_{
@@ -85,23 +87,38 @@ const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
                                   const ProcessTracker& tracker) {
   const CapturedStack& captured = *sample.stack;
   last_place_ = {};
+  awaited_.reset();
+  depth_ = wanted_depth_;
   chain_.callers.clear();
+  chain_.leaf.reset();
   Walk walk{sample, process, tracker, captured.is_32_bit || wide_ == nullptr ? narrow_ : wide_};
   // Arm's PMUs accept a request for precision, and ignore it.
   const bool is_x86 = narrow_ == &kI386;
-  if (!captured.has_skid || !is_x86 || captured.is_skipped) {
+  if (!captured.has_skid || !is_x86) {
     chain_.ending = add_kernel_callers(walk, 0) ? walk_user_stack(walk) : StackEnding::kDepthLimit;
   } else if (!walk_with_skid(walk)) {
     chain_.callers.clear();
     chain_.ending = StackEnding::kSkid;
   }
+  if (auto code = skid_.take_awaited()) awaited_ = std::move(code);
   return chain_;
+}
+
+void Unwinder::load_tables_of(const Process& process, Tid tid) {
+  awaited_.reset();
+  process.mappings.for_each([&](const Mapping& mapping) { table_of(mapping, tid); });
+}
+
+UnwindTables::Lookup Unwinder::table_of(const Mapping& mapping, Tid tid) {
+  const UnwindTables::Lookup lookup = tables_.of(mapping, tid);
+  if (lookup.awaited != nullptr) awaited_ = *lookup.awaited;
+  return lookup;
 }
 
 bool Unwinder::add_kernel_callers(const Walk& walk, std::size_t first) {
   const std::vector<RuntimeAddress>& kernel = walk.sample.stack->kernel;
   for (std::size_t i = first + 1; i < kernel.size(); ++i) {
-    const Place place = walk.tracker.locate(walk.process, CpuMode::kKernel, kernel[i] - 1);
+    const CodeLocation place = walk.tracker.locate(walk.process, CpuMode::kKernel, kernel[i] - 1);
     const bool is_same_bucket =
         place.mapping->image->is_opaque && walk.sample.mode == CpuMode::kKernel;
     if (!is_same_bucket && !add(place)) return false;
@@ -112,7 +129,7 @@ bool Unwinder::add_kernel_callers(const Walk& walk, std::size_t first) {
 bool Unwinder::walk_with_skid(Walk& walk) {
   const Sample& sample = walk.sample;
   const CapturedStack& captured = *sample.stack;
-  const Place sampled = walk.tracker.locate(walk.process, sample.mode, sample.address);
+  const CodeLocation sampled = walk.tracker.locate(walk.process, sample.mode, sample.address);
   if (sample.mode == CpuMode::kKernel) {
     // A kernel without names is one frame, wherever in it the interrupt came.
     const auto frame = sampled.mapping->image->is_opaque && !captured.kernel.empty()
@@ -126,18 +143,33 @@ bool Unwinder::walk_with_skid(Walk& walk) {
   }
   if (!captured.kernel.empty()) return false;  // it has entered the kernel meanwhile
 
+  if (captured.is_skipped) {
+    chain_.ending = StackEnding::kOverload;
+    return true;
+  }
   if (!captured.user.empty()) {
     // The kernel's chain is in step with itself, and starts where the interrupt came. The
     // registers may be from either moment.
     walk.trusts_registers = false;
     chain_.ending = walk_user_stack(walk);
-    const Place interrupted = walk.tracker.locate(walk.process, sample.mode, captured.user.front());
-    return skid_.are_in_one_function(sampled, interrupted, sample.tid);
+    const CodeLocation interrupted =
+        walk.tracker.locate(walk.process, sample.mode, captured.user.front());
+    const auto is_one = skid_.are_in_one_function(sampled, interrupted, sample.tid);
+    // Go and generated code don't tell where their functions end. The sample then gives up its
+    // precision and keeps its callers.
+    if (!is_one) chain_.leaf = interrupted;
+    return is_one.value_or(true);
   }
+  depth_ = std::max(depth_, SkidCheck::kConvincingCallers + 1);
   chain_.ending = walk_user_stack(walk);
   if (chain_.callers.empty() && captured.registers.empty()) return true;  // it has its reason
-  return (chain_.callers.empty() && chain_.ending == StackEnding::kWhole) ||
-         skid_.bears_out(sampled, chain_, sample.tid);
+  if (chain_.callers.empty()) return chain_.ending == StackEnding::kWhole;
+  if (!skid_.bears_out(sampled, chain_, sample.tid)) return false;
+  if (chain_.callers.size() >= wanted_depth_) {
+    chain_.callers.resize(std::max<std::size_t>(wanted_depth_, 1) - 1);
+    chain_.ending = StackEnding::kDepthLimit;
+  }
+  return true;
 }
 
 StackEnding Unwinder::walk_user_stack(Walk& walk) {
@@ -159,7 +191,8 @@ StackEnding Unwinder::walk_user_stack(Walk& walk) {
   if (!captured.user.empty()) start = raw(captured.user.front());
   if (!start) return StackEnding::kNoUnwindInfo;
 
-  const Place place = walk.tracker.locate(walk.process, CpuMode::kUser, RuntimeAddress{*start});
+  const CodeLocation place =
+      walk.tracker.locate(walk.process, CpuMode::kUser, RuntimeAddress{*start});
   if (walk.sample.mode == CpuMode::kKernel) {
     // During an exec the registers are still those of the program that has just been unmapped.
     if (captured.memory.empty() && captured.user.empty()) return StackEnding::kNotCaptured;
@@ -168,7 +201,7 @@ StackEnding Unwinder::walk_user_stack(Walk& walk) {
   return captured.user.empty() ? walk_by_rules(walk, place) : walk_frame_pointers(walk, place);
 }
 
-StackEnding Unwinder::walk_by_rules(Walk& walk, Place place) {
+StackEnding Unwinder::walk_by_rules(Walk& walk, CodeLocation place) {
   const Architecture& architecture = *walk.architecture;
   std::optional<UnwindRule> for_generated_code;
   while (true) {
@@ -177,7 +210,7 @@ StackEnding Unwinder::walk_by_rules(Walk& walk, Place place) {
       if (!for_generated_code) for_generated_code = frame_pointer_rule(architecture);
       rule = &*for_generated_code;
     }
-    if (rule == nullptr) return StackEnding::kNoUnwindInfo;
+    if (rule == nullptr) return why_no_rule_;
     if (rule->is_outermost) return StackEnding::kWhole;
     const Step step = step_out(*rule, architecture, walk.memory, walk.registers);
     if (step == Step::kImpossible) return StackEnding::kNoUnwindInfo;
@@ -194,7 +227,7 @@ StackEnding Unwinder::walk_by_rules(Walk& walk, Place place) {
   }
 }
 
-StackEnding Unwinder::walk_frame_pointers(Walk& walk, Place place) {
+StackEnding Unwinder::walk_frame_pointers(Walk& walk, CodeLocation place) {
   const CapturedStack& captured = *walk.sample.stack;
   const Architecture* architecture = walk.architecture;
   bool can_step = walk.trusts_registers && !walk.memory.bytes.empty();
@@ -233,16 +266,16 @@ StackEnding Unwinder::walk_frame_pointers(Walk& walk, Place place) {
   }
 }
 
-std::optional<Place> Unwinder::add_caller(const Walk& walk, RuntimeAddress address,
-                                          bool was_interrupted) {
+std::optional<CodeLocation> Unwinder::add_caller(const Walk& walk, RuntimeAddress address,
+                                                 bool was_interrupted) {
   const RuntimeAddress inside = was_interrupted ? address : address - 1;
 
   chain_.ending = StackEnding::kNoUnwindInfo;
   if (walk.process.mappings.find(inside) == nullptr) return std::nullopt;
-  Place place = walk.tracker.locate(walk.process, CpuMode::kUser, inside);
+  CodeLocation place = walk.tracker.locate(walk.process, CpuMode::kUser, inside);
   // A signal handler returns to the first byte of a trampoline, which never called it.
   if (const UnwindRule* rule = rule_at(walk, place); rule == nullptr || rule->is_signal_frame) {
-    const Place exact = walk.tracker.locate(walk.process, CpuMode::kUser, address);
+    const CodeLocation exact = walk.tracker.locate(walk.process, CpuMode::kUser, address);
     if (const UnwindRule* own = rule_at(walk, exact); own != nullptr && own->is_signal_frame)
       place = exact;
   }
@@ -250,17 +283,19 @@ std::optional<Place> Unwinder::add_caller(const Walk& walk, RuntimeAddress addre
   return add(place) ? std::optional(place) : std::nullopt;
 }
 
-bool Unwinder::add(Place place) {
+bool Unwinder::add(CodeLocation place) {
   if (chain_.callers.size() + 1 >= depth_) return false;
   chain_.callers.push_back(place);
   return true;
 }
 
-const UnwindRule* Unwinder::rule_at(const Walk& walk, Place place) {
+const UnwindRule* Unwinder::rule_at(const Walk& walk, CodeLocation place) {
   // Each frame is asked about twice running: when it is found, and when it is left.
   if (place.mapping == last_place_.mapping && place.offset == last_place_.offset) return last_rule_;
   if (walk.architecture == nullptr) return nullptr;
-  UnwindTable* table = tables_.of(*place.mapping, walk.sample.tid);
+  const UnwindTables::Lookup lookup = table_of(*place.mapping, walk.sample.tid);
+  UnwindTable* table = lookup.table;
+  why_no_rule_ = lookup.why_no_rule;
   last_place_ = place;
   return last_rule_ = table != nullptr && &table->architecture() == walk.architecture
                           ? table->find(place.offset)

@@ -23,6 +23,12 @@ class Unwinder {
   const CallChain& unwind(const Sample& sample, const Process& process,
                           const ProcessTracker& tracker);
 
+  // Has the tables of all the process's images loaded, for a stack that will be unwound later.
+  void load_tables_of(const Process& process, Tid tid);
+  // A file that the last of those two calls had to do without. It is on its way, and the same call
+  // will give a better result once the question is settled.
+  const std::optional<Question>& awaited() const { return awaited_; }
+
   // Lets go of the rules that have not been used for a while.
   void tidy(MonotonicTime now) {
     tables_.tidy(now);
@@ -46,22 +52,27 @@ class Unwinder {
   // False if the stack can't be shown to be that of the sampled address.
   bool walk_with_skid(Walk& walk);
   StackEnding walk_user_stack(Walk& walk);
-  StackEnding walk_by_rules(Walk& walk, Place place);
-  StackEnding walk_frame_pointers(Walk& walk, Place place);
+  StackEnding walk_by_rules(Walk& walk, CodeLocation place);
+  StackEnding walk_frame_pointers(Walk& walk, CodeLocation place);
   // Adds the caller that will resume at `address`; nothing, and sets the ending, if it can't.
-  std::optional<Place> add_caller(const Walk& walk, RuntimeAddress address, bool was_interrupted);
-  bool add(Place place);
-  const UnwindRule* rule_at(const Walk& walk, Place place);
+  std::optional<CodeLocation> add_caller(const Walk& walk, RuntimeAddress address,
+                                         bool was_interrupted);
+  bool add(CodeLocation place);
+  UnwindTables::Lookup table_of(const Mapping& mapping, Tid tid);
+  const UnwindRule* rule_at(const Walk& walk, CodeLocation place);
 
   const Architecture* wide_ = nullptr;
   const Architecture* narrow_ = nullptr;
-  std::size_t depth_;
+  std::size_t wanted_depth_;
+  std::size_t depth_ = 0;  // of the walk in hand
   UnwindTables tables_;
   SkidCheck skid_;
   Mapping skipped_caller_;
   CallChain chain_;
-  Place last_place_;
+  CodeLocation last_place_;
   const UnwindRule* last_rule_ = nullptr;
+  StackEnding why_no_rule_ = StackEnding::kNoUnwindInfo;  // at that place
+  std::optional<Question> awaited_;
 };
 
 }  // namespace opsample

@@ -158,7 +158,7 @@ void WaitTracker::unwind(State& state, const Thread& thread) {
   kept.leaf = processes_.locate(*thread.process, sample->mode, sample->address);
   kept.chain = unwinder_.unwind(*sample, *thread.process, processes_);
   kept.leaf.mapping = &kept.mappings.emplace_back(*kept.leaf.mapping);
-  for (Place& place : kept.chain.callers)
+  for (CodeLocation& place : kept.chain.callers)
     place.mapping = &kept.mappings.emplace_back(*place.mapping);
 }
 

@@ -5,10 +5,10 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "daemon/count/sample_counter.h"
+#include "daemon/sources/wait_causes.h"
 #include "daemon/track/process_tracker.h"
 #include "daemon/unwind/unwinder.h"
 #include "daemon/waits/short_waits.h"
-#include "daemon/waits/wait_causes.h"
 
 namespace opsample {
 
@@ -24,8 +24,6 @@ class WaitTracker {
  public:
   WaitTracker(WaitRules rules, ProcessTracker& processes, Unwinder& unwinder,
               SampleCounter& counter);
-
-  EventIndex event() const { return rules_.event; }
 
   void add_stack(Sample&& sample, MonotonicTime time);
   void apply(const Switched& switched, MonotonicTime time);
@@ -50,7 +48,7 @@ class WaitTracker {
   // An unwound stack that outlives the mappings that it was found in.
   struct KeptStack {
     std::deque<Mapping> mappings;
-    Place leaf;
+    CodeLocation leaf;
     CallChain chain;
   };
 

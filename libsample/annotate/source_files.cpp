@@ -5,6 +5,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
+#include "libsample/store/kept_sources.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/symbols/image_symbols.h"
 
@@ -14,13 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kLargestSource = 64 << 20;
-
-bool is_newer_than_code(const Fd& source, const CodeImage& image) {
-  if (!image.symbols || !image.symbols->files().code) return false;
-  const timespec edited = source.status().st_mtim;
-  const timespec built = image.symbols->files().code->elf.file().status().st_mtim;
-  return std::tie(edited.tv_sec, edited.tv_nsec) > std::tie(built.tv_sec, built.tv_nsec);
-}
 
 // Gives the file its text or its problem. Returns no descriptor if there is nothing at the path.
 Fd read_source(const std::string& path, SourceFile& file) {
@@ -43,6 +37,13 @@ Fd read_source(const std::string& path, SourceFile& file) {
 
 }  // namespace
 
+bool is_newer_than_code(const Fd& source, const CodeImage& image) {
+  if (!image.symbols || !image.symbols->files().code) return false;
+  const timespec edited = source.status().st_mtim;
+  const timespec built = image.symbols->files().code->elf.file().status().st_mtim;
+  return std::tie(edited.tv_sec, edited.tv_nsec) > std::tie(built.tv_sec, built.tv_nsec);
+}
+
 SourceText::SourceText(std::string bytes) : bytes_(std::move(bytes)) {
   starts_.push_back(bytes_.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   for (std::uint32_t i = starts_.front(); i < bytes_.size(); ++i) {
@@ -62,6 +63,30 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
   const auto [known, is_new] = files_.try_emplace({recorded, &image});
   SourceFile& file = known->second;
   if (!is_new) return file;
+  find(recorded, image, file);
+  SourceFile kept;
+  if (!file.is_archived && !image.session_folder.empty())
+    read_source(fs::path(image.session_folder) / kept_source_name(image.row.identity, recorded),
+                kept);
+  if (kept.text) {
+    kept.is_kept = file.text != kept.text;
+    kept.was_edited = kept.is_kept && file.text;
+    kept.is_archived = true;
+    if (!kept.is_kept) kept.path = file.path;
+    return file = std::move(kept);
+  }
+  const std::string& build_id = image.row.identity.build_id;
+  try {
+    if (paths_.fetch && file.problem == "not found" && !build_id.empty() &&
+        recorded.starts_with('/'))
+      read_source(paths_.fetch(build_id, std::string(recorded)), file);
+  } catch (const Error& error) {
+    file.problem = fmt::format("not found; debuginfod: {}", error.what());
+  }
+  return file;
+}
+
+void SourceFiles::find(std::string_view recorded, const CodeImage& image, SourceFile& file) const {
   file.problem = "not found";
   const std::vector<std::string> paths = candidates(recorded, image);
   for (const std::string& path : paths) {
@@ -75,16 +100,8 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
                                             : fs::path(path).parent_path().filename() !=
                                                       wanted.parent_path().filename() &&
                                                   paths_.base_folders.empty());
-    return file;
+    return;
   }
-  const std::string& build_id = image.row.identity.build_id;
-  try {
-    if (paths_.fetch && !build_id.empty() && recorded.starts_with('/'))
-      read_source(paths_.fetch(build_id, std::string(recorded)), file);
-  } catch (const Error& error) {
-    file.problem = fmt::format("not found; debuginfod: {}", error.what());
-  }
-  return file;
 }
 
 std::vector<std::string> SourceFiles::candidates(std::string_view recorded,
@@ -117,6 +134,9 @@ std::vector<std::string> SourceFiles::warnings() const {
     if (file.is_a_guess)
       warnings.insert(fmt::format("took {} for {}, by its name alone",
                                   fs::absolute(file.path).native(), key.first));
+    if (file.was_edited)
+      warnings.insert(
+          fmt::format("{} has been edited since; this is the text that ran", key.first));
     if (!file.is_newer_than_code) continue;
     warnings.insert(
         fmt::format("warning: {} is newer than {}; if it was edited since the build, the samples "
@@ -129,7 +149,10 @@ std::vector<std::string> SourceFiles::warnings() const {
 void SourceFiles::forgive_all_but(const Profile& profile) {
   std::set<const CodeImage*> kept;
   for (const CodeImage& image : profile.images) kept.insert(&image);
-  for (auto& [key, file] : files_) file.is_newer_than_code &= kept.contains(key.second);
+  for (auto& [key, file] : files_) {
+    file.is_newer_than_code &= kept.contains(key.second);
+    file.was_edited &= kept.contains(key.second);
+  }
 }
 
 std::string archived_source_path(std::string_view recorded, const CodeImage& image) {

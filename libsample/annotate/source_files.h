@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "libsample/base/file.h"
 #include "libsample/profile/profile.h"
 
 namespace opsample {
@@ -27,6 +28,7 @@ class SourceText {
   std::uint32_t line_count() const { return static_cast<std::uint32_t>(starts_.size() - 1); }
   // With its line end, if it has one. Lines count from 1; one past the end is empty.
   std::string_view line(std::uint32_t number) const;
+  bool operator==(const SourceText& other) const { return bytes_ == other.bytes_; }
   bool has_byte_order_mark() const { return starts_.front() > 0; }
 
  private:
@@ -39,7 +41,9 @@ struct SourceFile {
   std::optional<SourceText> text{};
   std::string problem{};  // why there is no text
   bool is_newer_than_code = false;
-  bool is_archived = false;
+  bool is_archived = false;  // the text is known to be the one that ran
+  bool is_kept = false;      // in the session folder; the original is gone, or has been edited
+  bool was_edited = false;
   bool is_a_guess = false;  // only its base name says that it is the file
 };
 
@@ -56,12 +60,15 @@ class SourceFiles {
   void forgive_all_but(const Profile& profile);
 
  private:
+  void find(std::string_view recorded, const CodeImage& image, SourceFile& file) const;
   // The first is the place in an archive.
   std::vector<std::string> candidates(std::string_view recorded, const CodeImage& image) const;
 
   SourcePaths paths_;
   std::map<std::pair<std::string_view, const CodeImage*>, SourceFile> files_;
 };
+
+bool is_newer_than_code(const Fd& source, const CodeImage& image);
 
 // Its place in an archive. A relative path means something else for each image.
 std::string archived_source_path(std::string_view recorded, const CodeImage& image);

@@ -91,7 +91,8 @@ std::vector<std::string> ArchiveContents::original_paths() const {
 }
 
 std::uint64_t ArchiveContents::write(const std::string& folder,
-                                     const std::vector<std::string>& session_files) const {
+                                     const std::vector<std::string>& session_files,
+                                     bool with_commands) const {
   make_empty_folder(folder);
   std::uint64_t size = 0;
   for (const auto& [name, item] : items_) {
@@ -114,7 +115,7 @@ std::uint64_t ArchiveContents::write(const std::string& folder,
     while (fs::exists(session_path(folder, name))) name += "+";
     const std::string path = session_path(folder, name);
     create(path);
-    SessionReader(file).copy_to(path);
+    SessionReader(file).copy_to(path, with_commands);
     size += session_size(path);
   }
   return size;

@@ -19,8 +19,8 @@ class ArchiveContents {
   const std::vector<std::string>& warnings() const { return warnings_; }
 
   // Throws rather than write among other sessions. Returns the bytes written.
-  std::uint64_t write(const std::string& folder,
-                      const std::vector<std::string>& session_files) const;
+  std::uint64_t write(const std::string& folder, const std::vector<std::string>& session_files,
+                      bool with_commands) const;
 
  private:
   struct Item {

@@ -30,7 +30,17 @@ class ClosedPipe : public Error {
   using Error::Error;
 };
 
-inline std::string errno_text(int code) { return std::generic_category().message(code); }
+// The machine doesn't permit it, or lacks the means. Nothing is wrong with the program.
+class Restricted : public Error {
+ public:
+  using Error::Error;
+};
+
+inline std::string errno_text(int code) {
+  // Whatever ran into this limit, the cure is the same.
+  return std::generic_category().message(code) +
+         (code == EMFILE ? "; raise the hard limit on open files (`ulimit -Hn`)" : "");
+}
 
 // The failure of the system call that has just returned.
 template <class... Args>

@@ -55,10 +55,11 @@ std::string open_failure() {
 
 std::size_t read_at(const Fd& file, std::uint64_t offset, std::span<char> buffer) {
   std::size_t done = 0;
-  while (done < buffer.size()) {
+  while (file && done < buffer.size()) {
     const ssize_t got = TEMP_FAILURE_RETRY(::pread(
         file.get(), buffer.data() + done, buffer.size() - done, static_cast<off_t>(offset + done)));
-    if (got <= 0) break;
+    if (got < 0) throw errno_error("cannot read a file");
+    if (got == 0) break;
     done += static_cast<std::size_t>(got);
   }
   return done;
@@ -89,18 +90,26 @@ std::string read_kernel_file(const std::string& path) {
 
 std::string for_each_line(const Fd& file, std::size_t longest_line,
                           const std::function<void(std::string_view)>& visit) {
+  const auto size = static_cast<std::uint64_t>(file.status().st_size);  // 0 in /proc
+  return for_each_line_in(file, 0, size == 0 ? ~size : size, longest_line,
+                          [&](std::string_view line, std::uint64_t /*next*/) { visit(line); });
+}
+
+std::string for_each_line_in(const Fd& file, std::uint64_t from, std::uint64_t to,
+                             std::size_t longest_line,
+                             const std::function<void(std::string_view, std::uint64_t)>& visit) {
   std::string buffer(1 << 16, '\0');
   std::string partial;
-  std::uint64_t offset = 0;
-  const auto size = static_cast<std::uint64_t>(file.status().st_size);  // 0 in /proc
-  while (const std::size_t got = size == 0 || offset < size ? read_at(file, offset, buffer) : 0) {
-    offset += got;
-    std::string_view rest(buffer.data(), got);
+  for (std::uint64_t offset = from; offset < to;) {
+    buffer.resize(std::min<std::uint64_t>(buffer.size(), to - offset));
+    std::string_view rest(buffer.data(), read_at(file, offset, buffer));
+    if (rest.empty()) break;
+    offset += rest.size();
     for (auto end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
       const auto piece = rest.substr(0, std::min(end, longest_line - partial.size()));
-      visit(partial.empty() ? piece : partial.append(piece));
-      partial.clear();
       rest.remove_prefix(end + 1);
+      visit(partial.empty() ? piece : partial.append(piece), offset - rest.size());
+      partial.clear();
     }
     partial.append(rest.substr(0, longest_line - partial.size()));
   }

@@ -53,7 +53,8 @@ Fd reopen_regular(const Fd& handle);
 // Why the last of the calls above failed.
 std::string open_failure();
 
-// Fills `buffer`, or as much of it as the file has. Returns the bytes read.
+// Fills `buffer`, or as much of it as the file has. Returns the bytes read: none without a file.
+// Throws if reading fails, since that must not pass for the end of the file.
 std::size_t read_at(const Fd& file, std::uint64_t offset, std::span<char> buffer);
 // Reads to the end; nothing if there are more than `limit` bytes or the read fails.
 std::optional<std::string> read_all(const Fd& file, std::size_t limit);
@@ -63,6 +64,10 @@ std::string read_kernel_file(const std::string& path);
 // what follows the last line end. It reads no further than the size that the file has now.
 std::string for_each_line(const Fd& file, std::size_t longest_line,
                           const std::function<void(std::string_view)>& visit);
+// The same from one offset up to another. `visit` also gets the offset of the next line.
+std::string for_each_line_in(const Fd& file, std::uint64_t from, std::uint64_t to,
+                             std::size_t longest_line,
+                             const std::function<void(std::string_view, std::uint64_t)>& visit);
 
 void write_all(int fd, std::string_view bytes, std::string_view what);
 void write_file(const std::string& path, std::string_view bytes);

@@ -61,6 +61,9 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+// What a weight is a number of.
+enum class Unit { kEvents, kNanoseconds, kBytes };
+
 // Samples, and the sum of their periods. Shares come from the weight, since periods differ.
 struct Cost {
   std::uint64_t samples = 0;

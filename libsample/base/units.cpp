@@ -12,19 +12,19 @@
 namespace opsample {
 namespace {
 
-struct Unit {
+struct Suffix {
   std::string_view suffix;
   double scale;
 };
 
 // A number that is not negative, times the scale of its suffix.
-std::optional<double> parse_scaled(std::string_view text, std::initializer_list<Unit> units) {
+std::optional<double> parse_scaled(std::string_view text, std::initializer_list<Suffix> units) {
   text = trim(text);
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   if (error != std::errc{} || !(value >= 0)) return std::nullopt;
   const std::string suffix = lower_case(trim({end, text.end()}));
-  for (const Unit& unit : units) {
+  for (const Suffix& unit : units) {
     if (unit.suffix == suffix && value * unit.scale < 1e18) return value * unit.scale;
   }
   return std::nullopt;
@@ -109,7 +109,7 @@ std::string format_offset(Nanoseconds offset) {
       static_cast<double>(std::chrono::round<std::chrono::milliseconds>(offset).count()) / 1000);
 }
 
-std::string format_amount(double amount, std::string_view unit) {
+std::string format_amount(double amount, Unit unit) {
   constexpr std::array kTimes{" ns", " us", " ms", " s"};
   constexpr std::array kCounts{"", " k", " M", " G"};
   std::size_t scale = 0;
@@ -119,7 +119,8 @@ std::string format_amount(double amount, std::string_view unit) {
   const int decimals = size >= 99.95 || (scale == 0 && amount == std::round(amount)) ? 0
                        : size >= 9.995                                               ? 1
                                                                                      : 2;
-  return fmt::format("{:.{}f}{}", amount, decimals, (unit == "ns" ? kTimes : kCounts)[scale]);
+  return fmt::format("{:.{}f}{}", amount, decimals,
+                     (unit == Unit::kNanoseconds ? kTimes : kCounts)[scale]);
 }
 
 std::string format_local_time(WallTime time) {

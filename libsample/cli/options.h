@@ -72,4 +72,13 @@ std::string help_text(const Syntax& syntax);
 std::size_t choose(std::string_view value, std::string_view what,
                    const std::vector<std::string>& choices);
 
+// The meaning of the word that `value` is.
+template <class T>
+T choose(std::string_view value, std::string_view what,
+         const std::vector<std::pair<std::string, T>>& meanings) {
+  std::vector<std::string> words;
+  for (const auto& [word, meaning] : meanings) words.push_back(word);
+  return meanings[choose(value, what, words)].second;
+}
+
 }  // namespace opsample

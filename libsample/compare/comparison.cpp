@@ -53,7 +53,7 @@ void Comparison::add_event(std::size_t in_old, std::size_t in_new) {
   std::ranges::copy(add_columns(new_, in_new), std::back_inserter(totals));
   const Column& event = new_.columns[in_new];
   std::optional<double> resolution;
-  if (event.is_timed)
+  if (event.shows_time)
     resolution = static_cast<double>(
         std::max({kWaitResolution, event.row.period, old_.columns[in_old].row.period}));
   events_.push_back({in_old, in_new, first_column, NoiseModel(totals, old_runs, resolution)});

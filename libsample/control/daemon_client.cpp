@@ -48,8 +48,11 @@ Reply DaemonClient::call(const Request& request) {
         "session folder");
   }
   Reply reply = decode_reply(*bytes);
+  // A thread that waits for a file system can keep its process from ending, with its work all done.
+  if (request.action == Action::kShutdown && reply.status.unanswered_files > 0) detach();
   if (!reply.error.empty()) {
     if (request.action == Action::kLaunch) wait_for_exit();
+    if (reply.is_restriction) throw Restricted("{}", reply.error);
     throw Error("{}", reply.error);
   }
   return reply;

@@ -11,7 +11,7 @@
 namespace opsample {
 namespace {
 
-constexpr std::uint32_t kProtocolVersion = 1;
+constexpr std::uint32_t kProtocolVersion = 2;
 
 // Boost allocates whatever length a message claims for a string or a vector, so lengths pass
 // through here, where they are checked first.
@@ -66,12 +66,14 @@ class Fields {
   void transfer(Request& m) {
     (*this)(m.action, m.launch, m.name, m.command_user_time, m.command_system_time);
   }
-  void transfer(EventStatus& m) { (*this)(m.name, m.period, m.frequency, m.kernel, m.user); }
+  void transfer(EventStatus& m) {
+    (*this)(m.name, m.period, m.frequency, m.kernel, m.user, m.is_of_waits);
+  }
   void transfer(Status& m) {
     (*this)(m.pid, m.sampling, m.settings, m.events, m.cpus, m.samples, m.idle, m.lost, m.uptime,
-            m.cpu_time, m.resident_bytes);
+            m.cpu_time, m.resident_bytes, m.store_error, m.unanswered_files, m.has_own_code);
   }
-  void transfer(Reply& m) { (*this)(m.error, m.notices, m.status, m.saved); }
+  void transfer(Reply& m) { (*this)(m.error, m.notices, m.status, m.saved, m.is_restriction); }
 
   Archive& archive_;
 };

@@ -41,6 +41,7 @@ struct EventStatus {
   std::uint64_t frequency = 0;
   bool kernel = true;
   bool user = true;
+  bool is_of_waits = false;
 };
 
 // Counts are of this daemon's work since it started or was reset.
@@ -56,13 +57,17 @@ struct Status {
   Nanoseconds uptime{};
   Nanoseconds cpu_time{};
   std::uint64_t resident_bytes = 0;
+  std::string store_error{};  // why the last write to the session failed; empty if it didn't
+  std::uint64_t unanswered_files = 0;  // how many reads a file system has left waiting
+  bool has_own_code = false;           // some of the sampled code did not come with the system
 };
 
 struct Reply {
   std::string error{};  // empty on success
   std::vector<std::string> notices{};
   Status status{};
-  bool saved = false;  // false if there was nothing to save
+  bool saved = false;           // false if there was nothing to save
+  bool is_restriction = false;  // the error is a Restricted
 };
 
 // Decoding throws if the bytes are garbled or come from another release.

@@ -91,14 +91,16 @@ void set_unwind(Settings& settings, Value value) {
     throw UsageError("--unwind takes cfi or fp, not '{}'", value);
 }
 
-void set_off_cpu(Settings& settings, Value value) {
+bool parse_switch(Value value, std::string_view option) {
   const auto is_any = [&](std::initializer_list<std::string_view> words) {
     return std::ranges::any_of(words, [&](std::string_view word) { return is_word(value, word); });
   };
-  settings.off_cpu = is_any({"", "yes", "on", "true", "1"});
-  if (!settings.off_cpu && !is_any({"no", "off", "false", "0"}))
-    throw UsageError("--off-cpu takes yes or no, not '{}'", value);
+  if (is_any({"", "yes", "on", "true", "1"})) return true;
+  if (is_any({"no", "off", "false", "0"})) return false;
+  throw UsageError("{} takes yes or no, not '{}'", option, value);
 }
+
+std::string format_switch(bool is_on) { return is_on ? "yes" : "no"; }
 
 void set_stack_size(Settings& settings, Value value) {
   constexpr std::uint64_t kLargestCopy = 65528;  // a record's size has 16 bits
@@ -154,8 +156,13 @@ constexpr auto kKeys = std::to_array<Key>({
     {"unwind", set_unwind,
      [](const Settings& s) { return std::string(s.unwinds_by_rules ? "cfi" : "fp"); }},
     {"stack-size", set_stack_size, [](const Settings& s) { return std::to_string(s.stack_size); }},
-    {"off-cpu", set_off_cpu,
-     [](const Settings& s) { return std::string(s.off_cpu ? "yes" : "no"); }},
+    {"off-cpu", [](Settings& s, Value v) { s.off_cpu = parse_switch(v, "--off-cpu"); },
+     [](const Settings& s) { return format_switch(s.off_cpu); }},
+    {"command-lines",
+     [](Settings& s, Value v) { s.command_lines = parse_switch(v, "--command-lines"); },
+     [](const Settings& s) { return format_switch(s.command_lines); }},
+    {"sources", [](Settings& s, Value v) { s.sources = parse_switch(v, "--sources"); },
+     [](const Settings& s) { return format_switch(s.sources); }},
     {"ring-size", set_ring_size, [](const Settings& s) { return std::to_string(s.ring_size); }},
     {"max-size", set_max_size, [](const Settings& s) { return std::to_string(s.max_size); }},
     {"keep", set_keep, [](const Settings& s) { return format_offset(s.keep); }},
@@ -190,6 +197,10 @@ std::string_view without_comment(std::string_view line) {
 
 bool Settings::has_key(std::string_view key) {
   return std::ranges::count(kKeys, key, &Key::name) > 0;
+}
+
+bool Settings::value_is_optional(std::string_view key) {
+  return key == "callgraph" || key == "off-cpu" || key == "command-lines" || key == "sources";
 }
 
 void Settings::set(std::string_view key, std::string_view value) {

@@ -31,6 +31,8 @@ struct Settings {
   bool unwinds_by_rules = true;
   std::uint32_t stack_size = kDefaultStackCopy;
   bool off_cpu = false;
+  bool command_lines = true;
+  bool sources = true;               // kept by the control programs, and never by the daemon
   std::uint64_t ring_size = 0;       // in bytes; 0 sizes it by the rate
   std::uint64_t max_size = 1 << 30;  // of the session and its copies of images; 0 for no limit
   Nanoseconds keep{};                // 0 for ever
@@ -40,6 +42,7 @@ struct Settings {
   // Keys are the long options' names. Throws a UsageError for an unknown key or a bad value.
   void set(std::string_view key, std::string_view value);
   static bool has_key(std::string_view key);
+  static bool value_is_optional(std::string_view key);
 
   // One `key = value` line for each setting that is not the default.
   std::string to_text() const;

@@ -1,14 +1,49 @@
 #include "libsample/elf/image_identity.h"
 
+#include <libdeflate.h>
 #include <nettle/sha2.h>
 
 #include <array>
 
 #include "libsample/base/byte_reader.h"
+#include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/elf/elf_file.h"
 
 namespace opsample {
+namespace {
+
+class Sha256 {
+ public:
+  Sha256() { ::sha256_init(&context_); }
+  void add(std::string_view bytes) {
+    ::sha256_update(&context_, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
+  }
+  std::string finish() {
+    std::array<char, SHA256_DIGEST_SIZE> digest{};
+    ::sha256_digest(&context_, digest.size(), reinterpret_cast<std::uint8_t*>(digest.data()));
+    return hex_string({digest.data(), digest.size()});
+  }
+
+ private:
+  sha256_ctx context_{};
+};
+
+template <class Visit>
+void for_each_part(const Fd& file, Visit visit) {
+  struct stat status {};
+  if (::fstat(file.get(), &status) != 0) throw errno_error("cannot read a file");
+  const auto size = static_cast<std::uint64_t>(status.st_size);
+  std::string buffer(std::min<std::uint64_t>(size, 128 << 10), '\0');
+  for (std::uint64_t offset = 0; offset < size; offset += buffer.size()) {
+    buffer.resize(std::min<std::uint64_t>(buffer.size(), size - offset));
+    if (read_at(file, offset, buffer) < buffer.size())
+      throw Error("a file was cut short while it was being read");
+    visit(buffer);
+  }
+}
+
+}  // namespace
 
 bool ImageIdentity::matches(const Fd& file) const {
   if (!build_id.empty()) return same_build_id(build_id, build_id_of(file));
@@ -25,18 +60,30 @@ std::string build_id_of(const Fd& file) {
   return elf ? elf->build_id() : "";
 }
 
-std::string content_hash_of(const Fd& file) {
-  sha256_ctx context{};
-  ::sha256_init(&context);
-  std::string buffer(128 << 10, '\0');
-  const auto size = static_cast<std::uint64_t>(file.status().st_size);
-  for (std::uint64_t offset = 0; offset < size; offset += buffer.size()) {
-    const std::size_t got = read_at(file, offset, buffer);
-    ::sha256_update(&context, got, reinterpret_cast<const std::uint8_t*>(buffer.data()));
-  }
-  std::array<char, SHA256_DIGEST_SIZE> digest{};
-  ::sha256_digest(&context, digest.size(), reinterpret_cast<std::uint8_t*>(digest.data()));
-  return hex_string({digest.data(), digest.size()});
+std::string content_hash_of(const Fd& file) { return contents_of(file).content_hash; }
+
+std::uint32_t checksum_of(const Fd& file) {
+  std::uint32_t checksum = 0;
+  for_each_part(file, [&](std::string_view part) {
+    checksum = ::libdeflate_crc32(checksum, part.data(), part.size());
+  });
+  return checksum;
+}
+
+ImageIdentity contents_of(const Fd& file) {
+  Sha256 hash;
+  std::uint32_t checksum = 0;
+  for_each_part(file, [&](std::string_view part) {
+    hash.add(part);
+    checksum = ::libdeflate_crc32(checksum, part.data(), part.size());
+  });
+  return {"", hash.finish(), checksum};
+}
+
+std::string hash_of_text(std::string_view text) {
+  Sha256 hash;
+  hash.add(text);
+  return hash.finish();
 }
 
 bool is_content_hash(std::string_view text) {

@@ -53,7 +53,7 @@ struct Event {
   bool is_clock() const;
   // Counting it in user space alone would give a zero that means nothing.
   bool happens_in_kernel() const;
-  std::string_view unit() const { return is_clock() ? "ns" : "events"; }
+  Unit unit() const { return is_clock() ? Unit::kNanoseconds : Unit::kEvents; }
   std::string name_with_modifier() const;
   // For the layouts that OProfile's scripts search for the name that they gave.
   std::string spelling() const {

@@ -188,7 +188,7 @@ std::vector<std::string> fit_sampled_events(std::vector<Event>& events, EventPar
   }
   for (const std::span<Event> group : groups_of(events)) {
     if (const auto refusal = negotiate_what_is_permitted(group, trial))
-      throw Error("{}", explain(*refusal, trial.thread, restrictions));
+      throw_refusal(refusal->code, explain(*refusal, trial.thread, restrictions));
   }
   for (const Event& event : events) note_lost_precision(event, trial, notices);
   if (with_kernel() < wanted_with_kernel) {

@@ -102,4 +102,11 @@ std::string explain(Refusal refusal, std::optional<Tid> thread, const Restrictio
   }
 }
 
+void throw_refusal(int code, const std::string& explanation) {
+  if (is_permission_error(code) || code == ENOSYS || code == EBUSY || code == EMFILE ||
+      code == ENOENT)
+    throw Restricted("{}", explanation);
+  throw Error("{}", explanation);
+}
+
 }  // namespace opsample

@@ -36,4 +36,8 @@ struct Restrictions {
 std::string explain(Refusal refusal, std::optional<Tid> thread, const Restrictions& restrictions,
                     EventUse use = EventUse::kSampling);
 
+// Throws that explanation: as a Restricted if the machine forbids or lacks the event, and as an
+// Error if the event may have been asked for wrongly.
+[[noreturn]] void throw_refusal(int code, const std::string& explanation);
+
 }  // namespace opsample

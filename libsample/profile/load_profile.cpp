@@ -3,13 +3,12 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/profile/session_loader.h"
 #include "libsample/profile/waits.h"
 
 namespace opsample {
 namespace {
 
-void check_has_samples(const Profile& profile, const std::vector<std::string>& files,
+void check_has_samples(const Profile& profile, const SampleSources& sources,
                        const Selection& selection) {
   std::uint64_t stored = 0;
   std::uint64_t idle = 0;
@@ -23,10 +22,12 @@ void check_has_samples(const Profile& profile, const std::vector<std::string>& f
     throw Error("the session has no such event; `opctl --sessions` shows the events of each");
   }
   if (stored == 0 && !selection.is_live) {
+    std::vector<std::string> names;
+    for (const auto& source : sources) names.push_back(source->name());
     throw Error(
         "{} has no samples; if a daemon is running, `opctl --dump` stores its latest. Otherwise "
         "record with `operf COMMAND` or `opctl --start`, or give a saved one as session:NAME",
-        join(files, " and "));
+        join(names, " and "));
   }
   if (!selection.is_live && profile.is_time_selected && profile.time.length() <= Nanoseconds{}) {
     throw Error(
@@ -40,8 +41,7 @@ void check_has_samples(const Profile& profile, const std::vector<std::string>& f
 
 }  // namespace
 
-Profile load_profile(const std::vector<std::string>& session_files, const Selection& selection,
-                     Detail detail) {
+Profile load_profile(const SampleSources& sources, const Selection& selection, Detail detail) {
   detail.threads |= selection.needs_threads();
   detail.joins_processes &=
       !detail.threads && selection.pids.empty() && selection.processes.empty();
@@ -49,10 +49,9 @@ Profile load_profile(const std::vector<std::string>& session_files, const Select
   Profile profile;
   profile.is_time_selected = !selection.time.is_whole();
   ImageCatalog catalog(profile.images);
-  for (const std::string& path : session_files)
-    add_session(path, selection, detail, catalog, profile);
+  for (const auto& source : sources) source->add_to(profile, catalog, selection, detail);
   catalog.mark_builds();
-  check_has_samples(profile, session_files, selection);
+  check_has_samples(profile, sources, selection);
   return profile;
 }
 

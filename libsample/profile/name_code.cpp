@@ -10,6 +10,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
+#include "libsample/store/kept_sources.h"
 #include "libsample/symbols/image_symbols.h"
 
 namespace opsample {
@@ -33,7 +34,9 @@ class ImageNamer {
         naming_.lines || std::ranges::count(sites, nullptr, &Site::saved_name) > 0;
     if (row.kind == ImageKind::kElf || row.kind == ImageKind::kVdso ||
         (row.kind == ImageKind::kKernel && row.identity.is_known() && wants_vmlinux)) {
-      if (!image_.symbols)
+      const bool is_skipped =
+          naming_.skips_system_code && (row.kind != ImageKind::kElf || is_system_code(row.path));
+      if (!image_.symbols && !is_skipped)
         image_.symbols = std::make_shared<ImageSymbols>(row, image_.session_folder, naming_.paths);
     }
     image_.why_no_lines = why_no_lines();

@@ -23,6 +23,7 @@ struct Naming {
   SearchPaths paths{};
   KeptSymbols* kept = nullptr;
   Progress* progress = nullptr;
+  bool skips_system_code = false;  // which then gets no names, and costs no time
 };
 
 // Gives each site that the entries use its function, or one that says why it has no name.

@@ -82,6 +82,7 @@ struct Task {
   const CodeImage* application = nullptr;
   Pid pid{};
   std::string process_name{};
+  std::string command{};  // empty if it was not read
   Tid tid{};
   std::string thread_name{};
   std::string cgroup{};
@@ -145,8 +146,9 @@ struct Column {
   std::uint64_t stored = 0;
   std::uint64_t idle = 0;  // 0 if idle time is among the entries
   std::map<LossCause, Loss> losses{};
-  std::set<std::uint32_t> runs{};       // those that recorded it
-  bool is_timed = row.name == kOffCpu;  // reports give its time, since a count of waits says little
+  std::set<std::uint32_t> runs{};  // those that recorded it
+  bool shows_time =
+      row.kind == EventKind::kWaits;  // reports give its time, since a count of waits says little
   std::optional<Part>
       part{};  // if the profile's one event has been parted; the figures are the whole's
 

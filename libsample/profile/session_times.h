@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "libsample/profile/load_profile.h"
+#include "libsample/profile/sample_source.h"
 #include "libsample/store/session_reader.h"
 
 namespace opsample {

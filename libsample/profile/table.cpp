@@ -95,7 +95,8 @@ bool is_before(Sortable a, Sortable b, std::span<const SortKey> first_keys) {
     }
   }
   const auto rest = [](const RowKey& key) {
-    return std::tie(key.pid, key.tid, key.cpu, key.cgroup, key.process, key.thread, key.state);
+    return std::tie(key.pid, key.tid, key.cpu, key.cgroup, key.process, key.thread, key.state,
+                    key.command);
   };
   return rest(a.key) < rest(b.key);
 }
@@ -109,6 +110,7 @@ RowKey group_of(const Entry& entry, const Grouping& grouping) {
     std::tie(key.pid, key.process) = std::tie(task.pid, task.process_name);
   if (grouping.thread) std::tie(key.tid, key.thread) = std::tie(task.tid, task.thread_name);
   if (grouping.by_name) std::tie(key.pid, key.tid) = std::pair(Pid{}, Tid{});
+  if (grouping.command) key.command = task.command;
   if (grouping.cause) key.state = entry.state;
   if (grouping.time) key.slice = entry.slice;
   if (grouping.cpu) key.cpu = entry.cpu;

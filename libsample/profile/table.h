@@ -14,6 +14,7 @@ struct Grouping {
   enum class Lines { kNone, kOwn, kInnermost };
 
   bool process = false;
+  bool command = false;
   bool thread = false;
   bool cpu = false;
   bool cgroup = false;
@@ -29,7 +30,9 @@ struct Grouping {
   bool address = false;
   bool children = false;  // callers get rows too, and every row its inclusive cost
 
-  bool has_groups() const { return process || thread || cpu || cgroup || application || cause; }
+  bool has_groups() const {
+    return process || command || thread || cpu || cgroup || application || cause;
+  }
 };
 
 // The fields that the grouping leaves out are empty.
@@ -47,6 +50,7 @@ struct RowKey {
   const Site* site = nullptr;
   std::uint32_t slice = 0;
   ThreadState state{};
+  std::string_view command{};
 
   bool operator==(const RowKey&) const = default;
 };
@@ -54,7 +58,7 @@ struct RowKey {
 template <class Hash>
 Hash AbslHashValue(Hash hash, const RowKey& key) {
   return Hash::combine(std::move(hash), key.pid, key.tid, key.cpu, key.cgroup, key.application,
-                       key.image, key.function, key.line.line, key.site, key.slice,
+                       key.image, key.function, key.line.line, key.site, key.slice, key.command,
                        key.pid == Pid{} ? key.thread : "", key.pid == Pid{} ? key.process : "");
 }
 

@@ -80,7 +80,7 @@ const std::vector<std::string>& state_names() {
 
 std::optional<std::size_t> wait_event(const Profile& profile) {
   const auto found = std::ranges::find_if(
-      profile.columns, [](const Column& event) { return event.row.name == kOffCpu; });
+      profile.columns, [](const Column& event) { return event.row.kind == EventKind::kWaits; });
   return found == profile.columns.end()
              ? std::nullopt
              : std::optional<std::size_t>(found - profile.columns.begin());
@@ -149,7 +149,7 @@ void move_waits_to(WaitPlace place, Profile& profile) {
 void join_wall_clock(Profile& profile) {
   const auto waits = wait_event(profile);
   const auto clock = std::ranges::find_if(profile.columns, [](const Column& event) {
-    return event.row.unit == "ns" && !event.is_timed;
+    return event.row.measures_time() && !event.shows_time;
   });
   if (!waits) throw Error("{}", kNoWaits);
   if (clock == profile.columns.end())
@@ -157,11 +157,12 @@ void join_wall_clock(Profile& profile) {
   const auto running = static_cast<std::size_t>(clock - profile.columns.begin());
 
   Column wall = *clock;
-  wall.row.name = kWallClock;
+  wall.row.name = "wall-clock";
+  wall.row.kind = EventKind::kWallClock;
   wall.stored += profile.columns[*waits].stored;
   wall.losses.clear();
   profile.columns = {wall, *clock, profile.columns[*waits]};
-  for (Column& event : profile.columns) event.is_timed = true;
+  for (Column& event : profile.columns) event.shows_time = true;
   for (Entry entry : std::exchange(profile.entries, {})) {
     if (entry.column != running && entry.column != *waits) continue;
     for (const std::size_t event :

@@ -5,7 +5,6 @@
 
 namespace opsample {
 
-inline constexpr std::string_view kWallClock = "wall-clock";
 inline constexpr std::string_view kNoWaits =
     "the session has no off-CPU time; record with `operf --off-cpu` or `opctl --start --off-cpu`";
 

@@ -4,6 +4,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/cli/progress.h"
+#include "libsample/profile/session_source.h"
 #include "libsample/profile/waits.h"
 
 namespace opsample {
@@ -23,11 +24,14 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
   // kernel.
   ::mallopt(M_TOP_PAD, 16 << 20);
   const Selection& selection = request.selection;
-  const bool shows_stacks = detail.stacks;
+  const bool shows_stacks = detail.stacks && !detail.flat_waits;
   detail.stacks |= request.edits.needs_stacks();
   std::optional<Progress> progress;
   if (request.shows_progress) progress.emplace("reading the samples");
-  Profile profile = load_profile(request.session_files, selection, detail);
+  SampleSources sources;
+  for (const std::string& file : request.session_files)
+    sources.push_back(std::make_shared<SessionSource>(file));
+  Profile profile = load_profile(sources, selection, detail);
   // Which image a wait is in can be told only once its stack has names.
   const bool has_waits = wait_event(profile).has_value();
   if (!has_waits && !(selection.causes.empty() && selection.excluded_causes.empty()))

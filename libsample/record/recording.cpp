@@ -19,6 +19,7 @@ std::string describe(const Recording& recording) {
   if (recording.command.empty() || !recording.follows_command) {
     return describe_target(recording.settings);
   }
+  if (!recording.settings.command_lines) return shell_word(recording.command.front());
   std::vector<std::string> words;
   words.reserve(recording.command.size());
   for (const std::string& word : recording.command) words.push_back(shell_word(word));
@@ -73,7 +74,7 @@ RecordingResult record(const Recording& recording) {
   const Status& status = reply.status;
   notice(fmt::format("{} in {}", describe_samples(status.samples, status.idle, status.lost),
                      session_path(recording.directory, kCurrentSession)));
-  return {exit ? exit->status : 0, status.samples > 0};
+  return {exit ? exit->status : 0, status.samples > 0, true, status.has_own_code};
 }
 
 }  // namespace opsample

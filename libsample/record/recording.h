@@ -24,6 +24,7 @@ struct RecordingResult {
   int status = 0;  // the command's
   bool has_samples = false;
   bool was_recorded = true;
+  bool has_own_code = false;
 };
 
 RecordingResult record(const Recording& recording);

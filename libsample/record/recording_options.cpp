@@ -47,6 +47,10 @@ std::vector<Option> common_recording_options() {
       {"max-size", 0, "SIZE",
        "of the session with its copies of images; old detail is merged to fit (1G, or 'none')"},
       {"keep", 0, "TIME", "drop the samples that are older than this, such as 7d ('all')"},
+      {"command-lines", 0, "[no]",
+       "record each process's arguments, as by default; they may hold secrets"},
+      {"sources", 0, "[no]",
+       "keep the text of the sampled source files with the session, as by default"},
       {"group", 0, "GROUP", "let this group read the session"},
   };
 }
@@ -65,7 +69,7 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
       if (preset == kEvents.size() - 1) given.try_emplace("callgraph");
     }
     if (!Settings::has_key(key)) continue;
-    if (trim(value).empty() && key != "callgraph" && key != "off-cpu")
+    if (trim(value).empty() && !Settings::value_is_optional(key))
       throw UsageError("--{} needs a value", key);
     const bool is_list = key == "event" || key == "image" || key == "cpu" || key == "pid" ||
                          key == "tid" || key == "separate";
@@ -100,7 +104,7 @@ std::string describe_target(const Settings& settings) {
 }
 
 std::string describe_event(const EventStatus& event) {
-  if (event.name == kOffCpu) return event.name + ", the time of every wait";
+  if (event.is_of_waits) return event.name + ", the time of every wait";
   std::string text =
       event.frequency != 0
           ? fmt::format("{}, {} a second per CPU", event.name, counted(event.frequency, "sample"))

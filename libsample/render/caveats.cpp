@@ -21,7 +21,7 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
   const std::string time = format_duration(loss.duration);
   switch (cause) {
     case LossCause::kRingFull:
-      if (event.row.name == kOffCpu)
+      if (event.row.kind == EventKind::kWaits)
         return fmt::format(
             "lost the records of {} context switches, so some time is charged to the wrong state; "
             "record fewer processes",
@@ -85,6 +85,13 @@ std::string_view cause_and_cure(StackEnding ending) {
     case StackEnding::kSkid:
       return "a precise event's stack is read a moment after its address, and these could not be "
              "shown to match; record without :p (with perf, give -e cycles)";
+    case StackEnding::kUnreadable:
+      return "a file that they pass through could not be read just then, because its file system "
+             "did not answer or the daemon had no free descriptors; later stacks are whole once it "
+             "can";
+    case StackEnding::kNoRoom:
+      return "the programs' unwind tables were over the daemon's limit of 256 MiB; record fewer "
+             "programs, as with --pid or --image";
     case StackEnding::kWhole: break;
   }
   return {};
@@ -96,7 +103,7 @@ void add_cut_stacks(const Profile& profile, std::vector<std::string>& lines) {
     // A count of waits says little.
     if (entry.column == 0 && entry.callers != nullptr)
       endings[entry.callers->ending] +=
-          profile.columns.front().is_timed ? entry.cost.weight : entry.cost.samples;
+          profile.columns.front().shows_time ? entry.cost.weight : entry.cost.samples;
   }
   std::uint64_t all = 0;
   for (const auto& [ending, samples] : endings) all += samples;
@@ -118,12 +125,12 @@ struct Gap {
 
 void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lines) {
   // A count of waits says little, so for them it is by time.
-  const bool by_time = std::ranges::any_of(profile.columns, &Column::is_timed);
+  const bool by_time = std::ranges::any_of(profile.columns, &Column::shows_time);
   std::map<Gap, std::uint64_t> gaps;
   std::uint64_t total = 0;
   for (const Entry& entry : profile.entries) {
     const Site& site = *entry.site;
-    if (by_time && profile.columns[entry.column].row.unit != "ns") continue;
+    if (by_time && !profile.columns[entry.column].row.measures_time()) continue;
     const std::uint64_t amount = by_time ? entry.cost.weight : entry.cost.samples;
     total += amount;
     if (entry.state != ThreadState::kRunning && is_kernel_code(site.image->row.kind))

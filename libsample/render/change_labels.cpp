@@ -19,7 +19,7 @@ std::uint64_t old_weight(const Change& change, const ComparedEvent& event) {
 
 }  // namespace
 
-std::string difference_label(const Change& change, std::string_view unit) {
+std::string difference_label(const Change& change, Unit unit) {
   return (change.difference() > 0 ? "+" : "") + format_amount(change.difference(), unit);
 }
 
@@ -28,7 +28,7 @@ std::string percent_change_label(const Change& change) {
   return change.new_mean == 0 ? "gone" : fmt::format("{:+.1f}%", change.percent().value_or(0));
 }
 
-std::string change_label(const Change& change, std::string_view unit) {
+std::string change_label(const Change& change, Unit unit) {
   return fmt::format("{} -> {}, {} ({}){}", format_amount(change.old_mean, unit),
                      format_amount(change.new_mean, unit), difference_label(change, unit),
                      change.is_zero() ? "none" : percent_change_label(change),

@@ -7,10 +7,10 @@ namespace opsample {
 
 // How changes are written, in text and in JSON or CSV.
 
-std::string difference_label(const Change& change, std::string_view unit);  // "+250 ms"
-std::string percent_change_label(const Change& change);  // "+25.0%", "new", "gone"
+std::string difference_label(const Change& change, Unit unit);  // "+250 ms"
+std::string percent_change_label(const Change& change);         // "+25.0%", "new", "gone"
 // "1.00 s -> 1.25 s, +250 ms (+25.0%) *"
-std::string change_label(const Change& change, std::string_view unit);
+std::string change_label(const Change& change, Unit unit);
 // What the marks mean for this event.
 std::string_view noise_label(const ComparedEvent& event);
 

@@ -66,6 +66,8 @@ Fields& Document::add_row(std::size_t event) {
   return row;
 }
 
+std::string csv_cell_of(const Value& value) { return std::visit(CsvCell{}, value); }
+
 std::string to_csv(const Document& document) {
   if (document.rows.empty()) return "event,samples,weight,reason\n";
   std::string text;
@@ -78,7 +80,7 @@ std::string to_csv(const Document& document) {
   text += "reason\n";
   for (const Fields& row : document.rows) {
     for (const auto& [key, value] : row.all()) {
-      if (is_cell(value)) text += std::visit(CsvCell{}, value) + ",";
+      if (is_cell(value)) text += csv_cell_of(value) + ",";
     }
     text += CsvCell{}(row.reason()) + "\n";
   }

@@ -69,6 +69,7 @@ struct Document {
 std::string as_utf8(const std::string& bytes);
 std::string to_json(const Fields& fields);
 std::string to_json(const Document& document);
+std::string csv_cell_of(const Value& value);
 std::string to_csv(const Document& document);
 
 }  // namespace opsample

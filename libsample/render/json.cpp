@@ -16,7 +16,7 @@ Json event_json(const Column& event, Cost shown) {
                       {"samples", loss.samples},
                       {"duration_ns", loss.duration.count()}});
   }
-  return {{"name", event.row.name},       {"unit", event.row.unit},
+  return {{"name", event.row.name},       {"unit", to_text(event.row.unit)},
           {"samples", shown.samples},     {"weight", shown.weight},
           {"idle", event.idle},           {"filtered", event.stored - event.idle - shown.samples},
           {"lost", event.lost()},         {"losses", losses},

@@ -11,11 +11,11 @@ namespace opsample {
 namespace {
 
 std::string event_line(const EventRow& event, bool is_alone) {
-  if (event.name == kOffCpu)
+  if (event.kind == EventKind::kWaits)
     return "Counted off-cpu events (Time that threads waited, measured at each context switch)";
-  if (event.name == kWallClock)
+  if (event.kind == EventKind::kWallClock)
     return "Counted wall-clock events (Time on a CPU and off it, added up over the threads)";
-  if (is_alone && event.unit == "ns") return "Profiling through timer interrupt";
+  if (is_alone && event.measures_time()) return "Profiling through timer interrupt";
   const std::uint64_t mask = parse_unsigned(unit_mask_of(event.name)).value_or(0);
   return fmt::format("Counted {} events ({}) with a unit mask of {:#04x} ({}) {} {}", event.name,
                      event_description(event.name), mask, mask == 0 ? "No unit mask" : "As given",
@@ -88,7 +88,12 @@ std::string group_label(const RowKey& key, const Grouping& groups) {
   } else if (groups.process && !groups.by_name) {
     parts.push_back(fmt::format("({})", raw(key.pid)));
   }
+  if (groups.command) parts.push_back(command_label(key.command));
   return join(parts, " ");
+}
+
+std::string command_label(std::string_view command) {
+  return command.empty() ? "(command not read)" : printable(command);
 }
 
 std::string time_label(const Profile& profile) {
@@ -103,24 +108,25 @@ std::string line_label(SourceLine line, bool full_path) {
 }
 
 std::string count_label(const Column& event, Cost cost) {
-  if (!event.is_timed || cost.weight == 0) return std::to_string(event.is_timed ? 0 : cost.samples);
+  if (!event.shows_time || cost.weight == 0)
+    return std::to_string(event.shows_time ? 0 : cost.samples);
   const double milliseconds = static_cast<double>(cost.weight) / 1e6;
   return fmt::format("{:.{}f}", milliseconds, milliseconds < 10 ? 2 : 0);
 }
 
 std::string count_title(const Column& event) {
-  if (!event.is_timed) return "samples";
-  return event.row.name == kOffCpu      ? "wait ms"
-         : event.row.name == kWallClock ? "wall ms"
-                                        : "CPU ms";
+  if (!event.shows_time) return "samples";
+  return event.row.kind == EventKind::kWaits       ? "wait ms"
+         : event.row.kind == EventKind::kWallClock ? "wall ms"
+                                                   : "CPU ms";
 }
 
 std::uint64_t whole_count(const Column& event, Cost cost) {
-  return event.is_timed ? (cost.weight + 500) / 1000 : cost.samples;
+  return event.shows_time ? (cost.weight + 500) / 1000 : cost.samples;
 }
 
 std::string duration_label(std::uint64_t weight) {
-  return format_amount(static_cast<double>(weight), "ns");
+  return format_amount(static_cast<double>(weight), Unit::kNanoseconds);
 }
 
 std::string percent_label(std::uint64_t part, std::uint64_t whole) {
@@ -131,9 +137,10 @@ std::string percent_label(std::uint64_t part, std::uint64_t whole) {
 }
 
 std::string totals_label(const Column& event, Cost shown) {
-  std::string line = counted(shown.samples, event.row.name == kOffCpu ? "wait" : "sample");
-  if (event.row.name == kWallClock) return duration_label(shown.weight);
-  if (event.row.unit == "ns")
+  std::string line =
+      counted(shown.samples, event.row.kind == EventKind::kWaits ? "wait" : "sample");
+  if (event.row.kind == EventKind::kWallClock) return duration_label(shown.weight);
+  if (event.row.measures_time())
     line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
   if (event.row.kernel != event.row.user)
     line += event.row.user ? " in user space" : " in the kernel";

@@ -17,8 +17,8 @@ SliceDetail after(SliceDetail detail) { return SliceDetail{raw(detail) + 1}; }
 }  // namespace
 
 void Ageing::catch_up() {
-  Statement slices(database_,
-                   "SELECT * FROM slices WHERE id > ? AND id <= (SELECT slice_id FROM rollup) - 2");
+  Statement slices(database_, select_all<SliceRow>() +
+                                  " WHERE id > ? AND id <= (SELECT slice_id FROM rollup) - 2");
   Statement counts(database_, "SELECT count(*) FROM counts WHERE slice_id = ?");
   for_each_row<SliceRow>(slices.bind(known_until_), [&](const SliceRow& row) {
     Step& own = step(std::clamp(row.detail, kFull, kDropped));

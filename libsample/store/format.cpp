@@ -5,6 +5,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/base/error.h"
+#include "libsample/base/file.h"
+#include "libsample/store/session_paths.h"
 
 namespace opsample {
 namespace {
@@ -12,6 +14,27 @@ namespace {
 constexpr const char* kSchema =
 #include "libsample/store/schema.sql.inc"
     ;
+constexpr const char* kViews =
+#include "libsample/store/views.sql.inc"
+    ;
+constexpr const char* kFromFormat1 =
+#include "libsample/store/migrate_from_1.sql.inc"
+    ;
+
+void become_current_format(const Database& database, const char* tables) {
+  Transaction transaction(database);
+  database.execute(tables);
+  database.execute(kViews);
+  database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                               kApplicationId, kFormatVersion));
+  transaction.commit();
+}
+
+// Every commit changes one of these.
+auto progress_of(const Database& database) {
+  return std::pair(database.number("SELECT ended_ns FROM runs ORDER BY id DESC LIMIT 1"),
+                   database.number("SELECT max(id) FROM slices"));
+}
 
 }  // namespace
 
@@ -19,7 +42,7 @@ bool is_blank(const Database& database) {
   return database.number("SELECT count(*) FROM sqlite_master") == 0;
 }
 
-void check_format(const Database& database) {
+std::int64_t check_format(const Database& database) {
   const std::int64_t version = database.number("PRAGMA user_version");
   if (database.number("PRAGMA application_id") != kApplicationId || version < 1) {
     throw Error("{} is not an opsample session; `opctl --sessions` lists those that are",
@@ -31,14 +54,26 @@ void check_format(const Database& database) {
         "to use it",
         database.shown_path(), version, kFormatVersion);
   }
+  return version;
 }
 
-void create_tables(const Database& database) {
-  Transaction transaction(database);
-  database.execute(kSchema);
-  database.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
-                               kApplicationId, kFormatVersion));
-  transaction.commit();
+void create_tables(const Database& database) { become_current_format(database, kSchema); }
+
+void migrate(const Database& database) {
+  if (check_format(database) == 1) become_current_format(database, kFromFormat1);
+}
+
+bool has_been_saved(const Database& database, const std::string& folder) {
+  std::optional<std::string> name;
+  for (Statement mark(database, "SELECT saved_as FROM rollup"); mark.step();) mark.read(name);
+  if (!name || name->find('/') != std::string::npos || *name == kCurrentSession) return false;
+  const std::string path = session_path(folder, *name);
+  try {
+    return open_regular(path) &&
+           progress_of(Database(path, path, Database::Access::kRead)) == progress_of(database);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::vector<TotalRow> sum_unrolled_counts(const Database& database) {

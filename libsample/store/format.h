@@ -8,13 +8,19 @@
 namespace opsample {
 
 inline constexpr std::int64_t kApplicationId = 0x4f50534d;  // "OPSM"
-inline constexpr std::int64_t kFormatVersion = 1;
+inline constexpr std::int64_t kFormatVersion = 2;
 
 // True for a database with nothing in it, not even tables.
 bool is_blank(const Database& database);
-// Throws unless the database is a session that this release reads.
-void check_format(const Database& database);
+// Returns its format. Throws unless the database is a session that this release reads.
+std::int64_t check_format(const Database& database);
 void create_tables(const Database& database);
+// Brings an older format up to date, in one transaction.
+void migrate(const Database& database);
+
+// Saving a session copies it and then empties it. If the writer was killed between the two, this is
+// true, and the session counts as empty. `folder` holds it.
+bool has_been_saved(const Database& database, const std::string& folder);
 
 // What `totals` lacks: the sums of the slices after the roll-up mark.
 std::vector<TotalRow> sum_unrolled_counts(const Database& database);

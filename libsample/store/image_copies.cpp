@@ -13,6 +13,7 @@
 #include <set>
 
 #include "libsample/base/error.h"
+#include "libsample/store/kept_sources.h"
 #include "libsample/store/session_reader.h"
 
 namespace opsample {
@@ -21,30 +22,6 @@ namespace {
 constexpr std::uint64_t kSpaceForCounts = 4 << 20;
 
 std::string copy_name(std::string_view hash) { return fmt::format("{}/{}", kImagesFolder, hash); }
-
-std::string make_copy(const SessionDirectory& directory, const Fd& source) {
-  // A copy may take a quarter of what is free, so that all of them together never take it all.
-  struct statvfs disk {};
-  const auto size = static_cast<std::uint64_t>(source.status().st_size);
-  if (::statvfs(directory.pinned_path("").c_str(), &disk) == 0 &&
-      size + kSpaceForCounts > disk.f_bavail * disk.f_frsize / 4) {
-    throw Error("{} is nearly full, so a sampled file was not copied; free some space",
-                directory.path());
-  }
-  const std::string partial = copy_name("copying.tmp");
-  directory.remove(partial);
-  try {
-    const Fd copy = directory.create(partial, O_RDWR | O_EXCL);
-    copy_contents(source, copy, directory.shown_path(kImagesFolder));
-    // The copy is what gets hashed: the source's owner could change it between two readings.
-    std::string hash = content_hash_of(copy);
-    directory.rename(partial, copy_name(hash));
-    return hash;
-  } catch (const Error&) {
-    directory.remove(partial);
-    throw;
-  }
-}
 
 std::map<std::string, std::uint64_t> sizes_of_copies(const SessionDirectory& directory) {
   std::map<std::string, std::uint64_t> sizes;
@@ -57,20 +34,22 @@ std::map<std::string, std::uint64_t> sizes_of_copies(const SessionDirectory& dir
   return sizes;
 }
 
-// Takes out those that a session needs. False if one can't be read, and may need any of them.
-bool spare_needed(const SessionDirectory& directory, std::map<std::string, std::uint64_t>& copies,
-                  std::string_view but = {}) {
+// The content hashes and build IDs that the sessions have. Nothing if one can't be read, and so may
+// need any of them.
+std::optional<std::set<std::string>> needed_builds(const SessionDirectory& directory,
+                                                   std::string_view but = {}) {
+  std::set<std::string> builds;
   try {
     for (const std::string& name : list_sessions(directory.pinned_path(""))) {
       if (name == but) continue;
       for (const ImageRow& image :
            SessionReader(directory.pinned_path(session_file_name(name))).rows<ImageRow>())
-        copies.erase(image.identity.content_hash);
+        builds.insert({image.identity.content_hash, image.identity.build_id});
     }
   } catch (const Error&) {
-    return false;
+    return std::nullopt;
   }
-  return true;
+  return builds;
 }
 
 }  // namespace
@@ -92,7 +71,32 @@ void copy_times(const Fd& source, const Fd& target) {
   ::futimens(target.get(), times.data());
 }
 
+ImageIdentity ImageCopies::make_copy(const Fd& source) {
+  // A copy may take a quarter of what is free, so that all of them together never take it all.
+  struct statvfs disk {};
+  const auto size = static_cast<std::uint64_t>(source.status().st_size);
+  if (::statvfs(directory_.pinned_path("").c_str(), &disk) == 0 &&
+      size + kSpaceForCounts > disk.f_bavail * disk.f_frsize / 4) {
+    throw Error("{} is nearly full, so a sampled file was not copied; free some space",
+                directory_.path());
+  }
+  const std::string partial = copy_name(fmt::format("copying.{}.tmp", ::gettid()));
+  directory_.remove(partial);
+  try {
+    const Fd copy = directory_.create(partial, O_RDWR | O_EXCL);
+    copy_contents(source, copy, directory_.shown_path(kImagesFolder));
+    // The copy is what gets hashed: the source's owner could change it between two readings.
+    ImageIdentity contents = contents_of(copy);
+    directory_.rename(partial, copy_name(contents.content_hash));
+    return contents;
+  } catch (const Error&) {
+    directory_.remove(partial);
+    throw;
+  }
+}
+
 bool ImageCopies::is_new_size(std::uint64_t size) {
+  const std::lock_guard lock(mutex_);
   // Only when they have doubled: a listing for each copy would take quadratic time.
   if (sizes_.size() >= list_again_at_) {
     sizes_.clear();
@@ -102,7 +106,7 @@ bool ImageCopies::is_new_size(std::uint64_t size) {
   return sizes_.insert(size).second;
 }
 
-std::string ImageCopies::keep(const ImageSource& image) {
+ImageIdentity ImageCopies::keep(const ImageSource& image) {
   const Fd& source = image.file;
   const auto size = static_cast<std::uint64_t>(source.status().st_size);
   const auto is_denied = [&](const Reader& reader) {
@@ -110,27 +114,36 @@ std::string ImageCopies::keep(const ImageSource& image) {
   };
   const auto& owner = directory_.owner();
   if (size > image.largest_copy || (owner && is_denied({Reader::Kind::kUser, owner->user})))
-    return content_hash_of(source);
+    return contents_of(source);
   // A file that can't have been copied before is read only once.
-  std::string hash = is_new_size(size) ? "" : content_hash_of(source);
-  if (hash.empty() || !directory_.open(copy_name(hash))) hash = make_copy(directory_, source);
+  ImageIdentity contents = is_new_size(size) ? ImageIdentity{} : contents_of(source);
+  const Fd earlier = contents.is_known() ? directory_.open(copy_name(contents.content_hash)) : Fd();
+  if (!earlier || checksum_of(earlier) != contents.checksum) contents = make_copy(source);
 
   std::vector<Reader> readers = directory_.readers();
   std::erase_if(readers, is_denied);
   const ActAs acting(owner);
-  if (const Fd copy = directory_.open(copy_name(hash))) {
+  if (const Fd copy = directory_.open(copy_name(contents.content_hash))) {
     grant(copy, readers);
     copy_times(source, copy);
   }
-  return hash;
+  return contents;
 }
 
 void prune_image_copies(const SessionDirectory& directory, const std::set<std::string>& needed) {
   const ActAs owner(directory.owner());
-  auto copies = sizes_of_copies(directory);
-  if (!spare_needed(directory, copies)) return;
-  for (const auto& [hash, size] : copies) {
-    if (!needed.contains(hash)) directory.remove(copy_name(hash));
+  auto builds = needed_builds(directory);
+  if (!builds) return;
+  builds->insert(needed.begin(), needed.end());
+  for (const auto& [hash, size] : sizes_of_copies(directory)) {
+    if (!builds->contains(hash)) directory.remove(copy_name(hash));
+  }
+  prune_kept_sources(directory, *builds);
+}
+
+void remove_partial_copies(const SessionDirectory& directory) {
+  for (const std::string& name : list_directory(directory.pinned_path(kImagesFolder))) {
+    if (name.starts_with("copying.")) directory.remove(copy_name(name));
   }
 }
 
@@ -142,7 +155,11 @@ void limit_image_copies(const SessionDirectory& directory, std::uint64_t limit,
     return std::transform_reduce(copies.begin(), copies.end(), std::uint64_t{0}, std::plus{},
                                  [](const auto& copy) { return copy.second; }) <= limit;
   };
-  if (fit() || !spare_needed(directory, copies, kCurrentSession) || fit()) return;
+  if (fit()) return;
+  const auto saved = needed_builds(directory, kCurrentSession);
+  if (!saved) return;
+  std::erase_if(copies, [&](const auto& copy) { return saved->contains(copy.first); });
+  if (fit()) return;
   // A tenth is left free, so that this is not done again for each new copy.
   std::uint64_t room = limit - limit / 10;
   for (const std::string& hash : ranking()) {

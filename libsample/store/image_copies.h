@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "libsample/elf/image_identity.h"
 #include "libsample/store/session_directory.h"
 
 namespace opsample {
@@ -18,28 +20,34 @@ struct ImageSource {
   std::uint64_t largest_copy = kLargestImageCopy;  // a larger file is only hashed
 };
 
-// Adds to the folder's `images/`.
+// Adds to the folder's `images/`. Several threads may do so at once.
 class ImageCopies {
  public:
-  explicit ImageCopies(const SessionDirectory& directory) : directory_(directory) {}
+  explicit ImageCopies(const SessionDirectory& directory) : directory_(directory.duplicate()) {}
 
-  // Keeps a copy, and returns its content hash. The copy is no more readable than its source, so
-  // there is none if the folder's owner can't read that. Throws rather than take the disk space
-  // that the counts need.
-  std::string keep(const ImageSource& image);
+  // Keeps a copy, and returns its content hash and checksum. The copy is no more readable than its
+  // source, so there is none if the folder's owner can't read that. Throws rather than take the
+  // disk space that the counts need.
+  ImageIdentity keep(const ImageSource& image);
 
  private:
   bool is_new_size(std::uint64_t size);
 
-  const SessionDirectory& directory_;
+  ImageIdentity make_copy(const Fd& source);
+
+  const SessionDirectory directory_;
+  std::mutex mutex_;
   std::set<std::uint64_t> sizes_;  // of every copy, and of some that have been removed
   std::size_t list_again_at_ = 0;
 };
 
-// Removes the copies that no session in the folder needs, but for those with these hashes. The
-// caller holds the folder's lock.
+// Removes the copies and kept sources that no session in the folder needs, but for those with these
+// hashes. The caller holds the folder's lock.
 void prune_image_copies(const SessionDirectory& directory,
                         const std::set<std::string>& needed = {});
+
+// Removes what a daemon that was killed had begun to copy.
+void remove_partial_copies(const SessionDirectory& directory);
 
 // Removes copies until those that no saved session needs take at most `limit` bytes. `ranking`
 // gives the hashes that are worth keeping, the most valuable first.

@@ -23,8 +23,9 @@ void insert(const Database& database, const std::vector<Row>& rows,
     if (rest.size() < group) continue;
     std::string values = one_row;
     for (std::size_t i = 1; i < group; ++i) values += "," + one_row;
-    Statement statement(database, fmt::format("{} INTO {} VALUES {} {}", verb, Table<Row>::kName,
-                                              values, on_conflict));
+    Statement statement(database,
+                        fmt::format("{} INTO {} ({}) VALUES {} {}", verb, Table<Row>::kName,
+                                    Table<Row>::kColumns, values, on_conflict));
     for (; rest.size() >= group; rest = rest.subspan(group)) {
       for (const Row& row : rest.first(group)) {
         std::apply([&](const auto&... fields) { statement.bind(fields...); },

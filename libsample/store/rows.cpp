@@ -10,19 +10,60 @@
 namespace opsample {
 namespace {
 
-constexpr auto kImageKinds = std::to_array<std::string_view>(
-    {"elf", "vdso", "kernel", "module", "bpf", "anonymous", "unknown", "excluded"});
-constexpr auto kLossCauses = std::to_array<std::string_view>(
-    {"ring_full", "hardware", "throttled", "store_failed", "tracking", "unsampled", "expired"});
-constexpr auto kStackEndings = std::to_array<std::string_view>(
-    {"whole", "copy_too_small", "depth_limit", "no_unwind_info", "overload", "not_captured",
-     "untouched_page", "frame_pointer", "aged", "skid"});
-
 template <class Enum>
-Enum find_word(std::span<const std::string_view> words, std::string_view text) {
-  const auto found = std::ranges::find(words, text);
-  if (found == words.end()) throw Error("the session is damaged: it holds the word '{}'", text);
-  return static_cast<Enum>(found - words.begin());
+using Word = std::pair<Enum, std::string_view>;
+
+constexpr auto kUnits = std::to_array<Word<Unit>>(
+    {{Unit::kEvents, "events"}, {Unit::kNanoseconds, "ns"}, {Unit::kBytes, "bytes"}});
+constexpr auto kEventKinds =
+    std::to_array<Word<EventKind>>({{EventKind::kSamples, "samples"},
+                                    {EventKind::kWaits, "waits"},
+                                    {EventKind::kWallClock, "wall_clock"}});
+constexpr auto kImageKinds = std::to_array<Word<ImageKind>>({{ImageKind::kElf, "elf"},
+                                                             {ImageKind::kVdso, "vdso"},
+                                                             {ImageKind::kKernel, "kernel"},
+                                                             {ImageKind::kModule, "module"},
+                                                             {ImageKind::kBpf, "bpf"},
+                                                             {ImageKind::kAnonymous, "anonymous"},
+                                                             {ImageKind::kUnknown, "unknown"},
+                                                             {ImageKind::kExcluded, "excluded"}});
+constexpr auto kLossCauses =
+    std::to_array<Word<LossCause>>({{LossCause::kRingFull, "ring_full"},
+                                    {LossCause::kHardware, "hardware"},
+                                    {LossCause::kThrottled, "throttled"},
+                                    {LossCause::kStoreFailed, "store_failed"},
+                                    {LossCause::kTracking, "tracking"},
+                                    {LossCause::kUnsampled, "unsampled"},
+                                    {LossCause::kExpired, "expired"}});
+constexpr auto kStackEndings =
+    std::to_array<Word<StackEnding>>({{StackEnding::kWhole, "whole"},
+                                      {StackEnding::kCopyTooSmall, "copy_too_small"},
+                                      {StackEnding::kDepthLimit, "depth_limit"},
+                                      {StackEnding::kNoUnwindInfo, "no_unwind_info"},
+                                      {StackEnding::kOverload, "overload"},
+                                      {StackEnding::kNotCaptured, "not_captured"},
+                                      {StackEnding::kUntouchedPage, "untouched_page"},
+                                      {StackEnding::kFramePointer, "frame_pointer"},
+                                      {StackEnding::kAged, "aged"},
+                                      {StackEnding::kSkid, "skid"},
+                                      {StackEnding::kUnreadable, "unreadable"},
+                                      {StackEnding::kNoRoom, "no_room"}});
+
+template <class Enum, std::size_t Size>
+std::string_view word_for(const std::array<Word<Enum>, Size>& words, Enum value) {
+  return words
+      .at(static_cast<std::size_t>(std::ranges::find(words, value, &Word<Enum>::first) -
+                                   words.begin()))
+      .second;
+}
+
+template <class Enum, std::size_t Size>
+Enum meaning_of(const std::array<Word<Enum>, Size>& words, std::string_view text) {
+  const auto* found = std::ranges::find(words, text, &Word<Enum>::second);
+  if (found == words.end())
+    throw Error("the session is damaged, or a newer opsample wrote it: it holds the word '{}'",
+                text);
+  return found->first;
 }
 
 template <class Row>
@@ -40,20 +81,18 @@ void replace_or_add(std::vector<Row>& rows, std::vector<Row>& later) {
 
 }  // namespace
 
-std::string_view to_text(ImageKind kind) { return kImageKinds.at(raw(kind)); }
-std::string_view to_text(LossCause cause) { return kLossCauses.at(raw(cause)); }
-std::string_view to_text(StackEnding ending) { return kStackEndings.at(raw(ending)); }
+std::string_view to_text(Unit unit) { return word_for(kUnits, unit); }
+std::string_view to_text(EventKind kind) { return word_for(kEventKinds, kind); }
+std::string_view to_text(ImageKind kind) { return word_for(kImageKinds, kind); }
+std::string_view to_text(LossCause cause) { return word_for(kLossCauses, cause); }
+std::string_view to_text(StackEnding ending) { return word_for(kStackEndings, ending); }
 
-void from_text(std::string_view text, ImageKind& kind) {
-  kind = find_word<ImageKind>(kImageKinds, text);
-}
-
-void from_text(std::string_view text, LossCause& cause) {
-  cause = find_word<LossCause>(kLossCauses, text);
-}
-
+void from_text(std::string_view text, Unit& unit) { unit = meaning_of(kUnits, text); }
+void from_text(std::string_view text, EventKind& kind) { kind = meaning_of(kEventKinds, text); }
+void from_text(std::string_view text, ImageKind& kind) { kind = meaning_of(kImageKinds, text); }
+void from_text(std::string_view text, LossCause& cause) { cause = meaning_of(kLossCauses, text); }
 void from_text(std::string_view text, StackEnding& ending) {
-  ending = find_word<StackEnding>(kStackEndings, text);
+  ending = meaning_of(kStackEndings, text);
 }
 
 std::size_t Batch::size() const {

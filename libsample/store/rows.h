@@ -50,40 +50,59 @@ enum class StackEnding {
   kFramePointer,  // where the kernel's walk stopped, which proves nothing
   kAged,          // the callers were given up for the session's size limit
   kSkid,          // a precise sample's stack could not be shown to be that of its address
+  kUnreadable,    // a file on the way could not be read at that time
+  kNoRoom,        // its unwind table had been dropped to bound the daemon's memory
 };
 
-// How much ageing has left of a slice. Each step includes those before it.
+// How much ageing has left of a slice. `slices.detail` holds these numbers, and each step includes
+// those with lower ones.
 enum class SliceDetail : std::int32_t {
-  kFull,
-  kWidened,
-  kWithoutCpus,
-  kWithoutExitedThreads,  // they are one for each application and cgroup
-  kWithoutStacks,
-  kDropped,  // only its losses are left
+  kFull = 0,
+  kWidened = 1,
+  kWithoutCpus = 2,
+  kWithoutExitedThreads = 3,  // they are one for each application and cgroup
+  kWithoutStacks = 4,
+  kDropped = 5,  // only its losses are left
 };
 
 // `counts.state` holds these numbers.
 enum class ThreadState : std::int32_t {
-  kRunning,
-  kRunnable,  // waiting for a CPU; the others are blocked
-  kLock,
-  kDisk,
-  kNetwork,  // or a pipe, a terminal, or a poll of any of them
-  kSleep,
-  kChild,
-  kOther,
-  kUnknown,    // there was no kernel stack to tell by
-  kCondition,  // never stored: reports tell it from a lock by the user stack
+  kRunning = 0,
+  kRunnable = 1,  // waiting for a CPU; the others are blocked
+  kLock = 2,
+  kDisk = 3,
+  kNetwork = 4,  // or a pipe, a terminal, or a poll of any of them
+  kSleep = 5,
+  kChild = 6,
+  kOther = 7,
+  kUnknown = 8,    // there was no kernel stack to tell by
+  kCondition = 9,  // never stored: reports tell it from a lock by the user stack
 };
 
-// The event whose weights are the measured time of waits, and whose samples count them.
+// What an event's figures mean. Code asks for this and for the unit, and never for the name.
+enum class EventKind {
+  kSamples,    // each stands for a period of the event
+  kWaits,      // the weights are the measured time of waits, and the samples count them
+  kWallClock,  // never stored: reports add up waits and time on a CPU
+};
+
+// The privilege levels at which an event was sampled.
+enum class Scope { kBoth, kUser, kKernel };
+
+// What users call the event of waits.
 inline constexpr std::string_view kOffCpu = "off-cpu";
+// The problem of an image on a hung mount. Reports leave such a path alone, or they would hang too.
+inline constexpr std::string_view kNotAnswering = "its file system was not answering";
 inline constexpr std::string_view kStackNotSampled = "[stack not sampled]";
 
 // The words that the tables hold.
+std::string_view to_text(Unit unit);
+std::string_view to_text(EventKind kind);
 std::string_view to_text(ImageKind kind);
 std::string_view to_text(LossCause cause);
 std::string_view to_text(StackEnding ending);
+void from_text(std::string_view text, Unit& unit);
+void from_text(std::string_view text, EventKind& kind);
 void from_text(std::string_view text, ImageKind& kind);
 void from_text(std::string_view text, LossCause& cause);
 void from_text(std::string_view text, StackEnding& ending);
@@ -111,7 +130,7 @@ struct EventRow {
   EventId id{};
   RunId run{};
   std::string name{};
-  std::string unit{};
+  Unit unit = Unit::kEvents;
   std::uint64_t period = 0;
   std::uint64_t frequency = 0;
   bool kernel = true;
@@ -119,6 +138,12 @@ struct EventRow {
   std::uint64_t counted = 0;
   Nanoseconds enabled{};
   Nanoseconds running{};
+  EventKind kind = EventKind::kSamples;
+
+  Scope scope() const {
+    return kernel == user ? Scope::kBoth : user ? Scope::kUser : Scope::kKernel;
+  }
+  bool measures_time() const { return unit == Unit::kNanoseconds; }
 };
 
 struct ImageRow {
@@ -137,6 +162,8 @@ struct ProcessRow {
   std::string name{};
   ImageId application{};
   bool idle = false;
+  std::optional<Pid> parent{};
+  std::optional<std::string> command{};
 };
 
 struct ThreadRow {

@@ -1,4 +1,5 @@
--- The session format. It is a public interface, described in docs/store.md: a change needs a new
+-- The tables that every session has, in format 2. With views.sql and optional_tables.sql they are a
+-- public interface, described in docs/store.md. Once a format is released, a change needs a new
 -- user_version, a migration and a fixture. Times are nanoseconds since 1970, UTC.
 
 -- One row for each daemon or import that added to the session.
@@ -21,14 +22,15 @@ CREATE TABLE events (
   id         INTEGER PRIMARY KEY,
   run_id     INTEGER NOT NULL REFERENCES runs,
   name       TEXT NOT NULL,
-  unit       TEXT NOT NULL,     -- of weights: 'ns' or 'events'
+  unit       TEXT NOT NULL,     -- of weights: 'ns', 'events' or 'bytes'
   period     INTEGER NOT NULL,  -- events per sample; 0 if the kernel varied it
   frequency  INTEGER NOT NULL,  -- samples a second; 0 if a period was asked for
-  kernel     INTEGER NOT NULL,  -- whether kernel code was sampled
+  kernel     INTEGER NOT NULL,  -- its scope: whether kernel code was sampled, and user code
   user       INTEGER NOT NULL,
   counted    INTEGER NOT NULL,  -- the kernel's own count, as of the last dump or stop
   enabled_ns INTEGER NOT NULL,  -- running_ns is less when the event had to share a counter
-  running_ns INTEGER NOT NULL
+  running_ns INTEGER NOT NULL,
+  kind       TEXT NOT NULL DEFAULT 'samples'  -- or 'waits', whose weights are measured times
 );
 
 -- One build may have several rows; they share content_hash.
@@ -39,7 +41,8 @@ CREATE TABLE images (
   build_id     TEXT NOT NULL,  -- hex; '' if there is none
   content_hash TEXT NOT NULL,  -- SHA-256, and the name of the copy in images/; '' if not known
   anchor       TEXT NOT NULL,  -- for the kernel, the symbol that offsets count from
-  problem      TEXT NOT NULL   -- why the code could not be identified; '' if it could
+  problem      TEXT NOT NULL,  -- why the code could not be identified; '' if it could
+  checksum     INTEGER         -- CRC-32 of the contents, to check the copy quickly
 );
 
 -- One row for each exec. A reused pid is a new row. Rows with pid -1 and a negative id stand for
@@ -50,7 +53,9 @@ CREATE TABLE processes (
   pid            INTEGER NOT NULL,
   name           TEXT NOT NULL,
   application_id INTEGER REFERENCES images,  -- the executable, if it is known
-  idle           INTEGER NOT NULL            -- 1 for the row that holds the CPUs' idle time
+  idle           INTEGER NOT NULL,           -- 1 for the row that holds the CPUs' idle time
+  parent_pid     INTEGER,
+  command        TEXT                        -- the arguments, joined by spaces; NULL if not read
 );
 
 -- A thread gets another row when its name or cgroup changes.
@@ -126,8 +131,12 @@ CREATE TABLE totals (
   PRIMARY KEY (event_id, process_id, frame_id)
 ) WITHOUT ROWID;
 
-CREATE TABLE rollup (slice_id INTEGER NOT NULL);
-INSERT INTO rollup VALUES (0);
+-- One row.
+CREATE TABLE rollup (
+  slice_id INTEGER NOT NULL,
+  saved_as TEXT  -- while the session is being moved to NAME.db; see docs/store.md
+);
+INSERT INTO rollup (slice_id) VALUES (0);
 
 CREATE TABLE losses (
   slice_id    INTEGER NOT NULL REFERENCES slices,
@@ -138,49 +147,4 @@ CREATE TABLE losses (
   duration_ns INTEGER NOT NULL,  -- time in which none were taken
   incidents   INTEGER NOT NULL
 );
-
--- The whole session with no time axis: the totals, and the counts that they lack.
-CREATE VIEW flat_counts AS
-  SELECT event_id, process_id, frame_id, samples, weight FROM totals
-  UNION ALL
-  SELECT c.event_id, t.process_id, c.frame_id, c.samples, c.weight
-  FROM counts c JOIN threads t ON t.id = c.thread_id
-  WHERE c.slice_id > (SELECT slice_id FROM rollup);
-
-CREATE VIEW by_image AS
-  SELECT e.name AS event, i.path AS image, sum(c.samples) AS samples, sum(c.weight) AS weight
-  FROM flat_counts c
-  JOIN events e ON e.id = c.event_id
-  JOIN processes p ON p.id = c.process_id
-  JOIN frames f ON f.id = c.frame_id
-  JOIN images i ON i.id = f.image_id
-  WHERE NOT p.idle
-  GROUP BY e.name, i.path;
-
-CREATE VIEW by_process AS
-  SELECT e.name AS event, p.pid, p.name, i.path AS application,
-         sum(c.samples) AS samples, sum(c.weight) AS weight
-  FROM flat_counts c
-  JOIN events e ON e.id = c.event_id
-  JOIN processes p ON p.id = c.process_id
-  LEFT JOIN images i ON i.id = p.application_id
-  WHERE NOT p.idle
-  GROUP BY e.name, p.id;
-
-CREATE VIEW lost AS
-  SELECT e.name AS event, l.cause, sum(l.samples) AS samples, sum(l.duration_ns) AS duration_ns,
-         sum(l.incidents) AS incidents
-  FROM losses l JOIN events e ON e.id = l.event_id
-  GROUP BY e.name, l.cause;
-
-CREATE VIEW samples AS
-  SELECT s.started_ns, s.ended_ns, e.name AS event, p.pid, t.tid, p.name AS process,
-         t.name AS thread, t.cgroup, c.cpu, p.idle, i.path AS image, f.offset, c.stack_id,
-         c.samples, c.weight, c.state
-  FROM counts c
-  JOIN slices s ON s.id = c.slice_id
-  JOIN events e ON e.id = c.event_id
-  JOIN threads t ON t.id = c.thread_id
-  JOIN processes p ON p.id = t.process_id
-  JOIN frames f ON f.id = c.frame_id
-  JOIN images i ON i.id = f.image_id;
+CREATE INDEX losses_by_slice ON losses (slice_id);

@@ -75,6 +75,7 @@ std::optional<SessionDirectory> SessionDirectory::existing(const std::string& pa
   Fd folder = open_folder(path);
   if (folder) return SessionDirectory(path, std::move(folder));
   if (errno == ENOENT) return std::nullopt;
+  if (errno == EMFILE) throw errno_error("cannot use the session folder {}", path);
   throw Error("cannot use the session folder {}: {}; {}choose another with --session-dir", path,
               errno_text(errno), errno == EACCES ? "use sudo, or " : "");
 }
@@ -88,6 +89,12 @@ SessionDirectory SessionDirectory::prepare(const std::string& path) {
   if (!directory) throw Error("{} is a link to nothing; choose another --session-dir", path);
   directory->check_safe_for_root();
   return std::move(*directory);
+}
+
+SessionDirectory SessionDirectory::duplicate() const {
+  Fd folder = folder_.duplicate();
+  if (!folder) throw errno_error("cannot use the session folder {}", path_);
+  return {path_, std::move(folder)};
 }
 
 void SessionDirectory::check_safe_for_root() const {
@@ -108,7 +115,10 @@ std::string SessionDirectory::pinned_path(std::string_view name) const {
 
 Fd SessionDirectory::handle(const std::string& name) const {
   const ActAs owner(owner_);
-  return open_at(folder_.get(), name, O_PATH | O_NOFOLLOW);
+  Fd handle = open_at(folder_.get(), name, O_PATH | O_NOFOLLOW);
+  // That must not pass for a file that is missing.
+  if (!handle && errno == EMFILE) throw errno_error("cannot use {}", shown_path(name));
+  return handle;
 }
 
 Fd SessionDirectory::open(const std::string& name) const {
@@ -119,6 +129,7 @@ Fd SessionDirectory::open(const std::string& name) const {
 Fd SessionDirectory::create(const std::string& name, int flags) const {
   const ActAs owner(owner_);
   Fd file = open_at(folder_.get(), name, flags | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600);
+  if (!file && errno == EMFILE) throw errno_error("cannot write {}", shown_path(name));
   if (!file) {
     throw Error("cannot write {}: {}; {}choose another folder with --session-dir", shown_path(name),
                 errno_text(errno), errno == EACCES && ::geteuid() != 0 ? "use sudo, or " : "");
@@ -195,8 +206,8 @@ void SessionDirectory::check_name_is_free(const std::string& session) const {
   }
 }
 
-std::vector<Reader> SessionDirectory::readers() const {
-  return readers_of(handle(kSessionFiles.front()));
+std::vector<Reader> SessionDirectory::readers(const std::string& session_file) const {
+  return readers_of(handle(session_file));
 }
 
 void SessionDirectory::stop_sharing() const {

@@ -20,6 +20,9 @@ class SessionDirectory {
   // Nothing if there is no such folder.
   static std::optional<SessionDirectory> existing(const std::string& path);
 
+  // For a thread that may outlive this object.
+  SessionDirectory duplicate() const;
+
   const std::string& path() const { return path_; }
   // Whom root acts as here; nobody in a folder of its own.
   const std::optional<Identity>& owner() const { return owner_; }
@@ -42,8 +45,8 @@ class SessionDirectory {
   void create_session_files() const;
   void check_name_is_free(const std::string& session) const;
 
-  // Who may read the current session, beside its owner.
-  std::vector<Reader> readers() const;
+  // Who may read a session, beside its owner.
+  std::vector<Reader> readers(const std::string& session_file = "current.db") const;
   void stop_sharing() const;
   // Adds to them. Returns a warning if the file system can't.
   std::optional<std::string> share_with(const std::vector<Reader>& readers) const;

@@ -38,7 +38,9 @@ SessionReader::SessionReader(const std::string& path) {
   // Tables are read once, so a larger cache would only cost page faults.
   database_->execute("PRAGMA cache_size = 64; BEGIN");
   blank_ = is_blank(*database_);
-  if (!blank_) check_format(*database_);
+  if (!blank_) format_ = check_format(*database_);
+  blank_ |=
+      format_ >= 2 && has_been_saved(*database_, std::filesystem::absolute(path).parent_path());
 }
 
 SessionReader::~SessionReader() = default;
@@ -46,7 +48,7 @@ SessionReader::~SessionReader() = default;
 template <class Row>
 void SessionReader::for_each(const Visit<Row>& visit) const {
   if (blank_) return;
-  Statement query(*database_, fmt::format("SELECT * FROM {}", Table<Row>::kName));
+  Statement query(*database_, select_all<Row>(format_));
   for_each_row<Row>(query, [&](const Row& row) {
     if constexpr (std::is_same_v<Row, ImageRow>) {
       // Both become parts of paths, and a session may come from anyone.
@@ -74,8 +76,8 @@ template void SessionReader::for_each(const Visit<LossRow>&) const;
 template <class Row>
 std::function<std::optional<Row>(decltype(Row::id))> SessionReader::finder() const {
   if (blank_) return [](auto) { return std::nullopt; };
-  const auto query = std::make_shared<Statement>(
-      *database_, fmt::format("SELECT * FROM {} WHERE id = ?", Table<Row>::kName));
+  const auto query =
+      std::make_shared<Statement>(*database_, select_all<Row>(format_) + " WHERE id = ?");
   return [query](auto id) {
     std::optional<Row> found;
     for_each_row<Row>(query->bind(id), [&](const Row& row) { found = row; });
@@ -107,7 +109,7 @@ std::map<EventId, std::uint64_t> SessionReader::samples_by_event() const {
 
 void SessionReader::for_each_total(const Visit<TotalRow>& visit) const {
   if (blank_) return;
-  Statement query(*database_, "SELECT * FROM totals");
+  Statement query(*database_, select_all<TotalRow>());
   for_each_row<TotalRow>(query, visit);
   for (const TotalRow& row : sum_unrolled_counts(*database_)) visit(row);
 }
@@ -115,18 +117,32 @@ void SessionReader::for_each_total(const Visit<TotalRow>& visit) const {
 void SessionReader::for_each_count(SliceId first, SliceId last,
                                    const Visit<CountRow>& visit) const {
   if (blank_) return;
-  Statement query(*database_, "SELECT * FROM counts WHERE slice_id BETWEEN ? AND ?");
+  Statement query(*database_, select_all<CountRow>() + " WHERE slice_id BETWEEN ? AND ?");
   for_each_row<CountRow>(query.bind(first, last), visit);
 }
 
 void SessionReader::for_each_running_time(SliceId first, SliceId last,
                                           const Visit<RunningRow>& visit) const {
   if (blank_) return;
-  Statement query(*database_, "SELECT * FROM running_times WHERE slice_id BETWEEN ? AND ?");
+  Statement query(*database_, select_all<RunningRow>() + " WHERE slice_id BETWEEN ? AND ?");
   for_each_row<RunningRow>(query.bind(first, last), visit);
 }
 
-void SessionReader::copy_to(const std::string& path) const {
+std::vector<EventRow> SessionReader::events() const {
+  std::vector<EventRow> events = rows<EventRow>();
+  const auto bare_name = [](const std::string& name) {
+    return name.substr(0, name.size() - (name.ends_with(":u") || name.ends_with(":k") ? 2 : 0));
+  };
+  std::map<std::string, std::set<Scope>> scopes;
+  for (const EventRow& event : events) scopes[bare_name(event.name)].insert(event.scope());
+  for (EventRow& event : events) {
+    if (event.scope() != Scope::kBoth && scopes[event.name].size() > 1)
+      event.name += event.scope() == Scope::kUser ? ":u" : ":k";
+  }
+  return events;
+}
+
+void SessionReader::copy_to(const std::string& path, bool with_commands) const {
   const std::string target = std::filesystem::absolute(path);
   const Database copy(target, path, Database::Access::kWrite);
   // Unlike VACUUM, a backup runs inside this reader's transaction, and so copies what it sees.
@@ -138,11 +154,13 @@ void SessionReader::copy_to(const std::string& path) const {
   int persist = 0;
   ::sqlite3_file_control(copy.handle(), "main", SQLITE_FCNTL_PERSIST_WAL, &persist);
   copy.execute("PRAGMA journal_mode = DELETE");
+  // VACUUM, so that the file's free pages don't keep them.
+  if (!with_commands && format_ >= 2) copy.execute("UPDATE processes SET command = NULL; VACUUM");
 }
 
 SessionSummary summarize(const SessionReader& session) {
   SessionSummary summary{.runs = session.rows<RunRow>(), .events = {}};
-  for (const EventRow& event : session.rows<EventRow>()) {
+  for (const EventRow& event : session.events()) {
     if (std::ranges::count(summary.events, event.name) == 0) summary.events.push_back(event.name);
   }
   std::set<ProcessId> idle;

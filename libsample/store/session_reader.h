@@ -49,12 +49,17 @@ class SessionReader {
 
   void for_each_running_time(SliceId first, SliceId last, const Visit<RunningRow>& visit) const;
 
+  // As rows<EventRow>(), but where runs sampled one event with different scopes, each scope has a
+  // name of its own.
+  std::vector<EventRow> events() const;
+
   // Writes the session to a new single file.
-  void copy_to(const std::string& path) const;
+  void copy_to(const std::string& path, bool with_commands) const;
 
  private:
   std::unique_ptr<Database> database_;
   bool blank_ = false;
+  std::int64_t format_ = 0;
 };
 
 struct SessionSummary {

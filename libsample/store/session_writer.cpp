@@ -40,6 +40,9 @@ SessionWriter::SessionWriter(const SessionDirectory& directory) : directory_(dir
   database_->execute(
       "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0; PRAGMA temp_store = MEMORY");
   directory_.create_session_files();  // a change of journal mode may have replaced the side files
+  if (began_blank_) return;
+  migrate(*database_);
+  if (has_been_saved(*database_, directory_.pinned_path(""))) reset();
 }
 
 SessionWriter::~SessionWriter() {
@@ -68,7 +71,7 @@ LastIds SessionWriter::last_ids() const {
 }
 
 bool SessionWriter::has_samples() const {
-  return database_->number("SELECT EXISTS (SELECT 1 FROM counts)") != 0;
+  return !is_saved_ && database_->number("SELECT EXISTS (SELECT 1 FROM counts)") != 0;
 }
 
 void SessionWriter::write(const Batch& batch) {
@@ -80,6 +83,7 @@ void SessionWriter::write(const Batch& batch) {
         "again",
         database_->shown_path());
   }
+  if (is_saved_) reset();
   Transaction transaction(*database_);
   insert(*database_, batch.runs);
   insert(*database_, batch.events);
@@ -112,11 +116,12 @@ void SessionWriter::reset() {
         "threads", "processes", "images", "events", "runs"}) {
     database_->execute(fmt::format("DELETE FROM {}", table));
   }
-  database_->execute("UPDATE rollup SET slice_id = 0; PRAGMA incremental_vacuum");
+  database_->execute("UPDATE rollup SET slice_id = 0, saved_as = NULL; PRAGMA incremental_vacuum");
   transaction.commit();
+  is_saved_ = false;
 }
 
-void SessionWriter::save_as(const std::string& name, IfTaken if_taken) {
+void SessionWriter::move_to(const std::string& name, IfTaken if_taken) {
   const ActAs owner(directory_.owner());
   const std::string file = session_file_name(name);
   if (if_taken == IfTaken::kRefuse) directory_.check_name_is_free(name);
@@ -127,14 +132,23 @@ void SessionWriter::save_as(const std::string& name, IfTaken if_taken) {
   try {
     const Fd copy = directory_.create(partial, O_RDWR | O_EXCL);
     const std::string target = directory_.pinned_path(partial);
+    database_->execute("UPDATE rollup SET saved_as = NULL WHERE saved_as IS NOT NULL");
     Statement(*database_, "VACUUM INTO ?").bind(target).run();
     grant(copy, directory_.readers());
-    // The caller is about to erase the original.
+    // The original is about to be erased.
     if (::fsync(copy.get()) != 0) throw errno_error("cannot write {}", directory_.shown_path(file));
+    // With this mark, the renaming is the one step that moves the samples: see has_been_saved().
+    Statement(*database_, "UPDATE rollup SET saved_as = ?").bind(name).run();
     directory_.rename(partial, file);
   } catch (const Error&) {
     directory_.remove(partial);
     throw;
+  }
+  is_saved_ = true;
+  try {
+    reset();
+  } catch (const Error&) {
+    // Readers take it for empty already, and the next write tries again.
   }
 }
 

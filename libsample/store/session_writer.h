@@ -13,6 +13,7 @@ class Database;
 // Writes `current.db`. Its user holds the folder's lock.
 class SessionWriter {
  public:
+  // Migrates a session of an older format.
   explicit SessionWriter(const SessionDirectory& directory);
   SessionWriter(const SessionWriter&) = delete;
   SessionWriter& operator=(const SessionWriter&) = delete;
@@ -31,13 +32,16 @@ class SessionWriter {
   void reset();
 
   enum class IfTaken { kRefuse, kReplace };
-  // Copies the session to NAME.db, a single file that opens from read-only media.
-  void save_as(const std::string& name, IfTaken if_taken);
+  // Moves the session to NAME.db, a single file that opens from read-only media, and leaves this
+  // one empty. Whenever the process is killed, the samples are in exactly one of the two. If it
+  // throws, nothing has moved.
+  void move_to(const std::string& name, IfTaken if_taken);
 
  private:
   const SessionDirectory& directory_;
   std::unique_ptr<Database> database_;
   bool began_blank_ = false;
+  bool is_saved_ = false;  // and has yet to be emptied
 };
 
 }  // namespace opsample

@@ -16,7 +16,7 @@ template <class Row, class... Values>
 std::vector<Row> rows_where(const Database& database, std::string_view condition,
                             const Values&... values) {
   std::vector<Row> rows;
-  Statement query(database, fmt::format("SELECT * FROM {} WHERE {}", Table<Row>::kName, condition));
+  Statement query(database, fmt::format("{} WHERE {}", select_all<Row>(), condition));
   for_each_row<Row>(query.bind(values...), [&](const Row& row) { rows.push_back(row); });
   return rows;
 }

@@ -96,6 +96,8 @@ std::int64_t Database::number(const std::string& query) const {
 
 void Database::fail() const {
   const char* message = ::sqlite3_errmsg(handle());
+  if (::sqlite3_errcode(handle()) == SQLITE_CANTOPEN && ::sqlite3_system_errno(handle()) == EMFILE)
+    throw Error("cannot use {}: {}", shown_path_, errno_text(EMFILE));
   switch (::sqlite3_errcode(handle())) {
     case SQLITE_NOTADB:
       throw Error("{} is not an opsample session; `opctl --sessions` lists those that are",

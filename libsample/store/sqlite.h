@@ -57,6 +57,9 @@ class Statement {
 
   void bind_null() { ::sqlite3_bind_null(statement_.get(), ++bound_); }
   void bind_one(std::string_view text);
+  void bind_one(std::floating_point auto value) {
+    ::sqlite3_bind_double(statement_.get(), ++bound_, value);
+  }
   void bind_one(Nanoseconds span) { bind_one(span.count()); }
   void bind_one(WallTime time) { bind_one(time.time_since_epoch()); }
   void bind_one(StoredAsText auto value) { bind_one(to_text(value)); }

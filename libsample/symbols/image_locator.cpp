@@ -1,7 +1,5 @@
 #include "libsample/symbols/image_locator.h"
 
-#include <libdeflate.h>
-
 #include <algorithm>
 #include <filesystem>
 
@@ -18,17 +16,6 @@ using Check = std::function<bool(const ElfFile&)>;
 
 bool has_dwarf(const ElfFile& elf) {
   return elf.section(".debug_info") || elf.section(".zdebug_info");
-}
-
-std::uint32_t checksum_of(const Fd& file) {
-  std::string buffer(1 << 20, '\0');
-  std::uint32_t checksum = 0;
-  std::uint64_t offset = 0;
-  while (const std::size_t got = read_at(file, offset, buffer)) {
-    offset += got;
-    checksum = ::libdeflate_crc32(checksum, buffer.data(), got);
-  }
-  return checksum;
 }
 
 // How an unstripped file is recognised when there is no build ID.
@@ -64,14 +51,23 @@ class Search {
       const auto note = [&](std::string outcome) {
         found_.attempts.push_back({path, std::move(outcome)});
       };
+      std::string failure;
+      const auto passes = [&](const ElfFile& elf) {
+        try {
+          return is_right(elf);
+        } catch (const Error& error) {
+          failure = error.what();
+          return false;
+        }
+      };
       if (!file) {
         was_denied_ |= errno == EACCES;
         note(errno == ENOENT ? "not there" : open_failure());
       } else if (auto elf = ElfFile::open(std::move(file)); !elf) {
         note("not an ELF file");
-      } else if (!is_right(*elf)) {
-        found_.saw_other_build = true;
-        note("another build");
+      } else if (!passes(*elf)) {
+        found_.saw_other_build |= failure.empty();
+        note(failure.empty() ? "another build" : failure);
       } else if (use != "code" && !has_dwarf(*elf) && !adds_symbols(*elf)) {
         note("the right build, but it has no debug information");
       } else {
@@ -94,7 +90,7 @@ class Search {
     if (!paths_.root.empty()) candidates.push_back(paths_.root + image_.path);
     const auto [first, last] = paths_.image_files.equal_range(base_name(image_.path));
     for (auto file = first; file != last; ++file) candidates.push_back(file->second);
-    candidates.push_back(image_.path);
+    if (image_.problem != kNotAnswering) candidates.push_back(image_.path);
     return candidates;
   }
 
@@ -141,12 +137,17 @@ class Search {
       return;
     }
     if (is_content_hash(identity.content_hash)) {
-      // Its name vouches for the copy; hashing it again would be most of a short report's time.
-      const auto has_build_id = [&](const ElfFile& elf) {
-        return same_build_id(identity.build_id, elf.build_id());
+      // A checksum, since hashing the copy again would be most of a short report's time.
+      const auto is_intact = [&](const ElfFile& elf) {
+        if (identity.checksum ? checksum_of(elf.file()) == identity.checksum
+                              : content_hash_of(elf.file()) == identity.content_hash) {
+          return true;
+        }
+        found_.has_damaged_copy = true;
+        throw Error("the copy is damaged");
       };
       found_.code = first_of({fs::path(session_folder_) / kImagesFolder / identity.content_hash},
-                             has_build_id, "code");
+                             is_intact, "code");
     }
     Paths others = original_paths();
     // An archive keeps a file that the session had no copy of under its build ID.
@@ -161,11 +162,14 @@ class Search {
     if (found_.code) return;
     if (was_denied_) {
       found_.problem = "no permission to read its file; use sudo";
+    } else if (image_.problem == kNotAnswering) {
+      found_.problem = image_.problem + "; give the folder of the build that ran with --image-path";
     } else {
       found_.problem = fmt::format(
-          "its file {} and the session has no copy; give the folder of the build that ran with "
+          "its file {} and the session has no {}copy; give the folder of the build that ran with "
           "--image-path",
-          found_.saw_other_build ? "has changed since it was sampled," : "is gone,");
+          found_.saw_other_build ? "has changed since it was sampled," : "is gone,",
+          found_.has_damaged_copy ? "intact " : "");
     }
   }
 

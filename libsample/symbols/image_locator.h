@@ -47,6 +47,7 @@ struct LocatedImage {
   std::string problem;                    // why there is no code
   bool lacks_supplement = false;
   bool saw_other_build = false;
+  bool has_damaged_copy = false;
   std::vector<Attempt> attempts;
 
   // The file with the DWARF; null if neither has any.

@@ -10,10 +10,12 @@
 #include "libsample/cli/console.h"
 #include "libsample/control/sharing.h"
 #include "libsample/record/recording_options.h"
+#include "libsample/record/source_keeper.h"
 #include "libsample/store/image_copies.h"
 #include "libsample/store/session_writer.h"
 #include "opctl/control/listings.h"
 #include "opctl/control/settings_file.h"
+#include "opctl/control/status.h"
 #include "opctl/ophelp/event_list.h"
 
 namespace opsample {
@@ -151,11 +153,11 @@ void Controller::save() {
     SessionWriter store(*directory_);
     saved = store.has_samples();
     if (saved) {
-      store.save_as(name, SessionWriter::IfTaken::kRefuse);
-      store.reset();
+      store.move_to(name, SessionWriter::IfTaken::kRefuse);
     }
   }
   if (!saved) return notice("the current session has no samples, so nothing was saved");
+  if (settings().sources) keep_sources_of(session_path(path_, name), std::chrono::seconds(5));
   notice(fmt::format("saved; report on it with `opreport{} {}`", directory_option(),
                      shell_word("session:" + name)));
 }
@@ -195,9 +197,12 @@ void Controller::shut_down() {
 }
 
 void Controller::show_status() {
+  const bool wants_json = choose<bool>(arguments_.value("format").value_or("text"), "--format",
+                                       {{"text", false}, {"json", true}});
   std::optional<Status> status;
   if (auto daemon = find_daemon()) status = daemon->call({.action = Action::kStatus}).status;
-  print(status_text(path_, settings(), status));
+  const FolderStatus all = read_status(path_, settings(), status);
+  print(wants_json ? status_json(all) : status_text(all));
 }
 
 void Controller::list_events() {

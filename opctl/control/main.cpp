@@ -76,23 +76,23 @@ Syntax syntax() {
        {"separate", 'p', "LIST",
         "thread or cpu gives text reports a column for each; samples keep both anyway"}}};
   std::ranges::copy(common_recording_options(), std::back_inserter(settings.options));
-  return {
-      .program = "opctl",
-      .usage = "ACTION [SETTING]...",
-      .summary = "Control the daemon that samples the whole system.",
-      .groups =
-          {actions,
-           {"With --check",
-            {{"self-test", 0, "",
-              "also profile a built-in workload, and check the results against its known answer"}}},
-           settings,
-           {"Place",
-            {{"session-dir", 0, "DIR",
-              "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
-              "for root)"}}},
-           obsolete_options()},
-      .help_without_arguments = true,
-      .takes_operands = false};
+  return {.program = "opctl",
+          .usage = "ACTION [SETTING]...",
+          .summary = "Control the daemon that samples the whole system.",
+          .groups = {actions,
+                     {"With an action",
+                      {{"format", 0, "FORMAT", "with --status: text or json"},
+                       {"self-test", 0, "",
+                        "with --check: also profile a built-in workload, and check the results "
+                        "against its known answer"}}},
+                     settings,
+                     {"Place",
+                      {{"session-dir", 0, "DIR",
+                        "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
+                        "for root)"}}},
+                     obsolete_options()},
+          .help_without_arguments = true,
+          .takes_operands = false};
 }
 
 int run(const Arguments& arguments) {
@@ -110,6 +110,8 @@ int run(const Arguments& arguments) {
     throw UsageError("--{} and --{} are both actions; give one at a time", chosen[0].option.name,
                      chosen[1].option.name);
   }
+  if (arguments.has("format") && !arguments.has("status"))
+    throw UsageError("--format is for --status");
   Settings given;
   const bool has_settings = apply_settings(arguments, given);
   const bool has_obsolete = std::ranges::any_of(
@@ -123,7 +125,7 @@ int run(const Arguments& arguments) {
   }
   if (!chosen.empty() && chosen.front().run == nullptr) {
     print(machine_check_text());
-    return !arguments.has("self-test") || run_self_test() ? 0 : kExitFailure;
+    return arguments.has("self-test") ? run_self_test() : 0;
   }
   Controller controller(arguments);
   chosen.empty() ? controller.set_up() : chosen.front().run(controller);

@@ -16,7 +16,7 @@ Counters::Counters(std::vector<Event>& events, const std::vector<CountedPlace>& 
   opened_.reserve(events.size());
   for (const std::span<Event> group : groups_of(events)) open_group(group, places);
   if (std::ranges::none_of(opened_, [](const Opened& opened) { return opened.problem.empty(); }))
-    throw Error("{}", opened_.front().problem);
+    throw_refusal(opened_.front().refusal, opened_.front().problem);
   // A group's leader last: a member that is enabled after it may never be scheduled.
   for (auto opened = opened_.rbegin(); opened != opened_.rend(); ++opened) {
     for (const Counter& counter : opened->counters) {
@@ -31,6 +31,7 @@ void Counters::open_group(std::span<Event> group, const std::vector<CountedPlace
   const std::optional<Tid> thread = places.front().thread;
   const auto refuse = [&](Opened& opened, int code) {
     opened.counters.clear();
+    opened.refusal = code;
     opened.problem =
         explain({code, opened.event}, thread, Restrictions::of_this_process(), EventUse::kCounting);
   };

@@ -66,6 +66,7 @@ class Counters {
   struct Opened {
     Event* event;
     std::vector<Counter> counters{};
+    int refusal = 0;
     std::string problem{};
   };
 

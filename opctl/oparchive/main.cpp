@@ -1,4 +1,5 @@
 #include "libsample/archive/archive.h"
+#include "libsample/archive/keep_sources.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
@@ -16,21 +17,51 @@ Syntax syntax() {
       .usage = "-o DIR [OPTION]... [IMAGE]... [session:NAME]",
       .summary =
           "Pack a session with its images, debug files and sampled sources, to be read anywhere.",
-      .groups = {{"Archive",
-                  {{"output-directory", 'o', "DIR", "the folder to make"},
-                   {"output-dir", 0, "DIR", "the same, as opannotate spells it"},
-                   {"list-files", 'l', "", "only list the files that would be packed"},
-                   {"no-source", 0, "", "leave source files out"},
-                   {"search-dirs", 'd', "DIRS", "also look here for sources"},
-                   {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"}}},
-                 selection_options(),
-                 file_options(),
-                 ignored_report_options()}};
+      .groups = {
+          {"Archive",
+           {{"output-directory", 'o', "DIR", "the folder to make"},
+            {"output-dir", 0, "DIR", "the same, as opannotate spells it"},
+            {"list-files", 'l', "", "only list the files that would be packed"},
+            {"no-source", 0, "", "leave source files out"},
+            {"command-lines", 0, "", "leave the processes' arguments in; they may hold secrets"},
+            {"keep-sources", 0, "",
+             "make no archive, but keep the sampled sources in the session's own folder"},
+            {"search-dirs", 'd', "DIRS", "also look here for sources"},
+            {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"}}},
+          selection_options(),
+          file_options(),
+          ignored_report_options()}};
+}
+
+int keep_sources_in_place(const Arguments& arguments) {
+  ReportRequest request = read_report_request(arguments, arguments.operands());
+  request.naming.skips_system_code = true;
+  for (const std::string& session : std::exchange(request.session_files, {})) {
+    request.session_files = {session};
+    const Profile profile =
+        open_profile(request, {.stacks = true, .joins_processes = true}, Names::kLines);
+    SourceFiles sources(request.sources);
+    const KeptCount count = keep_sources(profile, session, sources);
+    std::string text = fmt::format("kept {} of {}", counted(count.kept, "source file"), session);
+    for (const auto& [files, why] :
+         {std::pair(count.edited, "newer than their programs"),
+          {count.too_private, "that not every reader of the session may read"},
+          {count.too_large, "past the limit on size"}}) {
+      if (files > 0) text += fmt::format("; left out {} {}", files, why);
+    }
+    notice(text);
+  }
+  return 0;
 }
 
 int run(const Arguments& arguments) {
   const std::string folder =
       arguments.value("output-directory").value_or(arguments.value("output-dir").value_or(""));
+  if (arguments.has("keep-sources")) {
+    if (!folder.empty())
+      throw UsageError("--keep-sources makes no archive; an archive has its sources anyway");
+    return keep_sources_in_place(arguments);
+  }
   if (folder.empty() && !arguments.has("list-files"))
     throw UsageError("say where to put the archive: -o DIR");
   if (arguments.has("threshold"))
@@ -53,8 +84,9 @@ int run(const Arguments& arguments) {
     }
     return 0;
   }
-  const std::uint64_t size =
-      with_progress("copying", [&] { return contents.write(folder, request.session_files); });
+  const std::uint64_t size = with_progress("copying", [&] {
+    return contents.write(folder, request.session_files, arguments.has("command-lines"));
+  });
   notice(fmt::format("packed {}; read it anywhere with `opreport -l {}`", format_size(size),
                      shell_word("archive:" + folder)));
   return 0;

@@ -12,6 +12,7 @@
 #include "libsample/control/installed_programs.h"
 #include "libsample/record/recording.h"
 #include "libsample/record/recording_options.h"
+#include "libsample/record/source_keeper.h"
 #include "libsample/store/session_paths.h"
 
 namespace opsample {
@@ -140,6 +141,13 @@ int run(const Arguments& arguments) {
   const std::vector<Drawing> drawings = read_drawings(arguments, recording);
   const RecordingResult result = record(recording);
   if (!result.was_recorded) return result.status;
+  if (recording.settings.sources && result.has_own_code)
+    keep_sources_of(session_path(recording.directory, kCurrentSession),
+                    std::chrono::milliseconds(500));
+  if (!drawings.empty() && !result.has_samples && !recording.settings.off_cpu) {
+    notice("error: there are no samples to draw; record for longer, or at a higher --frequency");
+    return result.status != 0 ? result.status : kExitFailure;
+  }
   for (const Drawing& drawing : drawings) {
     Child report(drawing.command);
     if (report.start() != 0 || report.wait().status != 0)

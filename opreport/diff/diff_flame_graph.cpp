@@ -69,7 +69,7 @@ std::string diff_flame_graph(const DiffReport& report) {
 // "a;b;c OLD NEW", in microseconds or events: the sides' samples may differ in weight.
 std::string diff_folded_stacks(const DiffReport& report) {
   const ComparedEvent& event = report.comparison.events().front();
-  const double scale = report.comparison.row_of(event).unit == "ns" ? 1000 : 1;
+  const double scale = report.comparison.row_of(event).measures_time() ? 1000 : 1;
   const auto tree =
       build_call_tree(report.comparison.joined(), report.groups, report.layout().direction);
   return folded_text(tree, report.groups, [&](const CallNode& node) {

@@ -35,7 +35,7 @@ void add_names(TextLine& line, const ChangedRow& row, const std::vector<NameColu
     line.add(std::string(row.depth, ' ') + node_label(row.key, report.groups), 0);
 }
 
-void add_figures(TextLine& line, const Change& change, std::string_view unit) {
+void add_figures(TextLine& line, const Change& change, Unit unit) {
   line.add_right(format_amount(change.old_mean, unit), kAmountWidth);
   line.add_right(format_amount(change.new_mean, unit), kAmountWidth);
   line.add_right(difference_label(change, unit), kAmountWidth + 1);
@@ -46,7 +46,7 @@ void add_figures(TextLine& line, const Change& change, std::string_view unit) {
 std::string table_text(const DiffTable& table, const DiffReport& report) {
   const Layout& layout = report.layout();
   const std::vector<NameColumn> columns = columns_for(report);
-  const std::string& unit = report.comparison.row_of(table.event).unit;
+  const Unit unit = report.comparison.row_of(table.event).unit;
   const Change& total = table.event.noise.total();
   const bool has_self = layout.grouping.children && layout.direction == Direction::kCallees;
 

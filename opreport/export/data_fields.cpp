@@ -9,6 +9,7 @@ void add_group_fields(Fields& fields, const RowKey& key, const Grouping& groupin
     if (!grouping.by_name) fields.add("pid", std::int64_t{raw(key.pid)});
     fields.add_text("process", key.process, "the process's name was not recorded");
   }
+  if (grouping.command) fields.add_text("command", key.command, "the command line was not read");
   if (grouping.thread) {
     if (!grouping.by_name) fields.add("tid", std::int64_t{raw(key.tid)});
     fields.add_text("thread", key.thread, "the thread's name was not recorded");

@@ -31,9 +31,10 @@ std::string facts_of(const Profile& profile) {
   const Column& event = profile.columns.front();
   const Cost total = profile.total().front();
   std::string facts = fmt::format(
-      "{} of {}", event.is_timed ? duration_label(total.weight) : counted(total.samples, "sample"),
+      "{} of {}",
+      event.shows_time ? duration_label(total.weight) : counted(total.samples, "sample"),
       event.row.name);
-  if (event.row.unit == "ns" && !event.is_timed)
+  if (event.row.measures_time() && !event.shows_time)
     facts += fmt::format(" ({})", format_duration(Nanoseconds(total.weight)));
   if (profile.is_time_selected) facts += " · " + time_label(profile);
   facts += " · " + stacks_label(profile, 0);
@@ -56,7 +57,7 @@ std::string flame_graph(const Profile& profile, const Layout& layout, double thr
         return FlameBox{tree[node].inclusive.front(),
                         std::string(kind_of(tree[node].key.function))};
       }};
-  if (profile.columns.front().is_timed)
+  if (profile.columns.front().shows_time)
     make_hot_and_cold(drawing, tree, wait_event(profile).value_or(0));
   return draw_flames(tree, groups, drawing);
 }

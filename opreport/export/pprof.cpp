@@ -51,7 +51,7 @@ class PprofWriter {
           numbers({string(is_alone ? "samples" : event.row.name + "_samples"), string("count")}));
       out_.add_message(kSampleType,
                        numbers({string(event.row.name),
-                                string(event.row.unit == "ns" ? "nanoseconds" : "count")}));
+                                string(event.row.measures_time() ? "nanoseconds" : "count")}));
     }
     out_.add_uint64(kDefaultSampleType, string(profile_.columns.front().row.name));
     Nanoseconds sampled{};

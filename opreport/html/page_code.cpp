@@ -228,7 +228,7 @@ std::vector<Fields> mark_fields(const Comparison* comparison, PageCalls& calls) 
         for (const bool inclusive : {false, true}) {
           // The page shows a wait's own cost at a caller, and these rows have it in the scheduler.
           if (!(inclusive ? row.inclusive : row.self).is_significant ||
-              (!inclusive && comparison->row_of(compared).name == kOffCpu))
+              (!inclusive && comparison->row_of(compared).kind == EventKind::kWaits))
             continue;
           Fields& fields = list.emplace_back();
           fields.add("event", std::uint64_t{event});

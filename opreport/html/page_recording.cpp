@@ -110,8 +110,8 @@ std::vector<Fields> event_fields(const PageSubject& subject) {
                         totals[column].weight / std::max<std::uint64_t>(totals[column].samples, 1));
     }
     events[event].add("name", printable(about->row.name));
-    events[event].add("unit", about->row.unit);
-    events[event].add("period", about->is_timed ? kWaitResolution : period);
+    events[event].add("unit", std::string(to_text(about->row.unit)));
+    events[event].add("period", about->shows_time ? kWaitResolution : period);
     events[event].add("old_runs", std::max<std::uint64_t>(runs[0], 1));
     events[event].add("runs", runs[1]);
   }

@@ -53,6 +53,14 @@ void add_group_columns(const FlatReport& report, std::vector<NameColumn>& column
                          return with_name(raw(key.pid), key.process, grouping);
                        }});
   }
+  if (grouping.command) {
+    constexpr std::size_t kWidest = 60;
+    std::size_t width = 9;
+    for (const Row& row : report.rows)
+      width = std::max(width, std::min(command_label(row.key.command).size(), kWidest) + 2);
+    columns.push_back(
+        {"command", width, [](const RowKey& key) { return command_label(key.command); }});
+  }
   if (grouping.thread) {
     columns.push_back({"thread", kImageWidth, [grouping](const RowKey& key) {
                          return with_name(raw(key.tid), key.thread, grouping);

@@ -39,7 +39,7 @@ bool has_unreadable_names(const FlatReport& report) {
 bool is_mostly_waiting(const FlatReport& report) {
   const Column& first = report.profile.columns.front();
   const auto waits = wait_event(report.profile);
-  return waits && !first.is_timed && first.row.unit == "ns" &&
+  return waits && !first.shows_time && first.row.measures_time() &&
          report.total[*waits].weight > report.total.front().weight;
 }
 

@@ -120,8 +120,8 @@ std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping,
 
 // For time, the number of CPUs or threads that it kept busy.
 std::string load_label(double load, const EventRow& event) {
-  return event.unit == "ns" ? fmt::format("{:.2f}", load / 1e9)
-                            : format_amount(load, event.unit) + "/s";
+  return event.measures_time() ? fmt::format("{:.2f}", load / 1e9)
+                               : format_amount(load, event.unit) + "/s";
 }
 
 std::string track_line(const Track& track, double full, const EventRow& event) {
@@ -179,7 +179,7 @@ std::string chart(const Profile& profile, const Layout& layout, const Grouping& 
   if (layout.header) {
     text += fmt::format("A column is {}, and 0s is {}\n{:{}}{:>9} {:>9}\n",
                         format_duration(axis.step), format_local_time(profile.origin), "",
-                        kLabelWidth, "total", event.unit == "ns" ? "peak load" : "peak");
+                        kLabelWidth, "total", event.measures_time() ? "peak load" : "peak");
   }
   const Track all = joined("all", tracks);
   if (tracks.size() > 1) text += track_line(all, all.peak(), event);

@@ -41,7 +41,7 @@ std::string tree_text(const Profile& profile, const std::vector<ShownNode>& show
   const bool has_self = layout.direction == Direction::kCallees;
   TextLine titles;
   for (std::size_t i = 0; i < total.size(); ++i) {
-    titles.add(profile.columns[i].is_timed ? count_title(profile.columns[i]) : "inclusive", 11);
+    titles.add(profile.columns[i].shows_time ? count_title(profile.columns[i]) : "inclusive", 11);
     titles.add("%", 9);
     if (has_self) {
       for (const char* title : {"self", "%"}) titles.add(title, 9);

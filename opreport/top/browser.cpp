@@ -34,8 +34,8 @@ Style heat_of(double percent) {
 
 }  // namespace
 
-Browser::Browser(ScreenMaker& maker, Query first, Scope scope, Nanoseconds window)
-    : maker_(maker), scope_(scope), window_(window), pages_{{std::move(first)}} {}
+Browser::Browser(ScreenMaker& maker, Query first, Focus focus, Nanoseconds window)
+    : maker_(maker), focus_(focus), window_(window), pages_{{std::move(first)}} {}
 
 void Browser::update(bool has_ended) {
   has_ended_ = has_ended;
@@ -43,9 +43,9 @@ void Browser::update(bool has_ended) {
 }
 
 void Browser::reload() {
-  scope_.time = paused_at_ ? TimeRange{Moment::at(paused_at_->start), Moment::at(paused_at_->end)}
+  focus_.time = paused_at_ ? TimeRange{Moment::at(paused_at_->start), Moment::at(paused_at_->end)}
                            : TimeRange{Moment::before_end(window_)};
-  screen_ = maker_.make(page().query, scope_);
+  screen_ = maker_.make(page().query, focus_);
   apply_filter();
 }
 
@@ -120,9 +120,9 @@ void Browser::act(char letter) {
     case '/': is_typing_ = true; return;
     case 'h':
     case '?': shows_help_ = true; return;
-    case 'k': std::tie(scope_.kernel, scope_.user) = std::pair(!scope_.kernel, true); break;
-    case 'u': std::tie(scope_.kernel, scope_.user) = std::pair(true, !scope_.user); break;
-    case 'e': ++scope_.event; break;
+    case 'k': std::tie(focus_.kernel, focus_.user) = std::pair(!focus_.kernel, true); break;
+    case 'u': std::tie(focus_.kernel, focus_.user) = std::pair(true, !focus_.user); break;
+    case 'e': ++focus_.event; break;
     case '+': window_ = std::min<Nanoseconds>(window_ * 2, 1h); break;
     case '-': window_ = std::max<Nanoseconds>(window_ / 2, 1s); break;
     case ' ':
@@ -157,8 +157,8 @@ void Browser::go_back() {
 std::string Browser::state() const {
   const Page& shown = pages_.back();
   std::string text = paused_at_ ? "[paused] " : has_ended_ ? "[ended] " : "";
-  if (!scope_.kernel || !scope_.user)
-    text += scope_.user ? "[kernel hidden] " : "[user space hidden] ";
+  if (!focus_.kernel || !focus_.user)
+    text += focus_.user ? "[kernel hidden] " : "[user space hidden] ";
   if (!shown.filter.empty()) text += fmt::format("[filter: {}] ", printable(shown.filter));
   return text + screen_.subject +
          (shown.query.narrowed_to.empty() ? "" : " in " + shown.query.narrowed_to);

@@ -8,7 +8,7 @@ namespace opsample {
 // What the user has chosen to see, and what keys do to that. It knows nothing of curses.
 class Browser {
  public:
-  Browser(ScreenMaker& maker, Query first, Scope scope, Nanoseconds window);
+  Browser(ScreenMaker& maker, Query first, Focus focus, Nanoseconds window);
 
   // Reads the latest samples, unless paused.
   void update(bool has_ended);
@@ -39,7 +39,7 @@ class Browser {
   std::string state() const;
 
   ScreenMaker& maker_;
-  Scope scope_;
+  Focus focus_;
   Nanoseconds window_;
   std::vector<Page> pages_;  // each opened from the one before
   Screen screen_{};

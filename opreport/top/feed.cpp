@@ -54,8 +54,10 @@ OptionGroup feed_options() {
        {"event", 0, "LIST", "the same"},
        {"callgraph", 'g', "[DEPTH]", "stacks are recorded, for the callers, unless DEPTH is 0"},
        {"vmlinux", 'k', "FILE", "the kernel's ELF file, for its source lines"}}};
-  std::ranges::copy_if(common_recording_options(), std::back_inserter(group.options),
-                       [](const Option& option) { return option.name != "group"; });
+  std::ranges::copy_if(
+      common_recording_options(), std::back_inserter(group.options), [](const Option& option) {
+        return option.name != "group" && option.name != "sources" && option.name != "command-lines";
+      });
   return group;
 }
 

@@ -110,7 +110,7 @@ int run(const Arguments& arguments) {
                                   {"symbol", "image", "process", "thread"}))};
   Selection chosen;
   read_privilege_levels(arguments, chosen);
-  const Scope scope{.time = {},
+  const Focus focus{.time = {},
                     .kernel = chosen.kernel,
                     .user = chosen.user,
                     .begins_with_waits = arguments.has("off-cpu")};
@@ -124,7 +124,7 @@ int run(const Arguments& arguments) {
   const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGWINCH};
   if (!feed.is_temporary()) notice(fmt::format("using {}", feed.session_file()));
   ScreenMaker maker(feed.session_file(), std::move(naming), std::move(sources));
-  Browser browser(maker, first, scope, window);
+  Browser browser(maker, first, focus, window);
   (is_interactive ? browse : print_snapshots)(feed, browser, pace, signals);
   return 0;
 }

@@ -44,9 +44,9 @@ std::string summary_of(const Profile& profile) {
   const double seconds = in_seconds(profile.time.length());
   const double rate = seconds > 0 ? static_cast<double>(total.weight) / seconds : 0;
   return fmt::format("{}: {} in {:.1f} s, {}{}, {}", printable(event.row.name),
-                     counted(total.samples, event.is_timed ? "wait" : "sample"), seconds,
-                     event.row.unit == "ns" ? fmt::format("load {:.2f}", rate / 1e9)
-                                            : format_amount(rate, "") + "/s",
+                     counted(total.samples, event.shows_time ? "wait" : "sample"), seconds,
+                     event.row.measures_time() ? fmt::format("load {:.2f}", rate / 1e9)
+                                               : format_amount(rate, Unit::kEvents) + "/s",
                      event.lost() > 0 ? fmt::format(", {} lost", event.lost()) : "",
                      printable(profile.runs.back().target));
 }
@@ -56,15 +56,15 @@ std::string summary_of(const Profile& profile) {
 ScreenMaker::ScreenMaker(std::string session_file, Naming naming, SourcePaths sources)
     : file_(std::move(session_file)), naming_(std::move(naming)), sources_(std::move(sources)) {}
 
-Profile ScreenMaker::load(const Query& query, const Scope& scope) {
+Profile ScreenMaker::load(const Query& query, const Focus& focus) {
   constexpr std::size_t kMostOpenImages = 256;
   if (symbols_.size() > kMostOpenImages) symbols_.clear();
   naming_.kept = &symbols_;
   ReportRequest request{{file_}, {}, {}, naming_, sources_};
   Selection& selection = request.selection;
-  selection.time = scope.time;
-  selection.kernel = scope.kernel;
-  selection.user = scope.user;
+  selection.time = focus.time;
+  selection.kernel = focus.kernel;
+  selection.user = focus.user;
   selection.may_be_empty = selection.is_live = true;
   if (query.pid) selection.pids = {*query.pid};
   if (query.tid) selection.tids = {*query.tid};
@@ -73,7 +73,7 @@ Profile ScreenMaker::load(const Query& query, const Scope& scope) {
       {.threads = query.subject == Subject::kThreads, .stacks = query.subject >= Subject::kCallers},
       query.subject == Subject::kFunctions ? Names::kFunctions : Names::kNone);
   keep_one_event(profile,
-                 scope.event + (scope.begins_with_waits ? wait_event(profile).value_or(0) : 0));
+                 focus.event + (focus.begins_with_waits ? wait_event(profile).value_or(0) : 0));
   // A function's callers and callees lie in other images too.
   if (!query.image.empty() && query.subject < Subject::kCallers)
     std::erase_if(profile.entries,
@@ -95,10 +95,10 @@ void ScreenMaker::fill(Screen& screen, Profile& profile, const Query& query) {
                                      : show_ranking(screen, profile, query);
 }
 
-Screen ScreenMaker::make(const Query& query, const Scope& scope) {
+Screen ScreenMaker::make(const Query& query, const Focus& focus) {
   Screen screen{"waiting for the first samples"};
   try {
-    Profile profile = load(query, scope);
+    Profile profile = load(query, focus);
     if (profile.columns.empty()) return screen;
     screen.summary = summary_of(profile);
     screen.span = {profile.origin + profile.time.start, profile.origin + profile.time.end};

@@ -28,7 +28,7 @@ struct Query {
 };
 
 // What holds for every screen.
-struct Scope {
+struct Focus {
   TimeRange time;
   std::size_t event = 0;  // counted round the session's events
   bool kernel = true;
@@ -58,10 +58,10 @@ class ScreenMaker {
   ScreenMaker(std::string session_file, Naming naming, SourcePaths sources);
 
   // If the session can't be read just now, the screen says why.
-  Screen make(const Query& query, const Scope& scope);
+  Screen make(const Query& query, const Focus& focus);
 
  private:
-  Profile load(const Query& query, const Scope& scope);
+  Profile load(const Query& query, const Focus& focus);
   void fill(Screen& screen, Profile& profile, const Query& query);
 
   std::string file_;

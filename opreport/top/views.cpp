@@ -116,7 +116,7 @@ void show_ranking(Screen& screen, const Profile& profile, const Query& query) {
        {"Threads", "thread", "process", {.thread = true}}});
   const Ranking& ranking = kRankings.at(raw(query.subject));
   screen.subject = ranking.subject;
-  screen.titles = columns("share", profile.columns.front().row.unit == "ns" ? "time" : "events",
+  screen.titles = columns("share", profile.columns.front().row.measures_time() ? "time" : "events",
                           ranking.first, ranking.second);
   std::vector<Row> rows = aggregate(profile, ranking.grouping);
   sort_rows(rows, {}, false);

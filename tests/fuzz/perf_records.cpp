@@ -8,10 +8,6 @@
 namespace opsample {
 namespace {
 
-class NoFiles : public ImageFiles {
-  Fd open(const Mapping& /*mapping*/, Tid /*mapped_by*/) override { return {}; }
-};
-
 perf_event_attr take_attribute(FuzzedDataProvider& input) {
   perf_event_attr attr{};
   attr.sample_type = input.ConsumeIntegral<std::uint32_t>();
@@ -40,9 +36,10 @@ std::optional<Record> take_record(FuzzedDataProvider& input, const PerfDecoder& 
 
 void fuzz(FuzzedDataProvider& input) {
   const PerfDecoder decoder(take_attribute(input), EventIndex{}, Cpu{});
-  NoFiles files;
-  Pipeline pipeline({}, {{.run = {}, .events = {{}}}, {}, [](const Mapping&, Tid) {}},
-                    {input.PickValueInArray({"x86_64", "aarch64", "riscv64"}), 64, files}, {});
+  Openers openers;
+  ImageFiles no_files(openers);
+  Pipeline pipeline({{}, input.PickValueInArray({"x86_64", "aarch64", "riscv64"}), 64},
+                    {{.run = {}, .events = {{}}}, {}}, no_files);
   std::uint64_t samples = 0;
   MonotonicTime latest{};
   for (std::string bytes; input.remaining_bytes() > 0;) {

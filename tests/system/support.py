@@ -208,13 +208,13 @@ class Lab:
         with closing(sqlite3.connect(self.database)) as store, store:
             store.executescript(
                 """INSERT INTO runs VALUES (1, 0, 0, 0, '', '', '', '', 0, 1, '', '');
-                INSERT INTO events VALUES (1, 1, 'cpu-clock', 'ns', 1, 0, 1, 1, 0, 0, 0);
-                INSERT INTO processes VALUES (1, 1, 1, '', 1, 0);
+                INSERT INTO events VALUES (1, 1, 'cpu-clock', 'ns', 1, 0, 1, 1, 0, 0, 0, 'samples');
+                INSERT INTO processes VALUES (1, 1, 1, '', 1, 0, NULL, NULL);
                 INSERT INTO threads VALUES (1, 1, 1, '', '');
                 INSERT INTO slices VALUES (1, 1, 0, 0, 0)"""
             )
             store.execute(
-                "INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '')",
+                "INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '', NULL)",
                 (str(program), build_id, contents),
             )
             offsets = [[address - int(start, 16) + int(offset, 16)] for address in addresses]

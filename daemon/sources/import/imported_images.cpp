@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "daemon/images/safe_lookup.h"
 #include "daemon/sources/image_names.h"
 #include "daemon/sources/live/file_finder.h"
 #include "libsample/base/format.h"
@@ -35,7 +36,8 @@ std::string module_name(std::string_view path) {
 
 }  // namespace
 
-ImportedImages::ImportedImages(const PerfSurvey& survey, bool names_kernel) : survey_(survey) {
+ImportedImages::ImportedImages(const PerfSurvey& survey, bool names_kernel, Openers& openers)
+    : ImageFiles(openers), survey_(survey) {
   identify_kernel(names_kernel);
 }
 
@@ -101,15 +103,17 @@ void ImportedImages::identify(Mapped& mapped) {
   const MappedFile& file = *mapped.file;
   if (is_anonymous(file.path)) {
     std::shared_ptr<Image>& image = anonymous_[mapped.pid];
-    if (!image) image = make_anonymous_image(mapped.pid);
-    image->jit_map = {.named_after = mapped.pid};
+    if (!image) {
+      image = make_anonymous_image(mapped.pid);
+      image->jit_map = Answer(std::optional(JitMapLocation{.named_after = mapped.pid}));
+    }
     mapped.mapping.image = image;
     mapped.mapping.offset = FileOffset{raw(mapped.mapping.range.start)};
     return;
   }
   const bool is_vdso = file.path == kVdsoPath;
   const std::uint64_t word_size = is_vdso && raw(mapped.mapping.range.start) >> 32 == 0 ? 4 : 0;
-  std::shared_ptr<Image>& image =
+  ImagePtr& image =
       files_[{file.path, file.device + word_size, file.inode, file.generation, file.build_id}];
   if (!image) image = is_vdso ? vdso_image(mapped) : file_image(file);
   mapped.mapping.image = image;
@@ -124,14 +128,15 @@ void ImportedImages::identify_in_kernel(Mapped& mapped) const {
     mapping.image = nullptr;
   } else if (mapped.file) {
     mapping.offset = {};
-    mapping.image = make_image(
+    const auto module = make_image(
         ImageKind::kModule, module_name(mapped.file->path),
         is_running_kernel_ ? "" : "modules are named only in the boot that recorded them");
-    if (is_running_kernel_) mapping.image->base = mapping.range.start;
+    if (is_running_kernel_) module->base = mapping.range.start;
+    mapping.image = module;
   }
 }
 
-std::shared_ptr<Image> ImportedImages::vdso_image(const Mapped& mapped) {
+ImagePtr ImportedImages::vdso_image(const Mapped& mapped) {
   const std::string id = survey_.build_id(std::string(kVdsoPath));
   if (auto own = vdsos_.native(mapped.mapping.range.start)) {
     if (id.empty() ? is_running_kernel_ : same_build_id(id, own->row.identity.build_id)) return own;
@@ -191,12 +196,13 @@ void ImportedImages::use_file(Image& image, const std::string& path, const Fd& c
   paths_[&image] = path;
 }
 
-Fd ImportedImages::open(const Mapping& mapping, Tid /*mapped_by*/) {
-  const auto path = paths_.find(mapping.image.get());
-  if (path == paths_.end()) return vdsos_.open(*mapping.image);
-  Fd contents = open_regular(path->second);
-  return contents && FileStamp::of(contents.status()) == mapping.image->stamp ? std::move(contents)
-                                                                              : Fd();
+ImageFiles::Open ImportedImages::opener_of(const Mapping& mapping, Tid /*mapped_by*/) {
+  const auto found = paths_.find(mapping.image.get());
+  if (found == paths_.end()) return vdsos_.opener_of(*mapping.image);
+  return [path = found->second, stamp = mapping.image->stamp] {
+    Fd contents = checked(open_regular(path));
+    return contents && FileStamp::of(contents.status()) == stamp ? std::move(contents) : Fd();
+  };
 }
 
 }  // namespace opsample

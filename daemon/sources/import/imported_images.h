@@ -7,8 +7,8 @@
 
 #include "daemon/images/kernel_symbols.h"
 #include "daemon/sources/import/perf_survey.h"
+#include "daemon/sources/record_sink.h"
 #include "daemon/sources/vdso.h"
-#include "daemon/track/process_tracker.h"
 
 namespace opsample {
 
@@ -16,7 +16,7 @@ namespace opsample {
 // its path or in perf's cache, and believed by its build ID.
 class ImportedImages : public ImageFiles {
  public:
-  ImportedImages(const PerfSurvey& survey, bool names_kernel);
+  ImportedImages(const PerfSurvey& survey, bool names_kernel, Openers& openers);
 
   // The recorded kernel's; empty if they can't be had.
   const KernelSymbols& kernel_symbols() const { return kernel_symbols_; }
@@ -26,13 +26,13 @@ class ImportedImages : public ImageFiles {
 
   void identify(Mapped& mapped);
   void saw_new_program(Pid pid) { anonymous_.erase(pid); }
-  Fd open(const Mapping& mapping, Tid mapped_by) override;
+  Open opener_of(const Mapping& mapping, Tid mapped_by) override;
 
  private:
   Range<RuntimeAddress> as_recorded(Range<RuntimeAddress> range) const;
   void identify_kernel(bool names_kernel);
   void identify_in_kernel(Mapped& mapped) const;
-  std::shared_ptr<Image> vdso_image(const Mapped& mapped);
+  ImagePtr vdso_image(const Mapped& mapped);
   std::shared_ptr<Image> file_image(const MappedFile& file);
   void use_file(Image& image, const std::string& path, const Fd& contents);
 
@@ -43,7 +43,7 @@ class ImportedImages : public ImageFiles {
   bool is_running_kernel_ = false;  // in this very boot, so that modules are where they were
   VdsoImages vdsos_;
   std::map<std::tuple<std::string, std::uint64_t, std::uint64_t, std::uint64_t, std::string>,
-           std::shared_ptr<Image>>
+           ImagePtr>
       files_;
   std::map<const Image*, std::string> paths_;
   std::map<Pid, std::shared_ptr<Image>> anonymous_;

@@ -58,12 +58,17 @@ void PerfEvents::add(const PerfFile::Attribute& attribute) {
   if (attr.type != PERF_TYPE_SOFTWARE || attr.config != PERF_COUNT_SW_DUMMY) {
     const Event event{event_name(attr.type, attr.config), {{attr.type, attr.config}}};
     stream.row = {.name = event.name,
-                  .unit = std::string(event.unit()),
+                  .unit = event.unit(),
                   .period = attr.freq != 0 ? 0 : attr.sample_period,
                   .frequency = attr.freq != 0 ? attr.sample_freq : 0,
                   .kernel = attr.exclude_kernel == 0,
                   .user = attr.exclude_user == 0};
     has_event_ = true;
+  }
+  // A member of a group that its leader samples has no rate of its own.
+  if (stream.row && attr.sample_period == 0 && streams_.size() > 1) {
+    if (const auto& before = streams_[streams_.size() - 2].row)
+      stream.row->frequency = before->frequency;
   }
   // perf asks for them on one event, and files the mappings that it makes up under the first.
   asked_for_build_ids_ |= perf_abi::flags_of(attr).build_id != 0;
@@ -82,7 +87,7 @@ void PerfEvents::name(std::size_t attribute, std::string_view name) {
   const perf_event_attr& attr = stream.decoder.attr();
   stream.times_waits = attr.type == PERF_TYPE_SOFTWARE && attr.config == PERF_COUNT_SW_BPF_OUTPUT &&
                        name.starts_with("offcpu-time");
-  if (stream.times_waits) row = {.name = "offcpu-time", .unit = "ns"};
+  if (stream.times_waits) row = {.name = "offcpu-time", .unit = Unit::kNanoseconds};
 }
 
 std::vector<EventRow> PerfEvents::finish() {
@@ -138,11 +143,10 @@ std::optional<PerfEvents::Decoded> PerfEvents::decode(std::string_view bytes) co
   SampleExtras extras;
   auto record = stream->decoder.decode(bytes, &extras);
   if (!record) return std::nullopt;
-  if (auto* sample = std::get_if<Sample>(&record->body);
-      sample != nullptr && stream->times_waits && !extras.raw_data.empty()) {
-    unwrap_wait(extras.raw_data, *sample);
-  }
-  return Decoded{std::move(*record), extras, &stream->decoder.attr()};
+  auto* sample = std::get_if<Sample>(&record->body);
+  const bool is_wrapped_wait = sample != nullptr && stream->times_waits && !extras.raw_data.empty();
+  if (is_wrapped_wait) unwrap_wait(extras.raw_data, *sample);
+  return Decoded{std::move(*record), extras, &stream->decoder.attr(), is_wrapped_wait};
 }
 
 std::optional<EventIndex> PerfEvents::event_of(std::uint64_t id) const {

@@ -20,6 +20,7 @@ class PerfEvents {
     Record record;
     SampleExtras extras;
     const perf_event_attr* attr;
+    bool is_wrapped_wait = false;
   };
 
   void add(const PerfFile::Attribute& attribute);

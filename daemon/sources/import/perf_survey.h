@@ -9,9 +9,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_set.h>
 
-#include "daemon/count/sample_counter.h"
 #include "daemon/sources/import/perf_events.h"
 #include "daemon/sources/import/perf_file.h"
+#include "daemon/sources/record_sink.h"
 
 namespace opsample {
 

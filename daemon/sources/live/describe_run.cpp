@@ -47,13 +47,15 @@ RunDescription describe_run(const SamplingPlan& plan, const Launch& launch) {
     const bool name_is_shared = std::ranges::count(plan.events, event.name, &Event::name) > 1;
     description.events.push_back(
         {.name = name_is_shared ? event.name_with_modifier() : event.name,
-         .unit = std::string(event.unit()),
+         .unit = event.unit(),
          .period = has_fixed_rate ? kNanosecondsPerSecond / frequency : event.period,
          .frequency = frequency,
          .kernel = event.kernel,
          .user = event.user});
   }
-  if (plan.waits) description.events.push_back({.name = std::string(kOffCpu), .unit = "ns"});
+  if (plan.waits)
+    description.events.push_back(
+        {.name = std::string(kOffCpu), .unit = Unit::kNanoseconds, .kind = EventKind::kWaits});
   return description;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "daemon/count/sample_counter.h"
 #include "daemon/sources/live/sampling_plan.h"
+#include "daemon/sources/record_sink.h"
+#include "libsample/control/messages.h"
 
 namespace opsample {
 

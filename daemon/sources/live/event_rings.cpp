@@ -125,8 +125,8 @@ void EventRings::add_stream(Role role, const perf_event_attr& attr, std::size_t 
                (refusal == EMFILE || std::ranges::count(online_cpus(), cpu) > 0)) {
       const Event refused =
           event < plan_.events.size() ? plan_.events[event] : parse_event("context-switches");
-      throw Error("{}",
-                  explain({refusal, &refused}, target.thread, Restrictions::of_this_process()));
+      throw_refusal(refusal,
+                    explain({refusal, &refused}, target.thread, Restrictions::of_this_process()));
     }
   }
   if (!stream.events.empty())

@@ -49,7 +49,7 @@ class EventRings {
     kTracking,
     kSampling,
     kSwitches,
-    kWaitStacks,  // what these two lose is no loss of time
+    kWaitStacks,
     kWakings,
   };
 

@@ -8,15 +8,16 @@
 
 namespace opsample {
 
-enum class Witness {
-  kNone,
+// What a file was reached through, which says how surely it is unchanged.
+enum class FoundThrough {
+  kPathAlone,
   kLiveProcess,
   kRunningExecutable,  // which the kernel lets nobody write to
 };
 
 struct FoundFile {
   Fd handle{};  // opened with O_PATH; empty if the file was not found
-  Witness witness = Witness::kNone;
+  FoundThrough through = FoundThrough::kPathAlone;
   std::string problem{};
 };
 
@@ -32,7 +33,7 @@ Fd find_in_root_of(Tid tid, std::string_view path,
 bool is_mapped_file(const Fd& handle, const MappedFile& file);
 
 // Whether a file can be trusted to hold what it held at `mapped`.
-bool is_unchanged_since(const struct stat& status, WallTime mapped, Witness witness);
+bool is_unchanged_since(const struct stat& status, WallTime mapped, FoundThrough through);
 
 // The folders above the file, in its process's own root, that not everyone may enter.
 std::vector<struct stat> closed_folders_above(const std::string& path, Tid tid);

@@ -1,55 +1,61 @@
 #pragma once
 
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <tuple>
 
-#include "daemon/sources/image_names.h"
-#include "daemon/sources/live/process_roots.h"
-#include "daemon/sources/records.h"
+#include "daemon/images/image_files.h"
+#include "daemon/sources/live/mapped_files.h"
+#include "daemon/sources/record_sink.h"
 #include "daemon/sources/vdso.h"
 
 namespace opsample {
 
-// Gives each mapping of a running process its image, while the process is there to ask.
+// An image that is being looked for.
+struct ImageLookup {
+  Answer<ImagePtr> answer;
+  std::string path{};
+  ImagePtr if_no_program{};  // the generated code that the mapping is, unless it is an ELF file
+};
+
+// Gives each mapping of a running process its image, while the process is there to ask. This is
+// the draining thread's side of that; MappedFiles is the openers'.
 class LiveImages : public ImageFiles {
  public:
-  // Sets the mapping's image. Without a time, the mapping is one that exists now.
-  void identify(Mapping& mapping, const MappedFile& file, Pid pid, Tid tid,
-                std::optional<WallTime> mapped);
-  Fd open(const Mapping& mapping, Tid mapped_by) override;
+  using ImageFiles::ImageFiles;
 
-  void saw_alive(Tid tid) { roots_.note(tid); }
+  // Without a time, the mapping is one that exists now.
+  ImageLookup look_up(const Mapping& mapping, const MappedFile& file, Pid pid, Tid tid,
+                      std::optional<WallTime> mapped);
+  // Sets the mapping's image, once the lookup is settled. If it is late, that is a stand-in which
+  // says so.
+  void apply(const ImageLookup& lookup, Mapping& mapping);
+  // Tells which stand-ins can now be replaced.
+  void report_late_answers(RecordSink& sink);
+
+  Open opener_of(const Mapping& mapping, Tid mapped_by) override;
+
+  const std::shared_ptr<MappedFiles>& files() const { return files_; }
   // The process has exec'd, or its pid has been reused: its generated code is another's now.
   void saw_new_program(Pid pid);
-  // Whether a file has been seen for the first time since the last call.
-  bool take_news() { return std::exchange(has_news_, false); }
-  // Closes what has not been used for some seconds, since open files block `umount`.
   void tidy();
 
  private:
-  using FileKey = std::tuple<std::uint64_t, std::uint64_t, std::string>;  // device, inode, path
-  struct KnownFile {
-    std::shared_ptr<Image> image;
-    WallTime changed{};
-    Fd handle{};
-    MonotonicTime used{};
+  struct StandIn {
+    std::weak_ptr<const Image> image;
+    Answer<ImagePtr> answer;
   };
 
-  std::shared_ptr<Image> file_image(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
-                                    std::optional<WallTime> mapped);
-  std::shared_ptr<Image> adopt(KnownFile& known, const MappedFile& file, Fd handle, Tid tid);
-  std::shared_ptr<Image> unidentified(const std::string& path, const std::string& problem);
-  std::shared_ptr<Image> anonymous(Pid pid, Tid tid, const std::string& path);
+  ImageLookup look_up_vdso(Range<RuntimeAddress> range, Pid pid, Tid tid);
+  ImagePtr anonymous(Pid pid, Tid tid, const std::string& path);
 
-  ProcessRoots roots_;
-  VdsoImages vdsos_;
-  std::map<FileKey, KnownFile> files_;
-  std::map<std::pair<std::string, std::string>, std::shared_ptr<Image>> unidentified_;
-  std::map<std::pair<Pid, std::string>, std::weak_ptr<Image>> anonymous_;
-  bool has_news_ = false;
+  std::shared_ptr<MappedFiles> files_ = std::make_shared<MappedFiles>();
+  std::shared_ptr<VdsoImages> vdsos_ = std::make_shared<VdsoImages>();
+  std::map<std::pair<Pid, std::string>, std::weak_ptr<const Image>> anonymous_;
+  std::list<StandIn> stand_ins_;
+  Answer<bool> tidied_{true};
 };
 
 }  // namespace opsample

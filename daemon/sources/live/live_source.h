@@ -5,49 +5,53 @@
 #include <string>
 #include <vector>
 
-#include "daemon/pipeline.h"
 #include "daemon/sources/live/event_rings.h"
 #include "daemon/sources/live/kernel_layout.h"
-#include "daemon/sources/live/live_images.h"
 #include "daemon/sources/live/system_changes.h"
+#include "daemon/sources/live/tracking_queue.h"
+#include "libsample/base/owner_thread.h"
 
 namespace opsample {
 
-// The running system as a source of records. Nothing else in the daemon touches the kernel.
+// The running system as a source of records. None of its methods waits for a file system.
 class LiveSource {
  public:
   // Opens the events. Throws if the kernel refuses them.
-  LiveSource(const Settings& settings, const Launch& launch);
+  LiveSource(const Settings& settings, const Launch& launch, Openers& openers);
 
   const SamplingPlan& plan() const { return plan_; }
   ImageFiles& files() { return images_; }
+  // Readable when there is something to do.
   int fd() const { return rings_.fd(); }
 
   // Tells what was there before the events were: the kernel's layout and the running processes.
-  void describe_system(Pipeline& pipeline);
-  void start_sampling(Pipeline& pipeline);
+  void describe_system(RecordSink& sink);
+  void start_sampling();
   void stop_sampling() { rings_.set_sampling(false); }
 
   // Notes the modules that came or went. Returns whether a CPU came online, and a drain is due.
-  bool take_system_changes(Pipeline& pipeline);
-  // Opens the files that have been mapped, while their processes still live.
-  void read_tracking(Pipeline& pipeline);
+  bool take_system_changes(RecordSink& sink);
+  // Has the files that have been mapped opened, while their processes still live.
+  void read_tracking(RecordSink& sink);
+  bool is_scanning() const { return tracking_.is_scanning(); }
+  bool is_waiting_for_files() const { return !tracking_.is_empty(); }
   // Whether a file has been mapped for the first time, which may not be there for long.
-  bool take_new_files() { return images_.take_news(); }
+  bool take_new_files() { return images_.files()->take_news(); }
   bool samples_are_piling_up() const { return rings_.samples_are_piling_up(); }
-  // Reads every ring, and advances the pipeline to `horizon`, which must have passed. Returns
-  // whether a commit is due.
-  bool drain(Pipeline& pipeline, MonotonicTime horizon);
-  void read_counts(Pipeline& pipeline);
+
+  // Reads every ring. Returns the time, `horizon` or earlier, up to which all records have been
+  // told. The stacks of samples point into the rings until release_rings().
+  MonotonicTime read_rings(RecordSink& sink, MonotonicTime horizon);
+  void release_rings(RecordSink& sink);
+  void read_counts(RecordSink& sink);
 
  private:
-  void complete(Record& record, Pipeline& pipeline);
-  void tidy(Pipeline& pipeline);
-  void follow_new_cpus(Pipeline& pipeline);
-  void scan(Pipeline& pipeline, bool everything);
-  void read_modules(Pipeline& pipeline);
-  void name_cgroups(Pipeline& pipeline);
+  void tidy(RecordSink& sink);
+  void follow_new_cpus(RecordSink& sink);
+  void read_modules(RecordSink& sink);
+  void name_cgroups(RecordSink& sink);
 
+  OwnerThread owner_;
   SamplingPlan plan_;
   std::optional<KernelLayout> kernel_;
   SystemChanges changes_;
@@ -55,8 +59,10 @@ class LiveSource {
   bool awaits_exec_ = plan_.options.enable_on_exec;
   EventRings rings_;
   LiveImages images_;
+  TrackingQueue tracking_;
   std::set<CgroupId> known_cgroups_;
   CgroupId last_cgroup_{};
+  bool has_unnamed_cgroup_ = false;
   MonotonicTime tidied_ = monotonic_now();
   MonotonicTime modules_read_{};
 };

@@ -2,9 +2,11 @@
 
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "daemon/images/safe_lookup.h"
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 
@@ -35,7 +37,9 @@ std::string task_path(Tid tid, std::string_view file) {
 }
 
 std::string read_task_file(Tid tid, std::string_view file) {
-  return read_kernel_file(task_path(tid, file));
+  constexpr std::size_t kLongest = 256 << 20;
+  return read_all(checked(open_at(AT_FDCWD, task_path(tid, file), O_RDONLY)), kLongest)
+      .value_or("");
 }
 
 std::string_view field_of(std::string_view text, std::string_view key) {
@@ -51,7 +55,8 @@ std::string_view field_of(std::string_view text, std::string_view key) {
 std::vector<Pid> all_processes() { return numbered_entries<Pid>("/proc"); }
 
 std::vector<Tid> threads_of(Pid pid) {
-  return numbered_entries<Tid>(task_path(main_thread_of(pid), "task"));
+  return unless_reading_fails(
+      [&] { return numbered_entries<Tid>(task_path(main_thread_of(pid), "task")); });
 }
 
 std::optional<Pid> process_of(Tid tid) {
@@ -76,8 +81,11 @@ std::string cgroup_of(Tid tid) {
 
 std::string read_memory(Tid tid, Range<RuntimeAddress> range) {
   std::string bytes(range.size(), '\0');
-  bytes.resize(
-      read_at(open_at(AT_FDCWD, task_path(tid, "mem"), O_RDONLY), raw(range.start), bytes));
+  // One call reads up to the first page that is not mapped.
+  const Fd memory = checked(open_at(AT_FDCWD, task_path(tid, "mem"), O_RDONLY));
+  const ssize_t got =
+      ::pread(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(raw(range.start)));
+  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
   return bytes;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// Small readers of /proc. A task that has gone gives an empty result, never an error.
+// Small readers of /proc. A task that has gone gives an empty result, never an error. Those that
+// read about one task throw for a passing fault.
 
 #include <optional>
 #include <set>

@@ -9,7 +9,7 @@
 namespace opsample {
 namespace {
 
-constexpr std::size_t kMostWitnesses = 16;
+constexpr std::size_t kMostResidents = 16;
 
 }  // namespace
 
@@ -25,58 +25,77 @@ std::optional<ProcessRoots::Key> ProcessRoots::key_of(const Fd& folder) {
              status.stx_mnt_id);
 }
 
-Fd ProcessRoots::open_through(Tid witness, const Key& key) {
-  Fd folder = open_directory(task_path(witness, "root"));
+Fd ProcessRoots::open_through(Tid resident, const Key& key) {
+  Fd folder = checked(open_directory(task_path(resident, "root")));
   return key_of(folder) == key ? std::move(folder) : Fd();
 }
 
+std::map<ProcessRoots::Key, ProcessRoots::Root> ProcessRoots::snapshot() const {
+  const std::lock_guard lock(mutex_);
+  return roots_;
+}
+
 void ProcessRoots::note(Tid tid) {
-  Fd folder = safe_handle(AT_FDCWD, task_path(tid, "root"), {tid});
-  const auto key = key_of(folder);
+  auto folder = std::make_shared<const Fd>(safe_handle(AT_FDCWD, task_path(tid, "root"), {tid}));
+  const auto key = key_of(*folder);
   if (!key || key == own_) return;
-  Root& root = roots_[*key];
-  root.folder = std::move(folder);
-  root.used = monotonic_now();
-  if (root.witnesses.size() == kMostWitnesses) {
-    std::erase_if(root.witnesses, [&](Tid witness) { return !open_through(witness, *key); });
+  std::vector<Tid> residents;
+  {
+    const std::lock_guard lock(mutex_);
+    Root& root = roots_[*key];
+    std::swap(root.folder, folder);  // the old one is closed after the lock is released
+    root.used = monotonic_now();
+    // The oldest are kept: they are the likeliest to live on.
+    if (root.residents.size() < kMostResidents && std::ranges::count(root.residents, tid) == 0)
+      root.residents.push_back(tid);
+    residents = root.residents;
   }
-  // The oldest are kept: they are the likeliest to live on.
-  if (root.witnesses.size() < kMostWitnesses && std::ranges::count(root.witnesses, tid) == 0) {
-    root.witnesses.push_back(tid);
+  if (residents.size() == kMostResidents) forget_departed(*key, residents);
+}
+
+void ProcessRoots::forget_departed(const Key& key, const std::vector<Tid>& residents) {
+  for (const Tid resident : residents) {
+    if (open_through(resident, key)) continue;
+    const std::lock_guard lock(mutex_);
+    std::erase(roots_[key].residents, resident);
   }
 }
 
-std::vector<Fd> ProcessRoots::all() {
-  std::vector<Fd> folders;
-  folders.push_back(open_directory("/"));
-  for (auto& [key, root] : roots_) {
-    Fd folder = root.folder.duplicate();
-    for (const Tid witness : root.witnesses) {
-      if (!folder) folder = open_through(witness, key);
+void ProcessRoots::for_each(const std::function<bool(Fd root)>& visit) const {
+  if (visit(checked(open_directory("/")))) return;
+  for (const auto& [key, root] : snapshot()) {
+    Fd folder = root.folder ? checked(root.folder->duplicate()) : Fd();
+    for (const Tid resident : root.residents) {
+      if (!folder) folder = open_through(resident, key);
     }
-    if (folder) folders.push_back(std::move(folder));
+    if (folder && visit(std::move(folder))) return;
   }
-  return folders;
 }
 
-Witnesses ProcessRoots::witnesses(Tid tid) const {
-  Witnesses threads{tid};
+MountViewers ProcessRoots::viewers(Tid tid) const {
+  const std::lock_guard lock(mutex_);
+  MountViewers threads{tid};
   for (const auto& [key, root] : roots_)
-    threads.insert(threads.end(), root.witnesses.begin(), root.witnesses.end());
+    threads.insert(threads.end(), root.residents.begin(), root.residents.end());
   return threads;
 }
 
 void ProcessRoots::close_idle(MonotonicTime before) {
-  for (auto entry = roots_.begin(); entry != roots_.end();) {
-    const Key& key = entry->first;
-    Root& root = entry->second;
-    if (root.used < before) {
-      root.folder = Fd();
-      while (!root.witnesses.empty() && !open_through(root.witnesses.front(), key)) {
-        root.witnesses.erase(root.witnesses.begin());
-      }
+  // The snapshot has the last reference to each folder that is dropped, so none is closed under the
+  // lock.
+  const std::map<Key, Root> earlier = snapshot();
+  {
+    const std::lock_guard lock(mutex_);
+    for (auto& [key, root] : roots_) {
+      if (root.used < before) root.folder = nullptr;
     }
-    entry = root.folder || !root.witnesses.empty() ? std::next(entry) : roots_.erase(entry);
+    std::erase_if(roots_, [](const auto& entry) {
+      return !entry.second.folder && entry.second.residents.empty();
+    });
+  }
+  for (const auto& [key, root] : earlier) {
+    if (root.used < before && !root.residents.empty() && !open_through(root.residents.front(), key))
+      forget_departed(key, root.residents);
   }
 }
 

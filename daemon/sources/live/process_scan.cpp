@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "daemon/sources/live/proc_files.h"
+#include "daemon/sources/image_names.h"
 #include "libsample/base/text.h"
 
 namespace opsample {
@@ -13,29 +13,10 @@ std::string read_link(Tid tid, std::string_view name) {
   return std::filesystem::read_symlink(task_path(tid, name), ignored);
 }
 
-// Text that was moved onto huge pages shows as anonymous memory where the file's next pages
-// belong. If it holds those very bytes, this gives the mapping that it stands for.
-std::optional<Mapping> find_remapped_text(Pid pid, Tid tid, const MapsLine& before,
-                                          const MapsLine& line, LiveImages& images) {
-  if (before.range.end != line.range.start || before.file.inode == 0) return std::nullopt;
-  Mapping neighbour{before.range, before.offset};
-  images.identify(neighbour, before.file, pid, tid, std::nullopt);
-  if (neighbour.image->row.kind != ImageKind::kElf) return std::nullopt;
-  const FileOffset offset = before.offset + before.range.size();
-  constexpr std::size_t kCompared = 4096;
-  std::string in_file(kCompared, '\0');
-  read_at(images.open(neighbour, tid), raw(offset), in_file);
-  if (in_file.find_first_not_of('\0') == std::string::npos ||
-      in_file != read_memory(tid, {line.range.start, line.range.start + kCompared})) {
-    return std::nullopt;
-  }
-  return Mapping{line.range, offset, neighbour.image};
-}
-
-void add_mappings(Pid pid, Tid tid, std::vector<MapsLine> lines, LiveImages& images,
-                  Found::Details& details) {
+std::vector<ScannedProcess::Code> code_among(std::vector<MapsLine> lines, Tid tid) {
   const std::string executable = read_link(tid, "exe");
   const std::string root = read_link(tid, "root");
+  std::vector<ScannedProcess::Code> code;
   const MapsLine* before = nullptr;
   for (MapsLine& line : lines) {
     const bool is_executable = !executable.empty() && line.file.path == executable;
@@ -45,44 +26,54 @@ void add_mappings(Pid pid, Tid tid, std::vector<MapsLine> lines, LiveImages& ima
     }
     const MapsLine* previous = std::exchange(before, &line);
     if (!line.is_code) continue;
-    std::optional<Mapping> mapping;
-    if (previous != nullptr && is_anonymous(line.file.path)) {
-      mapping = find_remapped_text(pid, tid, *previous, line, images);
+    code.push_back({line, is_executable});
+    if (previous != nullptr && is_anonymous(line.file.path) &&
+        previous->range.end == line.range.start && previous->file.inode != 0 &&
+        !is_anonymous(previous->file.path)) {
+      code.back().file_before = *previous;
     }
-    if (!mapping) {
-      mapping = Mapping{line.range, line.offset};
-      images.identify(*mapping, line.file, pid, tid, std::nullopt);
-    }
-    if (is_executable) details.application = mapping->image;
-    details.mappings.push_back(std::move(*mapping));
   }
+  return code;
 }
 
 }  // namespace
 
-std::optional<Record> scan_process(Pid pid, LiveImages& images) {
-  // Whatever the process does from this moment on is applied over what is read below.
-  const MonotonicTime time = monotonic_now();
-  auto details = std::make_unique<Found::Details>();
-  bool has_mappings = false;
+std::optional<ScannedProcess> scan_process(Pid pid, MappedFiles& files) {
+  ScannedProcess process{monotonic_now()};
+  Found::Details& details = process.details;
   for (const Tid tid : threads_of(pid)) {
     std::string name = read_task_file(tid, "comm");
     if (name.ends_with('\n')) name.pop_back();
-    details->threads.push_back({tid, std::move(name)});
-    if (has_mappings) continue;
+    details.threads.push_back({tid, std::move(name)});
+    if (process.mapped_by != Tid{}) continue;
     // A main thread that has exited shows none, while the others run on.
     std::vector<MapsLine> lines = parse_maps(read_task_file(tid, "maps"));
-    has_mappings = !lines.empty();
-    if (!has_mappings) continue;
-    images.saw_alive(tid);
-    add_mappings(pid, tid, std::move(lines), images, *details);
+    if (lines.empty()) continue;
+    process.mapped_by = tid;
+    process.code = code_among(std::move(lines), tid);
+    files.note_root_of(tid);
   }
-  if (details->threads.empty()) return std::nullopt;
-  const Tid first = details->threads.front().tid;
-  details->parent =
+  if (details.threads.empty()) return std::nullopt;
+  const Tid first = details.threads.front().tid;
+  details.parent =
       Pid{parse_integer<int>(field_of(read_task_file(first, "status"), "PPid")).value_or(0)};
-  details->cgroup = cgroup_of(first);
-  return Record{time, Found{pid, std::move(details)}};
+  details.cgroup = cgroup_of(first);
+  return process;
+}
+
+ImagePtr find_remapped_text(const ScannedProcess::Code& code, Tid tid, MappedFiles& files) {
+  constexpr std::size_t kCompared = 4096;
+  const MapsLine& before = code.file_before.value();
+  const Mapping neighbour{before.range, before.offset,
+                          files.identify(before.file, before.range, tid, std::nullopt)};
+  const ImageRow& row = neighbour.image->row;
+  if (row.kind != ImageKind::kElf || !row.problem.empty()) return nullptr;
+  std::string in_file(kCompared, '\0');
+  read_at(files.open(neighbour, tid, nullptr), raw(before.offset + before.range.size()), in_file);
+  const RuntimeAddress start = code.line.range.start;
+  const bool is_same = in_file.find_first_not_of('\0') != std::string::npos &&
+                       in_file == read_memory(tid, {start, start + kCompared});
+  return is_same ? neighbour.image : nullptr;
 }
 
 }  // namespace opsample

@@ -69,7 +69,7 @@ void EventRings::map_rings() {
   raise_locked_memory_limit();
   while (!try_to_map()) {
     if ((errno != EPERM && errno != ENOMEM) || ++halvings_ > kMostHalvings) {
-      throw Error(
+      throw Restricted(
           "cannot map the sample rings: {}; raise `ulimit -l` or kernel.perf_event_mlock_kb, or "
           "stop your other profilers",
           errno_text(errno));

@@ -72,7 +72,8 @@ void EventRings::read_samples(const Consume& consume) {
       }
       if (auto* lost = std::get_if<Lost>(&record->body);
           lost != nullptr && lost->cause == LossCause::kRingFull) {
-        if (stream.role > Role::kSwitches) return;
+        // Without these a wait lacks its stack or its waking, but its time is still counted.
+        if (stream.role == Role::kWaitStacks || stream.role == Role::kWakings) return;
         stream.lost_in_records += lost->samples;
         lost->samples = stream.newly_lost(stream.lost_in_records);
         if (lost->samples == 0) return;

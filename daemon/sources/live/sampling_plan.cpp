@@ -144,7 +144,7 @@ void check_clock() {
   const std::string offsets = read_kernel_file("/proc/self/timens_offsets");
   std::string_view words = offsets;
   if (take_word(words) == "monotonic" && (take_word(words) != "0" || take_word(words) != "0")) {
-    throw Error("this time namespace shifts the monotonic clock; record from outside it");
+    throw Restricted("this time namespace shifts the monotonic clock; record from outside it");
   }
 }
 

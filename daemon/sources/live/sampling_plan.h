@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "daemon/count/sample_counter.h"
+#include "daemon/sources/record_sink.h"
 #include "libsample/control/messages.h"
 #include "libsample/control/settings.h"
 #include "libsample/events/attributes.h"

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "daemon/sources/live/proc_files.h"
-#include "daemon/waits/wait_causes.h"
+#include "daemon/sources/wait_causes.h"
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 

@@ -190,7 +190,8 @@ std::optional<Record> PerfDecoder::decode(std::string_view bytes, SampleExtras* 
       return Record{time, Lost{event_, cpu, LossCause::kHardware, reader.u64()}};
     case PERF_RECORD_THROTTLE:
     case PERF_RECORD_UNTHROTTLE:
-      return Record{time, Throttled{event_, cpu, header.type == PERF_RECORD_THROTTLE}};
+      return Record{time,
+                    Throttled{event_, cpu, header.type == PERF_RECORD_THROTTLE, pid == Pid{0}}};
     default: return std::nullopt;
   }
 }

@@ -9,6 +9,7 @@
 #include "libsample/base/signals.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
+#include "libsample/cli/program.h"
 #include "libsample/control/daemon_client.h"
 #include "libsample/control/installed_programs.h"
 #include "libsample/control/settings.h"
@@ -23,19 +24,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// It ends the whole self-test, unlike an Error, which spoils one check.
-class WorkloadFailed : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+// The user has pressed Ctrl-C.
+struct Interrupted {};
 
 class TemporaryFolder {
  public:
   TemporaryFolder() : path_(environment("TMPDIR").value_or("/tmp") + "/opsample-XXXXXX") {
     const std::string parent = fs::path(path_).parent_path();
     if (::mkdtemp(path_.data()) == nullptr) {
-      throw Error("cannot make a folder in {}: {}; set TMPDIR to one that you can write in", parent,
-                  errno_text(errno));
+      throw Restricted("cannot make a folder in {}: {}; set TMPDIR to one that you can write in",
+                       parent, errno_text(errno));
     }
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
@@ -54,9 +52,9 @@ class TemporaryFolder {
 ChildExit run_to_the_end(Child& workload) {
   const int failure = workload.start();
   const ChildExit exit = workload.wait();
-  if (failure != 0) throw WorkloadFailed("cannot run the workload: " + errno_text(failure));
-  if (exit.status != 0)
-    throw WorkloadFailed(fmt::format("the workload ended early, with status {}", exit.status));
+  if (failure != 0) throw Restricted("cannot run the workload: {}", errno_text(failure));
+  if (exit.status == 128 + SIGINT) throw Interrupted{};
+  if (exit.status != 0) throw Error("the workload ended early, with status {}", exit.status);
   return exit;
 }
 
@@ -101,8 +99,6 @@ SampledFindings judge_recording(const std::string& folder, const std::string& pr
 // As `operf -g` does it, with the event that it would pick.
 SampledFindings try_to_sample(const std::string& program) {
   DaemonClient daemon = DaemonClient::spawn();
-  // Until the daemon has started, an error is the machine's refusal. Afterwards it is a fault.
-  Verdict if_it_fails = Verdict::kSkipped;
   try {
     const TemporaryFolder folder;
     Child workload({program, "sample"});
@@ -113,7 +109,6 @@ SampledFindings try_to_sample(const std::string& program) {
                                                    .settings = settings.to_text(),
                                                    .target = "the self-test",
                                                    .command = workload.pid()}});
-    if_it_fails = Verdict::kWrong;
     const ChildExit exit = run_to_the_end(workload);
     daemon.call({.action = Action::kShutdown});
     daemon.wait_for_exit();
@@ -122,8 +117,10 @@ SampledFindings try_to_sample(const std::string& program) {
     return findings;
   } catch (const DaemonGone&) {
     return without_samples({Verdict::kWrong, "the daemon crashed"});
+  } catch (const Restricted& error) {
+    return without_samples({Verdict::kSkipped, error.what()});
   } catch (const Error& error) {
-    return without_samples({if_it_fails, error.what()});
+    return without_samples({Verdict::kWrong, error.what()});
   }
 }
 
@@ -144,19 +141,28 @@ Finding try_to_count(const std::string& program) {
     const std::vector<Count> counts = count(events, program, "count");
     Finding all{Verdict::kSkipped, counts.back().problem};
     std::vector<std::string> details;
+    std::string unjudged;
     for (std::size_t i = 0; i < events.size(); ++i) {
+      if (expected.at(i) == 0) continue;
       // A counter that was shared with another program gives only an estimate.
-      if (!counts[i].problem.empty() || counts[i].running_share < 0.99 || expected.at(i) == 0)
+      if (!counts[i].problem.empty() || counts[i].running_share < 0.99) {
+        const std::string_view problem = counts[i].problem;
+        unjudged = fmt::format(
+            "; {} not checked ({})", events[i].name,
+            problem.empty() ? "its counter was shared" : problem.substr(0, problem.find(';')));
         continue;
+      }
       const Finding one = check_count(events[i].name_with_modifier(),
                                       counts[i].value - overhead[i].value, expected.at(i));
       if (all.verdict != Verdict::kWrong) all.verdict = one.verdict;
       details.push_back(one.detail);
-      all.detail = join(details, "; ");
+      all.detail = join(details, "; ") + unjudged;
     }
     return all;
-  } catch (const Error& error) {
+  } catch (const Restricted& error) {
     return {Verdict::kSkipped, error.what()};
+  } catch (const Error& error) {
+    return {Verdict::kWrong, error.what()};
   }
 }
 
@@ -170,19 +176,13 @@ std::string describe_machine(const std::string& cpu_model) {
       Restrictions::of_this_process().paranoid);
 }
 
-}  // namespace
-}  // namespace self_test
-
-bool run_self_test() {
-  using self_test::Verdict;
+int check_all() {
   const std::string workload = find_helper("opsample-self-test");
-  // Ctrl-C then ends the workload alone, and this program is left to tidy up.
-  const SignalQueue blocked{SIGINT};
-  const self_test::SampledFindings sampled = self_test::try_to_sample(workload);
-  const self_test::Finding counting = self_test::try_to_count(workload);
+  const SampledFindings sampled = try_to_sample(workload);
+  const Finding counting = try_to_count(workload);
 
   std::string text =
-      fmt::format("\nSelf-test of {}\n", printable(self_test::describe_machine(sampled.cpu_model)));
+      fmt::format("\nSelf-test of {}\n", printable(describe_machine(sampled.cpu_model)));
   std::array<unsigned, 3> tally{};
   for (const auto& [what, finding] : {std::pair("Sampling", sampled.sampling),
                                       {"Shares", sampled.shares},
@@ -198,8 +198,23 @@ bool run_self_test() {
   for (const std::string& note : sampled.notices)
     text += fmt::format("Note: {}\n", printable(note));
   const auto [right, wrong, skipped] = tally;
-  print(text + fmt::format("{} ok, {} wrong, {} skipped\n", right, wrong, skipped));
-  return wrong == 0;
+  const bool is_unproven = sampled.sampling.verdict == Verdict::kSkipped;
+  print(text + fmt::format("{} ok, {} wrong, {} skipped{}\n", right, wrong, skipped,
+                           is_unproven ? "; profiling has not been shown to work" : ""));
+  return wrong == 0 ? 0 : kExitFailure;
+}
+
+}  // namespace
+}  // namespace self_test
+
+int run_self_test() {
+  // Ctrl-C then ends the workload alone, and this program is left to tidy up.
+  const SignalQueue blocked{SIGINT};
+  try {
+    return self_test::check_all();
+  } catch (const self_test::Interrupted&) {
+    return 128 + SIGINT;
+  }
 }
 
 }  // namespace opsample

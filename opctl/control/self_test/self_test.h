@@ -3,7 +3,7 @@
 namespace opsample {
 
 // Profiles a workload whose answer is known, and prints a line for each thing that it checks.
-// Returns false if a result is wrong. What the machine doesn't permit is skipped.
-bool run_self_test();
+// Returns the exit status: 1 if a result is wrong. What the machine doesn't permit is skipped.
+int run_self_test();
 
 }  // namespace opsample

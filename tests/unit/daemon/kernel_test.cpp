@@ -73,19 +73,19 @@ TEST(ProcMaps, PathsKeepTheirSpacesAndNewlines) {
 TEST(FileTimes, TellARewriteFromADeletion) {
   const WallTime mapped = wall_now() - 1h;
   const auto unchanged = [&](Nanoseconds modified, Nanoseconds changed, nlink_t links,
-                             Witness witness) {
+                             FoundThrough through) {
     struct stat status {};
     status.st_mtim.tv_sec = std::chrono::system_clock::to_time_t(mapped + modified);
     status.st_ctim.tv_sec = std::chrono::system_clock::to_time_t(mapped + changed);
     status.st_nlink = links;
-    return is_unchanged_since(status, mapped, witness);
+    return is_unchanged_since(status, mapped, through);
   };
-  EXPECT_TRUE(unchanged(-5s, -5s, 1, Witness::kNone));
-  EXPECT_FALSE(unchanged(5s, 5s, 1, Witness::kLiveProcess));        // rewritten
-  EXPECT_FALSE(unchanged(-5s, 5s, 1, Witness::kLiveProcess));       // perhaps by `cp -p`
-  EXPECT_TRUE(unchanged(-5s, 5s, 1, Witness::kRunningExecutable));  // renamed
-  EXPECT_TRUE(unchanged(-5s, 5s, 0, Witness::kNone));               // deleted
-  EXPECT_TRUE(unchanged(100h, -5s, 1, Witness::kNone));  // built where the clock is ahead
+  EXPECT_TRUE(unchanged(-5s, -5s, 1, FoundThrough::kPathAlone));
+  EXPECT_FALSE(unchanged(5s, 5s, 1, FoundThrough::kLiveProcess));        // rewritten
+  EXPECT_FALSE(unchanged(-5s, 5s, 1, FoundThrough::kLiveProcess));       // perhaps by `cp -p`
+  EXPECT_TRUE(unchanged(-5s, 5s, 1, FoundThrough::kRunningExecutable));  // renamed
+  EXPECT_TRUE(unchanged(-5s, 5s, 0, FoundThrough::kPathAlone));          // deleted
+  EXPECT_TRUE(unchanged(100h, -5s, 1, FoundThrough::kPathAlone));  // built where the clock is ahead
 }
 
 }  // namespace

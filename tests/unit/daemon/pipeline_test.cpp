@@ -17,11 +17,10 @@ const Row& row_of(const std::vector<Row>& rows, Id id) {
 }
 
 // A pipeline that is fed records made in memory, one microsecond apart.
-class Scene : ImageFiles {
+class Scene {
  public:
   explicit Scene(TrackingRules rules = {})
-      : pipeline_(std::move(rules), {{.run = {}, .events = {{}}}, {}, [](const Mapping&, Tid) {}},
-                  {"x86_64", 8, *this}, {}) {}
+      : pipeline_({std::move(rules), "x86_64", 8}, {{.run = {}, .events = {{}}}, {}}, no_files_) {}
 
   template <class Body>
   void add(Body body) {
@@ -74,8 +73,8 @@ class Scene : ImageFiles {
   MonotonicTime now{};
 
  private:
-  Fd open(const Mapping& /*mapping*/, Tid /*mapped_by*/) override { return {}; }
-
+  Openers openers_;
+  ImageFiles no_files_{openers_};
   Pipeline pipeline_;
 };
 
@@ -198,6 +197,49 @@ TEST(Pipeline, LossesAreKeptByCauseAndThrottlingAsTime) {
   EXPECT_EQ(losses[2].duration, 2ms);
 }
 
+TEST(Pipeline, ThrottleOfAnIdleCpuIsNoLoss) {
+  Scene scene;
+  scene.add(Throttled{.is_start = true, .is_in_idle_task = true});
+  scene.now += 300ms;
+  scene.add(Throttled{.is_start = false});
+  EXPECT_TRUE(scene.finish().losses.empty());
+}
+
+TEST(Pipeline, LateImageReplacesItsStandInAlsoInChildren) {
+  Scene scene;
+  const ImagePtr stand_in = make_image(ImageKind::kElf, "/waiting");
+  scene.exec(5, "a");
+  scene.add(Mapped{
+      Pid{5}, Tid{5}, false, {{RuntimeAddress{0x8000}, RuntimeAddress{0x9000}}, {}, stand_in}});
+  scene.fork(5, 6, 6);
+  scene.sample(5, 5, 0x8001);
+  scene.add(ImagesAnswered{{{stand_in, make_image(ImageKind::kElf, "/real")}}});
+  scene.sample(5, 5, 0x8001);
+  scene.sample(6, 6, 0x8001);
+  EXPECT_EQ(scene.charges(), (Charges{{"a /waiting+1", 1}, {"a /real+1", 2}}));
+}
+
+TEST(Pipeline, CommandLineBelongsOnlyToTheProgramThatItWasReadFrom) {
+  Scene scene;
+  scene.exec(5, "first");
+  const MonotonicTime first = scene.now;
+  scene.sample(5, 5);
+  scene.exec(5, "second");
+  const MonotonicTime second = scene.now;
+  scene.fork(5, 6, 6);
+  scene.add(CommandRead{Pid{5}, first, "meant for the first"});
+  scene.sample(5, 5);
+  scene.add(CommandRead{Pid{5}, second, "second --fast"});
+  scene.sample(6, 6);
+
+  const Batch batch = scene.finish();
+  std::vector<std::optional<std::string>> commands;
+  for (const ThreadRow& thread : batch.threads)
+    commands.push_back(row_of(batch.processes, thread.process).command);
+  EXPECT_EQ(commands, (decltype(commands){std::nullopt, "second --fast", "second --fast"}));
+  EXPECT_EQ(row_of(batch.processes, batch.threads.back().process).parent, Pid{5});
+}
+
 TEST(Pipeline, SlicesStartNarrowAndLieOnAGrid) {
   Scene scene;
   for (const auto time : {10ms, 250ms, 19'950ms, 20'500ms, 30'100ms}) {
@@ -250,7 +292,7 @@ TEST(Pipeline, StepInTheWallClockChangesNoSlicesLengthAndLosesNoSample) {
 TEST(AddressSpace, AgreesWithAPageTable) {
   std::mt19937 random(1);
   AddressSpace space;
-  std::array<std::pair<Image*, std::uint64_t>, 64> pages{};
+  std::array<std::pair<const Image*, std::uint64_t>, 64> pages{};
   for (int round = 0; round < 500; ++round) {
     const std::uint64_t start = random() % 64;
     const std::uint64_t end = start + random() % (65 - start);
@@ -260,7 +302,7 @@ TEST(AddressSpace, AgreesWithAPageTable) {
     for (std::uint64_t page = start; page < end; ++page)
       pages.at(page) = {image.get(), image ? offset + page - start : 0};
     for (std::uint64_t page = 0; page < 64; ++page) {
-      std::pair<Image*, std::uint64_t> found;
+      std::pair<const Image*, std::uint64_t> found;
       if (const Mapping* mapping = space.find(RuntimeAddress{page})) {
         found = {mapping->image.get(), raw(mapping->offset_of(RuntimeAddress{page}))};
       }

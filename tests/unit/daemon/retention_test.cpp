@@ -3,8 +3,9 @@
 #include <csignal>
 #include <random>
 
-#include "daemon/persist/recorder.h"
+#include "daemon/persist/commit_queue.h"
 #include "libsample/profile/load_profile.h"
+#include "libsample/profile/session_source.h"
 #include "libsample/store/session_reader.h"
 #include "tests/unit/support.h"
 
@@ -19,7 +20,7 @@ constexpr std::uint64_t kLimit = 4 << 20;
 class Machine {
  public:
   explicit Machine(StoreLimits limits = {kLimit})
-      : recorder_(directory_, false, std::nullopt, limits) {
+      : store_(directory_, false, std::nullopt, limits) {
     for (const char* path : {"/a", "/b", "/c"})
       programs_.push_back({.range = {}, .image = make_image(ImageKind::kElf, path)});
   }
@@ -39,8 +40,8 @@ class Machine {
     }
     counter_.close_slice(now_, now_ + 1s, true);
     now_ += 1s;
-    recorder_.commit(counter_);
-    recorder_.wait();
+    store_.commit(counter_.take_batch(), counter_);
+    store_.wait();
   }
 
   std::string file() const { return folder_ / "s/current.db"; }
@@ -50,9 +51,8 @@ class Machine {
  private:
   ScratchFolder folder_;
   SessionDirectory directory_ = SessionDirectory::prepare(folder_ / "s");
-  Recorder recorder_;
-  SampleCounter counter_{
-      {.run = {}, .events = {{.name = "cpu-clock"}}}, {}, [](const Mapping&, Tid) {}};
+  CommitQueue store_;
+  SampleCounter counter_{{.run = {}, .events = {{.name = "cpu-clock"}}}, {}};
   std::vector<Mapping> programs_;
   Thread lasting_ = make_stand_in(Pid{1}, "lasting");
   std::mt19937 random_{5};
@@ -69,7 +69,8 @@ TEST(Retention, SessionStaysWithinItsLimitWithEverySampleAtItsPlace) {
   Selection everything;
   for (const Detail detail :
        {Detail{}, Detail{.threads = true, .cpus = true, .stacks = true, .times = true}}) {
-    const Profile profile = load_profile({machine.file()}, everything, detail);
+    const Profile profile =
+        load_profile({std::make_shared<SessionSource>(machine.file())}, everything, detail);
     decltype(machine.taken) stored;
     std::uint64_t of_the_lasting = 0;
     std::set<StackEnding> endings;

@@ -125,6 +125,7 @@ TEST(RecordSorter, MergesByTimeAndHoldsBackWhatIsLater) {
   std::vector<int> order;
   const auto note = [&](Record& record) {
     order.push_back(raw(std::get<Exited>(record.body).pid));
+    return true;
   };
   sorter.release(MonotonicTime(Nanoseconds(40)), note);
   EXPECT_EQ(order, (std::vector{0, 3, 1, 4}));

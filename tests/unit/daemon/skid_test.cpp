@@ -13,12 +13,13 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 // A kernel at address 0, with a function in each 0x100 bytes from 0x100 to 0x500.
-class PreciseSample : public testing::Test, ImageFiles {
+class PreciseSample : public testing::Test {
  protected:
   PreciseSample() {
-    Mapped kernel{.in_kernel = true,
-                  .mapping = {{}, {}, make_image(ImageKind::kKernel, "vmlinux")}};
-    tracker_.apply(kernel, {});
+    Record kernel{
+        {},
+        Mapped{.in_kernel = true, .mapping = {{}, {}, make_image(ImageKind::kKernel, "vmlinux")}}};
+    tracker_.track(kernel);
     process_.mappings.map({{RuntimeAddress{0x8000}, RuntimeAddress{0x9000}},
                            {},
                            make_image(ImageKind::kElf, "/program")});
@@ -35,13 +36,15 @@ class PreciseSample : public testing::Test, ImageFiles {
                   .address = RuntimeAddress{address},
                   .stack = std::make_unique<CapturedStack>()};
     sample.stack->has_skid = true;
+    sample.stack->is_skipped = is_overloaded;
     for (const std::uint64_t entry : chain) (*sample.stack.*part).push_back(RuntimeAddress{entry});
-    Unwinder unwinder(machine, 100, *this, functions);
+    Unwinder unwinder(machine, 100, no_files_, functions);
     const CallChain& found = unwinder.unwind(sample, process_, tracker_);
     ending = found.ending;
+    charged = found.leaf ? 0x8000 + raw(found.leaf->offset) : address;
     std::vector<std::uint64_t> offsets;
     offsets.reserve(found.callers.size());
-    for (const Place& place : found.callers) offsets.push_back(raw(place.offset) + 1);
+    for (const CodeLocation& place : found.callers) offsets.push_back(raw(place.offset) + 1);
     return offsets;
   }
   std::vector<std::uint64_t> in_kernel(std::uint64_t address,
@@ -49,11 +52,13 @@ class PreciseSample : public testing::Test, ImageFiles {
     return callers(CpuMode::kKernel, address, &CapturedStack::kernel, chain);
   }
 
+  bool is_overloaded = false;
   StackEnding ending{};
+  std::uint64_t charged = 0;
 
  private:
-  Fd open(const Mapping& /*mapping*/, Tid /*mapped_by*/) override { return {}; }
-
+  Openers openers_;
+  ImageFiles no_files_{openers_};
   ProcessTracker tracker_{{}};
   Process process_;
 };
@@ -70,8 +75,20 @@ TEST_F(PreciseSample, IsCutIfItsFunctionHasReturned) {
   EXPECT_EQ(ending, StackEnding::kSkid);
   EXPECT_THAT(callers(CpuMode::kKernel, 0x410, &CapturedStack::user, {0x8010, 0x8020}), IsEmpty());
   EXPECT_EQ(ending, StackEnding::kSkid);
-  callers(CpuMode::kUser, 0x8500, &CapturedStack::user, {0x8010, 0x8020});
+  callers(CpuMode::kUser, 0x8500, &CapturedStack::user, {0x7010, 0x8020});
   EXPECT_EQ(ending, StackEnding::kSkid);
+}
+
+TEST_F(PreciseSample, InCodeWithoutKnownFunctionsIsChargedWhereItsCallersAreFrom) {
+  callers(CpuMode::kUser, 0x8500, &CapturedStack::user, {0x8010, 0x8020});
+  EXPECT_NE(ending, StackEnding::kSkid);
+  EXPECT_EQ(charged, 0x8010U);
+}
+
+TEST_F(PreciseSample, IsCheckedUnderOverloadToo) {
+  is_overloaded = true;
+  EXPECT_THAT(in_kernel(0x410, {0x120, 0x250, 0x350}), IsEmpty());
+  EXPECT_THAT(callers(CpuMode::kUser, 0x8010, &CapturedStack::kernel, {0x120, 0x250}), IsEmpty());
 }
 
 TEST_F(PreciseSample, InUserSpaceNeverHasKernelCallers) {

@@ -1,9 +1,11 @@
 #include <dwarf.h>
 
+#include <atomic>
 #include <random>
 
 #include "daemon/unwind/frame_state.h"
 #include "daemon/unwind/unwind_tables.h"
+#include "libsample/base/error.h"
 #include "tests/unit/support.h"
 
 namespace opsample {
@@ -18,28 +20,41 @@ Registers registers_with(std::initializer_list<std::pair<Register, std::uint64_t
   return registers;
 }
 
+// Every image's file is this program.
 class OwnProgram : public ImageFiles {
  public:
-  Fd open(const Mapping& /*mapping*/, Tid /*mapped_by*/) override {
-    ++openings;
-    return open_regular("/proc/self/exe");
+  using ImageFiles::ImageFiles;
+  Open opener_of(const Mapping& /*mapping*/, Tid /*mapped_by*/) override {
+    return [this] {
+      if (has_no_descriptors) throw Error("Too many open files");
+      ++openings;
+      return open_regular("/proc/self/exe");
+    };
   }
-  int openings = 0;
+  UnwindTables::Lookup wait_for(UnwindTables& tables, const Mapping& mapping) {
+    openers().wait_until([&] { return tables.of(mapping, Tid{}).awaited == nullptr; });
+    return tables.of(mapping, Tid{});
+  }
+
+  std::atomic<bool> has_no_descriptors = false;
+  std::atomic<int> openings = 0;
 };
 
 TEST(UnwindTables, UnusedRulesAreLetGoAndComeBackWithoutTheFile) {
-  OwnProgram files;
+  Openers openers;
+  OwnProgram files(openers);
   UnwindTables tables(files);
   const Mapping busy{.range = {}, .image = make_image(ImageKind::kElf, "/busy")};
   const Mapping quiet{.range = {}, .image = make_image(ImageKind::kElf, "/quiet")};
-  if (tables.of(quiet, Tid{}) == nullptr) GTEST_SKIP() << "this architecture is not unwound";
-  const std::size_t empty = tables.of(quiet, Tid{})->bytes();
+  if (files.wait_for(tables, quiet).table == nullptr)
+    GTEST_SKIP() << "this architecture is not unwound";
+  const std::size_t empty = files.wait_for(tables, quiet).table->bytes();
   const FileOffset code{
       ElfFile::open(open_regular("/proc/self/exe"))->section(".text")->header.sh_offset};
   const auto rules_in = [&](const Mapping& mapping) {
     int rules = 0;
     for (std::uint64_t byte = 0; byte < 1000; ++byte)
-      rules += tables.of(mapping, Tid{})->find(code + byte) != nullptr ? 1 : 0;
+      rules += files.wait_for(tables, mapping).table->find(code + byte) != nullptr ? 1 : 0;
     return rules;
   };
   const int rules = rules_in(quiet);
@@ -47,26 +62,48 @@ TEST(UnwindTables, UnusedRulesAreLetGoAndComeBackWithoutTheFile) {
     rules_in(busy);
     tables.tidy(MonotonicTime(std::chrono::minutes(minute)));
   }
-  EXPECT_GT(tables.of(busy, Tid{})->bytes(), empty);
-  EXPECT_EQ(tables.of(quiet, Tid{})->bytes(), empty);
+  EXPECT_GT(files.wait_for(tables, busy).table->bytes(), empty);
+  EXPECT_EQ(files.wait_for(tables, quiet).table->bytes(), empty);
   EXPECT_GT(rules, 0);
   EXPECT_EQ(rules_in(quiet), rules);
   EXPECT_EQ(files.openings, 2);
 }
 
-TEST(UnwindTables, AllTogetherStayWithinTheBudgetWithoutBeingLoadedAgain) {
-  OwnProgram files;
+TEST(UnwindTables, AllTogetherStayWithinTheBudgetAndComeBackLater) {
+  Openers openers;
+  OwnProgram files(openers);
   const auto one = UnwindTable::load(open_regular("/proc/self/exe"));
   if (!one) GTEST_SKIP() << "this architecture is not unwound";
   UnwindTables tables(files, 3 * one->bytes());
   std::vector<Mapping> mappings(10);
   for (Mapping& mapping : mappings) mapping.image = make_image(ImageKind::kElf, "/a");
-  for (const Mapping& mapping : mappings) tables.of(mapping, Tid{});
-  EXPECT_EQ(
-      std::ranges::count_if(
-          mappings, [&](const Mapping& mapping) { return tables.of(mapping, Tid{}) != nullptr; }),
-      3);
+  for (const Mapping& mapping : mappings) files.wait_for(tables, mapping).table;
+  EXPECT_EQ(std::ranges::count_if(mappings,
+                                  [&](const Mapping& mapping) {
+                                    return files.wait_for(tables, mapping).table != nullptr;
+                                  }),
+            3);
   EXPECT_EQ(files.openings, 10);
+
+  const Mapping& dropped = *std::ranges::find_if(mappings, [&](const Mapping& mapping) {
+    return files.wait_for(tables, mapping).why_no_rule == StackEnding::kNoRoom;
+  });
+  tables.tidy(MonotonicTime(UnwindTables::kTryAgainAfter));
+  EXPECT_NE(files.wait_for(tables, dropped).table, nullptr);
+}
+
+TEST(UnwindTables, PassingFaultIsNotTakenForALackOfRules) {
+  Openers openers;
+  OwnProgram files(openers);
+  if (!UnwindTable::load(open_regular("/proc/self/exe")))
+    GTEST_SKIP() << "this architecture is not unwound";
+  UnwindTables tables(files);
+  const Mapping mapping{.range = {}, .image = make_image(ImageKind::kElf, "/a")};
+  files.has_no_descriptors = true;
+  EXPECT_EQ(files.wait_for(tables, mapping).why_no_rule, StackEnding::kUnreadable);
+  files.has_no_descriptors = false;
+  openers.wait_until([&] { return tables.of(mapping, Tid{}).table != nullptr; });
+  EXPECT_EQ(files.openings, 1);
 }
 
 TEST(UnwindExpression, PltRuleDependsOnThePlaceInTheStub) {

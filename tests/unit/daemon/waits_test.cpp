@@ -11,11 +11,13 @@ using namespace std::chrono_literals;
 using enum ThreadState;
 
 // One thread, whose switches are made up. Only the stacks at `address` 0 are missing.
-class Switches : ImageFiles {
+class Switches {
  public:
   Switches()
-      : pipeline_({}, {{.run = {}, .events = {{}}}, {}, [](const Mapping&, Tid) {}},
-                  {"x86_64", 8, *this}, {}, WaitRules{EventIndex{0}, WaitCauses(nullptr)}) {
+      : pipeline_({.machine = "x86_64",
+                   .stack_depth = 8,
+                   .waits = WaitRules{EventIndex{0}, WaitCauses(nullptr)}},
+                  {{.run = {}, .events = {{}}}, {}}, no_files_) {
     pipeline_.set_sampling(true);
     pipeline_.add({now, Renamed{kPid, kTid, "a", true}});
     pipeline_.add({now, Mapped{kPid,
@@ -57,8 +59,8 @@ class Switches : ImageFiles {
   static constexpr Pid kPid{5};
   static constexpr Tid kTid{5};
 
-  Fd open(const Mapping& /*mapping*/, Tid /*mapped_by*/) override { return {}; }
-
+  Openers openers_;
+  ImageFiles no_files_{openers_};
   Pipeline pipeline_;
 };
 

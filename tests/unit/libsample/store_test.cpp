@@ -77,8 +77,7 @@ TEST_F(Store, BatchThatFailsLeavesNothing) {
 TEST_F(Store, ReaderKeepsItsViewThroughASaveAndAReset) {
   writer.write(slice_of(1, 5));
   const SessionReader reader(folder / "s/current.db");
-  writer.save_as("kept", SessionWriter::IfTaken::kRefuse);
-  writer.reset();
+  writer.move_to("kept", SessionWriter::IfTaken::kRefuse);
   EXPECT_EQ(summarize(reader).samples, 5U);
   EXPECT_EQ(stored(), 0U);
   EXPECT_EQ(stored("s/kept.db"), 5U);
@@ -97,7 +96,7 @@ TEST_F(Store, RenamingTheFolderRedirectsNothing) {
   writer.write(slice_of(1, 5));
   std::filesystem::rename(folder / "s", folder / "moved");
   std::filesystem::create_directory(folder / "s");
-  writer.save_as("kept", SessionWriter::IfTaken::kRefuse);
+  writer.move_to("kept", SessionWriter::IfTaken::kRefuse);
   EXPECT_EQ(stored("moved/kept.db"), 5U);
   EXPECT_TRUE(std::filesystem::is_empty(folder / "s"));
 }

@@ -7,6 +7,6 @@
 namespace opsample {
 
 // Where a running process would write its perf map; nothing if it has gone.
-std::optional<JitMapPlace> find_jit_map_place(Pid pid, Tid tid);
+std::optional<JitMapLocation> find_jit_map(Pid pid, Tid tid);
 
 }  // namespace opsample

@@ -1,4 +1,4 @@
-#include "daemon/waits/wait_causes.h"
+#include "daemon/sources/wait_causes.h"
 
 #include <algorithm>
 #include <array>

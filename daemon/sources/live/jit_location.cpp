@@ -1,4 +1,4 @@
-#include "daemon/sources/live/jit_place.h"
+#include "daemon/sources/live/jit_location.h"
 
 #include <unistd.h>
 
@@ -27,7 +27,7 @@ WallTime start_of(Pid pid) {
 
 }  // namespace
 
-std::optional<JitMapPlace> find_jit_map_place(Pid pid, Tid tid) {
+std::optional<JitMapLocation> find_jit_map(Pid pid, Tid tid) {
   const std::string status = read_task_file(tid, "status");
   const auto users = split(field_of(status, "Uid"), '\t');  // the last is the one that makes files
   const auto user = parse_integer<uid_t>(users.back());
@@ -38,7 +38,7 @@ std::optional<JitMapPlace> find_jit_map_place(Pid pid, Tid tid) {
 
   // A process names its map by the pid that it has in its own namespace.
   const auto inner_pid = parse_integer<int>(split(field_of(status, "NStgid"), '\t').back());
-  JitMapPlace place{inner_pid ? Pid{*inner_pid} : pid, pid, user, start_of(pid)};
+  JitMapLocation place{inner_pid ? Pid{*inner_pid} : pid, pid, user, start_of(pid)};
   if (::lstat("/tmp", &ours) != 0 || ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino) {
     // Held open, since a container's mounts go when its last process does.
     place.folder = std::make_shared<Fd>(std::move(folder));

@@ -1,4 +1,4 @@
-#include "libsample/profile/session_loader.h"
+#include "libsample/profile/session_source.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -29,7 +29,7 @@ class SessionLoader {
     times_ = add_session_times(session_, selection_, detail_, profile_);
     load_events();
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
-    const bool has_waits = std::ranges::any_of(profile_.columns, &Column::is_timed);
+    const bool has_waits = std::ranges::any_of(profile_.columns, &Column::shows_time);
     if (is_whole) {
       frames_.fetch_all();
       processes_.fetch_all();
@@ -54,7 +54,7 @@ class SessionLoader {
 
   void load_events() {
     const bool is_whole = selection_.time.is_whole();
-    for (const EventRow& row : session_.rows<EventRow>()) {
+    for (const EventRow& row : session_.events()) {
       std::optional<Event>& event = events_[row.id];
       if (!selection_.selects(row)) continue;
       auto totals = std::ranges::find_if(
@@ -237,7 +237,10 @@ class SessionLoader {
       if (joined == nullptr) joined = &profile_.tasks.emplace_back(Task{application});
       return joined;
     }
-    Task task{.application = application, .pid = process.pid, .process_name = process.name};
+    Task task{.application = application,
+              .pid = process.pid,
+              .process_name = process.name,
+              .command = process.command.value_or("")};
     if (thread != nullptr) {
       task.row = thread->id;
       task.tid = thread->tid;
@@ -271,9 +274,9 @@ class SessionLoader {
 
 }  // namespace
 
-void add_session(const std::string& path, const Selection& selection, Detail detail,
-                 ImageCatalog& catalog, Profile& profile) {
-  SessionLoader(path, selection, detail, catalog, profile).load();
+void SessionSource::add_to(Profile& profile, ImageCatalog& images, const Selection& selection,
+                           Detail detail) const {
+  SessionLoader(path_, selection, detail, images, profile).load();
 }
 
 }  // namespace opsample

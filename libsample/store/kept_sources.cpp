@@ -1,0 +1,77 @@
+#include "libsample/store/kept_sources.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "libsample/base/error.h"
+#include "libsample/store/image_copies.h"
+#include "libsample/store/session_paths.h"
+
+namespace opsample {
+namespace {
+
+constexpr std::string_view kSourceSuffix = ".source";
+
+std::vector<std::string> kept_in(const SessionDirectory& directory) {
+  std::vector<std::string> names = list_directory(directory.pinned_path(kImagesFolder));
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with(kSourceSuffix); });
+  return names;
+}
+
+}  // namespace
+
+bool is_system_code(std::string_view image_path) {
+  constexpr auto kFolders = std::to_array<std::string_view>(
+      {"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/snap/", "/nix/store/"});
+  return !image_path.starts_with("/usr/local/") && !image_path.starts_with("/usr/src/") &&
+         std::ranges::any_of(kFolders, [&](auto folder) { return image_path.starts_with(folder); });
+}
+
+std::string kept_source_name(const ImageIdentity& build, std::string_view recorded) {
+  return fmt::format("{}/{}.{}{}", kImagesFolder,
+                     build.content_hash.empty() ? build.build_id : build.content_hash,
+                     hash_of_text(recorded), kSourceSuffix);
+}
+
+KeptSources::KeptSources(const SessionDirectory& directory, std::uint64_t limit)
+    : directory_(directory), room_(limit) {
+  for (const std::string& name : kept_in(directory)) {
+    const Fd file = directory.open(fmt::format("{}/{}", kImagesFolder, name));
+    room_ -= std::min(room_, static_cast<std::uint64_t>(file.status().st_size));
+  }
+}
+
+KeptSources::Outcome KeptSources::keep(const std::string& name, const Fd& source,
+                                       const std::vector<Reader>& readers) {
+  const auto may_read_it = [&](const Reader& reader) { return may_read(reader, source, {}); };
+  const auto& owner = directory_.owner();
+  if (!std::ranges::all_of(readers, may_read_it) ||
+      (owner && !may_read_it({Reader::Kind::kUser, owner->user}))) {
+    return Outcome::kTooPrivate;
+  }
+  const ActAs acting(owner);
+  Fd copy = directory_.open(name);
+  if (!copy) {
+    const auto size = static_cast<std::uint64_t>(source.status().st_size);
+    if (size > std::min(room_, kLargestKeptSource)) return Outcome::kTooLarge;
+    const auto text = read_all(source, kLargestKeptSource);
+    if (!text) return Outcome::kTooLarge;
+    directory_.replace(name, *text);
+    room_ -= size;
+    copy = directory_.open(name);
+    copy_times(source, copy);
+  }
+  grant(copy, readers);
+  return Outcome::kKept;
+}
+
+void prune_kept_sources(const SessionDirectory& directory, const std::set<std::string>& builds) {
+  for (const std::string& name : kept_in(directory)) {
+    if (!builds.contains(name.substr(0, name.find('.'))))
+      directory.remove(fmt::format("{}/{}", kImagesFolder, name));
+  }
+}
+
+}  // namespace opsample

@@ -1,0 +1,132 @@
+#include "opreport/sql/sql_report.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "libsample/base/error.h"
+#include "libsample/base/text.h"
+#include "libsample/cli/console.h"
+#include "libsample/render/caveats.h"
+#include "opreport/sql/named_tables.h"
+#include "opreport/sql/query.h"
+
+namespace opsample {
+namespace {
+
+struct PlainCell {
+  std::string operator()(std::nullptr_t) const { return "NULL"; }
+  std::string operator()(const std::vector<Fields>& /*list*/) const { return {}; }
+  std::string operator()(const auto& number) const { return fmt::format("{}", number); }
+  std::string operator()(const std::string& text) const { return printable(text); }
+};
+
+// Numbers stand to the right. One very long name doesn't widen its whole column.
+std::string as_text(const QueryResult& result, bool with_header) {
+  constexpr std::size_t kWidestColumn = 60;
+  std::vector<std::vector<std::string>> lines(with_header ? 1 : 0);
+  std::vector<bool> has_text(result.columns.size());
+  if (with_header) std::ranges::transform(result.columns, std::back_inserter(lines[0]), printable);
+  for (const std::vector<Value>& row : result.rows) {
+    std::vector<std::string>& cells = lines.emplace_back();
+    for (const Value& value : row) {
+      if (std::holds_alternative<std::string>(value)) has_text[cells.size()] = true;
+      cells.push_back(std::visit(PlainCell{}, value));
+    }
+  }
+  std::vector<std::size_t> widths(result.columns.size());
+  for (const auto& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      widths[i] = std::max(widths[i], std::min(cells[i].size(), kWidestColumn));
+  }
+  std::string text;
+  for (const auto& cells : lines) {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      const bool is_last = i + 1 == cells.size();
+      text += has_text[i] ? fmt::format("{:<{}}", cells[i], is_last ? 0 : widths[i])
+                          : fmt::format("{:>{}}", cells[i], widths[i]);
+      text += is_last ? "\n" : "  ";
+    }
+  }
+  return text;
+}
+
+std::string as_csv(const QueryResult& result, bool with_header) {
+  std::string text;
+  const auto add_line = [&](const auto& cells) {
+    for (const auto& cell : cells)
+      text += csv_cell_of(cell) + (&cell == &cells.back() ? "\n" : ",");
+  };
+  if (with_header) add_line(result.columns);
+  for (const std::vector<Value>& row : result.rows) add_line(row);
+  return text;
+}
+
+std::string as_json(const QueryResult& result) {
+  for (const std::string& name : result.columns) {
+    if (std::ranges::count(result.columns, name) > 1)
+      throw UsageError("JSON can't hold two columns called '{}'; name one with AS", name);
+  }
+  std::string text = "{\"format_version\":1,\n\"rows\":[";
+  for (const std::vector<Value>& row : result.rows) {
+    Fields fields;
+    for (std::size_t i = 0; i < row.size(); ++i) fields.add(result.columns[i], row[i]);
+    text += (&row == result.rows.data() ? "\n" : ",\n") + to_json(fields);
+  }
+  return text + "\n]}\n";
+}
+
+}  // namespace
+
+std::string sql_report(const std::string& sql, const ReportRequest& request, const Layout& layout) {
+  Query query(sql);
+  const Profile profile = open_profile(request, query.detail(), query.names());
+  const QueryResult result = query.run(profile);
+  notices(caveats(profile, query.names()));
+  if (profile.columns.size() > 1 && lower_case(sql).find("event") == std::string::npos &&
+      sql.find('*') == std::string::npos) {
+    notice(
+        "the samples are of several events, whose weights don't add up; select or group by "
+        "`event`");
+  }
+  if (layout.format == Format::kJson) return as_json(result);
+  return layout.format == Format::kCsv ? as_csv(result, layout.header)
+                                       : as_text(result, layout.header);
+}
+
+void export_named_tables(const ReportRequest& request, const std::string& path) {
+  std::error_code ignored;
+  for (const std::string& session : request.session_files) {
+    if (std::filesystem::equivalent(session, path, ignored))
+      throw UsageError("{} is the session itself; give -o another file", path);
+  }
+  if (std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))
+    throw UsageError("{} is not a regular file, which a database needs; give -o another", path);
+  const Detail all{
+      .threads = true, .cpus = true, .stacks = true, .times = true, .flat_waits = true};
+  const Profile profile = open_profile(request, all, Names::kLines);
+
+  const std::string partial =
+      fmt::format("{}.{}.tmp", std::filesystem::absolute(path).native(), ::getpid());
+  if (!open_at(AT_FDCWD, partial, O_WRONLY | O_CREAT | O_EXCL, 0666))
+    throw errno_error("cannot write {}", path);
+  try {
+    {
+      const Database database(partial, path, Database::Access::kWrite);
+      database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
+      create_named_tables(database);
+      fill_named_tables(database, profile);
+    }
+    if (::rename(partial.c_str(), path.c_str()) != 0) throw errno_error("cannot write {}", path);
+  } catch (const Error&) {
+    ::unlink(partial.c_str());
+    throw;
+  }
+  notices(caveats(profile, Names::kLines));
+  if (std::ranges::any_of(profile.tasks, [](const Task& task) { return !task.command.empty(); }))
+    notice(
+        fmt::format("{} holds the processes' command lines, which may have secrets in them", path));
+}
+
+}  // namespace opsample
