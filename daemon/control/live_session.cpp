@@ -100,7 +100,7 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
   pipeline_.begin_at(monotonic_now());
   sampling_ = launch.sample_at_once;
   pipeline_.set_sampling(sampling_);
-  if (sampling_) source_.start_sampling();
+  if (sampling_) start_sampling();
 }
 
 MonotonicTime LiveSession::deadline() const {
@@ -172,9 +172,17 @@ void LiveSession::wait_for_stuck_copies() {
 void LiveSession::set_sampling(bool on) {
   if (!on) source_.stop_sampling();
   catch_up();
-  if (on) source_.start_sampling();
   sampling_ = on;
   pipeline_.set_sampling(on);
+  if (on) start_sampling();
+}
+
+void LiveSession::start_sampling() {
+  source_.start_sampling();
+  // Threads that are asleep already count from the moment at which their states have been read.
+  const MonotonicTime started = monotonic_now();
+  if (source_.plan().waits && !source_.plan().command)
+    drain_until([&] { return pipeline_.has_passed(started); });
 }
 
 void LiveSession::handle(const Request& request, const Respond& respond) {

@@ -38,6 +38,7 @@ class LiveSession {
   void wait_for_stuck_copies();
   void catch_up();
   void set_sampling(bool on);
+  void start_sampling();
   void save(const std::string& name, const Respond& respond);
   std::vector<std::string> account_for_command(const Request& request);
   CommitQueue::Done reply_when_done(const Respond& respond, std::vector<std::string> notices = {});

@@ -154,6 +154,7 @@ class OpenerPool : public std::enable_shared_from_this<OpenerPool> {
   struct LaneLoad {
     std::size_t running = 0;
     std::size_t stuck = 0;
+    std::deque<std::weak_ptr<OpenerJob>> parked;  // while the lane is full
   };
   // A job that a thread is working on.
   struct Attempt {
@@ -198,18 +199,33 @@ class OpenerPool : public std::enable_shared_from_this<OpenerPool> {
   // The first job that may start now. `next_retry` is moved back to when another may.
   auto find_work(Urgency urgency, MonotonicTime& next_retry) {
     auto& queue = crew_for(urgency).queue;
-    while (!queue.empty() && queue.front().expired()) queue.pop_front();
     if (urgency == Urgency::kBackground && healthy(urgency) >= kBackgroundAtOnce)
       return queue.end();
     const MonotonicTime now = monotonic_now();
-    return std::ranges::find_if(queue, [&](const std::weak_ptr<OpenerJob>& queued) {
-      const auto job = queued.lock();
-      if (!job) return true;  // to be dropped
-      if (job->not_before > now) next_retry = std::min(next_retry, job->not_before);
-      const auto lane = lanes_.find(job->lane);
-      return job->not_before <= now &&
-             (lane == lanes_.end() || lane->second.running < kMostInALane);
-    });
+    for (auto next = queue.begin(); next != queue.end();) {
+      const auto job = next->lock();
+      if (job && job->not_before > now) {
+        next_retry = std::min(next_retry, job->not_before);
+        ++next;
+        continue;
+      }
+      if (job) {
+        const auto lane = lanes_.find(job->lane);
+        if (lane == lanes_.end() || lane->second.running < kMostInALane) return next;
+        lane->second.parked.push_back(job);
+      }
+      next = queue.erase(next);
+    }
+    return queue.end();
+  }
+
+  // A thread has left the lane: one job may take its place, or all if it was the last.
+  void unpark(LaneLoad& load) {
+    for (bool is_enough = false; !is_enough && !load.parked.empty(); load.parked.pop_front()) {
+      const auto job = load.parked.front().lock();
+      if (job) crew_for(job->urgency).queue.push_back(job);
+      is_enough = job && load.running > 0;
+    }
   }
 
   // Urgent work is quick as a rule, so one thread does it all until a job takes longer.
@@ -283,7 +299,9 @@ class OpenerPool : public std::enable_shared_from_this<OpenerPool> {
     job->is_running = crew.is_starved = false;
     ++crew.idle;
     if (attempt->is_stuck) --load.stuck;
-    if (--load.running == 0) lanes_.erase(job->lane);
+    --load.running;
+    unpark(load);
+    if (load.running == 0) lanes_.erase(job->lane);
     attempts_.erase(attempt);
     if (failure) {
       const MonotonicTime now = monotonic_now();

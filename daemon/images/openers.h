@@ -19,10 +19,12 @@ namespace opsample {
 // What a piece of work may hang on. One lane can't use up all the threads, and once one of its
 // questions is late, the others get little time.
 struct Lane {
-  enum class Kind { kDevice, kProcess, kCommandLines, kHousekeeping };
+  enum class Kind { kDevice, kProcess, kPerfMaps, kCommandLines, kHousekeeping };
 
   static Lane of_device(std::uint64_t device) { return {Kind::kDevice, device}; }
   static Lane of(Pid pid) { return {Kind::kProcess, static_cast<std::uint64_t>(raw(pid))}; }
+  // Many processes share a /tmp, so they share a few lanes too.
+  static Lane of_perf_map(Pid pid) { return {Kind::kPerfMaps, of(pid).number % 3}; }
 
   Kind kind;
   std::uint64_t number = 0;

@@ -120,7 +120,7 @@ void JitNamer::begin_reading(Watched& watched) {
     watched.reader->filter.add_address(address);
   credit_ -= watched.last_cost;
   watched.reading = openers_.ask(
-      Lane::of((*location)->running_as), Urgency::kBackground,
+      Lane::of_perf_map((*location)->running_as), Urgency::kBackground,
       [reader = watched.reader, where = **location, id = watched.row.id,
        is_last = watched.has_had_last_reading] { return reader->read(where, id, is_last); });
 }

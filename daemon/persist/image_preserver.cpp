@@ -7,6 +7,11 @@
 #include "libsample/cli/console.h"
 
 namespace opsample {
+namespace {
+
+constexpr auto kGiveUpOnFailingCopy = std::chrono::minutes(10);
+
+}  // namespace
 
 ImagePreserver::ImagePreserver(const SessionDirectory& directory, ImageFiles& files,
                                std::uint64_t largest_copy)
@@ -80,7 +85,10 @@ void ImagePreserver::collect(Batch& batch) {
   copied_.forget_gone();
   std::erase_if(copies_, [&](const Copy& copy) {
     const Outcome* outcome = copy.outcome ? copy.outcome->get() : nullptr;
-    if (outcome == nullptr) return false;
+    if (outcome == nullptr) {
+      return copy.late_since && monotonic_now() - *copy.late_since > kGiveUpOnFailingCopy &&
+             !copy.outcome.value().failure().empty();
+    }
     if (!outcome->failure.empty() &&
         std::exchange(last_failure_, outcome->failure) != outcome->failure)
       notice(outcome->failure);
@@ -89,8 +97,8 @@ void ImagePreserver::collect(Batch& batch) {
     return true;
   });
   for (Copy& copy : copies_) {
-    if (copy.is_known_late || !copy.outcome || !copy.outcome->is_settled()) continue;
-    copy.is_known_late = true;
+    if (copy.late_since || !copy.outcome || !copy.outcome->is_settled()) continue;
+    copy.late_since = monotonic_now();
     batch.images.emplace_back(copy.row).problem = why_unanswered(*copy.outcome);
   }
 }

@@ -46,7 +46,7 @@ class ImagePreserver {
     ImageRow row;
     ImageFiles::Open open;
     std::optional<Answer<Outcome>> outcome{};  // once it has started
-    bool is_known_late = false;
+    std::optional<MonotonicTime> late_since{};
   };
 
   static Outcome copy_image(ImageCopies& copies, const Image& image, ImageRow row, const Fd& file,

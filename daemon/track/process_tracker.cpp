@@ -173,8 +173,15 @@ void ProcessTracker::apply(CommandRead& read, MonotonicTime time) {
   // Per-task events end with an exit record when their task execs a set-user-ID program.
   const bool was_followed = std::ranges::any_of(
       process.threads, [&](Tid tid) { return threads_.at(tid).exited.value_or(time) >= time; });
-  if (process.began > read.since || process.lost_mappings || !was_followed || *process.command)
-    return;
+  if (process.began > read.since || process.lost_mappings || !was_followed) return;
+  const bool is_in_doubt = std::exchange(process.may_have_missed_exec, false);
+  if (*process.command) {
+    if (!is_in_doubt || *process.command == read.command) return;
+    // The earlier samples keep their rows, and with them the earlier command.
+    process.command = std::make_shared<std::optional<std::string>>();
+    process.stored = {};
+    for (const Tid tid : process.threads) threads_.at(tid).stored = {};
+  }
   *process.command = std::move(read.command);
   process.row_is_stale = true;
   described_.push_back(found->second);
@@ -185,7 +192,7 @@ void ProcessTracker::apply(const MappingsLost& /*lost*/, MonotonicTime /*time*/)
   for (auto& [pid, process] : processes_) {
     process->mappings.clear();
     process->awaits_application = false;
-    process->lost_mappings = true;
+    process->lost_mappings = process->may_have_missed_exec = true;
   }
 }
 

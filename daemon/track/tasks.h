@@ -34,7 +34,8 @@ struct Process {
   bool is_idle = false;
   bool awaits_application = true;  // the first file that it maps is its executable
   bool lost_mappings = false;
-  bool has_new_mappings = true;  // whose unwind tables have not been asked for
+  bool may_have_missed_exec = false;  // so its command line is in doubt
+  bool has_new_mappings = true;       // whose unwind tables have not been asked for
 
   StoredAs<ProcessId> stored{};
   bool row_is_stale = false;

@@ -47,6 +47,12 @@ CallTargets::CallTargets(const ElfFile& elf) : segments_(elf.segments()) {
   if (elf.header().e_machine == EM_X86_64) read_dynamic_links(elf);
 }
 
+std::size_t CallTargets::bytes() const {
+  std::size_t sum = functions_.size() * sizeof(Range<ElfAddress>);
+  for (const auto& [start, code] : code_) sum += code.size();
+  return sum;
+}
+
 void CallTargets::read_dynamic_links(const ElfFile& elf) {
   const auto table = elf.section(".dynsym");
   const auto strings = elf.section(".dynstr");

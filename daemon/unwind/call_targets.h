@@ -23,6 +23,9 @@ class CallTargets {
 
   explicit CallTargets(const ElfFile& elf);
 
+  // Roughly the memory that it holds.
+  std::size_t bytes() const;
+
   // By the call frame information, which stripping leaves.
   std::optional<Range<ElfAddress>> function_at(FileOffset offset) const;
 

@@ -1,5 +1,7 @@
 #include "daemon/unwind/skid.h"
 
+#include <algorithm>
+
 #include "daemon/images/safe_lookup.h"
 #include "libsample/elf/frame_ranges.h"
 
@@ -7,6 +9,8 @@ namespace opsample {
 namespace {
 
 constexpr auto kKeepUnused = std::chrono::minutes(5);
+constexpr auto kTryAgainAfter = std::chrono::seconds(10);
+constexpr std::size_t kRoomForCode = 256 << 20;
 constexpr std::size_t kMostCalls = 1 << 18;
 
 }  // namespace
@@ -44,12 +48,22 @@ bool SkidCheck::bears_out(CodeLocation sampled, const CallChain& chain, Tid tid)
 void SkidCheck::tidy(MonotonicTime now) {
   now_ = now;
   code_.erase_if([&](const Code& code) { return code.used + kKeepUnused < now; });
+  std::vector<Code*> loaded;
+  code_.for_each([&](Code& code) {
+    if (code.targets != nullptr) loaded.push_back(&code);
+  });
+  std::ranges::sort(loaded, std::greater(), &Code::used);
+  std::size_t bytes = 0;
+  for (Code* code : loaded) {
+    bytes += code->targets->bytes();
+    if (bytes > kRoomForCode) *code = {.next_try = code->used + kTryAgainAfter, .used = code->used};
+  }
 }
 
 SkidCheck::Code& SkidCheck::code_of(CodeLocation place, Tid tid) {
   Code& code = code_[place.mapping->image];
   code.used = now_;
-  if (code.targets != nullptr) return code;
+  if (code.targets != nullptr || now_ < code.next_try) return code;
   if (!code.loading) {
     code.loading = files_.read(*place.mapping, tid, Urgency::kUrgent, [](Fd file) {
       return unless_reading_fails([&] {
@@ -62,6 +76,8 @@ SkidCheck::Code& SkidCheck::code_of(CodeLocation place, Tid tid) {
     awaited_ = *code.loading;
   } else if (const auto* loaded = code.loading->get(); loaded != nullptr && *loaded) {
     code.targets = &**loaded;
+  } else if (loaded != nullptr) {
+    code = {.next_try = now_ + kTryAgainAfter, .used = now_};
   }
   return code;
 }

@@ -40,16 +40,17 @@ class SkidCheck {
   // A file that the calls above had to do without, and that is worth waiting for.
   std::optional<Question> take_awaited() { return std::exchange(awaited_, std::nullopt); }
 
-  // Lets go of what has not been used for a while.
+  // Lets go of what has not been used for a while, and of what takes too much room.
   void tidy(MonotonicTime now);
 
  private:
   struct Code {
-    std::optional<Answer<std::optional<CallTargets>>> loading;
+    std::optional<Answer<std::optional<CallTargets>>> loading{};
+    MonotonicTime next_try{};
     MonotonicTime used{};
     const CallTargets* targets = nullptr;
-    absl::flat_hash_map<FileOffset, CallTargets::Target> calls;
-    absl::flat_hash_map<std::pair<CallTargets::NameHash, ElfAddress>, bool> bindings;
+    absl::flat_hash_map<FileOffset, CallTargets::Target> calls{};
+    absl::flat_hash_map<std::pair<CallTargets::NameHash, ElfAddress>, bool> bindings{};
   };
 
   Code& code_of(CodeLocation place, Tid tid);

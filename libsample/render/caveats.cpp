@@ -86,9 +86,8 @@ std::string_view cause_and_cure(StackEnding ending) {
       return "a precise event's stack is read a moment after its address, and these could not be "
              "shown to match; record without :p (with perf, give -e cycles)";
     case StackEnding::kUnreadable:
-      return "a file that they pass through could not be read just then, because its file system "
-             "did not answer or the daemon had no free descriptors; later stacks are whole once it "
-             "can";
+      return "a file that they pass through could not be read at the time: it was gone, its file "
+             "system did not answer, or the daemon had no free descriptors";
     case StackEnding::kNoRoom:
       return "the programs' unwind tables were over the daemon's limit of 256 MiB; record fewer "
              "programs, as with --pid or --image";

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 
 #include "libsample/base/error.h"
 #include "libsample/store/image_copies.h"
@@ -18,6 +19,17 @@ std::vector<std::string> kept_in(const SessionDirectory& directory) {
   std::vector<std::string> names = list_directory(directory.pinned_path(kImagesFolder));
   std::erase_if(names, [](const std::string& name) { return !name.ends_with(kSourceSuffix); });
   return names;
+}
+
+// Through /proc, a path can lead into another mount namespace or to a deleted file. The folders
+// that guard such a file are not the ones that its name shows.
+bool is_at_its_own_path(const Fd& file) {
+  std::error_code failure;
+  const std::filesystem::path path = std::filesystem::read_symlink(file.proc_path(), failure);
+  const struct stat opened = file.status();
+  struct stat named {};
+  return !failure && ::lstat(path.c_str(), &named) == 0 && named.st_dev == opened.st_dev &&
+         named.st_ino == opened.st_ino;
 }
 
 }  // namespace
@@ -47,7 +59,7 @@ KeptSources::Outcome KeptSources::keep(const std::string& name, const Fd& source
                                        const std::vector<Reader>& readers) {
   const auto may_read_it = [&](const Reader& reader) { return may_read(reader, source, {}); };
   const auto& owner = directory_.owner();
-  if (!std::ranges::all_of(readers, may_read_it) ||
+  if (!is_at_its_own_path(source) || !std::ranges::all_of(readers, may_read_it) ||
       (owner && !may_read_it({Reader::Kind::kUser, owner->user}))) {
     return Outcome::kTooPrivate;
   }
@@ -58,6 +70,8 @@ KeptSources::Outcome KeptSources::keep(const std::string& name, const Fd& source
     if (size > std::min(room_, kLargestKeptSource)) return Outcome::kTooLarge;
     const auto text = read_all(source, kLargestKeptSource);
     if (!text) return Outcome::kTooLarge;
+    // The files of /proc and /sys misstate their size, and their modes don't say who may read them.
+    if (text->size() != size) return Outcome::kTooPrivate;
     directory_.replace(name, *text);
     room_ -= size;
     copy = directory_.open(name);

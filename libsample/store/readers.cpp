@@ -39,7 +39,22 @@ bool mode_allows(const Reader& reader, const struct stat& status, mode_t other_b
   if (reader.kind == Reader::Kind::kGroup && status.st_gid == reader.id) {
     return (status.st_mode & other_bit << 3) != 0;
   }
-  return (status.st_mode & other_bit) != 0;
+  // The reader may be in the file's group, and then has only that group's rights.
+  return (status.st_mode & other_bit) != 0 && (status.st_mode & other_bit << 3) != 0;
+}
+
+// With an ACL, the mode's group bits are only a mask, and any entry may be the reader's.
+bool acl_refuses_someone(const std::string& path, acl_perm_t wanted) {
+  if (::acl_extended_file(path.c_str()) != 1) return false;
+  const Acl acl(::acl_get_file(path.c_str(), ACL_TYPE_ACCESS));
+  acl_entry_t entry = nullptr;
+  for (int which = ACL_FIRST_ENTRY; acl && ::acl_get_entry(acl.get(), which, &entry) == 1;
+       which = ACL_NEXT_ENTRY) {
+    acl_permset_t permissions = nullptr;
+    if (::acl_get_permset(entry, &permissions) != 0 || ::acl_get_perm(permissions, wanted) != 1)
+      return true;
+  }
+  return !acl;
 }
 
 }  // namespace
@@ -90,13 +105,16 @@ bool may_read(const Reader& reader, const Fd& file, const std::vector<struct sta
   };
   if (!mode_allows(reader, status, S_IROTH) || !std::ranges::all_of(other_folders, may_enter))
     return false;
+  if (acl_refuses_someone(file.proc_path(), ACL_READ)) return false;
   std::error_code failure;
   std::filesystem::path folder = std::filesystem::read_symlink(file.proc_path(), failure);
   // A memfd's mode says 0777, yet only its process can reach it.
   if (failure || folder.native().starts_with("/memfd:")) return false;
   while (folder.has_relative_path()) {
     folder = folder.parent_path();
-    if (::stat(folder.c_str(), &status) == 0 && !may_enter(status)) return false;
+    if (::stat(folder.c_str(), &status) != 0) continue;
+    const bool is_own = reader.kind == Reader::Kind::kUser && reader.id == status.st_uid;
+    if (!may_enter(status) || (!is_own && acl_refuses_someone(folder, ACL_EXECUTE))) return false;
   }
   return true;
 }

@@ -28,7 +28,7 @@ bool grant(const Fd& file, const std::vector<Reader>& readers);
 void revoke_all(const Fd& file);
 
 // Whether the modes of an open file, and of the folders above it, let the reader read it. It errs
-// towards no: a user's groups are not looked up.
+// towards no: a user's groups are not looked up, and an ACL must allow everyone.
 // `other_folders` are those above it in another mount namespace.
 bool may_read(const Reader& reader, const Fd& file, const std::vector<struct stat>& other_folders);
 

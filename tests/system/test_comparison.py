@@ -150,7 +150,7 @@ def test_rebuilt_program_is_matched_by_name_and_its_lines_where_they_have_moved(
     source = lab.folder / "own.c"
     text = (WORKLOADS / "ratio.c").read_text()
     source.write_text(text)
-    lab.record(lab.build("before", "own.c"), 20)
+    lab.record("--sources=no", lab.build("before", "own.c"), 20)
     lab.run("oparchive", "-o", "packed")
     text = text.replace("BURN(10)", "BURN(20)").replace("three_quarters(", "renamed(")
     if old == "packed":  # only the old text can tell of an edit within a function
@@ -265,8 +265,8 @@ def test_comparison_without_the_source_says_why_and_how_to_find_it(lab):
     source = lab.folder / "own.c"
     source.write_text((WORKLOADS / "inlined.c").read_text())
     program = lab.build("own", "own.c")
-    lab.record(program)
-    lab.record(program)
+    lab.record("--sources=no", program)
+    lab.record("--sources=no", program)
     compare = ("opannotate", "-s", "--diff", "--include-file=*own.c")
     assert "no source text" not in lab.run(*compare).stderr
 

@@ -80,6 +80,17 @@ def test_waits_of_off_cpu_have_their_length_and_their_names(lab, program, is_wra
     assert [path[-2:] for path in folded(lab, "--event=offcpu-time")] == [("function_2", "delay")]
 
 
+@pytest.mark.parametrize("ids", [(PID, PID + 7), (PID + 7, PID)], ids=["pid first", "tid first"])
+def test_wrapped_wait_of_a_second_thread_finds_its_process(lab, program, ids):
+    data = PerfData(lab, program, [("cpu-clock", 1, 0), ("offcpu-time", 1, 10, RAW)])
+    chain = [CONTEXT_USER, *data.chain("delay", "function_2")]
+    wait = struct.pack("<II", *ids) + words(SECOND, len(chain), *chain, 0)
+    data.sample(1, SECOND, [], period=1, raw=wait, address=1)
+    data.import_it()
+    (row,) = lab.report("--group-by=thread,symbol", "--event=offcpu-time").rows
+    assert (row["pid"], row["tid"], row["symbol"]) == (PID, PID + 7, "delay")
+
+
 def test_deferred_stack_finds_its_samples_wherever_it_stands_in_the_file(lab, program):
     data = PerfData(lab, program, [("cpu-clock", 1, 0)])
 

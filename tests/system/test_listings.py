@@ -99,7 +99,7 @@ def test_source_keeps_its_bytes_and_line_numbers(lab, form):
 def test_warning_about_an_edited_source_comes_before_its_listing_and_in_it(lab):
     source = lab.folder / "own.c"
     source.write_text('#include "burn.h"\nint main() { BURN(100) {} }\n')
-    lab.record(lab.build("own", source))
+    lab.record("--sources=no", lab.build("own", source))
     os.utime(source, (2**31, 2**31))
     text = lab.run("sh", "-c", "opannotate -s 2>&1").stdout
     assert (
@@ -112,7 +112,7 @@ def test_warning_about_an_edited_source_comes_before_its_listing_and_in_it(lab):
 def test_source_edited_since_the_build_gets_a_warning_and_loses_no_sample(lab):
     source = lab.folder / "saved.c"
     source.write_text((WORKLOADS / "named.c").read_text())
-    lab.record(lab.build("work", "saved.c"), "100")
+    lab.record("--sources=no", lab.build("work", "saved.c"), "100")
     assert "warning" not in lab.run("opannotate", "-s").stderr
     source.write_text("// emptied\n")
     result = lab.run("opannotate", "-s")

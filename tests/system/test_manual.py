@@ -26,13 +26,30 @@ def test_help_and_manual_have_the_same_options(lab, page):
     assert documented(page) - in_help == set()
 
 
+def layers_in_the_manual(top):
+    manual = (SOURCE / "docs/architecture.md").read_text()
+    layers = re.findall(rf"^\| `({top}/[\w/]+)/`", manual, re.M)
+    folders = {str(file.parent.relative_to(SOURCE)) for file in SOURCE.glob(f"{top}/*/**/*.h")}
+    assert set(layers) == folders
+    return layers
+
+
+def test_a_stage_of_the_daemon_includes_only_those_above_it_in_the_manual():
+    layers = layers_in_the_manual("daemon")
+    # The files that wire the stages together stand between them and `control/`.
+    layers.insert(layers.index("daemon/control"), "daemon")
+    breaches = [
+        f"{file.relative_to(SOURCE)} includes {header}"
+        for index, layer in enumerate(layers)
+        for file in (SOURCE / layer).glob("*.*")
+        for header in re.findall(r'^#include "(daemon/.*)"', file.read_text(), re.M)
+        if header.rpartition("/")[0] not in layers[: index + 1] and file.name != "main.cpp"
+    ]
+    assert breaches == []
+
+
 def test_a_layer_includes_only_those_above_it_in_the_manual():
-    layers = re.findall(
-        r"^\| `(libsample/\w+)/`", (SOURCE / "docs/architecture.md").read_text(), re.M
-    )
-    assert set(layers) == {
-        f"libsample/{path.parent.name}" for path in SOURCE.glob("libsample/*/*.h")
-    }
+    layers = layers_in_the_manual("libsample")
     allowed = {layer: layers[: index + 1] for index, layer in enumerate(layers)} | {
         "daemon": [*layers[: layers.index("libsample/record")], "daemon"],
         "opctl": [*layers, "opctl"],

@@ -4,9 +4,10 @@ import json
 
 import pytest
 import released
-from support import SOURCE
+from support import SOURCE, needs_root
 
 FORMATS = sorted(folder for folder in SOURCE.glob("tests/fixtures/format-*") if folder.is_dir())
+NEWEST = int(FORMATS[-1].name.removeprefix("format-"))
 SESSIONS = [(folder, session) for folder in FORMATS for session in released.QUESTIONS]
 
 
@@ -19,10 +20,19 @@ def without_new_keys(now, before):
     return now
 
 
+@pytest.mark.parametrize("is_migrated", [False, True], ids=["as it is", "migrated"])
 @pytest.mark.parametrize("fixtures, session", SESSIONS, ids=lambda part: str(part).split("/")[-1])
-def test_released_session_gives_its_released_reports_and_is_left_unchanged(lab, fixtures, session):
+def test_released_session_gives_its_released_reports_and_is_left_unchanged(
+    lab, fixtures, session, is_migrated
+):
     released.unpack(fixtures, session, lab.folder)
     database = lab.folder / session / "current.db"
+    if is_migrated:
+        lab.run("opctl", f"--session-dir={session}", "--save=migrated")
+        for file in database.parent.glob("current.db*"):
+            file.unlink()
+        database.with_stem("migrated").rename(database)
+        assert lab.query("PRAGMA user_version", database) == [(NEWEST,)]
     contents = database.read_bytes()
     expected = json.loads((fixtures / f"{session}.json").read_text())
     for question, before in expected["reports"].items():
@@ -30,6 +40,19 @@ def test_released_session_gives_its_released_reports_and_is_left_unchanged(lab, 
         assert without_new_keys(now, before) == before, question
     assert released.view_totals(database) == expected["views"]
     assert database.read_bytes() == contents
+
+
+@needs_root
+@pytest.mark.parametrize("fixtures", FORMATS, ids=lambda folder: folder.name)
+def test_released_session_opens_on_read_only_media(lab, fixtures):
+    released.unpack(fixtures, "waits", lab.folder)
+    expected = lab.report("--threads", "--session-dir=waits").rows
+    if lab.run("mount", "-o", "bind,ro", "waits", "waits", status=None).returncode:
+        pytest.skip("needs to mount a folder")
+    try:
+        assert lab.report("--threads", "--session-dir=waits").rows == expected
+    finally:
+        lab.run("umount", "waits")
 
 
 @pytest.mark.parametrize("fixtures", FORMATS, ids=lambda folder: folder.name)

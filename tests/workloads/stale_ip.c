@@ -88,6 +88,8 @@ int main(int argc, char** argv) {
   }
 
   for (int number = 0; number < atoi(argv[1]); number++) {
+    // Apart, so that the samples are not all of one loop.
+    ptrace(PTRACE_CONT, pid, 0, 0), usleep(1000), kill(pid, SIGSTOP), waitpid(pid, 0, 0);
     uint64_t sampled = 0;
     for (int step = 0; step < kStepsBetweenSamples; step++) {
       struct user_regs_struct registers;

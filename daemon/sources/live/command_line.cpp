@@ -12,8 +12,8 @@ namespace opsample {
 namespace {
 
 constexpr std::size_t kLongestCommandLine = 4096;
-// A zombie's is empty too, and stays so.
-constexpr int kMostEmptyReadings = 14;
+// These take some seconds. A zombie's is empty too, and stays so.
+constexpr int kMostEmptyReadings = 25;
 
 std::string joined_arguments(std::string bytes) {
   const bool is_cut = bytes.size() > kLongestCommandLine;

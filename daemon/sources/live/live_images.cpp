@@ -8,6 +8,7 @@ namespace opsample {
 namespace {
 
 constexpr std::uint64_t kLargestVdso = 1 << 20;
+constexpr auto kHoldWhileFailing = std::chrono::seconds(3);
 
 }  // namespace
 
@@ -65,7 +66,11 @@ ImageFiles::Open LiveImages::opener_of(const Mapping& mapping, Tid mapped_by) {
   if (image.row.kind == ImageKind::kVdso) return vdsos_->opener_of(image);
   if (image.row.kind != ImageKind::kElf || !image.row.problem.empty()) return nullptr;
   // The handle is taken now: the file may have been deleted by the time that its turn comes.
-  return [files = files_, mapping, mapped_by, handle = files_->handle_of(image)] {
+  return [files = files_, mapping, mapped_by, handle = files_->handle_of(image),
+          first_try = std::optional<MonotonicTime>()]() mutable {
+    // Work that keeps failing must not keep a dead mount from being unmounted.
+    if (!first_try) first_try = monotonic_now();
+    if (monotonic_now() - *first_try > kHoldWhileFailing) handle = nullptr;
     return files->open(mapping, mapped_by, handle);
   };
 }
@@ -74,8 +79,8 @@ ImagePtr LiveImages::anonymous(Pid pid, Tid tid, const std::string& path) {
   std::weak_ptr<const Image>& known = anonymous_[{pid, path}];
   if (ImagePtr image = known.lock()) return image;
   const auto image = make_anonymous_image(pid, path);
-  image->jit_map =
-      openers().ask(Lane::of(pid), Urgency::kUrgent, [pid, tid] { return find_jit_map(pid, tid); });
+  image->jit_map = openers().ask(Lane::of_perf_map(pid), Urgency::kUrgent,
+                                 [pid, tid] { return find_jit_map(pid, tid); });
   known = image;
   return image;
 }

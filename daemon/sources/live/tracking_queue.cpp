@@ -10,6 +10,7 @@ namespace {
 
 // A child that was forked during a scan may have had a parent that was not yet known.
 constexpr int kScanRounds = 3;
+constexpr std::size_t kMostLateInquiries = 1000;
 
 }  // namespace
 
@@ -158,10 +159,11 @@ void TrackingQueue::release(RecordSink& sink) {
     sink.add(std::move(held_.front().record));
   }
   std::erase_if(inquiries_, [&](const Inquiry& inquiry) {
-    if (!inquiry.answer.is_settled()) return false;
-    if (auto* records = inquiry.answer.get()) {
-      for (Record& record : *records) sink.add(std::move(record));
-    }
+    const bool may_be_dropped = inquiry.holds_from || inquiries_.size() > kMostLateInquiries;
+    const bool is_given_up = may_be_dropped && inquiry.answer.is_settled();
+    auto* const records = inquiry.answer.get();
+    if (records == nullptr) return is_given_up;
+    for (Record& record : *records) sink.add(std::move(record));
     return true;
   });
 }
