@@ -143,10 +143,9 @@ class Bench:
         def reading() -> tuple[int, int]:
             status = self.output("opctl --status")
             pid, samples, idle = re.findall(r"pid (\d+)[\s\S]*reset: (\d+) \(and (\d+)", status)[0]
-            threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-            return sum(int(file.read_text().split()[0]) for file in threads), int(samples) + int(
-                idle
-            )
+            # As clock_getcpuclockid() gives it. It also has the threads that have ended.
+            cpu_clock = ~int(pid) << 3 | 2
+            return time.clock_gettime_ns(cpu_clock), int(samples) + int(idle)
 
         shutil.rmtree(self.folder / "session", ignore_errors=True)
         with self.beside(f"{PYTHON} 1000", len(os.sched_getaffinity(0))):

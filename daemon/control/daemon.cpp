@@ -1,6 +1,7 @@
 #include "daemon/control/daemon.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "daemon/control/control_loop.h"
@@ -27,6 +28,14 @@ Fd lock_directory(const SessionDirectory& directory) {
   return lock;
 }
 
+// With fewer, whatever is opened first fails, and its message would point elsewhere.
+void check_descriptor_limit() {
+  constexpr rlim_t kFewest = 16;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < kFewest)
+    throw Restricted("cannot start: {}", errno_text(EMFILE));
+}
+
 void close_inherited_descriptors() {
   for (const std::string& name : list_directory("/proc/self/fd")) {
     if (const int fd = parse_integer<int>(name).value_or(0); fd > STDERR_FILENO) ::close(fd);
@@ -42,6 +51,7 @@ void leave_terminal(const SessionDirectory& directory) {
 }
 
 Clients record(const Launch& launch, std::shared_ptr<Channel>& launcher) {
+  check_descriptor_limit();
   const SessionDirectory directory = SessionDirectory::prepare(launch.directory);
   const Fd lock = lock_directory(directory);
   const Settings settings = Settings::from_text(launch.settings, "the settings");

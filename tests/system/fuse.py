@@ -12,6 +12,7 @@ import pytest
 
 # From linux/fuse.h.
 LOOKUP, FORGET, GETATTR, OPEN, READ, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 26, 36, 42
+STATFS = 17
 REQUEST_HEADER = struct.Struct("IIQQIIII")
 ROOT, FILE = 1, 2
 
@@ -41,6 +42,8 @@ class Server:
             return bytes(16) + attributes(node)
         if opcode == OPEN:
             return struct.pack("8xI4x", 2)  # FOPEN_KEEP_CACHE
+        if opcode == STATFS:
+            return struct.pack("40xII32x", 4096, 255)
         if opcode == READ:
             offset, size = struct.unpack_from("8xQI", body)
             is_bad = self.bad_from <= offset < len(self.contents)

@@ -17,7 +17,7 @@ def build_from(lab, source):
 
 def hot_text(lab, *options, **more):
     (row,) = lab.annotation(*options, **more).where(line=line_of("named.c", "work"), file="work.c")
-    return row["text"] or ""
+    return row["source"] or ""
 
 
 def kept_texts(lab):

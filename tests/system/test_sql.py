@@ -36,8 +36,8 @@ def test_it_agrees_with_the_reports_by_symbol_and_by_line(lab):
 
 
 def test_it_sees_only_the_selected_samples(lab):
-    ((total,),) = map(dict.values, rows(lab, "SELECT sum(samples) FROM profile", "--time=..100ms"))
-    assert 0 < total == lab.report("--time=..100ms").total < lab.report().total
+    ((total,),) = map(dict.values, rows(lab, "SELECT sum(samples) FROM profile", "--until=100ms"))
+    assert 0 < total == lab.report("--until=100ms").total < lab.report().total
 
 
 def test_stacks_agree_with_the_folded_ones(lab):

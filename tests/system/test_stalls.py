@@ -156,7 +156,7 @@ def test_burst_of_programs_under_a_low_descriptor_limit_is_named(lab):
     lab.run("sh", "-c", "for program in ./burst*; do $program 4; done")
     rows = [row for row in dumped(lab).rows if "/burst" in row["image"]]
     assert len({row["image"] for row in rows}) > 280
-    assert [row for row in rows if "open files" in (row["reason"] or "")] == []
+    assert [row for row in rows if "open files" in row.get("reason", "")] == []
     assert sum(row["samples"] for row in rows if row["symbol"] == "work") > 600
 
 
