@@ -29,8 +29,10 @@ void Pipeline::advance(MonotonicTime horizon) {
 bool Pipeline::process(Record& record) {
   pass_time(record.time);
   for (const auto& analyzer : analyzers_) {
-    awaited_ = analyzer->prepare(record);
-    if (awaited_) return false;
+    if (auto file = analyzer->prepare(record)) {
+      awaited_ = std::move(file);
+      return false;
+    }
   }
   stages_.tracker.track(record);
   for (const auto& analyzer : analyzers_) analyzer->observe(record);

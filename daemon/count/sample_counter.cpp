@@ -28,6 +28,7 @@ void SampleCounter::begin_run() {
   }
   frames_.clear();
   stacks_.clear();
+  last_stacks_.clear();
   const std::size_t events = description_.events.size();
   totals_ = {std::vector<Cost>(events), std::vector<std::uint64_t>(events),
              std::vector<Nanoseconds>(events)};
@@ -53,7 +54,7 @@ CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, CodeLo
           .thread = thread_id(thread),
           .cpu = cpu,
           .frame = frame_id(chain != nullptr ? chain->leaf.value_or(place) : place, tid),
-          .stack = chain != nullptr ? stack_id(*chain, tid) : StackId{}};
+          .stack = chain != nullptr ? stack_id(*chain, tid, cpu) : StackId{}};
 }
 
 void SampleCounter::add_wait(CountKey key, ThreadState state, Cost cost) {
@@ -121,7 +122,10 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
       },
       lives_);
   if (frames_.size() > kMostInterned) frames_.clear();
-  if (stacks_.size() > kMostInterned) stacks_.clear();
+  if (stacks_.size() > kMostInterned) {
+    stacks_.clear();
+    last_stacks_.clear();
+  }
 }
 
 LivingRows SampleCounter::living() {
@@ -138,6 +142,7 @@ LivingRows SampleCounter::living() {
 }
 
 void SampleCounter::forget(const UnusedRows& unused) {
+  last_stacks_.clear();
   absl::erase_if(frames_, [&](const auto& frame) { return unused.frames.contains(frame.second); });
   absl::erase_if(stacks_, [&](const auto& stack) { return unused.stacks.contains(stack.second); });
 }
@@ -187,20 +192,27 @@ SampleCounter::StoredImage& SampleCounter::stored_image(const ImagePtr& image) {
   return known;
 }
 
-StackId SampleCounter::stack_id(const CallChain& chain, Tid tid) {
+StackId SampleCounter::stack_id(const CallChain& chain, Tid tid, Cpu cpu) {
   StackId& root = stacks_[{StackId{}, ImageId{}, static_cast<FileOffset>(chain.ending)}];
   if (root == StackId{})
     batch_.stacks.push_back({.id = root = next_id(last_.stack), .ending = chain.ending});
   StackId parent = root;
   const Mapping* mapping = nullptr;  // most callers are in the same one as theirs
   ImageId image{};
-  for (auto caller = chain.callers.rbegin(); caller != chain.callers.rend(); ++caller) {
+  StackPath& last = last_stacks_[cpu];
+  if (last.size() < chain.callers.size()) last.resize(chain.callers.size());
+  auto step = last.begin();
+  for (auto caller = chain.callers.rbegin(); caller != chain.callers.rend(); ++caller, ++step) {
     if (std::exchange(mapping, caller->mapping) != caller->mapping)
       image = stored_image(mapping->image).stored.id;
-    StackId& node = stacks_[{parent, image, caller->offset}];
-    if (node == StackId{})
-      batch_.stacks.push_back({node = next_id(last_.stack), parent, frame_id(*caller, tid)});
-    parent = node;
+    const StackKey key{parent, image, caller->offset};
+    if (step->first != key) {
+      StackId& node = stacks_[key];
+      if (node == StackId{})
+        batch_.stacks.push_back({node = next_id(last_.stack), parent, frame_id(*caller, tid)});
+      *step = {key, node};
+    }
+    parent = step->second;
   }
   return parent;
 }

@@ -77,6 +77,9 @@ class SampleCounter {
     StoredAs<ImageId> stored;
     bool has_frames = false;
   };
+  // By parent and place. A root has no parent and no image, and its ending for an offset.
+  using StackKey = std::tuple<StackId, ImageId, FileOffset>;
+  using StackPath = std::vector<std::pair<StackKey, StackId>>;  // from the root
 
   template <class Id>
   bool is_stored(const StoredAs<Id>& stored) const {
@@ -96,7 +99,7 @@ class SampleCounter {
   void store_process(Process& process);
   StoredImage& stored_image(const ImagePtr& image);
   FrameId frame_id(CodeLocation place, Tid tid);
-  StackId stack_id(const CallChain& chain, Tid tid);
+  StackId stack_id(const CallChain& chain, Tid tid, Cpu cpu);
 
   RunDescription description_;
   LastIds last_;
@@ -107,8 +110,9 @@ class SampleCounter {
   Batch batch_;
   std::tuple<Lives<ThreadId>, Lives<ProcessId>, Lives<ImageId>> lives_;
   absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
-  // By parent and place. A root has no parent and no image, and its ending for an offset.
-  absl::flat_hash_map<std::tuple<StackId, ImageId, FileOffset>, StackId> stacks_;
+  absl::flat_hash_map<StackKey, StackId> stacks_;
+  // A CPU's next stack mostly begins as its last one did, and that part need not be looked up.
+  absl::flat_hash_map<Cpu, StackPath> last_stacks_;
   absl::flat_hash_map<CountKey, Cost> counts_;
   std::map<ThreadId, Nanoseconds> running_;
   std::map<std::tuple<EventId, Cpu, LossCause>, LossRow> losses_;

@@ -13,9 +13,14 @@ namespace opsample {
 template <class State>
 class PerImage {
  public:
-  // Made by default on first use.
+  // Made by default on first use. The image must not be null.
   State& operator[](const ImagePtr& image) {
-    Entry& entry = entries_[image.get()];
+    // Samples and callers come in long runs of one image.
+    if (image.get() != last_image_) {
+      last_image_ = image.get();
+      last_entry_ = &entries_[last_image_];
+    }
+    Entry& entry = *last_entry_;
     // A new image may have the address of one that has gone.
     if (entry.image.expired()) entry = {image, State{}};
     return entry.state;
@@ -24,6 +29,7 @@ class PerImage {
   // Drops the entries whose images have gone, and those whose states the test accepts.
   template <class Test>
   void erase_if(Test should_go) {
+    last_image_ = nullptr;
     absl::erase_if(entries_, [&](auto& entry) {
       return entry.second.image.expired() || should_go(entry.second.state);
     });
@@ -45,6 +51,8 @@ class PerImage {
   };
 
   absl::node_hash_map<const Image*, Entry> entries_;
+  const Image* last_image_ = nullptr;
+  Entry* last_entry_ = nullptr;
 };
 
 }  // namespace opsample

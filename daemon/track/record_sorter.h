@@ -47,14 +47,17 @@ class RecordSorter {
   }
 
  private:
-  using Key = std::pair<MonotonicTime, bool>;
-  using Entry = std::pair<Key, std::size_t>;
+  using Entry = std::pair<std::uint64_t, std::size_t>;
 
-  static Key key_of(const Record& record) {
+  // The time, and below it one bit for the kind.
+  static std::uint64_t key_of(const Record& record) {
     const auto& body = record.body;
-    return {record.time,
-            !std::holds_alternative<Mapped>(body) && !std::holds_alternative<Renamed>(body) &&
-                !std::holds_alternative<Forked>(body) && !std::holds_alternative<Found>(body)};
+    const bool describes =
+        std::holds_alternative<Mapped>(body) || std::holds_alternative<Renamed>(body) ||
+        std::holds_alternative<Forked>(body) || std::holds_alternative<Found>(body);
+    const auto time = static_cast<std::uint64_t>(
+        std::max(record.time, MonotonicTime{}).time_since_epoch().count());
+    return 2 * time + (describes ? 0 : 1);
   }
 
   std::vector<Record> held_;

@@ -141,9 +141,10 @@ int run(const Arguments& arguments) {
   const std::vector<Drawing> drawings = read_drawings(arguments, recording);
   const RecordingResult result = record(recording);
   if (!result.was_recorded) return result.status;
+  // Whoever has run a command of their own may be about to edit it; others are not kept waiting.
+  const std::chrono::milliseconds patience(recording.follows_command ? 500 : 0);
   if (recording.settings.sources && result.has_own_code)
-    keep_sources_of(session_path(recording.directory, kCurrentSession),
-                    std::chrono::milliseconds(500));
+    keep_sources_of(session_path(recording.directory, kCurrentSession), patience);
   if (!drawings.empty() && !result.has_samples && !recording.settings.off_cpu) {
     notice("error: there are no samples to draw; record for longer, or at a higher --frequency");
     return result.status != 0 ? result.status : kExitFailure;

@@ -20,7 +20,11 @@ StandardOutput=file:/dev/ttyS1
 """
 # `alice` stands for the person at the machine. Each step's output is kept under its name.
 STEPS = r"""
-step() { printf '\n=== %s\n' "$1"; runuser -u alice -- sh -c "cd /home/alice; $2" 2>&1; echo "status $?"; }
+step() {
+  printf '\n=== %s\n' "$1"
+  runuser -u alice -- sh -c "cd /home/alice; $2" 2>&1
+  echo "status $?"
+}
 useradd -m alice; echo 'alice ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/alice
 echo "127.0.0.1 $(hostname)" >> /etc/hosts
 echo 0 > /proc/sys/kernel/perf_cpu_time_max_percent  # emulated interrupts would be throttled

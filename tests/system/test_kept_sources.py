@@ -89,7 +89,7 @@ def test_root_keeps_no_source_that_a_reader_of_the_session_could_not_read(lab):
 def test_acl_that_shuts_a_reader_out_is_heeded(lab):
     source = lab.folder / "work.c"
     program = build_from(lab, source)
-    # As `setfacl -m user:ALICE:---` on a file of mode 644; the format is in linux/posix_acl_xattr.h.
+    # As `setfacl -m user:ALICE:---` on mode 644. The format is in linux/posix_acl_xattr.h.
     entries = [(1, 6, -1), (2, 0, ALICE), (4, 4, -1), (0x10, 4, -1), (0x20, 4, -1)]
     acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
     try:

@@ -45,14 +45,14 @@ def test_stack_may_be_cut_but_has_no_false_caller(lab, command):
         stacks = stacks_in(lab, f"skid{skid}.data")
         for sample, (callers, ending) in stacks.items():
             assert ending == "whole" or (ending, callers) == ("skid", [])
-            # The function may have been called anew meanwhile, which nothing can tell. That call may
-            # even have returned, and have left its return address behind.
+            # The function may have been called anew meanwhile, which nothing can tell. That call
+            # may even have returned, and have left its return address behind.
             above = callers[1:]
             is_of_a_later_call = not above or above == later[sample][0][-len(above) :]
             assert not callers or callers == truth[sample][0] or is_of_a_later_call
         whole[skid] = sum(callers == truth[sample][0] for sample, (callers, _) in stacks.items())
         kept = sum(bool(callers) for callers, _ in stacks.values())
-        print(skid, kept / SAMPLES, whole[skid] / SAMPLES)
+        print(f"skid {skid}: {kept / SAMPLES:.0%} kept, {whole[skid] / SAMPLES:.0%} right")
         assert kept - whole[skid] < SAMPLES / 10
     assert whole[1] > SAMPLES / 3 and whole[10] > SAMPLES / 6
     assert "record without :p" in lab.run("opreport", "--tree").stderr

@@ -119,7 +119,8 @@ def endings_since(lab, began_ns, program):
         lab.query(
             f"""WITH RECURSIVE roots (id, ending) AS (
                   SELECT id, ending FROM stacks WHERE ending IS NOT NULL
-                  UNION ALL SELECT s.id, roots.ending FROM stacks s JOIN roots ON s.parent_id = roots.id)
+                  UNION ALL
+                  SELECT s.id, roots.ending FROM stacks s JOIN roots ON s.parent_id = roots.id)
                 SELECT ending, sum(samples) FROM samples JOIN roots ON roots.id = stack_id
                 WHERE process = '{program}' AND started_ns >= {began_ns} GROUP BY 1"""
         )
