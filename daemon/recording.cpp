@@ -1,6 +1,6 @@
 #include "daemon/recording.h"
 
-#include "libsample/store/kept_sources.h"
+#include "libsample/store/source_names.h"
 
 namespace opsample {
 namespace {

@@ -1,8 +1,9 @@
-# What recording needs.
+# What recording needs. A program links whole units, so those that only some need are kept apart.
 noinst_LIBRARIES += libsample/libcore.a
 libsample_libcore_a_SOURCES = \
   units/store.cpp units/events.cpp units/base.cpp units/elf.cpp units/control.cpp \
-  units/record.cpp units/store_folder.cpp \
+  units/record.cpp units/store_folder.cpp units/store_writing.cpp \
+  libsample/store/session_paths.cpp \
   libsample/cli/options.cpp \
   libsample/control/messages.cpp \
   libsample/events/vendor_events.cpp
@@ -15,6 +16,7 @@ if REPORTS
 noinst_LIBRARIES += libsample/libreport.a
 libsample_libreport_a_SOURCES = \
   units/profile.cpp units/symbols.cpp units/query.cpp units/compare.cpp units/annotate.cpp \
+  units/archive.cpp \
   libsample/render/json.cpp \
   libsample/symbols/demangle.cpp
 if STATIC_PROGRAMS

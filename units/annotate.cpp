@@ -2,5 +2,3 @@
 #include "libsample/annotate/annotated_source.cpp"
 #include "libsample/annotate/objdump.cpp"
 #include "libsample/annotate/source_files.cpp"
-#include "libsample/archive/archive.cpp"
-#include "libsample/archive/keep_sources.cpp"

@@ -1,3 +1,2 @@
 #include "libsample/store/readers.cpp"
 #include "libsample/store/session_directory.cpp"
-#include "libsample/store/session_paths.cpp"

@@ -60,9 +60,9 @@ Word evaluate(const Expression& expression, const Registers& registers, const St
   for (const auto& [code, first, second] : expression) {
     Word result;
     if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
-      result = code - DW_OP_lit0;
+      result = code - unsigned{DW_OP_lit0};
     } else if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
-      result = plus(registers.get(code - DW_OP_breg0), first);
+      result = plus(registers.get(code - unsigned{DW_OP_breg0}), first);
     } else if (code == DW_OP_bregx) {
       result = plus(registers.get(first), second);
     } else if (code >= DW_OP_const1u && code <= DW_OP_consts) {

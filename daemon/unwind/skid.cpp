@@ -17,7 +17,8 @@ constexpr std::size_t kMostCalls = 1 << 18;
 
 std::optional<std::size_t> SkidCheck::find_kernel_frame(
     RuntimeAddress sampled, std::span<const RuntimeAddress> chain) const {
-  const auto function = range_at(kernel_functions_, sampled).value_or(Range{sampled, sampled + 1});
+  const auto function =
+      range_at(kernel_functions_, sampled).value_or(Range<RuntimeAddress>{sampled, sampled + 1});
   for (std::size_t i = 0; i < chain.size(); ++i) {
     // All but the first are return addresses, which can lie just past their function's end.
     if (function.contains(i == 0 ? chain[i] : chain[i] - 1)) return i;

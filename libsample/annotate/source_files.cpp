@@ -5,8 +5,8 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
-#include "libsample/store/kept_sources.h"
 #include "libsample/store/session_paths.h"
+#include "libsample/store/source_names.h"
 #include "libsample/symbols/image_symbols.h"
 
 namespace opsample {

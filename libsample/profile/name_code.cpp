@@ -10,7 +10,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
-#include "libsample/store/kept_sources.h"
+#include "libsample/store/source_names.h"
 #include "libsample/symbols/image_symbols.h"
 
 namespace opsample {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include "libsample/base/error.h"
@@ -12,8 +11,6 @@
 
 namespace opsample {
 namespace {
-
-constexpr std::string_view kSourceSuffix = ".source";
 
 std::vector<std::string> kept_in(const SessionDirectory& directory) {
   std::vector<std::string> names = list_directory(directory.pinned_path(kImagesFolder));
@@ -33,19 +30,6 @@ bool is_at_its_own_path(const Fd& file) {
 }
 
 }  // namespace
-
-bool is_system_code(std::string_view image_path) {
-  constexpr auto kFolders = std::to_array<std::string_view>(
-      {"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/snap/", "/nix/store/"});
-  return !image_path.starts_with("/usr/local/") && !image_path.starts_with("/usr/src/") &&
-         std::ranges::any_of(kFolders, [&](auto folder) { return image_path.starts_with(folder); });
-}
-
-std::string kept_source_name(const ImageIdentity& build, std::string_view recorded) {
-  return fmt::format("{}/{}.{}{}", kImagesFolder,
-                     build.content_hash.empty() ? build.build_id : build.content_hash,
-                     hash_of_text(recorded), kSourceSuffix);
-}
 
 KeptSources::KeptSources(const SessionDirectory& directory, std::uint64_t limit)
     : directory_(directory), room_(limit) {

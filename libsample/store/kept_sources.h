@@ -9,18 +9,12 @@
 #include <string>
 #include <string_view>
 
-#include "libsample/elf/image_identity.h"
 #include "libsample/store/session_directory.h"
+#include "libsample/store/source_names.h"
 
 namespace opsample {
 
 inline constexpr std::uint64_t kLargestKeptSource = 4 << 20;
-
-// Whether a program or library came with the system. Nobody edits the sources of those.
-bool is_system_code(std::string_view image_path);
-
-// Below the session folder. `recorded` is the path in the image's debug information.
-std::string kept_source_name(const ImageIdentity& build, std::string_view recorded);
 
 class KeptSources {
  public:

@@ -21,7 +21,8 @@ void fuzz(FuzzedDataProvider& input) {
   const CodeImage image{{.path = "/usr/bin/demo"}};
   const Function function{&image, "long f[abi:cxx11]<long>(long)"};
   selection.selects(Site{.image = &image, .frames = {{&function}}});
-  selection.selects(Task{&image, Pid{5}, "demo", Tid{6}, "worker", "/system.slice/demo"});
+  selection.selects(
+      Task{&image, Pid{5}, "demo", "demo --fast", Tid{6}, "worker", "/system.slice/demo"});
   selection.selects(EventRow{.name = "l2_rqsts:0x24"});
   const WallTime start(std::chrono::hours(500'000));
   const WallTime end = start + std::chrono::minutes(1);

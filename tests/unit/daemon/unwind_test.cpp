@@ -77,7 +77,7 @@ TEST(UnwindTables, AllTogetherStayWithinTheBudgetAndComeBackLater) {
   UnwindTables tables(files, 3 * one->bytes());
   std::vector<Mapping> mappings(10);
   for (Mapping& mapping : mappings) mapping.image = make_image(ImageKind::kElf, "/a");
-  for (const Mapping& mapping : mappings) files.wait_for(tables, mapping).table;
+  for (const Mapping& mapping : mappings) files.wait_for(tables, mapping);
   EXPECT_EQ(std::ranges::count_if(mappings,
                                   [&](const Mapping& mapping) {
                                     return files.wait_for(tables, mapping).table != nullptr;

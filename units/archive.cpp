@@ -1,0 +1,3 @@
+#include "libsample/archive/archive.cpp"
+
+#include "libsample/archive/keep_sources.cpp"

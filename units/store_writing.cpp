@@ -1,0 +1,6 @@
+#include "libsample/store/ageing.cpp"
+#include "libsample/store/image_copies.cpp"
+#include "libsample/store/kept_sources.cpp"
+#include "libsample/store/session_writer.cpp"
+#include "libsample/store/slice_merger.cpp"
+#include "libsample/store/unused_rows.cpp"
