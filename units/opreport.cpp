@@ -1,3 +1,6 @@
+// With fmt 8, this must come before any string is formatted with <fmt/core.h> alone.
+#include <fmt/format.h>
+
 #include "opreport/main.cpp"
 #include "opreport/options.cpp"
 #include "opreport/text/call_graph_report.cpp"
