@@ -8,6 +8,7 @@ dist_man_MANS += man/opctl.1
 
 pkglibexec_PROGRAMS += libexec/opsample/opsample-self-test
 libexec_opsample_opsample_self_test_SOURCES = opctl/control/self_test/workload.cpp
+libexec_opsample_opsample_self_test_LDADD =
 libexec_opsample_opsample_self_test_LDFLAGS = $(AM_LDFLAGS) \
   -Wl,--dynamic-list=$(srcdir)/opctl/control/self_test/exported.list
 

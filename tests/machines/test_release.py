@@ -75,6 +75,7 @@ def test_main_job_runs_on_the_board(lab):
     build_job(lab, root / "job", "aarch64-linux-gnu-gcc")
     unpack_release(lab, "aarch64", root / "opsample")
     script = f"cd /job; export PATH=/opsample/bin:$PATH; unset OPSAMPLE_SESSION_DIR; {MAIN_JOB}"
+    script = f"export NO_COLOR=1; {script}"  # its console is a terminal
     console = run_on_board(lab, "-accel tcg,thread=single -cpu cortex-a57 -icount shift=0", script)
     assert "Using default event: cycles" in console
     assert_main_job_was_done(console)

@@ -95,7 +95,8 @@ def steps(shared_lab):
     arguments = "console=ttyS0 quiet panic=-1 systemd.unit=steps.service"
     boot = ["-kernel", stock_kernel(), "-initrd", "initrd", "-append", arguments]
     run_slowly("timeout", 900, *QEMU.split(), *boot, cwd=shared_lab.folder)
-    parts = re.split(r"^=== (\S+)\n", (shared_lab.folder / "results").read_text(), flags=re.M)
+    results = (shared_lab.folder / "results").read_text().partition("Powering off.")[0]
+    parts = re.split(r"^=== (\S+)\n", results, flags=re.M)
     assert "self-test" in parts, (parts, (shared_lab.folder / "console").read_text()[-3000:])
     return dict(zip(parts[1::2], map(str.strip, parts[2::2])))
 
