@@ -12,6 +12,7 @@ namespace opsample {
 namespace {
 
 constexpr double kShareWorthMentioning = 1;  // percent
+constexpr auto kThrottlingWorthMentioning = std::chrono::milliseconds(1);
 constexpr std::size_t kMostImagesMentioned = 5;
 
 std::string describe_loss(const Column& event, LossCause cause, const Loss& loss) {
@@ -165,8 +166,10 @@ std::vector<std::string> caveats(const Profile& profile, Names names) {
                       "up; record fewer events at once",
                       event.row.name, 100 * event.running_share()));
     }
-    for (const auto& [cause, loss] : event.losses)
-      lines.push_back("warning: " + describe_loss(event, cause, loss));
+    for (const auto& [cause, loss] : event.losses) {
+      if (cause != LossCause::kThrottled || loss.duration >= kThrottlingWorthMentioning)
+        lines.push_back("warning: " + describe_loss(event, cause, loss));
+    }
   }
   add_cut_stacks(profile, lines);
   if (names == Names::kNone) return lines;

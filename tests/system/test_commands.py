@@ -6,14 +6,13 @@ from support import SOURCE, assert_share, needs_root
 
 def test_runs_of_one_program_are_told_apart(lab):
     lab.build("work", "named.c")
-    lab.record("sh", "-c", "./work 300 a.cpp; ./work 100 'b c.cpp'")
+    shell = lab.record("sh", "-c", "echo $$; ./work 300 a.cpp; ./work 100 'b c.cpp'").stdout
     commands = lab.report("--group-by=command", "work").by("command")
     first, second = commands["./work 300 a.cpp"], commands["./work 100 b c.cpp"]
     assert_share(first, first + second, 0.75)
     assert "./work 300 a.cpp" in lab.run("opreport", "--group-by=command").stdout
-    ((shell,),) = lab.query("SELECT pid FROM by_process WHERE name = 'sh'") or [(None,)]
     parents = lab.query("SELECT DISTINCT parent_pid FROM processes WHERE command LIKE '%a.cpp'")
-    assert len(parents) == 1 and shell in (None, parents[0][0])
+    assert parents == [(int(shell.split()[0]),)]
 
 
 def test_process_of_a_few_milliseconds_has_its_own_or_none(lab):

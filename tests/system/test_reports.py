@@ -210,3 +210,14 @@ def test_session_of_format_1_opens_whole(lab):
     expected = json.loads(fixture.with_suffix(".json").read_text())
     assert [{key: row[key] for key in want} for row, want in zip(report.rows, expected)] == expected
     assert len(report.rows) == len(expected)
+
+
+@pytest.mark.parametrize("microseconds, is_told", [(300, False), (5000, True)])
+def test_throttling_is_told_unless_it_rounds_to_nothing(lab, microseconds, is_told):
+    program = lab.build("work", "named.c")
+    lab.make_session(program, [lab.symbols(program)["work"][0]])
+    lab.change_session(
+        "INSERT INTO losses (slice_id, event_id, cpu, cause, samples, duration_ns, incidents) "
+        f"VALUES (1, 1, 0, 'throttled', 0, {microseconds * 1000}, 1)"
+    )
+    assert ("held cpu-clock back" in lab.run("opreport").stderr) == is_told
