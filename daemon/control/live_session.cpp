@@ -4,10 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <ctime>
-
 #include "daemon/sources/live/describe_run.h"
 #include "daemon/sources/live/proc_files.h"
+#include "libsample/base/clock.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
@@ -68,12 +67,6 @@ Recording::Setup setup_for(const SamplingPlan& plan, const Launch& launch,
           std::move(loaded),
           launch.keep_previous,
           {settings.max_size, settings.keep}};
-}
-
-Nanoseconds own_cpu_time() {
-  timespec time{};
-  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec);
 }
 
 std::uint64_t own_resident_bytes() {
@@ -267,7 +260,7 @@ Status LiveSession::status() {
   status.sampling = sampling_;
   status.settings = settings_;
   status.uptime = monotonic_now() - launched_;
-  status.cpu_time = own_cpu_time();
+  status.cpu_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);
   status.resident_bytes = own_resident_bytes();
   return status;
 }

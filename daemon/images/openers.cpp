@@ -17,8 +17,10 @@
 #include <mutex>
 #include <thread>
 
+#include "libsample/base/clock.h"
 #include "libsample/base/error.h"
 #include "libsample/base/file.h"
+#include "libsample/base/task_state.h"
 
 namespace opsample {
 namespace {
@@ -38,17 +40,9 @@ constexpr Nanoseconds kLongestRetry = 30s;
 constexpr Nanoseconds kPatienceWithFailures = 100ms;
 constexpr Nanoseconds kIdleOpenerLife = 10s;
 
-Nanoseconds cpu_time_on(clockid_t clock) {
-  timespec time{};
-  ::clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Nanoseconds(time.tv_nsec);
-}
-
 // On a busy machine a thread may be slow only because it gets no CPU.
 bool is_runnable(Tid tid) {
-  const std::string stat = read_kernel_file(fmt::format("/proc/self/task/{}/stat", raw(tid)));
-  const std::size_t name_end = stat.rfind(") ");
-  return name_end != std::string::npos && stat[name_end + 2] == 'R';
+  return task_state_in(read_kernel_file(fmt::format("/proc/self/task/{}/stat", raw(tid)))) == 'R';
 }
 
 }  // namespace
@@ -186,7 +180,7 @@ class OpenerPool : public std::enable_shared_from_this<OpenerPool> {
     Nanoseconds patience = load.stuck > 0 ? kPatienceInALateLane : patience_;
     attempt.waited += step;
     if (attempt.job->urgency == Urgency::kBackground) {
-      const Nanoseconds cpu_time = cpu_time_on(attempt.cpu_clock);
+      const Nanoseconds cpu_time = read_clock(attempt.cpu_clock);
       if (std::exchange(attempt.cpu_time, cpu_time) != cpu_time) attempt.waited = 0ns;
       if (lane.kind == Lane::Kind::kDevice && major(lane.number) != 0)
         patience *= kTimesMorePatienceWithDisks;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <csignal>
-#include <ctime>
 
 #include "daemon/images/safe_lookup.h"
+#include "libsample/base/clock.h"
 #include "libsample/base/error.h"
 
 namespace opsample {
@@ -26,12 +26,6 @@ std::string reason_to_distrust(const struct stat& map, const JitMapLocation& loc
   return {};
 }
 
-Nanoseconds thread_cpu_time() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return FileStamp::time_of(time).time_since_epoch();
-}
-
 }  // namespace
 
 struct JitNamer::Reader {
@@ -39,7 +33,7 @@ struct JitNamer::Reader {
   std::vector<SymbolRow> symbols;  // they outlast a reading that fails half-way
 
   Reading read(const JitMapLocation& location, ImageId image, bool is_last) {
-    const Nanoseconds began = thread_cpu_time();
+    const Nanoseconds began = read_clock(CLOCK_THREAD_CPUTIME_ID);
     const Pid pid = location.running_as;
     const bool is_final = is_last || pid == Pid{} || (::kill(raw(pid), 0) != 0 && errno == ESRCH);
     const std::string name = fmt::format("perf-{}.map", raw(location.named_after));
@@ -47,13 +41,14 @@ struct JitNamer::Reader {
         safe_handle(location.folder ? location.folder->get() : AT_FDCWD,
                     location.folder ? name : "/tmp/" + name, {main_thread_of(pid)}, O_NOFOLLOW);
     const Fd map = handle ? checked(reopen_regular(handle)) : Fd();
-    if (!map) return {.cpu_time = thread_cpu_time() - began};
+    if (!map) return {.cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID) - began};
 
     std::string problem = reason_to_distrust(checked_status(map), location);
     if (problem.empty()) problem = filter.read(map, is_final, image, symbols);
     if (problem.empty() && !location.user) problem = "could not be checked against the recording";
     if (!problem.empty()) problem = fmt::format("/tmp/{} {}", name, problem);
-    return {std::exchange(symbols, {}), std::move(problem), thread_cpu_time() - began};
+    return {std::exchange(symbols, {}), std::move(problem),
+            read_clock(CLOCK_THREAD_CPUTIME_ID) - began};
   }
 };
 

@@ -5,15 +5,16 @@
 #include <algorithm>
 #include <array>
 
+#include "libsample/base/task_state.h"
+
 namespace opsample {
 namespace {
 
 using namespace std::chrono_literals;
 
 bool is_running(const std::string& task) {
-  const std::string stat = read_kernel_file(task + "/stat");  // "12 (name) S ..."
-  const std::size_t state = stat.rfind(") ");
-  return state != std::string::npos && stat[state + 2] != 'Z' && stat[state + 2] != 'X';
+  const auto state = task_state_in(read_kernel_file(task + "/stat"));
+  return state && state != 'Z' && state != 'X';
 }
 
 }  // namespace

@@ -2,10 +2,9 @@
 
 #include <unistd.h>
 
-#include <ctime>
-
 #include "daemon/sources/live/file_finder.h"
 #include "daemon/sources/live/proc_files.h"
+#include "libsample/base/clock.h"
 #include "libsample/base/text.h"
 
 namespace opsample {
@@ -19,9 +18,7 @@ WallTime start_of(Pid pid) {
   const auto ticks =
       fields.size() > kStartField ? parse_integer<std::int64_t>(fields[kStartField]) : std::nullopt;
   if (!ticks) return {};
-  timespec uptime{};
-  ::clock_gettime(CLOCK_BOOTTIME, &uptime);
-  const WallTime boot = wall_now() - FileStamp::time_of(uptime).time_since_epoch();
+  const WallTime boot = wall_now() - read_clock(CLOCK_BOOTTIME);
   return boot + std::chrono::milliseconds(*ticks * 1000 / ::sysconf(_SC_CLK_TCK) - 20);
 }
 

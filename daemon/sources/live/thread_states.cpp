@@ -5,6 +5,7 @@
 #include "daemon/sources/live/proc_files.h"
 #include "daemon/sources/wait_causes.h"
 #include "libsample/base/format.h"
+#include "libsample/base/task_state.h"
 #include "libsample/base/text.h"
 
 namespace opsample {
@@ -42,15 +43,12 @@ void read_stack(Sample& sample, std::uint32_t bytes) {
 std::optional<Record> find_thread_state(Pid pid, Tid tid, std::uint32_t stack_bytes) {
   // Whatever the thread does from this moment on is applied over what is read below.
   const MonotonicTime time = monotonic_now();
-  const std::string stat =
-      read_task_file(tid, fmt::format("task/{}/stat", raw(tid)));  // "12 (name) S ..."
-  const std::size_t at = stat.rfind(") ");
-  if (at == std::string::npos ||
-      std::string_view("RSDTt").find(stat[at + 2]) == std::string_view::npos)
+  const auto state = task_state_in(read_task_file(tid, fmt::format("task/{}/stat", raw(tid))));
+  if (!state || std::string_view("RSDTt").find(*state) == std::string_view::npos)
     return std::nullopt;
   FoundInState found{ThreadState::kRunning,
                      std::make_unique<Sample>(Sample{.pid = pid, .tid = tid})};
-  if (stat[at + 2] != 'R') {
+  if (state != 'R') {
     found.state = cause_by_name(read_task_file(tid, "wchan")).value_or(ThreadState::kUnknown);
     // Only its stack tells a lock from a pool's condition.
     constexpr std::uint32_t kEnoughToTell = 2048;
