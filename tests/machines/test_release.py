@@ -5,12 +5,12 @@ import shutil
 import tarfile
 
 import pytest
-from board import run_on_board
+from board import SELF_TEST, WITH_COUNTERS, run_on_board
 from roots import bootstrap, run_inside, run_slowly
 from support import SOURCE, WORKLOADS, line_of, need, needs_x86
 
 pytestmark = needs_x86
-MAIN_JOB = """
+MAIN_JOB = f"""
 opctl --start
 ./ratio 20
 opctl --dump
@@ -19,7 +19,7 @@ echo SOURCE; opannotate -s ./ratio
 opctl --reset
 opctl --shutdown
 echo RESET; opreport -l ./ratio || true
-opctl --check --self-test
+{SELF_TEST}
 """
 
 
@@ -75,8 +75,8 @@ def test_main_job_runs_on_the_board(lab):
     build_job(lab, root / "job", "aarch64-linux-gnu-gcc")
     unpack_release(lab, "aarch64", root / "opsample")
     script = f"cd /job; export PATH=/opsample/bin:$PATH; unset OPSAMPLE_SESSION_DIR; {MAIN_JOB}"
-    script = f"export NO_COLOR=1; {script}"  # its console is a terminal
-    console = run_on_board(lab, "-accel tcg,thread=single -cpu cortex-a57 -icount shift=0", script)
+    script = f"({script}) 2>&1 | cat"  # its console is a terminal
+    console = run_on_board(lab, WITH_COUNTERS, script)
     assert "Using default event: cycles" in console
     assert_main_job_was_done(console)
 

@@ -8,6 +8,11 @@ BOARD = SOURCE / "build-arm64"
 SYSROOT = BOARD / "sysroot"
 QEMU = """qemu-system-aarch64 -M virt -smp 2 -m 1024
     -nic none -display none -serial stdio -no-reboot"""
+# With -icount the board's clock goes by instructions, and its PMU counts those too.
+WITH_COUNTERS = "-accel tcg,thread=single -cpu cortex-a57 -icount shift=0"
+# There, QEMU 7 hardly runs the second CPU while the first is busy. A daemon on the second would
+# not empty its rings, which hold a quarter of a second of stacks.
+SELF_TEST = "taskset 1 opctl --check --self-test"
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev

@@ -8,7 +8,7 @@ import shutil
 import tarfile
 
 import pytest
-from board import BOARD, SYSROOT, run_on_board
+from board import BOARD, SELF_TEST, SYSROOT, WITH_COUNTERS, run_on_board
 from hardware import assert_loop_is_counted, assert_split_by_both_events
 from stacks import ending_in, folded
 from support import assert_share, need
@@ -52,7 +52,6 @@ def boot(lab, processor, script):
     return console[: packed.start()]
 
 
-# With -icount the board's clock goes by instructions, and its PMU counts those too.
 COUNTERS = """
 opctl --start && /counted_loops 40000000 && opctl --save=default
 insmod af_alg.ko; insmod algif_hash.ko; insmod wp512.ko; /kernel_hash && opctl --save=module
@@ -68,7 +67,7 @@ ophelp
 
 
 def test_boards_counters_modules_and_cpus(lab):
-    console = boot(lab, "-accel tcg,thread=single -cpu cortex-a57 -icount shift=0", COUNTERS)
+    console = boot(lab, WITH_COUNTERS, COUNTERS)
     assert "Using default event: cycles" in console, console
     (error,) = re.findall("error: .*", console)
     assert "cannot sample L1-dcache-load-misses: its PMU has no such event" in error
@@ -95,13 +94,13 @@ def test_boards_counters_modules_and_cpus(lab):
 
 
 def test_self_test_passes_on_the_boards_counters(lab):
-    script = "mkdir /session; opctl --check --self-test; echo status $?"
-    console = boot(lab, "-accel tcg,thread=single -cpu cortex-a57 -icount shift=0", script)
+    script = f"mkdir /session; {SELF_TEST}; echo status $?"
+    console = boot(lab, WITH_COUNTERS, script)
     for check in ("Sampling", "Shares", "Stacks", "Kernel names"):
         assert re.search(rf"^{check} +ok +cycles: ", console, re.M), console
     assert re.search(r"^Counting +ok +instructions:u: .*; page-faults:u: ", console, re.M)
     assert re.search(r"^Names +skipped +opreport is not installed", console, re.M)
-    assert "status 0" in console
+    assert "status 0" in console and " lost " not in console
 
 
 STACKS = """
