@@ -65,7 +65,7 @@ OPSAMPLE_MODULE([FMT], [fmt >= 8], [libfmt-dev], [fmt-devel])
 OPSAMPLE_MODULE([SQLITE], [sqlite3 >= 3.31], [libsqlite3-dev], [sqlite-devel])
 OPSAMPLE_MODULE([ELF], [libelf], [libelf-dev], [elfutils-libelf-devel])
 OPSAMPLE_MODULE([DW], [libdw >= 0.186], [libdw-dev], [elfutils-devel])
-OPSAMPLE_MODULE([ABSL], [absl_flat_hash_map absl_node_hash_map absl_strings], [libabsl-dev],
+OPSAMPLE_MODULE([ABSL], [absl_flat_hash_map absl_int128 absl_node_hash_map absl_strings], [libabsl-dev],
   [abseil-cpp-devel])
 OPSAMPLE_MODULE([NETTLE], [nettle], [nettle-dev], [nettle-devel])
 OPSAMPLE_MODULE([ACL], [libacl], [libacl1-dev], [libacl-devel])
@@ -89,6 +89,9 @@ AS_IF([test "x$enable_reports" != xno], [
   OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
   OPSAMPLE_LIBRARY([PROTOZERO], [protozero/pbf_writer.hpp], [],
     [protozero::pbf_writer().valid()], [libprotozero-dev], [protozero-devel])
+  OPSAMPLE_LIBRARY([DTL], [dtl/dtl.hpp], [], [dtl::Diff<int>().compose()], [libdtl-dev], [dtl-devel])
+  OPSAMPLE_LIBRARY([UNISTRING], [uniwidth.h], [-lunistring], [uc_width(0, "UTF-8")],
+    [libunistring-dev], [libunistring-devel])
   AC_DEFINE([HAVE_DECL_BASENAME], [1], [Keeps libiberty.h from declaring basename again.])
   dnl Debian has the header in a folder of its own, and Fedora doesn't.
   AC_CHECK_HEADERS([libiberty/demangle.h], [demangle_h=libiberty/demangle.h], [demangle_h=demangle.h])

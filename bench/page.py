@@ -11,7 +11,7 @@ from pathlib import Path
 from measure import OPERF, PYTHON, Bench, bounded, compared, median
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/browser"))
-import chromium  # noqa: E402
+import browsers  # noqa: E402
 
 STACKS, SECONDS, THREADS, RATE = 100_000, 125, 8, 1000
 # Until the browser has drawn the result.
@@ -72,7 +72,7 @@ def make_session(bench: Bench) -> None:
     bench.run("opctl --save=large")
 
 
-def slowest_action(page: chromium.Page, file: Path, view: str, actions: list[str]) -> float:
+def slowest_action(page: browsers.Page, file: Path, view: str, actions: list[str]) -> float:
     def once() -> float:
         page.open(file, f"view={view}")
         return float(max(page.do("evaluate", TIMED.format(action)) for action in actions))
@@ -80,7 +80,7 @@ def slowest_action(page: chromium.Page, file: Path, view: str, actions: list[str
     return median(once)
 
 
-def browser_rows(page: chromium.Page, file: Path) -> Iterator[str]:
+def browser_rows(page: browsers.Page, file: Path) -> Iterator[str]:
     def first_view() -> float:
         page.open(file)
         return float(page.do("evaluate", TIMED.format("") + ".then(() => performance.now())"))
@@ -112,7 +112,7 @@ def rows(bench: Bench) -> Iterator[str]:
     )
     file = bench.folder / "large.html"
     yield bounded("the page's size", file.stat().st_size / 1e6, "MB", 10)
-    if missing := chromium.what_is_missing():
+    if missing := browsers.what_is_missing("chromium"):
         raise SystemExit(f"the rest needs {missing}")
-    with closing(chromium.Page()) as page:
+    with closing(browsers.Page("chromium")) as page:
         yield from browser_rows(page, file)

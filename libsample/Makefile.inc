@@ -4,6 +4,7 @@ libsample_libcore_a_SOURCES = \
   units/store.cpp units/events.cpp units/base.cpp units/elf.cpp units/control.cpp \
   units/record.cpp units/store_folder.cpp units/store_writing.cpp \
   libsample/store/session_paths.cpp \
+  libsample/base/utf8.cpp \
   libsample/cli/options.cpp \
   libsample/control/messages.cpp \
   libsample/events/vendor_events.cpp
@@ -16,7 +17,7 @@ if REPORTS
 noinst_LIBRARIES += libsample/libreport.a
 libsample_libreport_a_SOURCES = \
   units/profile.cpp units/symbols.cpp units/query.cpp units/compare.cpp units/annotate.cpp \
-  units/archive.cpp \
+  units/archive.cpp units/terminal.cpp \
   libsample/render/json.cpp \
   libsample/symbols/demangle.cpp
 if STATIC_PROGRAMS
@@ -24,7 +25,8 @@ libsample_libreport_a_SOURCES += libsample/query/debuginfod_absent.cpp
 else
 libsample_libreport_a_SOURCES += libsample/query/debuginfod.cpp
 endif
-REPORT_LIBS = libsample/libreport.a $(CORE_LIBS) $(IBERTY_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS)
+REPORT_LIBS = libsample/libreport.a $(CORE_LIBS) $(IBERTY_LIBS) $(ZSTD_LIBS) $(LZMA_LIBS) \
+  $(UNISTRING_LIBS)
 endif
 
 sql_parts = libsample/store/schema.sql.inc libsample/store/views.sql.inc \

@@ -10,6 +10,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/profile/waits.h"
 #include "libsample/render/labels.h"
+#include "libsample/terminal/cost_columns.h"
 
 namespace opsample {
 namespace {
@@ -32,6 +33,8 @@ std::optional<AssemblyRequest> read_assembly(const Arguments& arguments) {
     throw UsageError("--output-dir is for source files; redirect assembly with >");
   if (arguments.has("children"))
     throw UsageError("--children is for source lines; leave out --assembly");
+  if (arguments.has("own-code"))
+    throw UsageError("--own-code is for source lines; leave out --assembly");
   AssemblyRequest request{.with_source = arguments.has("source")};
   request.objdump.program = arguments.value("objdump").value_or(request.objdump.program);
   for (const std::string& parameters : arguments.values("objdump-params")) {
@@ -50,8 +53,11 @@ bool AnnotateOptions::selects_file(std::string_view path) const {
 
 std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs& selected,
                                              const Costs& listed) const {
+  const Costs shown = style.inclusive ? style.total : selected;
+  if (presentation.is_terminal)
+    return terminal_header(profile, style.inclusive ? shown : listed, presentation);
   std::vector<std::string> lines = introduction;
-  std::ranges::copy(header_lines(profile, selected), std::back_inserter(lines));
+  std::ranges::copy(header_lines(profile, shown), std::back_inserter(lines));
   for (std::size_t i = 0; i < listed.size(); ++i) {
     if (listed[i] == selected[i] || style.inclusive ||
         profile.columns[i].row.kind == EventKind::kWallClock)
@@ -71,6 +77,12 @@ std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs
   for (const DerivedColumn& column : style.derived)
     lines.push_back(fmt::format("After the events' figures: {}", column.ratio->title));
   return comment_block(lines);
+}
+
+std::string AnnotateOptions::closing_comment(const std::string& rest) const {
+  if (rest.empty()) return {};
+  return presentation.is_terminal ? presentation.paragraph(rest, Ink::kFaint)
+                                  : comment_block({rest});
 }
 
 std::string AnnotateOptions::data_text(const Document& document) const {
@@ -112,6 +124,12 @@ AnnotateOptions read_annotate_options(const Arguments& arguments) {
     throw UsageError(
         "--output-dir takes a folder for text listings; redirect other formats with >");
   }
+  options.own_code = arguments.has("own-code");
+  options.presentation = read_presentation(arguments, is_text && !options.output_folder, true);
+  if (options.presentation.rows && options.output_folder)
+    throw UsageError("--output-dir writes whole files; leave out --rows");
+  constexpr std::uint32_t kContextOfRows = 2;
+  if (options.presentation.rows) options.style.context = kContextOfRows;
   if (const auto context = arguments.value("context")) {
     options.style.context =
         static_cast<std::uint32_t>(parse_count(*context, "--context", 0, 1'000'000));

@@ -7,6 +7,8 @@
 #include "libsample/annotate/annotated_assembly.h"
 #include "libsample/query/report_options.h"
 #include "libsample/render/document.h"
+#include "libsample/render/labels.h"
+#include "libsample/terminal/presenter.h"
 #include "opannotate/listing_style.h"
 
 namespace opsample {
@@ -22,10 +24,14 @@ struct AnnotateOptions {
   double threshold = 0;
   std::vector<std::string> introduction{};  // the opening comment, up to the profile's header
   ListingStyle style{};
+  bool own_code = false;
+  Presentation presentation{};
 
   bool selects_file(std::string_view path) const;
   std::string opening_comment(const Profile& profile, const Costs& selected,
                               const Costs& listed) const;
+  // What follows a listing that --rows has cut; empty for any other.
+  std::string closing_comment(const std::string& rest) const;
   std::string data_text(const Document& document) const;
 };
 

@@ -5,10 +5,11 @@
 #include <set>
 
 #include "libsample/base/error.h"
-#include "libsample/cli/console.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
 #include "libsample/render/labels.h"
+#include "opannotate/hottest_rows.h"
+#include "opannotate/terminal_listing.h"
 
 namespace opsample {
 namespace {
@@ -78,6 +79,7 @@ std::string piece_text(const AnnotatedPiece& piece, const ListingStyle& style,
 
 void add_rows(Document& document, const AnnotatedPiece& piece, bool with_source) {
   const auto add = [&](const Costs& costs, const AnnotatedInstruction* instruction) {
+    add_costs(document.shown, costs);
     for (std::size_t event = 0; event < costs.size(); ++event) {
       if (costs[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
@@ -94,7 +96,6 @@ void add_rows(Document& document, const AnnotatedPiece& piece, bool with_source)
       fields.add_cost(costs[event]);
     }
   };
-  add_costs(document.shown, piece.total);
   if (piece.instructions.empty()) add(piece.total, nullptr);
   for (const AnnotatedInstruction& instruction : piece.instructions)
     add(instruction.costs, &instruction);
@@ -108,16 +109,25 @@ std::string why_not_shown(const AnnotatedPiece& piece) {
 }  // namespace
 
 void report_assembly(const Profile& profile, const AssemblyRequest& request,
-                     const AnnotateOptions& options, SourceFiles& sources) {
+                     const AnnotateOptions& options, SourceFiles& sources, Presenter& presenter) {
   std::vector<AnnotatedPiece> pieces =
       with_progress("disassembling", [&] { return annotate_assembly(profile, request); });
   std::erase_if(pieces, [&](const AnnotatedPiece& piece) {
     return !options.selects_file(piece.function->declared.file);
   });
+  Costs selected(profile.columns.size());
+  Costs shown(profile.columns.size());
+  for (const AnnotatedPiece& piece : pieces) {
+    add_costs(selected, piece.total);
+    if (!piece.instructions.empty()) add_costs(shown, piece.total);
+  }
+  const Presentation& presentation = options.presentation;
+  const Rest rest =
+      presentation.rows ? keep_hottest_instructions(pieces, *presentation.rows) : Rest{};
   if (options.format != AnnotateOptions::Format::kText) {
     Document document{profile, Costs(profile.columns.size())};
     for (const AnnotatedPiece& piece : pieces) add_rows(document, piece, request.with_source);
-    return print(options.data_text(document));
+    return presenter.show(options.data_text(document));
   }
   if (pieces.empty())
     throw Error("no function passes the threshold and the file filters; loosen them");
@@ -125,26 +135,28 @@ void report_assembly(const Profile& profile, const AssemblyRequest& request,
   std::vector<const CodeImage*> images;  // in the order of their costliest functions
   std::map<const CodeImage*, std::string> listings;
   std::set<std::string> problems;
-  Costs selected(profile.columns.size());
-  Costs shown(profile.columns.size());
   for (const AnnotatedPiece& piece : pieces) {
-    add_costs(selected, piece.total);
     const CodeImage* image = piece.function->image;
     if (piece.instructions.empty()) {
       problems.insert(why_not_shown(piece));
       continue;
     }
-    add_costs(shown, piece.total);
     if (!listings.contains(image)) images.push_back(image);
-    listings[image] += piece_text(piece, options.style, sources);
+    listings[image] += presentation.is_terminal
+                           ? terminal_assembly(profile, piece, options, sources)
+                           : piece_text(piece, options.style, sources);
   }
   if (images.empty()) throw Error("{}", why_not_shown(pieces.front()));
   std::string text = options.opening_comment(profile, selected, shown);
-  for (const CodeImage* image : images)
-    text += "\n" + comment_block({"Image: " + image_label(*image, true)}) + listings[image];
-  notices(std::vector(problems.begin(), problems.end()));
-  notices(sources.warnings());
-  print(text);
+  for (const CodeImage* image : images) {
+    const std::string heading = "Image: " + image_label(*image, true);
+    text += presentation.is_terminal ? presentation.paragraph(heading)
+                                     : "\n" + comment_block({heading});
+    text += listings[image];
+  }
+  presenter.caveat(std::vector(problems.begin(), problems.end()));
+  presenter.caveat(sources.warnings());
+  presenter.show(text + options.closing_comment(rest_label(profile, rest)));
 }
 
 }  // namespace opsample

@@ -1,16 +1,20 @@
 #include "opannotate/compared_source.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "libsample/base/error.h"
 #include "libsample/base/format.h"
+#include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/cli/console.h"
 #include "libsample/query/comparison_header.h"
 #include "libsample/render/change_labels.h"
 #include "libsample/render/labels.h"
+#include "opannotate/hottest_rows.h"
 #include "opannotate/missing_sources.h"
+#include "opannotate/source_listing.h"
 #include "opannotate/source_report.h"
+#include "opannotate/terminal_listing.h"
 
 namespace opsample {
 namespace {
@@ -58,6 +62,39 @@ class ComparedListing {
     return listing;
   }
 
+  std::string for_a_terminal(const AnnotatedFile& file, const SourceText* text,
+                             const Presentation& presentation) const {
+    double largest = 0;
+    for (const auto& [number, costs] : file.lines)
+      largest = std::max(largest, std::abs(lines_.at(&costs).difference()));
+    const ChangeColumns changes(unit_, largest, presentation);
+    std::vector<TableColumn> columns;
+    ChangeColumns::add_columns(columns);
+    add_code_columns(columns, "line", presentation);
+    columns.push_back(destinations_column());
+    TextTable table(std::move(columns), presentation);
+    const SourceText none("");
+    std::uint32_t last = 0;
+    for (const std::uint32_t number : listed_lines(file, text != nullptr ? *text : none, style_)) {
+      if (std::exchange(last, number) + 1 != number) table.add_line("⋮");
+      const auto costs = file.lines.find(number);
+      const bool is_sampled = costs != file.lines.end();
+      std::vector<Cell> cells;
+      changes.add_cells(cells, is_sampled ? lines_.at(&costs->second) : Change{});
+      add_code_cells(cells, std::to_string(number),
+                     text != nullptr
+                         ? text->line(number)
+                         : comparison_.lines().old_text({file.path, number}).value_or(""));
+      if (is_sampled)
+        cells.push_back(destinations_cell(event_.parts_of(costs->second.destinations)));
+      table.add_row(std::move(cells));
+    }
+    return "\n" +
+           file_heading(file.path, change_label(event_.compare(file.total.all()), unit_),
+                        presentation) +
+           table.text(true);
+  }
+
   void check(const AnnotatedFile& file, GrowthLimit& limit) const {
     for (const auto& line : file.lines) {
       limit.check(lines_.at(&line.second), event_, comparison_.row_of(event_), [&] {
@@ -72,10 +109,12 @@ class ComparedListing {
     const auto costs = file.lines.find(number);
     const Change change = costs == file.lines.end() ? Change{} : lines_.at(&costs->second);
     if (change.is_zero()) return fmt::format("{:39}:{}\n", "", style_.safe(body));
+    const std::string went_to = destinations_label(event_.parts_of(costs->second.destinations));
     const std::string line = fmt::format(
         "{:>8} {:>8} {:>9} {:>8} {} :{}", format_amount(change.old_mean, unit_),
         format_amount(change.new_mean, unit_), difference_label(change, unit_),
-        percent_change_label(change), change.is_significant ? '*' : ' ', style_.safe(body));
+        percent_change_label(change), change.is_significant ? '*' : ' ',
+        style_.safe(body) + (went_to.empty() ? "" : " /* went to: " + in_comment(went_to) + " */"));
     if (!style_.colour || !change.is_significant) return line + "\n";
     return fmt::format("\x1b[1;{}m{}\x1b[0m\n", change.difference() > 0 ? 31 : 34, line);
   }
@@ -108,15 +147,34 @@ std::string data_text(const Comparison& comparison, const AnnotatedSource& sourc
       add_change(fields, rows[i][0], event);
       add_change(fields, rows[i][1], event, kInlinedChange);
       if (options.style.inclusive) add_change(fields, rows[i][2], event, kInclusiveChange);
+      if (options.own_code) fields.add_destinations(event.parts_of(row.costs.destinations));
       document.shown[event.in_new] += rows[i][0].new_cost;
     }
   }
   return options.data_text(document);
 }
 
+std::string heading_of(const std::vector<std::string>& lines, const Presentation& presentation) {
+  if (!presentation.is_terminal) return comment_block(lines);
+  std::string text;
+  for (const std::string& line : lines) text += comparison_paragraph(printable(line), presentation);
+  return text;
+}
+
+// Those that have changed most. Returns what is to be said of the others.
+std::string cut_to_rows(AnnotatedSource& source, const Comparison& comparison, std::size_t rows) {
+  const ComparedEvent& event = comparison.events().front();
+  const Rest rest = keep_hottest_lines(
+      source, rows, [&](const Costs& costs) { return std::abs(event.sum_up(costs).difference()); });
+  if (rest.rows == 0) return {};
+  return fmt::format("and {}: {}", counted(rest.rows, "more row"),
+                     change_label(event.sum_up(rest.costs), comparison.row_of(event).unit));
+}
+
 }  // namespace
 
-int report_compared_source(const ComparisonRequest& request, const AnnotateOptions& options) {
+int report_compared_source(const ComparisonRequest& request, const AnnotateOptions& options,
+                           Presenter& presenter) {
   if (options.assembly)
     throw UsageError("instructions differ between builds; compare by source line, with -s alone");
   if (options.output_folder)
@@ -125,7 +183,7 @@ int report_compared_source(const ComparisonRequest& request, const AnnotateOptio
   const auto [comparison, caveats] = open_comparison(request, {.stacks = options.style.inclusive},
                                                      Names::kLines, Names::kLines, sources);
   require_stacks(comparison, {.stacks = options.style.inclusive});
-  notices(caveats);
+  presenter.caveat(caveats);
   AnnotatedSource source = annotate_source(comparison.joined(), options.style.inclusive);
   select_files(source, options, comparison.joined().total());
   const bool is_text = options.format == AnnotateOptions::Format::kText;
@@ -134,26 +192,40 @@ int report_compared_source(const ComparisonRequest& request, const AnnotateOptio
         "there are no source lines to compare; build with -g, or loosen the threshold and the file "
         "filters");
 
-  std::string text = is_text ? comment_block(comparison_header(request, comparison))
-                             : data_text(comparison, source, options, sources);
+  // Every line counts for the marks and for --fail-above, whichever of them are shown.
   GrowthLimit limit(request.fail_above);
-  MissingSources missing;
+  std::vector<ComparedListing> listings;
   for (const ComparedEvent& event : comparison.events()) {
     limit.check(event.noise.total(), event, comparison.row_of(event), [] { return "the total"; });
-    const ComparedListing listing(comparison, event, source, options.style);
-    if (is_text && comparison.events().size() > 1)
-      text += comment_block({"Event: " + comparison.row_of(event).name});
+    listings.emplace_back(comparison, event, source, options.style);
+    for (const AnnotatedFile& file : source.files) listings.back().check(file, limit);
+  }
+  const Presentation& presentation = options.presentation;
+  if (presentation.rows && !is_text)
+    throw UsageError(
+        "--rows cuts a compared listing only as text; `opreport --diff --lines` takes it for JSON "
+        "and CSV");
+  const std::string rest =
+      presentation.rows ? cut_to_rows(source, comparison, *presentation.rows) : "";
+  std::string text = is_text ? heading_of(comparison_header(request, comparison), presentation)
+                             : data_text(comparison, source, options, sources);
+  MissingSources missing;
+  for (std::size_t index = 0; is_text && index < listings.size(); ++index) {
+    const ComparedEvent& event = comparison.events()[index];
+    if (listings.size() > 1)
+      text += heading_of({"Event: " + comparison.row_of(event).name}, presentation);
     for (const AnnotatedFile& file : source.files) {
-      listing.check(file, limit);
-      if (!is_text || event.compare(file.total.all()).is_zero()) continue;
+      if (event.compare(file.total.all()).is_zero()) continue;
       const SourceFile& found = sources.open(file.path, *file.image);
       if (!found.text) missing.add(file.path, found);
-      text += listing.file_text(file, found.text ? &*found.text : nullptr);
+      const SourceText* lines = found.text ? &*found.text : nullptr;
+      text += presentation.is_terminal ? listings[index].for_a_terminal(file, lines, presentation)
+                                       : listings[index].file_text(file, lines);
     }
   }
-  if (!missing.empty()) notice(missing.message());
-  notices(sources.warnings());
-  print(text);
+  if (!missing.empty()) presenter.caveat({missing.message()});
+  presenter.caveat(sources.warnings());
+  presenter.show(text + options.closing_comment(rest));
   return limit.exit_status();
 }
 

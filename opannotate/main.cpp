@@ -1,4 +1,3 @@
-#include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "libsample/query/separation.h"
 #include "libsample/render/caveats.h"
@@ -10,18 +9,20 @@ namespace opsample {
 namespace {
 
 Syntax syntax() {
-  return {.program = "opannotate",
-          .usage = "-s|-a [OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
-          .summary = "Print source code or instructions with the samples of each line.",
-          .groups = {listing_options(), comparison_options(), selection_options(), path_options(),
-                     file_options(), ignored_report_options()}};
+  return {
+      .program = "opannotate",
+      .usage = "-s|-a [OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
+      .summary = "Print source code or instructions with the samples of each line.",
+      .groups = {listing_options(), presentation_options(), comparison_options(),
+                 selection_options(), path_options(), file_options(), ignored_report_options()}};
 }
 
 int run(const Arguments& arguments) {
   AnnotateOptions options = read_annotate_options(arguments);
+  Presenter presenter(options.presentation);
   if (const auto comparison = read_comparison(arguments)) {
     options.threshold = comparison->new_side.threshold;
-    return report_compared_source(*comparison, options);
+    return report_compared_source(*comparison, options, presenter);
   }
   const ReportRequest request = read_report_request(arguments, arguments.operands());
   const Detail detail{.stacks = options.style.inclusive, .joins_processes = true};
@@ -31,8 +32,9 @@ int run(const Arguments& arguments) {
   Profile profile = open_profile(request, separation.widen(detail), Names::kLines);
   require_stacks(profile, detail);
   // First, since they may be why there turns out to be nothing to list.
-  notices(caveats(profile, options.assembly && !options.assembly->with_source ? Names::kFunctions
-                                                                              : Names::kLines));
+  presenter.caveat(caveats(profile, options.assembly && !options.assembly->with_source
+                                        ? Names::kFunctions
+                                        : Names::kLines));
   separation.apply(profile);
   options.threshold = request.threshold;
   options.style.events = profile.columns;
@@ -42,9 +44,9 @@ int run(const Arguments& arguments) {
   if (auto assembly = options.assembly) {
     assembly->threshold = request.threshold;
     assembly->demangling = request.naming.demangling;
-    report_assembly(profile, *assembly, options, sources);
+    report_assembly(profile, *assembly, options, sources, presenter);
   } else {
-    report_source(profile, options, sources);
+    report_source(profile, options, sources, presenter);
   }
 
   return 0;

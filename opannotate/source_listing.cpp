@@ -9,6 +9,9 @@ namespace {
 std::string trailing_comments(const AnnotatedFile& file, std::uint32_t number,
                               const LineCosts* costs, const ListingStyle& style) {
   std::string text;
+  if (const auto parts = costs != nullptr ? costs->destinations.of(0) : Destinations::Parts();
+      !parts.empty())
+    text += fmt::format(" /* went to: {} */", in_comment(destinations_label(parts)));
   if (costs != nullptr && has_samples(costs->inlined))
     text += fmt::format(" /* inlined: {} */", style.counts(costs->inlined));
   if (costs != nullptr && has_samples(costs->called))
@@ -53,26 +56,37 @@ std::string file_comment(const AnnotatedFile& file, const SourceFile& source,
   return comment_block(lines);
 }
 
-std::string source_listing(const AnnotatedFile& file, const SourceText& text,
-                           const ListingStyle& style) {
+std::vector<std::uint32_t> listed_lines(const AnnotatedFile& file, const SourceText& text,
+                                        const ListingStyle& style) {
   std::vector<std::size_t> sampled;
   for (const auto& [number, costs] : file.lines) sampled.push_back(number - 1);
   std::vector<bool> shown = style.visible(text.line_count(), sampled);
   for (const auto& [number, total] : file.functions) {
     if (number <= shown.size()) shown[number - 1] = true;
   }
-  std::string listing;
+  std::vector<std::uint32_t> numbers;
   for (std::uint32_t number = 1; number <= text.line_count(); ++number) {
-    if (!shown[number - 1]) continue;
-    if (number > 1 && !shown[number - 2])
-      listing += fmt::format("{}/* line {} */\n", style.margin(nullptr), number);
-    listing += listing_line(file, number, text.line(number), style);
+    if (shown[number - 1]) numbers.push_back(number);
   }
   // The file has been cut short since the build; its samples must still add up.
-  for (auto entry = file.lines.upper_bound(text.line_count()); entry != file.lines.end(); ++entry) {
-    listing +=
-        listing_line(file, entry->first,
-                     fmt::format("/* line {} is past the end of the file */", entry->first), style);
+  for (auto entry = file.lines.upper_bound(text.line_count()); entry != file.lines.end(); ++entry)
+    numbers.push_back(entry->first);
+  return numbers;
+}
+
+std::string source_listing(const AnnotatedFile& file, const SourceText& text,
+                           const ListingStyle& style) {
+  std::string listing;
+  std::uint32_t last = 0;
+  for (const std::uint32_t number : listed_lines(file, text, style)) {
+    if (number > text.line_count()) {
+      listing += listing_line(
+          file, number, fmt::format("/* line {} is past the end of the file */", number), style);
+      continue;
+    }
+    if (std::exchange(last, number) + 1 != number)
+      listing += fmt::format("{}/* line {} */\n", style.margin(nullptr), number);
+    listing += listing_line(file, number, text.line(number), style);
   }
   return listing;
 }

@@ -11,8 +11,10 @@
 #include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
 #include "libsample/render/labels.h"
+#include "opannotate/hottest_rows.h"
 #include "opannotate/missing_sources.h"
 #include "opannotate/source_listing.h"
+#include "opannotate/terminal_listing.h"
 
 namespace opsample {
 namespace {
@@ -33,6 +35,7 @@ std::string data_text(const Profile& profile, const AnnotatedSource& source,
       fields.add_cost(row.costs.inlined[event], "inlined_samples", "inlined_weight");
       if (options.style.inclusive)
         fields.add_cost(row.costs.all()[event], "inclusive_samples", "inclusive_weight");
+      if (options.own_code) fields.add_destinations(row.costs.destinations.of(event));
     }
   }
   return options.data_text(document);
@@ -55,18 +58,20 @@ std::string drop_missing(std::vector<AnnotatedFile>& files, SourceFiles& sources
 }
 
 void suggest_context(const std::vector<AnnotatedFile>& files, const AnnotateOptions& options,
-                     SourceFiles& sources) {
+                     SourceFiles& sources, Presenter& presenter) {
   constexpr std::uint64_t kTooManyToRead = 5000;
   std::uint64_t lines = 0;
   for (const AnnotatedFile& file : files)
     lines += sources.open(file.path, *file.image).text->line_count();
   if (lines > kTooManyToRead && !options.style.context && !options.output_folder)
-    notice(fmt::format("listing {} whole, {} lines; --context=2 keeps those around the samples",
-                       counted(files.size(), "file"), lines));
+    presenter.hint(
+        {fmt::format("listing {} whole, {} lines; --context=2 keeps those around the samples",
+                     counted(files.size(), "file"), lines)});
 }
 
 // Its margin may look cold, since that has only the samples of the line's own instructions.
-void point_to_hottest_line(const Profile& profile, const std::vector<AnnotatedFile>& files) {
+void point_to_hottest_line(const Profile& profile, const std::vector<AnnotatedFile>& files,
+                           Presenter& presenter) {
   const std::vector<Row> rows = aggregate(profile, {.image = true, .lines = Grouping::Lines::kOwn});
   const auto weight_of = [](const Row& row) { return row.costs.front().weight; };
   const Row& hottest = *std::ranges::max_element(rows, {}, weight_of);
@@ -75,11 +80,11 @@ void point_to_hottest_line(const Profile& profile, const std::vector<AnnotatedFi
     const auto line = file.lines.find(hottest.key.line.line);
     if (line == file.lines.end() || 2 * line->second.own.front().weight >= weight_of(hottest))
       return;
-    notice(
-        fmt::format("the hottest line is {} with {:.1f}%, mostly in code that is inlined at it; "
-                    "`opreport --lines` with the same selection ranks the others",
-                    line_label(hottest.key.line, false),
-                    percent_of(weight_of(hottest), profile.total().front().weight)));
+    presenter.hint(
+        {fmt::format("the hottest line is {} with {:.1f}%, mostly in code that is inlined at it; "
+                     "`opreport --lines` with the same selection ranks the others",
+                     line_label(hottest.key.line, false),
+                     percent_of(weight_of(hottest), profile.total().front().weight))});
   }
 }
 
@@ -95,6 +100,34 @@ void write_mirrored(const std::string& folder, const AnnotatedFile& file, const 
   fs::create_directories(path.parent_path(), failure);
   if (failure) throw Error("cannot create {}: {}", path.parent_path().native(), failure.message());
   write_file(path, text);
+}
+
+// The comments go last, so that the lines keep their numbers.
+void write_files(const std::vector<AnnotatedFile>& files, const std::string& opening,
+                 const AnnotateOptions& options, SourceFiles& sources) {
+  std::map<std::string_view, int> images_of;
+  for (const AnnotatedFile& file : files) ++images_of[file.path];
+  for (const AnnotatedFile& file : files) {
+    const SourceFile& found = sources.open(file.path, *file.image);
+    write_mirrored(
+        *options.output_folder, file, found, images_of[file.path] > 1,
+        fmt::format("{}{}{}\n\n{}", found.text->has_byte_order_mark() ? kByteOrderMark : "",
+                    source_listing(file, *found.text, options.style),
+                    file_comment(file, found, options.style), opening));
+  }
+}
+
+void warn_of_short_files(const std::vector<AnnotatedFile>& files, SourceFiles& sources,
+                         Presenter& presenter) {
+  for (const AnnotatedFile& file : files) {
+    const SourceFile& found = sources.open(file.path, *file.image);
+    if (file.lines.rbegin()->first <= found.text->line_count() || found.is_newer_than_code)
+      continue;
+    presenter.caveat(
+        {fmt::format("warning: {} is shorter than the file that was compiled; give the right "
+                     "version's folder with --search-dirs",
+                     found.path)});
+  }
 }
 
 }  // namespace
@@ -123,16 +156,23 @@ void add_line_fields(Fields& fields, const LineRow& row, SourceFiles& sources) {
                   file != nullptr && !file->text ? "the source file is " + file->problem : "");
 }
 
-void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources) {
+void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources,
+                   Presenter& presenter) {
   AnnotatedSource source = with_progress(
       "adding up the lines", [&] { return annotate_source(profile, options.style.inclusive); });
   const bool has_lines = !source.files.empty();
   const CodeImage& costliest = *source.rows.front().function->image;
   select_files(source, options, options.style.total);
+  const auto cut_to_rows = [&] {
+    const auto rank = [](const Costs& costs) { return static_cast<double>(costs.front().weight); };
+    return options.presentation.rows ? keep_hottest_lines(source, *options.presentation.rows, rank)
+                                     : Rest{};
+  };
   if (options.format != AnnotateOptions::Format::kText) {
+    cut_to_rows();
     const std::string text = data_text(profile, source, options, sources);
-    notices(sources.warnings());
-    return print(text);
+    presenter.caveat(sources.warnings());
+    return presenter.show(text);
   }
 
   if (!has_lines)
@@ -141,43 +181,33 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
     throw Error("no source file passes the threshold and the file filters; loosen them");
   const std::string missing = drop_missing(source.files, sources, options.style.total);
   if (source.files.empty()) throw Error("{}", missing);
-  if (!missing.empty()) notice(missing);
-  notices(sources.warnings());
-  suggest_context(source.files, options, sources);
-  if (!options.style.inclusive) point_to_hottest_line(profile, source.files);
+  if (!missing.empty()) presenter.caveat({missing});
+  presenter.caveat(sources.warnings());
+  warn_of_short_files(source.files, sources, presenter);
+  suggest_context(source.files, options, sources, presenter);
+  if (!options.style.inclusive && !options.presentation.is_terminal)
+    point_to_hottest_line(profile, source.files, presenter);
 
   Costs selected(profile.columns.size());
   for (const LineRow& row : source.rows) add_costs(selected, row.costs.own);
   Costs listed(profile.columns.size());
   for (const AnnotatedFile& file : source.files) add_costs(listed, file.total.own);
-  const std::string opening = options.opening_comment(profile, selected, listed);
-  if (!options.output_folder) print(opening);
-  std::map<std::string_view, int> images_of;
-  for (const AnnotatedFile& file : source.files) ++images_of[file.path];
+  std::string text = options.opening_comment(profile, selected, listed);
+  if (options.output_folder) {
+    write_files(source.files, text, options, sources);
+    presenter.tell();
+    return notice(fmt::format("wrote {} below {}", counted(source.files.size(), "file"),
+                              *options.output_folder));
+  }
+  const Rest rest = cut_to_rows();
   for (const AnnotatedFile& file : source.files) {
     const SourceFile& found = sources.open(file.path, *file.image);
-    if (!found.text) continue;
-    if (file.lines.rbegin()->first > found.text->line_count() && !found.is_newer_than_code) {
-      notice(
-          fmt::format("warning: {} is shorter than the file that was compiled; give the right "
-                      "version's folder with --search-dirs",
-                      found.path));
-    }
-    const std::string comment = file_comment(file, found, options.style);
-    const std::string listing = source_listing(file, *found.text, options.style);
-    if (options.output_folder) {
-      // The comments go last, so that the lines keep their numbers.
-      write_mirrored(
-          *options.output_folder, file, found, images_of[file.path] > 1,
-          fmt::format("{}{}{}\n\n{}", found.text->has_byte_order_mark() ? kByteOrderMark : "",
-                      listing, comment, opening));
-    } else {
-      print(fmt::format("{}\n\n{}", comment, listing));
-    }
+    text += options.presentation.is_terminal
+                ? terminal_source(profile, file, found, options)
+                : fmt::format("{}\n\n{}", file_comment(file, found, options.style),
+                              source_listing(file, *found.text, options.style));
   }
-  if (options.output_folder)
-    notice(fmt::format("wrote {} below {}", counted(source.files.size(), "file"),
-                       *options.output_folder));
+  presenter.show(text + options.closing_comment(rest_label(profile, rest)));
 }
 
 }  // namespace opsample

@@ -12,6 +12,7 @@ void select_files(AnnotatedSource& source, const AnnotateOptions& options, const
 void add_line_fields(Fields& fields, const LineRow& row, SourceFiles& sources);
 
 // Prints or writes the annotated sources. Throws if there is no source to show.
-void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources);
+void report_source(const Profile& profile, const AnnotateOptions& options, SourceFiles& sources,
+                   Presenter& presenter);
 
 }  // namespace opsample

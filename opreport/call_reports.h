@@ -14,6 +14,7 @@ inline constexpr double kDefaultTreeThreshold = 0.5;  // percent
 struct Rendered {
   std::string body;
   Costs shown;  // what the body accounts for
+  std::vector<std::string> hints{};
 };
 
 // What a tree has at its top: the groups that were asked for, else the applications if there are
@@ -22,13 +23,15 @@ Grouping top_groups(const Profile& profile, const Layout& layout);
 // A node's name where there is no column for its image.
 std::string node_label(const RowKey& key, const Grouping& groups);
 
+Rendered table_report(const Profile& profile, const Layout& layout, double threshold,
+                      SourceFiles& sources);
 Rendered tree_report(const Profile& profile, const Layout& layout, double threshold);
 Rendered call_graph_report(const Profile& profile, const Layout& layout, double threshold,
                            SourceFiles& sources);
 
 // A line for each node of which `figures` has something to say.
-std::string folded_text(const std::vector<CallNode>& tree, const Grouping& groups,
-                        const std::function<std::string(const CallNode&)>& figures);
+std::string folded_text(const CallTree& tree, const Grouping& groups,
+                        const std::function<std::string(CallTree::Node)>& figures);
 
 // These two take the first event.
 std::string folded_stacks(const Profile& profile, const Layout& layout);

@@ -9,12 +9,13 @@
 #include "libsample/query/separation.h"
 #include "libsample/render/caveats.h"
 #include "libsample/render/labels.h"
+#include "libsample/terminal/cost_columns.h"
+#include "opreport/browser.h"
 #include "opreport/call_reports.h"
 #include "opreport/diff/diff_report.h"
 #include "opreport/html/page.h"
 #include "opreport/sql/sql_report.h"
 #include "opreport/text/explain.h"
-#include "opreport/text/hints.h"
 #include "opreport/text/threads_report.h"
 #include "opreport/text/timeline.h"
 
@@ -26,6 +27,7 @@ Syntax syntax() {
                 .usage = "[OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
                 .summary = "Show where the samples of a session fell.",
                 .groups = layout_options()};
+  syntax.groups.push_back(presentation_options());
   syntax.groups.push_back(comparison_options());
   syntax.groups.push_back(selection_options());
   syntax.groups.push_back(path_options());
@@ -41,23 +43,33 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
   if (layout.view == View::kTree) return tree_report(profile, layout, threshold);
   if (layout.view == View::kCallGraph)
     return call_graph_report(profile, layout, threshold, sources);
-  const FlatReport report = make_flat_report(profile, layout, threshold, sources);
-  if (layout.format != Format::kText) return {data_text(report), report.shown};
-  notices(hints_for(report));
-  return {layout.view == View::kImages ? images_text(report) : columns_text(report), report.shown};
+  return table_report(profile, layout, threshold, sources);
 }
 
-void notice_single_event(std::size_t events, const EventRow& first, const Layout& layout) {
+// Idle threads would otherwise top every list of waits.
+Rendered render_work_first(const Profile& profile, Layout layout, double threshold,
+                           SourceFiles& sources) {
+  layout.work_first = layout.presentation.is_terminal && profile.columns.front().shows_time &&
+                      layout.sort_keys.empty() && !layout.reverse &&
+                      layout.view != View::kTimeline && layout.view != View::kThreads;
+  if (!layout.work_first) return render_view(profile, layout, threshold, sources);
+  Rendered view = render_view(with_work_first(profile), layout, threshold, sources);
+  view.shown.erase(view.shown.begin());
+  return view;
+}
+
+void notice_single_event(std::size_t events, const EventRow& first, const Layout& layout,
+                         Presenter& presenter) {
   const bool holds_one = layout.format == Format::kFolded || layout.format == Format::kFlameGraph ||
                          (layout.view == View::kTimeline && layout.format == Format::kText);
   if (events > 1 && holds_one && first.kind != EventKind::kWallClock)
-    notice(
-        fmt::format("this format holds one event, here {}; event:NAME picks another", first.name));
+    presenter.hint({fmt::format("this format holds one event, here {}; event:NAME picks another",
+                                first.name)});
 }
 
 std::string render(const Profile& profile, const Layout& layout, double threshold,
-                   SourceFiles& sources) {
-  notice_single_event(profile.columns.size(), profile.columns.front().row, layout);
+                   SourceFiles& sources, Presenter& presenter) {
+  notice_single_event(profile.columns.size(), profile.columns.front().row, layout, presenter);
   switch (layout.format) {
     case Format::kFolded: return folded_stacks(profile, layout);
     case Format::kFlameGraph: return flame_graph(profile, layout, threshold);
@@ -65,16 +77,39 @@ std::string render(const Profile& profile, const Layout& layout, double threshol
     case Format::kCallgrind: return callgrind_profile(profile);
     default: break;
   }
-  const Rendered view = render_view(profile, layout, threshold, sources);
+  const Rendered view = render_work_first(profile, layout, threshold, sources);
+  presenter.hint(view.hints);
+  if (layout.format != Format::kText || !layout.header) return view.body;
+  if (layout.presentation.is_terminal)
+    return terminal_header(profile, view.shown, layout.presentation) + view.body;
   std::string header;
-  if (layout.format == Format::kText && layout.header) {
-    for (const std::string& line : header_lines(profile, view.shown)) header += line + "\n";
-  }
+  for (const std::string& line : header_lines(profile, view.shown)) header += line + "\n";
   return header + view.body;
 }
 
-void output(const Layout& layout, const std::string& text) {
-  layout.output_file ? write_file(*layout.output_file, text) : print(text);
+void output(const Layout& layout, const std::string& text, Presenter& presenter) {
+  if (!layout.output_file && !layout.opens) return presenter.show(text);
+  presenter.tell();
+  if (layout.output_file) write_file(*layout.output_file, text);
+  if (layout.opens) {
+    open_in_browser(
+        layout.output_file
+            ? *layout.output_file
+            : write_temporary_page(text, layout.format == Format::kHtml ? ".html" : ".svg"));
+  }
+}
+
+// A page has all the frames, and a switch for the user's own.
+std::optional<std::string> leave_own_code_to_the_page(ReportRequest& request,
+                                                      const Layout& layout) {
+  return layout.format == Format::kHtml ? std::exchange(request.own_code, std::nullopt)
+                                        : std::nullopt;
+}
+
+std::string page_of(const PageSubject& subject, Presenter& presenter) {
+  Page page = html_page(subject);
+  presenter.caveat(page.problems);
+  return std::move(page.html);
 }
 
 std::string render(const DiffReport& report) {
@@ -86,7 +121,9 @@ std::string render(const DiffReport& report) {
   }
 }
 
-int compare(const ComparisonRequest& request, const Layout& layout) {
+int compare(ComparisonRequest request, const Layout& layout, Presenter& presenter) {
+  leave_own_code_to_the_page(request.old_side, layout);
+  const auto own_code = leave_own_code_to_the_page(request.new_side, layout);
   SourceFiles sources(request.new_side.sources);
   const OpenedComparison opened =
       open_comparison(request, layout.detail(), layout.names(), layout.shown_names(), sources);
@@ -95,21 +132,24 @@ int compare(const ComparisonRequest& request, const Layout& layout) {
   const DiffReport report = with_progress(
       "comparing", [&] { return make_diff_report(request, comparison, layout, sources); });
   notice_single_event(comparison.events().size(), comparison.row_of(comparison.events().front()),
-                      layout);
+                      layout, presenter);
   const std::string text = with_progress("making the report", [&] {
     if (layout.format != Format::kHtml) return render(report);
-    return html_page({comparison.joined(), sources, layout.with_source, layout.command_line,
-                      opened.caveats, &comparison, &request});
+    return page_of({comparison.joined(), sources, layout.with_source, layout.command_line,
+                    opened.caveats, own_code, &comparison, &request},
+                   presenter);
   });
-  notices(opened.caveats);
-  notices(sources.warnings());
+  presenter.caveat(sources.warnings());
+  presenter.caveat(opened.caveats);
   if (layout.view == View::kImages && layout.format == Format::kText)
-    notice("-l compares the functions, --lines the lines, and --tree the calls");
-  output(layout, text);
+    presenter.hint({"-l compares the functions, --lines the lines, and --tree the calls"});
+  output(layout, text, presenter);
   return exit_status_of(report);
 }
 
-void report(const ReportRequest& request, const Layout& layout, const Separation& separation) {
+void report(ReportRequest request, const Layout& layout, const Separation& separation,
+            Presenter& presenter) {
+  const auto own_code = leave_own_code_to_the_page(request, layout);
   Profile profile = open_profile(request, separation.widen(layout.detail()), layout.names());
   if (!layout.is_export()) require_stacks(profile, layout.detail());
   SourceFiles sources(request.sources);
@@ -117,32 +157,36 @@ void report(const ReportRequest& request, const Layout& layout, const Separation
   separation.apply(profile);
   const std::string text = with_progress("making the report", [&] {
     return layout.format == Format::kHtml
-               ? html_page({profile, sources, layout.with_source, layout.command_line, doubts})
-               : render(profile, layout, request.threshold, sources);
+               ? page_of(
+                     {profile, sources, layout.with_source, layout.command_line, doubts, own_code},
+                     presenter)
+               : render(profile, layout, request.threshold, sources, presenter);
   });
-  notices(doubts);
   const Selection& selection = request.selection;
   if (layout.view == View::kThreads &&
       (!selection.cpus.empty() || selection.needs_names() || request.edits.needs_stacks() ||
        selection.kernel != selection.user))
-    notice(
-        "running time is measured for whole threads, so only their waits are selected by CPU and "
-        "by code");
+    presenter.caveat(
+        {"running time is measured for whole threads, so only their waits are selected by CPU and "
+         "by code"});
   if (!selection.causes.empty() && !request.wall_clock && profile.columns.size() > 1 &&
       layout.view != View::kThreads)
-    notice("--cause selects among the waits; --off-cpu shows only those, the longest first");
-  notices(sources.warnings());
-  output(layout, text);
+    presenter.hint(
+        {"--cause selects among the waits; --off-cpu shows only those, the longest first"});
+  presenter.caveat(sources.warnings());
+  presenter.caveat(doubts);
+  output(layout, text, presenter);
 }
 
 int run(const Arguments& arguments) {
   const Layout layout = read_layout(arguments);
-  if (!layout.output_file && ::isatty(STDOUT_FILENO) != 0) {
+  if (!layout.output_file && !layout.opens && ::isatty(STDOUT_FILENO) != 0) {
     if (layout.format == Format::kPprof)
       throw UsageError("a pprof profile is not text; give -o profile.pb.gz");
     if (layout.format == Format::kHtml)
-      throw UsageError("a page is for a browser; give -o profile.html");
+      throw UsageError("a page is for a browser; give -o profile.html, or --open");
   }
+  Presenter presenter(layout.presentation);
   const auto image = arguments.value("explain");
   if (auto comparison = read_comparison(arguments)) {
     if (image) throw UsageError("--explain is about one session; leave out the comparison");
@@ -151,19 +195,20 @@ int run(const Arguments& arguments) {
           "the tables hold no comparison; write each side with --format=sqlite, and attach both");
     comparison->old_side.naming.inlined = !layout.without_inlined;
     comparison->new_side.naming.inlined = !layout.without_inlined;
-    return compare(*comparison, layout_for_comparison(layout, *comparison));
+    return compare(*comparison, layout_for_comparison(layout, *comparison), presenter);
   }
   ReportRequest request = read_report_request(arguments, arguments.operands());
   request.naming.inlined = !layout.without_inlined;
   if (image) {
-    output(layout, explain_image(*image, request));
+    output(layout, explain_image(*image, request, layout.presentation), presenter);
   } else if (const auto sql = arguments.value("sql")) {
-    output(layout, sql_report(*sql, request, layout));
+    output(layout, sql_report(*sql, request, layout, presenter), presenter);
   } else if (layout.format == Format::kSqlite) {
     export_named_tables(request, layout.output_file.value_or(""));
   } else {
     report(request, layout,
-           layout.may_be_separated ? Separation(request.session_files, arguments) : Separation());
+           layout.may_be_separated ? Separation(request.session_files, arguments) : Separation(),
+           presenter);
   }
   return 0;
 }

@@ -34,6 +34,7 @@ Format read_format(const Arguments& arguments) {
   for (const auto& [pattern, format] : patterns) {
     if (glob_matches(pattern, file)) return format;
   }
+  if (arguments.has("open")) return Format::kHtml;
   for (const char* other : {".png", ".jpg", ".pdf", ".dot", ".xml"}) {
     if (file.ends_with(other))
       notice(fmt::format("there is no {} format, so the file is text; .svg and .html are graphical",
@@ -135,7 +136,7 @@ void read_view(const Arguments& arguments, Layout& layout) {
   if (!is_grouped) {
     grouping.application = !merges(arguments, "lib");
     grouping.image = true;
-    grouping.function |= has_any({"accumulated", "include-symbols", "exclude-symbols"});
+    grouping.function |= has_any({"accumulated", "include-symbols", "exclude-symbols", "own-code"});
   }
   grouping.image |= grouping.function;
   layout.view = is_grouped || grouping.function ? View::kColumns : View::kImages;
@@ -149,7 +150,8 @@ void check_tables(const Arguments& arguments, const Layout& layout) {
   if (!has_query && !layout.output_file)
     throw UsageError("a database is not text; give -o profile.sqlite");
   const std::vector<OptionGroup> groups = layout_options();
-  std::vector<std::string_view> others{"threshold", "sort", "reverse-sort", "inverted", "wall"};
+  std::vector<std::string_view> others{"threshold", "sort", "reverse-sort",
+                                       "inverted",  "wall", "rows"};
   for (const Option& option : groups.front().options) others.push_back(option.name);
   for (const std::string_view other : others) {
     if (other != "sql" && arguments.has(other)) {
@@ -166,6 +168,24 @@ bool is_oprofiles(const Arguments& arguments, const Layout& layout) {
          !arguments.has("children") && !arguments.has("inline");
 }
 
+void check_output(const Arguments& arguments, const Layout& layout) {
+  if (!layout.with_source && layout.format != Format::kHtml)
+    throw UsageError("--no-source is for -o FILE.html");
+  for (const char* option : {"wall", "inverted", "group-by"}) {
+    if (layout.format == Format::kHtml && arguments.has(option))
+      throw UsageError("a page has its own controls; leave out --{}", option);
+  }
+  if (layout.opens && layout.format != Format::kHtml && layout.format != Format::kFlameGraph)
+    throw UsageError(
+        "--open shows a page or a flame graph; give -o FILE.html or FILE.svg, or no -o");
+  if (layout.presentation.rows && layout.is_export())
+    throw UsageError("--rows is for text, JSON and CSV; this format has every stack");
+  for (const char* other : {"threads", "explain"}) {
+    if (layout.own_code && arguments.has(other))
+      throw UsageError("--own-code doesn't apply to --{}; leave it out", other);
+  }
+}
+
 }  // namespace
 
 Detail Layout::detail() const {
@@ -174,7 +194,8 @@ Detail Layout::detail() const {
           .cpus = grouping.cpu,
           .stacks = grouping.children,
           .times = grouping.time || format == Format::kHtml,
-          .joins_processes = !grouping.process && !grouping.command};
+          .joins_processes = !grouping.process && !grouping.command,
+          .code = !grouping.time || grouping.image || grouping.cause};
 }
 
 Names Layout::names() const {
@@ -221,6 +242,8 @@ std::vector<OptionGroup> layout_options() {
              "text, json, csv, html, flamegraph (.svg), folded, pprof (.pb.gz), callgrind, or "
              "sqlite for the tables of --sql"},
             {"output-file", 'o', "FILE", "write there; a known extension picks the format"},
+            {"open", 0, "",
+             "write the page and open it in a browser; without a display, print its path"},
             {"search-dirs", 0, "DIRS", "look here for the source text of --lines"},
             {"base-dirs", 0, "PREFIXES", "take these off source paths before searching"},
             {"xml", 'X', "", "refused: there is no XML, and --format=json has the same rows"}}}};
@@ -239,12 +262,11 @@ Layout read_layout(const Arguments& arguments) {
                 .source_lines = arguments.has("debug-info"),
                 .accumulated = arguments.has("accumulated"),
                 .global_percent = arguments.has("global-percent")};
-  if (!layout.with_source && layout.format != Format::kHtml)
-    throw UsageError("--no-source is for -o FILE.html");
-  for (const char* option : {"wall", "inverted", "group-by"}) {
-    if (layout.format == Format::kHtml && arguments.has(option))
-      throw UsageError("a page has its own controls; leave out --{}", option);
-  }
+  layout.own_code = arguments.has("own-code");
+  layout.opens = arguments.has("open");
+  layout.presentation =
+      read_presentation(arguments, layout.format == Format::kText, !layout.output_file);
+  check_output(arguments, layout);
   check_tables(arguments, layout);
   read_view(arguments, layout);
   layout.without_inlined |= arguments.has("sql") && arguments.has("no-inline");

@@ -6,6 +6,7 @@
 
 #include "libsample/profile/call_tree.h"
 #include "libsample/query/open_profile.h"
+#include "libsample/terminal/presenter.h"
 
 namespace opsample {
 
@@ -32,6 +33,10 @@ struct Layout {
   bool has_threshold = false;
   Direction direction = Direction::kCallees;
   bool without_inlined = false;
+  bool own_code = false;
+  bool opens = false;  // the file, in a browser
+  Presentation presentation{};
+  bool work_first = false;  // the profile is one that with_work_first() has made
 
   bool with_source = true;
   std::string command_line{};

@@ -1,5 +1,5 @@
 EXTRA_DIST += tests/run tests/try-installed tests/system tests/machines tests/workloads tests/fixtures \
-  tests/browser/chromium.py tests/browser/drive.js tests/browser/package.json \
+  tests/browser/browsers.py tests/browser/drive.js tests/browser/package.json \
   tests/browser/package-lock.json
 
 if UNIT_TESTS

@@ -3,3 +3,4 @@
 #include "libsample/compare/match_images.cpp"
 #include "libsample/compare/match_lines.cpp"
 #include "libsample/compare/noise.cpp"
+#include "libsample/compare/text_diff.cpp"

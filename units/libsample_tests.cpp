@@ -6,5 +6,6 @@
 #include "tests/unit/libsample/real_pmus_test.cpp"
 #include "tests/unit/libsample/store_test.cpp"
 #include "tests/unit/libsample/symbols_test.cpp"
+#include "tests/unit/libsample/text_diff_test.cpp"
 #include "tests/unit/libsample/time_range_test.cpp"
 #include "tests/unit/pmu_models.cpp"

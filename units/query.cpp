@@ -10,3 +10,4 @@
 #include "libsample/render/derived.cpp"
 #include "libsample/render/document.cpp"
 #include "libsample/render/labels.cpp"
+#include "libsample/render/name_marks.cpp"

@@ -1,3 +1,4 @@
+#include "libsample/store/count_scanner.cpp"
 #include "libsample/store/format.cpp"
 #include "libsample/store/rows.cpp"
 #include "libsample/store/session_reader.cpp"

@@ -68,7 +68,7 @@ void add_instructions(std::vector<Piece>& pieces, const CodeImage& image,
     for (Instruction& instruction : code[i]) {
       rename_target(instruction.text, symbols, request.demangling);
       piece.instructions.push_back(
-          {instruction.address, std::move(instruction.text), Costs(piece.total.size())});
+          {instruction.address, as_utf8(instruction.text), Costs(piece.total.size())});
     }
     if (piece.instructions.empty() || piece.instructions.front().address != ranges[i].start) {
       piece.instructions.clear();

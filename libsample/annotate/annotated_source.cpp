@@ -36,6 +36,7 @@ class Annotator {
         (is_own                ? sum.own
          : &site == entry.site ? sum.inlined
                                : sum.called)[entry.column] += entry.cost;
+        if (is_own) sum.destinations.add(entry);
       };
       charge(rows_.try_emplace({&site.function(), line}, events_).first->second);
       if (!line.is_known()) return;

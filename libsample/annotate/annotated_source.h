@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "libsample/profile/destinations.h"
 #include "libsample/profile/profile.h"
 
 namespace opsample {
@@ -12,7 +13,8 @@ struct LineCosts {
   Costs own;      // the line's own instructions
   Costs inlined;  // those of the functions that were inlined at it
 
-  Costs called;  // those of the functions that it calls, if the profile has stacks
+  Costs called;               // those of the functions that it calls, if the profile has stacks
+  Destinations destinations;  // of `own`
 
   explicit LineCosts(std::size_t events) : own(events), inlined(events), called(events) {}
   Costs all() const;

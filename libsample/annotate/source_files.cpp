@@ -5,6 +5,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
+#include "libsample/profile/table.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/source_names.h"
 #include "libsample/symbols/image_symbols.h"
@@ -92,7 +93,9 @@ void SourceFiles::find(std::string_view recorded, const CodeImage& image, Source
   for (const std::string& path : paths) {
     const Fd opened = read_source(path, file);
     if (!opened) continue;
-    file.is_newer_than_code = file.text && is_newer_than_code(opened, image);
+    // A package's files have the times of its build, which say nothing of edits.
+    file.is_newer_than_code =
+        file.text && !is_system_header(recorded) && is_newer_than_code(opened, image);
     file.is_archived = &path == paths.data();
     const fs::path wanted(recorded);
     file.is_a_guess = file.text && !file.is_archived &&

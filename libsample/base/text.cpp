@@ -134,7 +134,8 @@ bool path_matches(const std::string& pattern, std::string_view path) {
   return glob_matches(pattern, pattern.find('/') == std::string::npos ? base_name(path) : path);
 }
 
-std::string printable(std::string_view text) {
+std::string printable(std::string_view bytes) {
+  const std::string text = as_utf8(bytes);
   std::string result;
   result.reserve(text.size());
   for (std::size_t i = 0; i < text.size(); ++i) {

@@ -45,8 +45,10 @@ bool glob_matches(const std::string& pattern, std::string_view text);
 // Whether a pattern with a `/` matches the path, or one without matches its base name.
 bool path_matches(const std::string& pattern, std::string_view path);
 
-// Users' text for a terminal or a line-based format: control characters become \xNN.
-std::string printable(std::string_view text);
+// Bytes that are not UTF-8 become U+FFFD.
+std::string as_utf8(std::string_view bytes);
+// Users' text for a terminal or a line-based format: valid UTF-8, with control characters as \xNN.
+std::string printable(std::string_view bytes);
 // A line of source: the same, but without its line end, and with its tabs.
 std::string printable_line(std::string_view line);
 

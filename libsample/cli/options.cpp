@@ -61,6 +61,7 @@ class SpecialForms {
     }
     const std::size_t equals = word.find('=');
     const Option* option = find(word.substr(0, equals));
+    if (option == nullptr) words.front().replace(0, equals, spelled_out(word.substr(0, equals)));
     if (option == nullptr || option->value.empty()) return {};
     words.erase(words.begin());
     if (equals != std::string::npos) return {{std::string(option->name), word.substr(equals + 1)}};
@@ -78,6 +79,17 @@ class SpecialForms {
  private:
   bool can_only_be_a_value(const std::string& word) const {
     return parse_integer<unsigned>(word) || (!syntax_.takes_operands && !word.starts_with('-'));
+  }
+
+  // Where only newcomers make an abbreviation ambiguous, the older option's name.
+  std::string spelled_out(const std::string& spelling) const {
+    if (!syntax_.takes_command || !spelling.starts_with("--")) return spelling;
+    std::vector<std::string_view> older;
+    for (const Option& option : options_) {
+      if (!option.is_newcomer && option.name.starts_with(spelling.substr(2)))
+        older.push_back(option.name);
+    }
+    return older.size() == 1 ? fmt::format("--{}", older.front()) : spelling;
   }
 
   const Option* find(std::string_view spelling) const {

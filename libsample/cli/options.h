@@ -13,6 +13,8 @@ struct Option {
   char letter = 0;
   std::string_view value{};  // its name in the help; in brackets if it may be left out
   std::string_view help{};
+  // It came after a release, and so leaves to the older options the abbreviations that it shares.
+  bool is_newcomer = false;
 };
 
 struct OptionGroup {

@@ -24,15 +24,27 @@ std::string event_names(const Profile& side) {
 
 }  // namespace
 
-Change ComparedEvent::compare(const Costs& costs) const {
+Change ComparedEvent::compare(CostsView costs) const {
   if (costs.empty()) return {};
-  return noise.compare(std::span(costs).subspan(first_column, noise.old_runs() + noise.new_runs()));
+  return noise.compare(costs.subspan(first_column, noise.old_runs() + noise.new_runs()));
+}
+
+Change ComparedEvent::sum_up(CostsView costs) const {
+  return noise.sum_up(costs.subspan(first_column, noise.old_runs() + noise.new_runs()));
+}
+
+Destinations::Parts ComparedEvent::parts_of(const Destinations& destinations) const {
+  Destinations::Parts parts = destinations.of(first_column + noise.old_runs(), noise.new_runs());
+  return parts.empty() ? destinations.of(first_column, noise.old_runs()) : parts;
 }
 
 Comparison::Comparison(Profile old_side, Profile new_side, SourceFiles& sources)
     : old_(std::move(old_side)), new_(std::move(new_side)), lines_(sources) {
   match_code(old_, new_, lines_);
+  for (Caller& caller : new_.callers)
+    caller.index += static_cast<std::uint32_t>(old_.callers.size());
   joined_.runs = new_.runs;
+  joined_.entries.reserve(old_.entries.size() + new_.entries.size());
   for (std::size_t in_new = 0; in_new < new_.columns.size(); ++in_new) {
     for (std::size_t in_old = 0; in_old < old_.columns.size(); ++in_old) {
       if (old_.columns[in_old].row.name == new_.columns[in_new].row.name) add_event(in_old, in_new);
@@ -73,14 +85,15 @@ Costs Comparison::add_columns(const Profile& side, std::size_t event) {
   return totals;
 }
 
-std::vector<ChangedRow> compare_rows(const Comparison& comparison, const ComparedEvent& event,
+std::vector<ChangedRow> compare_rows(const Profile& joined, const ComparedEvent& event,
                                      const Grouping& grouping) {
-  std::vector<Row> sums = aggregate(comparison.joined(), grouping);
+  std::vector<Row> sums = aggregate(joined, grouping);
   sort_rows(sums, {}, false);
   std::vector<ChangedRow> rows;
   for (const Row& sum : sums) {
-    const ChangedRow row{sum.key, event.compare(sum.costs), event.compare(sum.inclusive)};
-    if (!row.ranking().is_zero()) rows.push_back(row);
+    ChangedRow row{sum.key, event.compare(sum.costs), event.compare(sum.inclusive), 0,
+                   event.parts_of(sum.destinations)};
+    if (!row.ranking().is_zero()) rows.push_back(std::move(row));
   }
   mark_rows(rows);
   std::ranges::stable_sort(rows, std::greater{}, [](const ChangedRow& row) {
@@ -89,15 +102,22 @@ std::vector<ChangedRow> compare_rows(const Comparison& comparison, const Compare
   return rows;
 }
 
-std::vector<ChangedRow> compare_nodes(const std::vector<CallNode>& tree,
-                                      const ComparedEvent& event) {
-  std::vector<ChangedRow> rows;
-  rows.reserve(tree.size());
-  for (const CallNode& node : tree)
-    rows.push_back({node.key, event.compare(node.self), event.compare(node.inclusive)});
-  mark_rows(std::span(rows).subspan(1));
-  rows.front().inclusive = event.noise.total();
-  return rows;
+ComparedTree::ComparedTree(const CallTree& tree, const ComparedEvent& event)
+    : tree_(tree), event_(event) {
+  for (CallTree::Node node = 1; node < tree.size(); ++node) {
+    if (tree.has_own_cost(node)) significance_.count(event.sum_up(tree.self(node)));
+    significance_.count(event.sum_up(tree.inclusive(node)));
+  }
+}
+
+ChangedRow ComparedTree::row(CallTree::Node node) const {
+  if (node == CallTree::kRoot) return {{}, {}, event_.noise.total()};
+  ChangedRow row{tree_.key(node), event_.compare(tree_.self(node)),
+                 event_.compare(tree_.inclusive(node)), 0,
+                 event_.parts_of(tree_.destinations(node))};
+  significance_.mark(row.self);
+  significance_.mark(row.inclusive);
+  return row;
 }
 
 }  // namespace opsample

@@ -17,8 +17,11 @@ struct ComparedEvent {
   std::size_t first_column;
   NoiseModel noise;
 
-  // Takes costs of the joined profile.
-  Change compare(const Costs& costs) const;
+  // These take costs of the joined profile. The second leaves out the chances.
+  Change compare(CostsView costs) const;
+  Change sum_up(CostsView costs) const;
+  // The new side's; for what is gone, the old side's.
+  Destinations::Parts parts_of(const Destinations& destinations) const;
 };
 
 // Two profiles as one, with a column for each run of each compared event. So
@@ -55,16 +58,27 @@ struct ChangedRow {
   Change self;
   Change inclusive{};  // zero unless the grouping has children
   std::size_t depth = 0;
+  Destinations::Parts destinations{};
 
   const Change& ranking() const { return inclusive.is_zero() ? self : inclusive; }
 };
 
-// The largest change first, with those that exceed noise marked.
-std::vector<ChangedRow> compare_rows(const Comparison& comparison, const ComparedEvent& event,
+// The largest change first, with those that exceed noise marked. `joined` is the comparison's, or
+// has been made from it.
+std::vector<ChangedRow> compare_rows(const Profile& joined, const ComparedEvent& event,
                                      const Grouping& grouping);
 
-// The same for each node of the joined profile's tree, by its index.
-std::vector<ChangedRow> compare_nodes(const std::vector<CallNode>& tree,
-                                      const ComparedEvent& event);
+// The same for the nodes of such a profile's tree.
+class ComparedTree {
+ public:
+  ComparedTree(const CallTree& tree, const ComparedEvent& event);
+
+  ChangedRow row(CallTree::Node node) const;
+
+ private:
+  const CallTree& tree_;
+  const ComparedEvent& event_;
+  Significance significance_;
+};
 
 }  // namespace opsample

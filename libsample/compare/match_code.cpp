@@ -136,6 +136,18 @@ void match_group(const ImageGroup& group, LineMatcher& lines) {
   first.build_mark.clear();
 }
 
+// The kernel names processes and threads after their program, so `prog-old` must become `prog-new`.
+void move_to_application(Task& task, const CodeImage& application) {
+  constexpr std::size_t kLongestTaskName = 15;
+  const auto task_name = [](const CodeImage& image) {
+    return base_name(image.row.path).substr(0, kLongestTaskName);
+  };
+  for (std::string* name : {&task.process_name, &task.thread_name}) {
+    if (*name == task_name(*task.application)) *name = task_name(application);
+  }
+  task.application = &application;
+}
+
 }  // namespace
 
 void match_code(Profile& old_side, Profile& new_side, LineMatcher& lines) {
@@ -145,7 +157,7 @@ void match_code(Profile& old_side, Profile& new_side, LineMatcher& lines) {
     for (const CodeImage* image : group) firsts[image] = group.front();
   }
   for (Profile* side : {&old_side, &new_side}) {
-    for (Task& task : side->tasks) task.application = firsts.at(task.application);
+    for (Task& task : side->tasks) move_to_application(task, *firsts.at(task.application));
   }
 }
 

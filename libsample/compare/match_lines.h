@@ -38,6 +38,7 @@ class LineMatcher {
   std::multimap<std::string_view, std::string_view> target_files_;  // by base name
   std::map<std::pair<SourceLine, const Function*>, SourceLine> matches_;
   std::map<const Function*, std::map<std::uint32_t, std::set<std::uint32_t>>> anchors_;
+  std::map<std::pair<const SourceFile*, const SourceFile*>, std::vector<std::uint32_t>> diffs_;
   std::set<std::string> old_paths_;
   std::map<SourceLine, std::string_view> old_texts_;
   std::set<std::string_view> matched_by_distance_;

@@ -34,12 +34,17 @@ NoiseModel::NoiseModel(std::span<const Cost> totals, std::size_t old_runs,
   total_.is_significant = total_.chance <= kChanceForTheTotal;
 }
 
-Change NoiseModel::compare(std::span<const Cost> runs) const {
+Change NoiseModel::sum_up(std::span<const Cost> runs) const {
   Change change;
   for (std::size_t run = 0; run < runs.size(); ++run)
     (run < old_runs_ ? change.old_cost : change.new_cost) += runs[run];
   change.old_mean = weight_of(change.old_cost) / static_cast<double>(old_runs_);
   change.new_mean = weight_of(change.new_cost) / static_cast<double>(new_runs_);
+  return change;
+}
+
+Change NoiseModel::compare(std::span<const Cost> runs) const {
+  Change change = sum_up(runs);
   if (change.difference() == 0) return change;
   change.chance = change.sampling_chance = chance_by_sampling(change);
   if (knows_spread()) change.chance = std::max(change.chance, chance_by_spread(change, runs));
@@ -78,20 +83,23 @@ double NoiseModel::chance_by_spread(const Change& change, std::span<const Cost> 
   return boost::math::ibeta(freedom / 2, 0.5, scaled / (scaled + std::pow(change.difference(), 2)));
 }
 
+void Significance::count(const Change& change) {
+  rows_ += change.is_zero() ? 0 : 1;
+  size_ += change.old_mean + change.new_mean;
+}
+
 // Bonferroni's rule, with half of the chance shared out evenly and half by size, so that thousands
 // of tiny rows don't hide a change in a large one.
+void Significance::mark(Change& change) const {
+  if (size_ == 0) return;
+  const double part = (1 / rows_ + (change.old_mean + change.new_mean) / size_) / 2;
+  change.is_significant = change.chance <= kChanceForAllRows * part;
+}
+
 void mark_significant(const std::vector<Change*>& changes) {
-  double rows = 0;
-  double size = 0;
-  for (const Change* change : changes) {
-    rows += change->is_zero() ? 0 : 1;
-    size += change->old_mean + change->new_mean;
-  }
-  if (size == 0) return;
-  for (Change* change : changes) {
-    const double part = (1 / rows + (change->old_mean + change->new_mean) / size) / 2;
-    change->is_significant = change->chance <= kChanceForAllRows * part;
-  }
+  Significance significance;
+  for (const Change* change : changes) significance.count(*change);
+  for (Change* change : changes) significance.mark(*change);
 }
 
 }  // namespace opsample

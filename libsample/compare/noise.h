@@ -40,6 +40,8 @@ class NoiseModel {
   const Change& total() const { return total_; }
   // Takes a cost for each run.
   Change compare(std::span<const Cost> runs) const;
+  // The same without the chances, which take far longer.
+  Change sum_up(std::span<const Cost> runs) const;
 
  private:
   double chance_by_sampling(const Change& change) const;
@@ -51,8 +53,19 @@ class NoiseModel {
   Change total_;
 };
 
-// Marks the changes that exceed noise. If the sides are alike, the chance that any of these or the
-// total is marked is at most 5%.
+// Marks the changes of one table that exceed noise. If the sides are alike, the chance that any of
+// them or the total is marked is at most 5%.
+class Significance {
+ public:
+  // Every change of the table must be counted before any is marked.
+  void count(const Change& change);
+  void mark(Change& change) const;
+
+ private:
+  double rows_ = 0;
+  double size_ = 0;
+};
+
 void mark_significant(const std::vector<Change*>& changes);
 
 }  // namespace opsample

@@ -1,53 +1,14 @@
 #include "libsample/profile/call_paths.h"
 
-#include <regex.h>
-
 #include <algorithm>
-#include <array>
 
 #include <absl/container/flat_hash_map.h>
 
-#include "libsample/base/error.h"
-#include "libsample/base/text.h"
+#include "libsample/profile/frame_matcher.h"
 #include "libsample/symbols/demangle.h"
 
 namespace opsample {
 namespace {
-
-// POSIX's matcher, since std::regex overflows the stack on long C++ names.
-class FrameMatcher {
- public:
-  FrameMatcher(const std::vector<std::string>& patterns, std::string_view option) {
-    const std::string pattern = join(patterns, "|");
-    if (const int failure = ::regcomp(&regex_, pattern.c_str(), REG_EXTENDED | REG_NOSUB)) {
-      std::array<char, 128> why{};
-      ::regerror(failure, &regex_, why.data(), why.size());
-      throw UsageError(
-          "{} takes a regular expression, and '{}' is none ({}); put \\ before ( [ * and +", option,
-          pattern, why.data());
-    }
-  }
-  FrameMatcher(const FrameMatcher&) = delete;
-  FrameMatcher& operator=(const FrameMatcher&) = delete;
-  ~FrameMatcher() { ::regfree(&regex_); }
-
-  bool matches(const Frame& frame) {
-    const Function& function = *frame.function;
-    const auto [verdict, is_new] = verdicts_.try_emplace(&function);
-    if (is_new)
-      verdict->second = has(function.name) || has(std::string(function.declared.file)) ||
-                        has(function.image->row.path);
-    return verdict->second;
-  }
-
- private:
-  bool has(const std::string& text) const {
-    return !text.empty() && ::regexec(&regex_, text.c_str(), 0, nullptr, 0) == 0;
-  }
-
-  regex_t regex_{};
-  absl::flat_hash_map<const Function*, bool> verdicts_;
-};
 
 void keep_if_matched(Profile& profile, const std::vector<std::string>& patterns,
                      std::string_view option, bool wanted) {
@@ -62,27 +23,9 @@ void keep_if_matched(Profile& profile, const std::vector<std::string>& patterns,
   });
 }
 
-// Callers come after their parents, so one pass in order rebuilds the whole tree.
 void hide_frames(Profile& profile, const std::vector<std::string>& patterns) {
   FrameMatcher matcher(patterns, "--hide");
-  for (CodeImage& image : profile.images) {
-    for (Site& site : image.sites)
-      std::erase_if(site.frames, [&](const Frame& frame) { return matcher.matches(frame); });
-  }
-  const auto is_hidden = [](const Caller* caller) {
-    return caller != nullptr && caller->site != nullptr && caller->site->frames.empty();
-  };
-  for (Caller& caller : profile.callers) {
-    if (is_hidden(caller.parent)) caller.parent = caller.parent->parent;
-  }
-  for (Entry& entry : profile.entries) {
-    if (is_hidden(entry.callers)) entry.callers = entry.callers->parent;
-    if (entry.site->frames.empty() && entry.callers != nullptr &&
-        entry.callers->parent != nullptr) {
-      entry.site = entry.callers->site;
-      entry.callers = entry.callers->parent;
-    }
-  }
+  remove_frames(profile, [&](const Frame& frame) { return matcher.matches(frame); });
   std::erase_if(profile.entries, [](const Entry& entry) { return entry.site->frames.empty(); });
 }
 
@@ -124,6 +67,55 @@ void fold_templates(CodeImage& image) {
 }
 
 }  // namespace
+
+// Callers come after their parents, so one pass in order rebuilds the whole tree.
+void remove_frames(Profile& profile, const std::function<bool(const Frame&)>& is_removed) {
+  for (CodeImage& image : profile.images) {
+    for (Site& site : image.sites) std::erase_if(site.frames, is_removed);
+  }
+  const auto is_empty = [](const Caller* caller) {
+    return caller != nullptr && caller->site != nullptr && caller->site->frames.empty();
+  };
+  for (Caller& caller : profile.callers) {
+    if (is_empty(caller.parent)) caller.parent = caller.parent->parent;
+  }
+  for (Entry& entry : profile.entries) {
+    if (is_empty(entry.callers)) entry.callers = entry.callers->parent;
+    if (entry.site->frames.empty() && entry.callers != nullptr &&
+        entry.callers->parent != nullptr) {
+      entry.site = entry.callers->site;
+      entry.callers = entry.callers->parent;
+    }
+  }
+}
+
+Profile with_own_stacks(const Profile& profile) {
+  Profile copy;
+  copy.columns = profile.columns;
+  copy.entries = profile.entries;
+  std::deque<Site>& sites = copy.images.emplace_back().sites;
+  absl::flat_hash_map<const Site*, const Site*> site_copies{{nullptr, nullptr}};
+  const auto copy_of = [&](const Site* site) {
+    const auto [known, is_new] = site_copies.try_emplace(site);
+    if (is_new) known->second = &sites.emplace_back(*site);
+    return known->second;
+  };
+  absl::flat_hash_map<const Caller*, const Caller*> caller_copies{{nullptr, nullptr}};
+  std::vector<const Caller*> uncopied;
+  for (Entry& entry : copy.entries) {
+    for (const Caller* next = entry.callers; !caller_copies.contains(next); next = next->parent)
+      uncopied.push_back(next);
+    for (; !uncopied.empty(); uncopied.pop_back()) {
+      const Caller& caller = *uncopied.back();
+      const Caller made{caller_copies.at(caller.parent), copy_of(caller.site), caller.ending,
+                        static_cast<std::uint32_t>(copy.callers.size())};
+      caller_copies[&caller] = &copy.callers.emplace_back(made);
+    }
+    entry.site = copy_of(entry.site);
+    entry.callers = caller_copies.at(entry.callers);
+  }
+  return copy;
+}
 
 void keep_focused(Profile& profile, const PathEdits& edits) {
   keep_if_matched(profile, edits.focus, "--focus", true);

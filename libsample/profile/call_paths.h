@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -27,25 +28,71 @@ class CallerNodes {
   // `enter` takes a node and a site, and gives the node below for that site.
   template <class Enter>
   Node descend(Node top, const Caller* callers, Enter enter) {
-    std::vector<const Caller*> unseen;
     Node node = top;
     for (; callers != nullptr; callers = callers->parent) {
-      if (const auto known = ends_.find({top, callers}); known != ends_.end()) {
-        node = known->second;
+      if (const Node* known = find(top, callers)) {
+        node = *known;
         break;
       }
-      unseen.push_back(callers);
+      unseen_.push_back(callers);
     }
-    for (auto caller = unseen.rbegin(); caller != unseen.rend(); ++caller) {
-      if ((*caller)->site != nullptr) node = enter(node, *(*caller)->site);
-      ends_[{top, *caller}] = node;
+    for (; !unseen_.empty(); unseen_.pop_back()) {
+      const Caller* caller = unseen_.back();
+      if (caller->site != nullptr) node = enter(node, *caller->site);
+      remember(top, caller, node);
     }
     return node;
   }
 
  private:
-  absl::flat_hash_map<std::pair<Node, const Caller*>, Node> ends_;
+  struct Slot {
+    const Caller* caller = nullptr;
+    Node top{};
+    Node end{};
+  };
+
+  const Node* find(Node top, const Caller* caller) const {
+    if (caller->index >= slots_.size() || slots_[caller->index].caller == nullptr) return nullptr;
+    const Slot& slot = slots_[caller->index];
+    if (slot.caller == caller && slot.top == top) return &slot.end;
+    const auto found = others_.find({top, caller});
+    return found == others_.end() ? nullptr : &found->second;
+  }
+
+  void remember(Node top, const Caller* caller, Node end) {
+    if (caller->index >= slots_.size()) slots_.resize(caller->index + 1);
+    if (slots_[caller->index].caller == nullptr) {
+      slots_[caller->index] = {caller, top, end};
+    } else {
+      others_[{top, caller}] = end;
+    }
+  }
+
+  std::vector<Slot> slots_;  // by the callers' indices; most are met below one top only
+  absl::flat_hash_map<std::pair<Node, const Caller*>, Node> others_;
+  std::vector<const Caller*> unseen_;
 };
+
+// Calls `visit` with each site that the entries' stacks have, perhaps more than once.
+template <class Visit>
+void for_each_used_site(const Profile& profile, Visit visit) {
+  CallerNodes<char> walked;
+  for (const Entry& entry : profile.entries) {
+    visit(*entry.site);
+    walked.descend(0, entry.callers, [&](char node, const Site& site) {
+      visit(site);
+      return node;
+    });
+  }
+}
+
+// Takes frames out of every stack. A leaf's cost goes to its caller, and an entry that has no
+// frame left keeps a site without frames.
+void remove_frames(Profile& profile, const std::function<bool(const Frame&)>& is_removed);
+
+// The columns and entries, with stacks of their own that can be edited. Their functions and tasks
+// are still the original's.
+Profile with_own_stacks(const Profile& profile);
 
 // Changes to every stack of a named profile. Patterns are extended regular expressions, searched
 // for in functions' names, source paths and image paths.

@@ -10,6 +10,8 @@
 #include "libsample/base/error.h"
 #include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
+#include "libsample/profile/call_paths.h"
+#include "libsample/profile/own_code.h"
 #include "libsample/store/source_names.h"
 #include "libsample/symbols/image_symbols.h"
 
@@ -25,13 +27,20 @@ KeptSymbols::key_type key_of(const ImageRow& row) {
 
 class ImageNamer {
  public:
-  ImageNamer(CodeImage& image, const Naming& naming) : image_(image), naming_(naming) {}
+  ImageNamer(CodeImage& image, const Naming& naming)
+      : image_(image),
+        naming_(naming),
+        wants_lines_(naming.lines &&
+                     !(naming.only_own_lines &&
+                       (image.row.kind != ImageKind::kElf || is_installed_path(image.row.path)))) {}
 
-  void name(const std::vector<Site*>& sites) {
+  bool wants_lines() const { return wants_lines_; }
+
+  void open_files(const std::vector<Site*>& sites) {
     const ImageRow& row = image_.row;
     // The kernel's names are in the session; its file adds only lines, and code to disassemble.
     const bool wants_vmlinux =
-        naming_.lines || std::ranges::count(sites, nullptr, &Site::saved_name) > 0;
+        wants_lines_ || std::ranges::count(sites, nullptr, &Site::saved_name) > 0;
     if (row.kind == ImageKind::kElf || row.kind == ImageKind::kVdso ||
         (row.kind == ImageKind::kKernel && row.identity.is_known() && wants_vmlinux)) {
       const bool is_skipped =
@@ -39,18 +48,21 @@ class ImageNamer {
       if (!image_.symbols && !is_skipped)
         image_.symbols = std::make_shared<ImageSymbols>(row, image_.session_folder, naming_.paths);
     }
+  }
+
+  void name(const std::vector<Site*>& sites) {
     image_.why_no_lines = why_no_lines();
     std::vector<Site*> placed;
     for (Site* site : sites) {
       if (image_.symbols) site->address = image_.symbols->address_of(site->offset);
-      if (site->address && naming_.lines) placed.push_back(site);
+      if (site->address && wants_lines_) placed.push_back(site);
     }
     std::ranges::sort(placed, {}, &Site::address);
     auto lines =
         std::async(placed.size() < kSitesWorthAThread ? std::launch::deferred : std::launch::async,
                    [&] { return find_lines(placed); });
     for (Site* site : sites) site->frames = {{function_of(*site)}};
-    if (naming_.lines && image_.symbols) add_lines(placed, lines.get());
+    if (wants_lines_ && image_.symbols) add_lines(placed, lines.get());
   }
 
  private:
@@ -184,54 +196,97 @@ class ImageNamer {
 
   CodeImage& image_;
   const Naming& naming_;
+  bool wants_lines_;
   absl::flat_hash_map<std::pair<std::string, std::optional<ElfAddress>>, Function*> functions_;
   absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::uint32_t>,
                       const Function*>
       inlined_;
 };
 
-}  // namespace
+// The images that are one file at several paths, as in containers, each with its used sites.
+using Build = std::vector<std::pair<CodeImage*, std::vector<Site*>>>;
 
-void name_code(Profile& profile, const Naming& naming) {
-  absl::flat_hash_set<const Site*> used;
-  absl::flat_hash_set<const Caller*> walked;
-  for (const Entry& entry : profile.entries) {
-    used.insert(entry.site);
-    for (const Caller* caller = entry.callers; caller != nullptr && walked.insert(caller).second;
-         caller = caller->parent) {
-      used.insert(caller->site);
-    }
-  }
-
-  std::vector<std::pair<CodeImage*, std::vector<Site*>>> work;
+// The most work first.
+std::vector<Build> used_builds(Profile& profile, const absl::flat_hash_set<const Site*>& used) {
+  std::vector<Build> builds;
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> by_identity;
   for (CodeImage& image : profile.images) {
     std::vector<Site*> sites;
     for (Site& site : image.sites) {
       if (used.contains(&site)) sites.push_back(&site);
     }
-    if (!sites.empty()) work.emplace_back(&image, std::move(sites));
+    if (sites.empty()) continue;
+    const ImageIdentity& identity = image.row.identity;
+    const std::size_t index =
+        image.row.kind == ImageKind::kElf && identity.is_known()
+            ? by_identity.try_emplace({identity.build_id, identity.content_hash}, builds.size())
+                  .first->second
+            : builds.size();
+    builds.resize(std::max(builds.size(), index + 1));
+    builds[index].emplace_back(&image, std::move(sites));
   }
-  std::ranges::stable_sort(work, std::greater{},
-                           [](const auto& item) { return item.second.size(); });
+  std::ranges::stable_sort(builds, std::greater{}, [](const Build& build) {
+    return build.size() * build.front().second.size();
+  });
+  return builds;
+}
+
+// Once one of the images has debug information, the rest share its files, and that is read once.
+// Short of that, each may find more beside its own path.
+void name_build(const Build& build, const Naming& naming) {
+  std::shared_ptr<ImageSymbols> shared;
+  std::vector<ElfAddress> addresses;
+  for (const auto& [image, sites] : build) {
+    if (!image->symbols && !naming.skips_system_code) image->symbols = shared;
+    ImageNamer namer(*image, naming);
+    namer.open_files(sites);
+    if (build.size() == 1 || !image->symbols || image->symbols->files().dwarf() == nullptr)
+      continue;
+    if (!shared) shared = image->symbols;
+    for (const Site* site :
+         image->symbols == shared && namer.wants_lines() ? sites : std::span<Site* const>()) {
+      if (const auto address = shared->address_of(site->offset)) addresses.push_back(*address);
+    }
+  }
+  std::ranges::sort(addresses);
+  addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
+  const std::string problem = addresses.empty() ? "" : shared->source_info(addresses).problem;
+  for (const auto& [image, sites] : build) {
+    ImageNamer(*image, naming).name(sites);
+    if (image->symbols == shared && !problem.empty()) image->debug_problem = problem;
+  }
+}
+
+}  // namespace
+
+void name_code(Profile& profile, const Naming& naming) {
+  absl::flat_hash_set<const Site*> used;
+  for_each_used_site(profile, [&](const Site& site) { used.insert(&site); });
+
+  std::vector<Build> builds = used_builds(profile, used);
   raise_descriptor_limit();
-  for (const auto& [image, sites] : work) {
-    if (naming.kept != nullptr) image->symbols = (*naming.kept)[key_of(image->row)];
+  for (const Build& build : builds) {
+    for (const auto& [image, sites] : build) {
+      if (naming.kept != nullptr) image->symbols = (*naming.kept)[key_of(image->row)];
+    }
   }
   std::atomic<std::size_t> done = 0;
   const auto tell = [&] {
     if (naming.progress != nullptr)
       naming.progress->go_on_to(fmt::format("finding {}, {} of {} images done",
                                             naming.lines ? "source lines" : "functions",
-                                            done.load(), work.size()));
+                                            done.load(), builds.size()));
   };
   tell();
-  parallel_for(work.size(), [&](std::size_t i) {
-    ImageNamer(*work[i].first, naming).name(work[i].second);
+  parallel_for(builds.size(), [&](std::size_t i) {
+    name_build(builds[i], naming);
     ++done;
     tell();
   });
-  for (const auto& [image, sites] : work) {
-    if (naming.kept != nullptr) (*naming.kept)[key_of(image->row)] = image->symbols;
+  for (const Build& build : builds) {
+    for (const auto& [image, sites] : build) {
+      if (naming.kept != nullptr) (*naming.kept)[key_of(image->row)] = image->symbols;
+    }
   }
 }
 

@@ -24,6 +24,7 @@ struct Naming {
   KeptSymbols* kept = nullptr;
   Progress* progress = nullptr;
   bool skips_system_code = false;  // which then gets no names, and costs no time
+  bool only_own_lines = false;     // installed code gets only functions
 };
 
 // Gives each site that the entries use its function, or one that says why it has no name.

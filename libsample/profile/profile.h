@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -74,8 +75,11 @@ inline std::array<std::string_view, 3> source_identity(std::string_view path,
 }
 
 inline constexpr std::string_view kTruncated = "[truncated]";
-// Whether it marks a cut stack, and is no code.
-inline bool is_stand_in(const Function& function) { return function.image->row.path == kTruncated; }
+inline constexpr std::string_view kNoOwnCode = "[no own code]";
+// Whether it is no code, but marks a stack that is cut or has none of the user's frames.
+inline bool is_stand_in(const Function& function) {
+  return function.image->row.path == kTruncated || function.image->row.path == kNoOwnCode;
+}
 
 // Who was running. Only `application` and the process are known unless threads were asked for.
 struct Task {
@@ -96,6 +100,7 @@ struct Caller {
   const Caller* parent = nullptr;
   const Site* site = nullptr;
   StackEnding ending{};
+  std::uint32_t index = 0;  // among its profile's, for tables that are quicker than hashing
 };
 
 struct Entry {
@@ -108,6 +113,8 @@ struct Entry {
   std::uint32_t run = 0;    // runs are numbered from 0 through all sessions
   std::uint32_t slice = 0;  // among the profile's, if times were asked for
   ThreadState state = ThreadState::kRunning;
+  // Where the cost went, if it has been charged to the user's own code: "malloc", "kernel".
+  const std::string* destination = nullptr;
 };
 
 // A stretch of time, counted from the start of its session.
@@ -163,7 +170,9 @@ struct Column {
 // One cost for each of the profile's columns.
 using Costs = std::vector<Cost>;
 
-inline void add_costs(Costs& sum, const Costs& more) {
+using CostsView = std::span<const Cost>;
+
+inline void add_costs(Costs& sum, CostsView more) {
   sum.resize(more.size());
   for (std::size_t i = 0; i < more.size(); ++i) sum[i] += more[i];
 }
@@ -180,6 +189,7 @@ struct Profile {
   std::deque<Task> tasks;
   std::deque<Caller> callers;  // each after its parent
   std::vector<Entry> entries;  // what was selected
+  std::set<std::string> destinations;
   std::vector<std::string> notices;
   std::vector<std::string> missing_images;  // that were selected, if the selection may be empty
 

@@ -16,6 +16,7 @@ struct Detail {
   bool times = false;
   bool joins_processes = false;  // an application's are one task, unless threads are told apart
   bool flat_waits = false;       // with stacks too, a wait is at the user's own code that waits
+  bool code = true;              // if not, a source may put all of a thread's samples at one place
 };
 
 // Where a profile's samples come from. A source is told what is wanted, so that it can select and

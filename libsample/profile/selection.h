@@ -46,6 +46,11 @@ struct Selection {
     return !tids.empty() || !cgroups.empty() || !threads.empty() || !excluded_threads.empty();
   }
   bool needs_names() const { return !symbols.empty() || !excluded_symbols.empty(); }
+  // Whether it matters where in the code a sample was taken.
+  bool needs_code() const {
+    return needs_names() || !images.empty() || !libraries.empty() || !excluded_images.empty() ||
+           exclude_dependent || !kernel || !user;
+  }
 
   bool selects(const EventRow& event) const;
   bool selects(const Task& task) const;

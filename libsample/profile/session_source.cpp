@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "libsample/profile/count_sums.h"
 #include "libsample/profile/row_lookup.h"
 #include "libsample/profile/session_times.h"
 #include "libsample/store/session_reader.h"
@@ -18,7 +19,9 @@ class SessionLoader {
   SessionLoader(const std::string& path, const Selection& selection, Detail detail,
                 ImageCatalog& catalog, Profile& profile)
       : path_(path),
-        session_(path),
+        session_(path, detail.stacks || detail.threads || detail.cpus || detail.times
+                           ? SessionReader::Use::kScanCounts
+                           : SessionReader::Use::kLookUp),
         selection_(selection),
         detail_(detail),
         profile_(profile),
@@ -40,6 +43,7 @@ class SessionLoader {
       load_totals();
     } else {
       load_counts(has_waits && detail_.threads);
+      add_sums();
     }
     note_stored();
   }
@@ -104,20 +108,30 @@ class SessionLoader {
       if (!task) task = make_task(process, nullptr);
       if (*task == nullptr) return;
       if (!detail_.joins_processes)
-        return add(*event, {.task = *task, .site = site_of(total.frame), .cost = total.cost});
+        return add(
+            *event,
+            {.task = *task, .site = site_of(total.frame), .cost = scaled(total.cost, *event)});
       const auto [known, is_new] = indices.try_emplace({event, *task, total.frame}, sums.size());
       if (is_new) sums.emplace_back(known->first, Cost{});
       sums[known->second].second += total.cost;
     });
     for (const auto& [key, cost] : sums) {
       const auto [event, task, frame] = key;
-      add(*event, {.task = task, .site = site_of(frame), .cost = cost});
+      add(*event, {.task = task, .site = site_of(frame), .cost = scaled(cost, *event)});
     }
   }
 
   void load_counts(bool with_running_times) {
+    // Excluded code is dropped by its frame, and a wait is placed by its stack.
+    const bool needs_frames = detail_.code || detail_.cpus ||
+                              std::ranges::any_of(profile_.columns, &Column::shows_time) ||
+                              std::ranges::any_of(profile_.images, [](const CodeImage& image) {
+                                return image.row.kind == ImageKind::kExcluded;
+                              });
+    const auto for_each =
+        needs_frames ? &SessionReader::for_each_count : &SessionReader::for_each_thread_count;
     const auto load = [&](SliceId first, SliceId last) {
-      session_.for_each_count(first, last, [this](const CountRow& count) { add_count(count); });
+      (session_.*for_each)(first, last, [this](const CountRow& count) { add_count(count); });
       if (with_running_times)
         session_.for_each_running_time(first, last,
                                        [this](const RunningRow& row) { add_running_time(row); });
@@ -136,38 +150,81 @@ class SessionLoader {
     if (*task != nullptr) (*task)->running += row.time;
   }
 
-  void add_count(const CountRow& count) {
-    const CountKey& key = count.key;
-    Event* event = event_of(key.event);
-    if (event == nullptr) return;
-    event->samples_read += count.cost.samples;
+  // What the counts of one event, thread, state and CPU have in common.
+  struct Owner {
+    Event* event = nullptr;      // null if it is not selected
+    const Task* task = nullptr;  // the same, or if it is left out as idle
+    bool is_left_out_as_idle = false;
+    std::uint32_t number = 0;  // among `owners_`
+  };
+
+  Owner owner_of(const CountKey& key) {
+    Owner owner{event_of(key.event)};
+    if (owner.event == nullptr) return owner;
     if (key.state < ThreadState::kRunning || key.state > ThreadState::kUnknown)
       reject_damaged(path_);
     auto& [thread, thread_task] = threads_[key.thread];
     auto& [process, process_task] = processes_[thread.process];
-    if (leaves_out_as_idle(process, *event, count.cost) || !selection_.selects(key.cpu)) return;
+    owner.is_left_out_as_idle = process.idle && !selection_.idle;
+    if (owner.is_left_out_as_idle || !selection_.selects(key.cpu)) return owner;
     auto& task = detail_.threads ? thread_task : process_task;
     if (!task) task = make_task(process, detail_.threads ? &thread : nullptr);
-    if (*task == nullptr) return;
-    add(*event,
-        {.task = *task,
-         .cpu = detail_.cpus ? key.cpu : kUnknownCpu,
-         .site = site_of(key.frame),
-         .callers =
-             detail_.stacks || key.state != ThreadState::kRunning ? caller_of(key.stack) : nullptr,
-         .cost = count.cost,
-         .slice = detail_.times ? index_of(count.slice) : 0,
-         .state = key.state});
+    owner.task = *task;
+    const Entry shared{
+        .task = *task, .cpu = detail_.cpus ? key.cpu : kUnknownCpu, .state = key.state};
+    const auto [known, is_new] = owner_numbers_.try_emplace(
+        {owner.event, shared.task, shared.cpu, shared.state}, owners_.size());
+    if (is_new) owners_.emplace_back(owner.event, shared);
+    owner.number = known->second;
+    return owner;
+  }
+
+  // Counts come in the order of their keys, so the owner is nearly always the last one's.
+  void add_count(const CountRow& count) {
+    const CountKey& key = count.key;
+    const std::tuple who(key.event, key.thread, key.state, key.cpu);
+    if (last_who_ != who) owner_ = owner_of(key);
+    last_who_ = who;
+    if (owner_.event == nullptr) return;
+    owner_.event->samples_read += count.cost.samples;
+    if (owner_.is_left_out_as_idle)
+      profile_.columns[owner_.event->index].idle += count.cost.samples;
+    if (owner_.task == nullptr) return;
+    const StackId stack =
+        detail_.stacks || key.state != ThreadState::kRunning ? key.stack : StackId{};
+    const Cost cost = scaled(count.cost, *owner_.event);
+    if (!detail_.times) return sums_.add(owner_.number, key.frame, stack, cost);
+    add_sum({owner_.number, 0, key.frame, stack, cost}, index_of(count.slice));
+  }
+
+  void add_sums() {
+    const std::vector<CountSums::Sum> sums = sums_.take();
+    profile_.entries.reserve(profile_.entries.size() + sums.size());
+    entries_.reserve(sums.size());
+    for (const CountSums::Sum& sum : sums) add_sum(sum, 0);
+  }
+
+  void add_sum(const CountSums::Sum& sum, std::uint32_t slice) {
+    auto [event, entry] = owners_[sum.owner];
+    entry.site = site_of(sum.frame);
+    entry.callers = caller_of(sum.stack);
+    entry.cost = sum.cost;
+    entry.slice = slice;
+    add(*event, entry);
+  }
+
+  // The weight that the event would have had with a counter of its own.
+  static Cost scaled(Cost cost, const Event& event) {
+    if (event.running_share < 1)
+      cost.weight =
+          static_cast<std::uint64_t>(static_cast<double>(cost.weight) / event.running_share);
+    return cost;
   }
 
   void add(const Event& event, Entry entry) {
     if (entry.site->image->row.kind == ImageKind::kExcluded) return;
     entry.column = event.index;
     entry.run = event.run;
-    // The weight that the event would have had with a counter of its own.
-    if (event.running_share < 1)
-      entry.cost.weight =
-          static_cast<std::uint64_t>(static_cast<double>(entry.cost.weight) / event.running_share);
     // Counts come slice by slice, so the entries of an earlier one are complete.
     if (std::exchange(last_slice_, entry.slice) != entry.slice)
       entries_.erase(entries_.begin(), entries_.end());
@@ -208,7 +265,8 @@ class SessionLoader {
 
   const Caller* caller_of(StackId stack) {
     const Caller* parent = nullptr;
-    std::vector<StackId> unmade;
+    std::vector<StackId>& unmade = unmade_stacks_;
+    unmade.clear();
     while (stack != StackId{} && parent == nullptr) {
       const auto& [row, made] = stacks_[stack];
       if (row.parent != StackId{} && row.parent >= stack) reject_damaged(path_);
@@ -218,7 +276,8 @@ class SessionLoader {
     for (auto id = unmade.rbegin(); id != unmade.rend(); ++id) {
       auto& [row, made] = stacks_[*id];
       Caller caller{parent, nullptr,
-                    parent != nullptr ? parent->ending : row.ending.value_or(StackEnding::kWhole)};
+                    parent != nullptr ? parent->ending : row.ending.value_or(StackEnding::kWhole),
+                    static_cast<std::uint32_t>(profile_.callers.size())};
       if (parent != nullptr) {
         caller.site = site_of(row.frame);
       } else if (caller.ending != StackEnding::kWhole) {
@@ -265,6 +324,13 @@ class SessionLoader {
   Lookup<ThreadRow, Task*> threads_{session_, path_};
 
   absl::flat_hash_map<const CodeImage*, Task*> application_tasks_;
+  std::vector<std::pair<const Event*, Entry>> owners_;
+  absl::flat_hash_map<std::tuple<const Event*, const Task*, Cpu, ThreadState>, std::uint32_t>
+      owner_numbers_;
+  std::optional<std::tuple<EventId, ThreadId, ThreadState, Cpu>> last_who_;
+  Owner owner_;
+  CountSums sums_;
+  std::vector<StackId> unmade_stacks_;
   std::uint32_t last_slice_ = 0;
   absl::flat_hash_map<
       std::tuple<const Event*, const Task*, Cpu, const Site*, const Caller*, ThreadState>,

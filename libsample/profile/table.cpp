@@ -51,7 +51,7 @@ class RowSums {
 
 struct Sortable {
   const RowKey& key;
-  const Costs& costs;
+  CostsView costs;
 };
 
 std::strong_ordering compare_images(const CodeImage* a, const CodeImage* b) {
@@ -126,7 +126,9 @@ std::vector<Row> aggregate(const Profile& profile, const Grouping& grouping) {
   for (const Entry& entry : profile.entries) {
     const RowKey group = group_of(entry, grouping);
     const Frame& leaf = entry.site->frames.empty() ? unnamed : entry.site->frames.front();
-    sums.at(key_of(group, *entry.site, leaf, grouping), events).costs[entry.column] += entry.cost;
+    Row& row = sums.at(key_of(group, *entry.site, leaf, grouping), events);
+    row.costs[entry.column] += entry.cost;
+    row.destinations.add(entry);
     if (!grouping.children) continue;
     for_each_frame(entry, [&](const Frame& frame, const Site& site) {
       sums.add_inclusive(key_of(group, site, frame, grouping), entry, events);
@@ -142,6 +144,7 @@ std::vector<Row> nest(std::vector<Row> rows, void (*to_parent)(RowKey&)) {
     to_parent(key);
     Row& parent = parents.at(key, row.costs.size());
     add_costs(parent.costs, row.costs);
+    parent.destinations.add(row.destinations);
     parent.children.push_back(std::move(row));
   }
   return parents.take();
@@ -154,12 +157,12 @@ void sort_rows(std::vector<Row>& rows, const std::vector<SortKey>& keys, bool re
   if (reverse) std::ranges::reverse(rows);
 }
 
-bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs,
+bool comes_before(const RowKey& a, CostsView a_costs, const RowKey& b, CostsView b_costs,
                   std::span<const SortKey> first_keys) {
   return is_before({a, a_costs}, {b, b_costs}, first_keys);
 }
 
-bool reaches(const Costs& costs, const Costs& total, double threshold) {
+bool reaches(CostsView costs, CostsView total, double threshold) {
   for (std::size_t i = 0; i < costs.size(); ++i) {
     if (percent_of(costs[i].weight, total[i].weight) >= threshold) return true;
   }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "libsample/profile/destinations.h"
 #include "libsample/profile/profile.h"
 
 namespace opsample {
@@ -67,6 +68,7 @@ struct Row {
   Costs costs;
   Costs inclusive{};  // with what it calls, counting a recursion once; empty unless asked for
   std::vector<Row> children{};
+  Destinations destinations{};
 
   const Costs& ranking() const { return inclusive.empty() ? costs : inclusive; }
 };
@@ -83,11 +85,11 @@ std::vector<Row> nest(std::vector<Row> rows, void (*to_parent)(RowKey&));
 void sort_rows(std::vector<Row>& rows, const std::vector<SortKey>& keys, bool reverse);
 
 // The usual order: the costlier first.
-bool comes_before(const RowKey& a, const Costs& a_costs, const RowKey& b, const Costs& b_costs,
+bool comes_before(const RowKey& a, CostsView a_costs, const RowKey& b, CostsView b_costs,
                   std::span<const SortKey> first_keys = {});
 
 // Whether some event has at least this percentage of its total.
-bool reaches(const Costs& costs, const Costs& total, double threshold);
+bool reaches(CostsView costs, CostsView total, double threshold);
 Costs sum_of(const std::vector<Row>& rows, std::size_t events);
 
 bool is_system_header(std::string_view path);

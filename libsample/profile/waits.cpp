@@ -6,6 +6,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
+#include "libsample/base/units.h"
 
 namespace opsample {
 namespace {
@@ -86,6 +87,43 @@ std::optional<std::size_t> wait_event(const Profile& profile) {
              : std::optional<std::size_t>(found - profile.columns.begin());
 }
 
+bool lacks_causes(const Profile& profile) {
+  return std::ranges::all_of(profile.entries,
+                             [](const Entry& entry) {
+                               return entry.state == ThreadState::kRunning ||
+                                      entry.state == ThreadState::kRunnable ||
+                                      entry.state == ThreadState::kUnknown;
+                             }) &&
+         std::ranges::count(profile.entries, ThreadState::kUnknown, &Entry::state) > 0;
+}
+
+Profile with_work_first(const Profile& profile) {
+  Profile ranked;
+  ranked.columns = profile.columns;
+  ranked.columns.insert(ranked.columns.begin(), profile.columns.front());
+  for (Entry entry : profile.entries) {
+    if (entry.destination == nullptr) entry.destination = &state_names()[raw(entry.state)];
+    if (entry.column == 0 && is_at_work(entry.state)) ranked.entries.push_back(entry);
+    ++entry.column;
+    ranked.entries.push_back(entry);
+  }
+  return ranked;
+}
+
+bool is_idle_row(CostsView costs, CostsView total) {
+  // A large pool's threads add up to some waiting for a CPU merely by being woken.
+  const double least_that_matters = percent_of(costs[0].weight, costs[1].weight) < 5 ? 25 : 5;
+  return 2 * costs[0].weight < costs[1].weight &&
+         percent_of(costs[0].weight, total[0].weight) < least_that_matters;
+}
+
+bool is_standard_library(const Function& function) {
+  // A template's name may begin with its return type, and its mangled name doesn't.
+  return starts_with_any(function.mangled,
+                         {"_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx", "_ZN3std"}) ||
+         bare(function.name).starts_with("std::");
+}
+
 bool is_waiting_machinery(const Function& function) {
   const ImageRow& image = function.image->row;
   if (is_kernel_code(image.kind) || image.kind == ImageKind::kVdso) return true;
@@ -93,11 +131,8 @@ bool is_waiting_machinery(const Function& function) {
                       {"libc.so", "libc-2", "libpthread", "librt.so", "libstdc++", "libc++",
                        "ld-linux", "ld-musl", "libgomp"}))
     return true;
-  // The same libraries where they are linked in, or not inlined. A template's name may begin with
-  // its return type, and its mangled name doesn't.
-  return starts_with_any(function.mangled,
-                         {"_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx", "_ZN3std"}) ||
-         bare(function.name).starts_with("std::") ||
+  // The same libraries where they are linked in, or not inlined.
+  return is_standard_library(function) ||
          starts_with_any(bare(function.name),
                          {"gthread_", "pthread_", "lll_", "futex_abstimed_", "libc_"});
 }
@@ -112,20 +147,13 @@ void select_causes(Profile& profile, const Selection& selection) {
       return entry.state == ThreadState::kCondition || !is_machinery(site);
     });
   }
-  const bool lacks_causes =
-      std::ranges::all_of(profile.entries,
-                          [](const Entry& entry) {
-                            return entry.state == ThreadState::kRunning ||
-                                   entry.state == ThreadState::kRunnable ||
-                                   entry.state == ThreadState::kUnknown;
-                          }) &&
-      std::ranges::count(profile.entries, ThreadState::kUnknown, &Entry::state) > 0;
+  const bool had_no_causes = lacks_causes(profile);
   std::erase_if(profile.entries, [&](const Entry& entry) {
     if (entry.state == ThreadState::kRunning) return false;
     return (!selection.causes.empty() && std::ranges::count(selection.causes, entry.state) == 0) ||
            std::ranges::count(selection.excluded_causes, entry.state) > 0;
   });
-  if (lacks_causes && profile.entries.empty() && !selection.may_be_empty)
+  if (had_no_causes && profile.entries.empty() && !selection.may_be_empty)
     throw Error(
         "the waits have no causes, as when they are recorded without privilege; record with `sudo "
         "operf --off-cpu`");

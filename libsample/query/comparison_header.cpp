@@ -38,4 +38,10 @@ std::vector<std::string> comparison_header(const ComparisonRequest& request,
   return lines;
 }
 
+std::string comparison_paragraph(const std::string& line, const Presentation& presentation) {
+  if (line.starts_with("Old: ") || line.starts_with("New: "))
+    return presentation.paragraph(cut_middle(line, presentation.width), Ink::kBold);
+  return presentation.paragraph(line, line.starts_with('*') ? Ink::kFaint : Ink::kPlain);
+}
+
 }  // namespace opsample

@@ -1,12 +1,15 @@
 #include "libsample/query/comparison_options.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/profile/waits.h"
+#include "libsample/query/specifications.h"
 #include "libsample/render/caveats.h"
 #include "libsample/store/session_paths.h"
 
@@ -46,11 +49,14 @@ Words specifications_of(std::string side) {
 Sides sides_after_option(const Arguments& arguments) {
   const auto option = std::ranges::find(arguments.options(), "diff", &Arguments::Given::name);
   Words named;
-  if (!option->value.empty()) named.push_back(option->value);
   Sides sides;
+  const auto add = [&](const std::string& word, bool follows_option) {
+    (follows_option && named.size() < 2 && !is_selecting_tag(word) ? named : sides.common)
+        .push_back(word);
+  };
+  if (!option->value.empty()) add(option->value, true);
   for (std::size_t i = 0; i < arguments.operands().size(); ++i)
-    (i >= option->operands_before && named.size() < 2 ? named : sides.common)
-        .push_back(arguments.operands()[i]);
+    add(arguments.operands()[i], i >= option->operands_before);
   for (const std::string& word : sides.common) {
     if (word.ends_with(".db") || word.starts_with("session:") || !list_sessions(word).empty())
       throw UsageError(
@@ -91,9 +97,58 @@ ReportRequest read_side(const Arguments& arguments, Words words, const Words& ow
   return request;
 }
 
+// What holds for both sides is said once, even where their figures differ.
+Words caveats_of_sides(const Profile& old_side, const Profile& new_side, Names wanted) {
+  const auto without_figures = [](std::string line) {
+    std::erase_if(line, [](unsigned char c) { return std::isdigit(c) != 0; });
+    return line;
+  };
+  Words of_old = caveats(old_side, wanted);
+  Words of_new = caveats(new_side, wanted);
+  for (std::string& line : of_new) {
+    const auto twin = !line.starts_with("warning: ") || std::ranges::count(of_old, line) > 0
+                          ? std::ranges::find(of_old, without_figures(line), without_figures)
+                          : of_old.end();
+    line.insert(0, twin == of_old.end() ? "new: " : *twin == line ? "both: " : "new, like old: ");
+    if (twin != of_old.end()) of_old.erase(twin);
+  }
+  for (std::string& line : of_old) line.insert(0, "old: ");
+  std::ranges::copy(of_new, std::back_inserter(of_old));
+  return of_old;
+}
+
+void add_one_sided_events(const Profile& side, const Profile& other, std::string_view which,
+                          Words& lines) {
+  for (const Column& event : side.columns) {
+    if (std::ranges::none_of(other.columns,
+                             [&](const Column& twin) { return twin.row.name == event.row.name; })) {
+      lines.push_back(fmt::format(
+          "only the {} side has {}, so it is not compared; record both with the same events", which,
+          event.row.name));
+    }
+  }
+}
+
+// Otherwise every caller would be gone on one side and new on the other.
+void flatten_unless_both_have_stacks(Profile& old_side, Profile& new_side, Words& lines) {
+  if (old_side.callers.empty() == new_side.callers.empty()) return;
+  const bool is_old_flat = old_side.callers.empty();
+  Profile& flat = is_old_flat ? old_side : new_side;
+  Profile& deep = is_old_flat ? new_side : old_side;
+  if (flat.entries.empty() || wait_event(flat)) return;
+  for (Entry& entry : deep.entries) entry.callers = nullptr;
+  deep.callers.clear();
+  std::erase(flat.notices, kNoStacks);
+  lines.push_back(fmt::format(
+      "only the {} side has call stacks, so the comparison is flat; record both with -g",
+      is_old_flat ? "new" : "old"));
+}
+
 void add_unlike_recordings(const Comparison& comparison, Words& lines) {
   const Profile& before = comparison.old_side();
   const Profile& after = comparison.new_side();
+  add_one_sided_events(before, after, "old", lines);
+  add_one_sided_events(after, before, "new", lines);
   for (const ComparedEvent& event : comparison.events()) {
     const EventRow& one = before.columns[event.in_old].row;
     const EventRow& other = after.columns[event.in_new].row;
@@ -159,11 +214,10 @@ OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail
           "{} is not an image of either side; `opreport --diff OLD NEW` lists those that are",
           word);
   }
-  Words lines;
-  for (const Profile* side : {&old_side, &new_side}) {
-    for (const std::string& line : caveats(*side, wanted))
-      lines.push_back((side == &old_side ? "old: " : "new: ") + line);
-  }
+  Words about_stacks;
+  if (detail.stacks) flatten_unless_both_have_stacks(old_side, new_side, about_stacks);
+  Words lines = caveats_of_sides(old_side, new_side, wanted);
+  std::ranges::copy(about_stacks, std::back_inserter(lines));
   OpenedComparison opened{{std::move(old_side), std::move(new_side), sources}, std::move(lines)};
   add_unlike_recordings(opened.comparison, opened.caveats);
   std::ranges::copy(opened.comparison.lines().notices(), std::back_inserter(opened.caveats));

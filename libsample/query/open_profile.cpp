@@ -3,18 +3,53 @@
 #include <malloc.h>
 
 #include "libsample/base/error.h"
+#include "libsample/base/units.h"
 #include "libsample/cli/progress.h"
+#include "libsample/profile/own_code.h"
 #include "libsample/profile/session_source.h"
 #include "libsample/profile/waits.h"
 
 namespace opsample {
 namespace {
 
-constexpr std::string_view kNoStacks =
-    "the session has no call stacks; record with `operf -g` or `opctl --callgraph`";
-
 bool lacks_stacks(const Profile& profile) {
   return profile.callers.empty() && !profile.entries.empty() && !wait_event(profile);
+}
+
+void move_to_own_code(Profile& profile, const std::string& pattern) {
+  constexpr double kMostWithoutANotice = 50;
+  charge_own_code(profile, OwnCode(profile, pattern));
+  std::uint64_t without = 0;
+  for (const Entry& entry : profile.entries)
+    without += entry.column == 0 && is_stand_in(entry.site->function()) ? entry.cost.weight : 0;
+  if (without == 0) return;
+  const double share = percent_of(without, profile.total().front().weight);
+  if (share <= kMostWithoutANotice) return;
+  profile.notices.push_back(fmt::format(
+      "{:.1f}% has no frame that {}", share,
+      pattern.empty()
+          ? "lies outside the system's and the packages' folders; --own-code=PATTERN says which "
+            "code is yours"
+          : "matches --own-code; `opreport -l --children` lists the functions"));
+}
+
+void select_by_names(Profile& profile, const ReportRequest& request, bool shows_stacks) {
+  const Selection& selection = request.selection;
+  const bool has_waits = wait_event(profile).has_value();
+  if (has_waits) select_causes(profile, selection);
+  const bool had_entries = !profile.entries.empty();
+  keep_focused(profile, request.edits);
+  if (has_waits && (!shows_stacks || !selection.kernel) && selection.user)
+    move_waits_to(shows_stacks ? WaitPlace::kFirstInUserSpace : WaitPlace::kFirstInOwnCode,
+                  profile);
+  if (has_waits && (!profile.entries.empty() || !had_entries)) select_images(profile, selection);
+  if (request.own_code) move_to_own_code(profile, *request.own_code);
+  if (!profile.entries.empty()) select_symbols(profile, selection);
+  edit_paths(profile, request.edits);
+  if (profile.entries.empty() && !selection.may_be_empty)
+    throw Error(
+        "--focus, --ignore and --hide leave no samples; `opreport -l --children` lists the "
+        "functions");
 }
 
 }  // namespace
@@ -24,14 +59,16 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
   // kernel.
   ::mallopt(M_TOP_PAD, 16 << 20);
   const Selection& selection = request.selection;
-  const bool shows_stacks = detail.stacks && !detail.flat_waits;
-  detail.stacks |= request.edits.needs_stacks();
+  const bool shows_stacks = (detail.stacks && !detail.flat_waits) || request.own_code;
+  detail.stacks |= request.edits.needs_stacks() || request.own_code;
+  detail.code |= detail.stacks || selection.needs_code();
   std::optional<Progress> progress;
   if (request.shows_progress) progress.emplace("reading the samples");
   SampleSources sources;
   for (const std::string& file : request.session_files)
     sources.push_back(std::make_shared<SessionSource>(file));
   Profile profile = load_profile(sources, selection, detail);
+  if (request.own_code) require_stacks(profile, detail);
   // Which image a wait is in can be told only once its stack has names.
   const bool has_waits = wait_event(profile).has_value();
   if (!has_waits && !(selection.causes.empty() && selection.excluded_causes.empty()))
@@ -39,22 +76,11 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
   if (!has_waits) select_images(profile, selection);
   if (names != Names::kNone || selection.needs_names() || detail.stacks || has_waits) {
     Naming naming = request.naming;
-    naming.lines = names == Names::kLines;
+    naming.lines = names == Names::kLines || request.own_code;
+    naming.only_own_lines = request.own_code == "" && !request.edits.needs_stacks();
     naming.progress = progress ? &*progress : nullptr;
     name_code(profile, naming);
-    if (has_waits) select_causes(profile, selection);
-    const bool had_entries = !profile.entries.empty();
-    keep_focused(profile, request.edits);
-    if (has_waits && (!shows_stacks || !selection.kernel) && selection.user)
-      move_waits_to(shows_stacks ? WaitPlace::kFirstInUserSpace : WaitPlace::kFirstInOwnCode,
-                    profile);
-    if (has_waits && (!profile.entries.empty() || !had_entries)) select_images(profile, selection);
-    if (!profile.entries.empty()) select_symbols(profile, selection);
-    edit_paths(profile, request.edits);
-    if (profile.entries.empty() && !selection.may_be_empty)
-      throw Error(
-          "--focus, --ignore and --hide leave no samples; `opreport -l --children` lists the "
-          "functions");
+    select_by_names(profile, request, shows_stacks);
   }
   if (request.wall_clock) join_wall_clock(profile);
   if (detail.stacks && lacks_stacks(profile)) profile.notices.emplace_back(kNoStacks);

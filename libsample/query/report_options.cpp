@@ -62,9 +62,17 @@ OptionGroup selection_options() {
            {"exclude-cause", 0, "LIST", "all but those"}}};
 }
 
+Option own_code_option() {
+  return {"own-code", 0, "[PATTERN]",
+          "charge each sample to the innermost frame of your own code, or of what matches, and say "
+          "where the cost went",
+          true};
+}
+
 OptionGroup path_options() {
   return {"Call paths (a PATTERN is a regular expression for a function, source file or image)",
-          {{"focus", 0, "PATTERN", "only the samples whose stack has such a frame"},
+          {own_code_option(),
+           {"focus", 0, "PATTERN", "only the samples whose stack has such a frame"},
            {"ignore", 0, "PATTERN", "all but those"},
            {"hide", 0, "PATTERN", "take such frames out; their own cost goes to their callers"},
            {"fold", 0, "LIST",
@@ -129,6 +137,7 @@ ReportRequest read_report_request(const Arguments& arguments,
     (choose(what, "--fold", {"recursion", "templates"}) == 0 ? request.edits.fold_recursion
                                                              : request.edits.fold_templates) = true;
   }
+  request.own_code = arguments.value("own-code");
   request.threshold = parse_percent(arguments.value("threshold").value_or("0"), "--threshold");
   request.naming = read_naming(arguments, request.sources);
   request.session_files = find_sessions(sessions);

@@ -14,6 +14,7 @@
 namespace opsample {
 
 OptionGroup selection_options();
+Option own_code_option();
 OptionGroup path_options();
 OptionGroup file_options();
 OptionGroup ignored_report_options();
@@ -22,6 +23,7 @@ struct ReportRequest {
   std::vector<std::string> session_files;
   Selection selection;
   PathEdits edits;
+  std::optional<std::string> own_code;  // the pattern, which may be empty
   Naming naming;
   SourcePaths sources;
   double threshold = 0;

@@ -78,6 +78,16 @@ bool apply_specification(std::string_view tag, const std::string& as_typed,
 
 }  // namespace
 
+bool is_selecting_tag(const std::string& word) {
+  const std::size_t colon = word.find(':');
+  if (colon == std::string::npos) return false;
+  Selection selection;
+  SessionChoice sessions;
+  return apply_specification(lower_case(word.substr(0, colon)), word.substr(0, colon + 1),
+                             word.substr(colon + 1), selection, sessions) &&
+         sessions.names.empty() && !sessions.archive;
+}
+
 void read_privilege_levels(const Arguments& arguments, Selection& selection) {
   selection.kernel = arguments.has("kernel") || !arguments.has("user");
   selection.user = arguments.has("user") || !arguments.has("kernel");

@@ -14,4 +14,7 @@ void read_privilege_levels(const Arguments& arguments, Selection& selection);
 void read_specifications(const Arguments& arguments, const std::vector<std::string>& words,
                          Selection& selection, SessionChoice& sessions);
 
+// Whether the word is one like "event:cycles", which selects among a session's samples.
+bool is_selecting_tag(const std::string& word);
+
 }  // namespace opsample

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kShareWorthMentioning = 1;  // percent
 constexpr auto kThrottlingWorthMentioning = std::chrono::milliseconds(1);
-constexpr std::size_t kMostImagesMentioned = 5;
+constexpr std::size_t kMostGapsMentioned = 5;
 
 std::string describe_loss(const Column& event, LossCause cause, const Loss& loss) {
   const std::string samples =
@@ -115,18 +115,28 @@ void add_cut_stacks(const Profile& profile, std::vector<std::string>& lines) {
   }
 }
 
+// What is missing for one reason, in however many images.
 struct Gap {
-  const CodeImage* image;
-  std::string_view what;
-  std::string_view why;
+  std::uint64_t amount = 0;
+  std::map<const CodeImage*, std::uint64_t> images{};
 
-  auto operator<=>(const Gap&) const = default;
+  std::string place() const {
+    constexpr std::size_t kMostNamed = 2;
+    if (images.size() == 1) return image_label(*images.begin()->first, true);
+    std::vector<std::pair<std::uint64_t, std::string>> ranked;
+    for (const auto& [image, part] : images) ranked.emplace_back(~part, image_label(*image, false));
+    std::ranges::sort(ranked);
+    if (ranked.size() == kMostNamed) return ranked[0].second + " and " + ranked[1].second;
+    return fmt::format("{}, {} and {} more", ranked[0].second, ranked[1].second,
+                       ranked.size() - kMostNamed);
+  }
 };
 
 void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lines) {
   // A count of waits says little, so for them it is by time.
   const bool by_time = std::ranges::any_of(profile.columns, &Column::shows_time);
-  std::map<Gap, std::uint64_t> gaps;
+  using Lack = std::pair<std::string_view, std::string_view>;  // what, and why
+  std::map<Lack, Gap> gaps;
   std::uint64_t total = 0;
   for (const Entry& entry : profile.entries) {
     const Site& site = *entry.site;
@@ -135,30 +145,44 @@ void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lin
     total += amount;
     if (entry.state != ThreadState::kRunning && is_kernel_code(site.image->row.kind))
       continue;  // every wait ends there
-    if (names == Names::kLines && site.frames.front().position.file.empty()) {
-      gaps[{site.image, "source lines", site.image->why_no_lines}] += amount;
-    } else if (site.function().name.empty()) {
-      gaps[{site.image, "function names", site.function().reason}] += amount;
-    }
+    const bool lacks_line = names == Names::kLines && site.frames.front().position.file.empty();
+    if (is_stand_in(site.function()) || (!lacks_line && !site.function().name.empty())) continue;
+    Gap& gap = gaps[lacks_line ? Lack("source lines", site.image->why_no_lines)
+                               : Lack("function names", site.function().reason)];
+    gap.amount += amount;
+    gap.images[site.image] += amount;
   }
-  std::vector<std::pair<Gap, std::uint64_t>> ranked(gaps.begin(), gaps.end());
-  std::ranges::sort(ranked, {}, [](const auto& item) {
-    return std::tuple(~item.second, std::string_view(item.first.image->row.path), item.first.why);
-  });
-  ranked.resize(std::min(ranked.size(), kMostImagesMentioned));
-  for (const auto& [gap, samples] : ranked) {
-    const double share = percent_of(samples, total);
-    if (share < kShareWorthMentioning) break;
-    lines.push_back(fmt::format("no {} for {:.1f}% of the {}, in {}: {}", gap.what, share,
-                                by_time ? "time" : "samples", image_label(*gap.image, true),
-                                gap.why));
+  std::vector<std::pair<Lack, Gap>> ranked(gaps.begin(), gaps.end());
+  std::ranges::stable_sort(ranked, {}, [](const auto& item) { return item.second.amount; });
+  for (const auto& [lack, gap] :
+       std::span(ranked).last(std::min(ranked.size(), kMostGapsMentioned))) {
+    const double share = percent_of(gap.amount, total);
+    if (share < kShareWorthMentioning) continue;
+    lines.push_back(fmt::format("no {} for {:.1f}% of the {}, in {}: {}", lack.first, share,
+                                by_time ? "time" : "samples", gap.place(), lack.second));
+  }
+}
+
+void add_damaged_images(const Profile& profile, std::vector<std::string>& lines) {
+  for (const CodeImage& image : profile.images) {
+    const std::string label = image_label(image, true);
+    if (!image.debug_problem.empty())
+      lines.push_back(fmt::format("warning: {}: {}", label, image.debug_problem));
+    const bool has_names = std::ranges::any_of(
+        image.functions, [](const Function& function) { return !function.name.empty(); });
+    if (has_names && !image.row.problem.empty())
+      lines.push_back(fmt::format("warning: {}: {}", label, image.row.problem));
   }
 }
 
 }  // namespace
 
 std::vector<std::string> caveats(const Profile& profile, Names names) {
-  std::vector<std::string> lines = profile.notices;
+  std::vector<std::string> lines;
+  if (names != Names::kNone) add_gaps(profile, names, lines);
+  add_cut_stacks(profile, lines);
+  std::ranges::copy(profile.notices, std::back_inserter(lines));
+  if (names != Names::kNone) add_damaged_images(profile, lines);
   for (const Column& event : profile.columns) {
     if (event.running_share() < 1) {
       lines.push_back(
@@ -171,19 +195,6 @@ std::vector<std::string> caveats(const Profile& profile, Names names) {
         lines.push_back("warning: " + describe_loss(event, cause, loss));
     }
   }
-  add_cut_stacks(profile, lines);
-  if (names == Names::kNone) return lines;
-  for (const CodeImage& image : profile.images) {
-    const std::string label = image_label(image, true);
-    if (!image.debug_problem.empty())
-      lines.push_back(fmt::format("warning: {}: {}", label, image.debug_problem));
-    const bool has_names = std::ranges::any_of(
-        image.functions, [](const Function& function) { return !function.name.empty(); });
-    if (has_names && !image.row.problem.empty()) {
-      lines.push_back(fmt::format("warning: {}: {}", label, image.row.problem));
-    }
-  }
-  add_gaps(profile, names, lines);
   return lines;
 }
 

@@ -2,6 +2,7 @@
 
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {
@@ -53,6 +54,16 @@ void Fields::add_frames(const Site& site) {
 void Fields::add_cost(Cost cost, std::string_view samples_key, std::string_view weight_key) {
   add(samples_key, cost.samples);
   add(weight_key, cost.weight);
+}
+
+void Fields::add_destinations(const Destinations::Parts& parts) {
+  std::vector<Fields> list;
+  for (const auto& [name, cost] : parts) {
+    list.emplace_back().add_text("name", name);
+    list.back().add_cost(cost);
+  }
+  add_text("went_to", destinations_label(parts));
+  add("destinations", std::move(list));
 }
 
 void Document::add_ratios(const Costs& costs) {

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "libsample/profile/destinations.h"
 #include "libsample/render/derived.h"
 
 namespace opsample {
@@ -43,6 +44,9 @@ class Fields {
   void add_cost(Cost cost, std::string_view samples_key = "samples",
                 std::string_view weight_key = "weight");
 
+  // In words, and as a list.
+  void add_destinations(const Destinations::Parts& parts);
+
   const std::vector<std::pair<std::string_view, Value>>& all() const { return fields_; }
   const std::string& reason() const { return reason_; }
 
@@ -65,8 +69,6 @@ struct Document {
   Fields& add_row(std::size_t event);
 };
 
-// Bytes that are not UTF-8 become U+FFFD.
-std::string as_utf8(const std::string& bytes);
 std::string to_json(const Fields& fields);
 std::string to_json(const Document& document);
 std::string csv_cell_of(const Value& value);

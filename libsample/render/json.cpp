@@ -51,17 +51,15 @@ std::string text_of(const Json& value) {
 
 }  // namespace
 
-std::string as_utf8(const std::string& bytes) {
-  const bool is_ascii = std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; });
-  return is_ascii ? bytes : Json::parse(text_of(bytes)).get<std::string>();
-}
-
 std::string to_json(const Fields& fields) { return text_of(row_json(fields)); }
 
 std::string to_json(const Document& document) {
   Json events = Json::array();
+  const Costs selected = document.profile.total();
   for (std::size_t i = 0; i < document.shown.size(); ++i) {
     events.push_back(event_json(document.profile.columns[i], document.shown[i]));
+    events.back()["selected_samples"] = selected[i].samples;
+    events.back()["selected_weight"] = selected[i].weight;
     for (const auto& [ending, samples] : document.profile.stack_endings(i))
       events.back()["stacks"][std::string(to_text(ending))] = samples;
   }

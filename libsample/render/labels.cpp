@@ -1,5 +1,7 @@
 #include "libsample/render/labels.h"
 
+#include <algorithm>
+
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
@@ -121,10 +123,6 @@ std::string count_title(const Column& event) {
                                                    : "CPU ms";
 }
 
-std::uint64_t whole_count(const Column& event, Cost cost) {
-  return event.shows_time ? (cost.weight + 500) / 1000 : cost.samples;
-}
-
 std::string duration_label(std::uint64_t weight) {
   return format_amount(static_cast<double>(weight), Unit::kNanoseconds);
 }
@@ -136,48 +134,95 @@ std::string percent_label(std::uint64_t part, std::uint64_t whole) {
   return percent >= 99.99995 ? fmt::format("{:7.3f}", percent) : fmt::format("{:7.4f}", percent);
 }
 
-std::string totals_label(const Column& event, Cost shown) {
+std::string destinations_label(const Destinations::Parts& parts) {
+  constexpr std::size_t kMostNamed = 3;
+  std::uint64_t all = 0;
+  for (const auto& [name, cost] : parts) all += cost.weight;
+  std::vector<std::string> named;
+  for (const auto& [name, cost] : parts) {
+    const double share = percent_of(cost.weight, all);
+    if (named.size() < kMostNamed && (share >= 1 || named.empty()))
+      named.push_back(fmt::format("{:.0f}% {}", share, printable(name)));
+  }
+  return join(named, ", ");
+}
+
+std::string destinations_note(const Destinations::Parts& parts) {
+  return parts.empty() ? "" : "  [" + destinations_label(parts) + "]";
+}
+
+std::string rest_label(const Profile& profile, const Rest& rest, std::size_t first_column) {
+  if (rest.rows == 0) return {};
+  const Costs total = profile.total();
+  std::vector<std::string> sums;
+  for (std::size_t i = first_column; i < rest.costs.size(); ++i) {
+    const Column& event = profile.columns[i];
+    sums.push_back(fmt::format(
+        "{}{}, {:.1f}%",
+        event.shows_time ? duration_label(rest.costs[i].weight)
+                         : counted(rest.costs[i].samples, "sample"),
+        total.size() > first_column + 1 && !event.part ? " of " + printable(event.row.name) : "",
+        percent_of(rest.costs[i].weight, total[i].weight)));
+    if (event.row.kind == EventKind::kWallClock) break;  // the others are its parts
+  }
+  return fmt::format("and {}: {}", counted(rest.rows, "more row"), join(sums, "; "));
+}
+
+std::string totals_label(const Column& event, Cost selected, Cost shown) {
   std::string line =
-      counted(shown.samples, event.row.kind == EventKind::kWaits ? "wait" : "sample");
-  if (event.row.kind == EventKind::kWallClock) return duration_label(shown.weight);
+      counted(selected.samples, event.row.kind == EventKind::kWaits ? "wait" : "sample");
+  if (event.row.kind == EventKind::kWallClock) return duration_label(selected.weight);
   if (event.row.measures_time())
-    line += fmt::format(" ({})", format_duration(Nanoseconds(shown.weight)));
+    line += fmt::format(" ({})", format_duration(Nanoseconds(selected.weight)));
   if (event.row.kernel != event.row.user)
     line += event.row.user ? " in user space" : " in the kernel";
   if (event.running_share() < 1)
     line += fmt::format(", scaled up from {:.0f}% of the time", 100 * event.running_share());
   std::vector<std::string> left_out;
+  if (shown.samples < selected.samples)
+    left_out.push_back(fmt::format("{} of these", selected.samples - shown.samples));
   if (event.idle > 0) {
     left_out.push_back(
         fmt::format("{} idle ({:.1f}% of all)", event.idle, percent_of(event.idle, event.stored)));
   }
-  const std::uint64_t filtered = event.stored - event.idle - shown.samples;
+  const std::uint64_t filtered = event.stored - event.idle - selected.samples;
   if (filtered > 0) left_out.push_back(fmt::format("{} filtered", filtered));
   if (event.lost() > 0) left_out.push_back(fmt::format("{} lost", event.lost()));
   return left_out.empty() ? line : fmt::format("{}; not shown: {}", line, join(left_out, ", "));
+}
+
+std::vector<std::string> total_lines(const Profile& profile, const Costs& shown) {
+  const bool is_parted = profile.columns.front().part.has_value();
+  const std::size_t events = is_parted ? 1 : profile.columns.size();
+  Costs selected = profile.total();
+  Costs in_rows = shown;
+  for (std::size_t i = events; i < shown.size(); ++i) {
+    selected.front() += selected[i];
+    in_rows.front() += shown[i];
+  }
+  std::vector<std::string> lines;
+  for (std::size_t i = 0; i < events; ++i) {
+    const bool has_stacks = !is_parted && !profile.stack_endings(i).empty();
+    lines.push_back(fmt::format("Total of {}: {}{}", printable(profile.columns[i].row.name),
+                                totals_label(profile.columns[i], selected[i], in_rows[i]),
+                                has_stacks ? "; " + stacks_label(profile, i) : ""));
+  }
+  if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
+  return lines;
 }
 
 std::vector<std::string> header_lines(const Profile& profile, const Costs& shown) {
   const RunRow& run = profile.runs.at(0);
   std::vector<std::string> lines{
       fmt::format("CPU: {}, speed {} MHz (estimated)", run.cpu_model, run.cpu_mhz)};
-  const bool is_parted = profile.columns.front().part.has_value();
-  const std::size_t events = is_parted ? 1 : profile.columns.size();
+  const std::size_t events = profile.columns.front().part ? 1 : profile.columns.size();
   for (std::size_t i = 0; i < events; ++i)
     lines.push_back(event_line(profile.columns[i].row, events == 1));
-  Costs sums = shown;
-  for (std::size_t i = events; i < shown.size(); ++i) sums.front() += shown[i];
   for (const Column& event : profile.columns) {
     if (event.part) lines.push_back(part_line(*event.part));
   }
-  for (std::size_t i = 0; i < events; ++i) {
-    const bool has_stacks = !is_parted && !profile.stack_endings(i).empty();
-    lines.push_back(fmt::format("Total of {}: {}{}", profile.columns[i].row.name,
-                                totals_label(profile.columns[i], sums[i]),
-                                has_stacks ? "; " + stacks_label(profile, i) : ""));
-  }
-  if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
   for (std::string& line : lines) line = printable(line);
+  std::ranges::copy(total_lines(profile, shown), std::back_inserter(lines));
   return lines;
 }
 

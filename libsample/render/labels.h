@@ -31,18 +31,32 @@ std::string line_label(SourceLine line, bool full_path);
 // A row's samples; for waits and wall-clock time, its milliseconds. And that column's title.
 std::string count_label(const Column& event, Cost cost);
 std::string count_title(const Column& event);
-// The same for formats that take whole numbers: samples, or microseconds.
-std::uint64_t whole_count(const Column& event, Cost cost);
 
 // A weight of nanoseconds: "1.25 s".
 std::string duration_label(std::uint64_t weight);
 // Seven characters wide.
 std::string percent_label(std::uint64_t part, std::uint64_t whole);
 
-// "3988 samples (4.0 s); not shown: 12 filtered"
-std::string totals_label(const Column& event, Cost shown);
+// "62% malloc, 30% kernel"; empty if there are no parts.
+std::string destinations_label(const Destinations::Parts& parts);
+// The same for the end of a row of text: "  [62% malloc, 30% kernel]".
+std::string destinations_note(const Destinations::Parts& parts);
 
-// The machine, the events, and where every stored sample went. `shown` is the sum of the rows.
+// The rows that --rows has cut off.
+struct Rest {
+  std::size_t rows = 0;
+  Costs costs{};
+};
+// "and 120 more rows: 456 samples, 11.4%"; empty if there are none.
+std::string rest_label(const Profile& profile, const Rest& rest, std::size_t first_column = 0);
+
+// "3988 samples (4.0 s); not shown: 12 filtered". Percentages are of `selected`, and `shown` is the
+// part of it that the rows account for.
+std::string totals_label(const Column& event, Cost selected, Cost shown);
+
+// Where every stored sample went, and the time that was read.
+std::vector<std::string> total_lines(const Profile& profile, const Costs& shown);
+// The machine and the events, and then those.
 std::vector<std::string> header_lines(const Profile& profile, const Costs& shown);
 
 }  // namespace opsample

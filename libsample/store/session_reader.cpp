@@ -8,6 +8,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/file.h"
+#include "libsample/store/count_scanner.h"
 #include "libsample/store/format.h"
 #include "libsample/store/tables.h"
 
@@ -30,8 +31,10 @@ void check_readable(const std::string& path) {
 
 }  // namespace
 
-SessionReader::SessionReader(const std::string& path) {
+SessionReader::SessionReader(const std::string& path, Use use) {
   check_readable(path);
+  if (use == Use::kScanCounts)
+    scanner_ = std::make_unique<CountScanner>(std::filesystem::absolute(path), path);
   // An absolute path, so that a name that begins with "file:" is not taken for a URI.
   database_ =
       std::make_unique<Database>(std::filesystem::absolute(path), path, Database::Access::kRead);
@@ -41,6 +44,7 @@ SessionReader::SessionReader(const std::string& path) {
   if (!blank_) format_ = check_format(*database_);
   blank_ |=
       format_ >= 2 && has_been_saved(*database_, std::filesystem::absolute(path).parent_path());
+  if (scanner_) scanner_->join_transaction();
 }
 
 SessionReader::~SessionReader() = default;
@@ -114,11 +118,26 @@ void SessionReader::for_each_total(const Visit<TotalRow>& visit) const {
   for (const TotalRow& row : sum_unrolled_counts(*database_)) visit(row);
 }
 
+void SessionReader::scan_counts(const std::string& query, SliceId first, SliceId last,
+                                const Visit<CountRow>& visit) const {
+  if (blank_) return;
+  if (scanner_ && scanner_->scan(*database_, query, first, last, visit)) return;
+  Statement statement(*database_, query);
+  for_each_row<CountRow>(statement.bind(first, last), visit);
+}
+
 void SessionReader::for_each_count(SliceId first, SliceId last,
                                    const Visit<CountRow>& visit) const {
-  if (blank_) return;
-  Statement query(*database_, select_all<CountRow>() + " WHERE slice_id BETWEEN ? AND ?");
-  for_each_row<CountRow>(query.bind(first, last), visit);
+  scan_counts(select_all<CountRow>() + " WHERE slice_id BETWEEN ? AND ?", first, last, visit);
+}
+
+void SessionReader::for_each_thread_count(SliceId first, SliceId last,
+                                          const Visit<CountRow>& visit) const {
+  // These are the first columns of the key, so nothing is sorted.
+  scan_counts(
+      "SELECT slice_id, event_id, thread_id, state, -1, frame_id, 0, sum(samples), sum(weight) "
+      "FROM counts WHERE slice_id BETWEEN ? AND ? GROUP BY slice_id, event_id, thread_id, state",
+      first, last, visit);
 }
 
 void SessionReader::for_each_running_time(SliceId first, SliceId last,

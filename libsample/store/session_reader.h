@@ -11,6 +11,7 @@
 
 namespace opsample {
 
+class CountScanner;
 class Database;
 
 // One consistent view of a session, even of one that is being written. Drop it soon: while it
@@ -20,7 +21,9 @@ class SessionReader {
   template <class Row>
   using Visit = std::function<void(const Row&)>;
 
-  explicit SessionReader(const std::string& path);
+  enum class Use { kLookUp, kScanCounts };
+
+  explicit SessionReader(const std::string& path, Use use = Use::kLookUp);
   SessionReader(const SessionReader&) = delete;
   SessionReader& operator=(const SessionReader&) = delete;
   ~SessionReader();
@@ -46,6 +49,8 @@ class SessionReader {
   void for_each_total(const Visit<TotalRow>& visit) const;
   // The counts of a range of slices, both ends included.
   void for_each_count(SliceId first, SliceId last, const Visit<CountRow>& visit) const;
+  // The same, added up over each thread's CPUs, frames and stacks. The frame is any one of them.
+  void for_each_thread_count(SliceId first, SliceId last, const Visit<CountRow>& visit) const;
 
   void for_each_running_time(SliceId first, SliceId last, const Visit<RunningRow>& visit) const;
 
@@ -57,6 +62,10 @@ class SessionReader {
   void copy_to(const std::string& path, bool with_commands) const;
 
  private:
+  void scan_counts(const std::string& query, SliceId first, SliceId last,
+                   const Visit<CountRow>& visit) const;
+
+  std::unique_ptr<CountScanner> scanner_;  // for kScanCounts
   std::unique_ptr<Database> database_;
   bool blank_ = false;
   std::int64_t format_ = 0;

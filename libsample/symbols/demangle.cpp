@@ -87,7 +87,8 @@ std::string without_template_arguments(std::string_view name) {
 }
 
 std::string without_signature(std::string_view name) {
-  const std::string outline = without_template_arguments(name);
+  std::string outline = without_template_arguments(name);
+  if (outline.starts_with('<')) return outline;  // Rust's "<Type as Trait>::method"
   std::string result;
   int depth = 0;
   for (std::size_t i = 0; i < outline.size(); ++i) {

@@ -49,6 +49,10 @@ Syntax syntax() {
                    {"flamegraph", 0, "FILE", "record call stacks, and draw them in this SVG file"},
                    {"html", 0, "FILE",
                     "record call stacks, and show the whole profile in this page"},
+                   {"open", 0, "",
+                    "the same, and open it in a browser; without a display, print its path", true},
+                   {"search-dirs", 0, "DIRS", "also look here for the page's source text", true},
+                   {"no-source", 0, "", "leave source text out of the page, for sharing", true},
                    {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
                  ignored_options({{"lazy-conversion", 'l'}, {"verbose", 'V', "LIST"}})},
       .takes_command = true};
@@ -72,7 +76,8 @@ Recording read_recording(const Arguments& arguments) {
   apply_settings(arguments, settings);
   if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");
   if (arguments.has("separate-cpu")) settings.separate.emplace_back("cpu");
-  if ((arguments.has("flamegraph") || arguments.has("html")) && settings.callgraph == 0)
+  if ((arguments.has("flamegraph") || arguments.has("html") || arguments.has("open")) &&
+      settings.callgraph == 0)
     settings.callgraph = kDeepestStack;
   if (const auto time = arguments.value("duration")) {
     recording.duration = parse_duration(*time, "--duration");
@@ -97,9 +102,19 @@ std::string opreport_for(std::string_view option) {
 }
 
 struct Drawing {
-  std::string file;
+  std::string file;  // empty if opreport is to open it
   std::vector<std::string> command;
 };
+
+void add_page_options(const Arguments& arguments, std::vector<std::string>& command) {
+  for (const std::string& folder : arguments.list("search-dirs")) {
+    if (!open_directory(folder))
+      throw errno_error("--search-dirs takes folders, and cannot use {}", folder);
+  }
+  for (const std::string& folders : arguments.values("search-dirs"))
+    command.push_back("--search-dirs=" + folders);
+  if (arguments.has("no-source")) command.emplace_back("--no-source");
+}
 
 // Whatever can go wrong with the files is found before the recording rather than after it.
 std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& recording) {
@@ -117,6 +132,19 @@ std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& 
                          "--session-dir=" + recording.directory}});
     if (recording.settings.off_cpu && format == "flamegraph")
       drawings.back().command.emplace_back("--wall");
+  }
+  const bool opens = arguments.has("open");
+  if (opens && drawings.empty())
+    drawings.push_back({"", {opreport_for("open"), "--session-dir=" + recording.directory}});
+  if (arguments.has("html") || (opens && !arguments.has("flamegraph"))) {
+    add_page_options(arguments, drawings.back().command);
+  } else if (arguments.has("search-dirs") || arguments.has("no-source")) {
+    throw UsageError(
+        "--search-dirs and --no-source are for a page; give --html FILE or --open too");
+  }
+  if (opens) {
+    drawings.back().file.clear();
+    drawings.back().command.emplace_back("--open");
   }
   return drawings;
 }
@@ -153,7 +181,7 @@ int run(const Arguments& arguments) {
     Child report(drawing.command);
     if (report.start() != 0 || report.wait().status != 0)
       return result.status != 0 ? result.status : kExitFailure;
-    notice(fmt::format("open {} in a browser", drawing.file));
+    if (!drawing.file.empty()) notice(fmt::format("open {} in a browser", drawing.file));
   }
   if (drawings.empty() && (result.has_samples || recording.settings.off_cpu))
     suggest_reports(arguments, recording);

@@ -10,7 +10,7 @@ std::string diff_data(const DiffReport& report) {
   const Layout& layout = report.layout();
   const bool is_tree = layout.view == View::kTree;
   Document document = comparison_document(report.comparison);
-  for (const auto& [event, rows] : report.tables) {
+  for (const auto& [event, rows, rest, first_idle] : report.tables) {
     std::vector<std::uint64_t> path;
     for (const ChangedRow& row : rows) {
       Fields& fields = document.add_row(event.in_new);
@@ -31,6 +31,7 @@ std::string diff_data(const DiffReport& report) {
       }
       add_change(fields, own, event);
       if (layout.grouping.children) add_change(fields, row.inclusive, event, kInclusiveChange);
+      if (layout.own_code) fields.add_destinations(row.destinations);
       document.shown[event.in_new] += own.new_cost;
     }
   }

@@ -25,13 +25,12 @@ std::string classes_of(const Change& change) {
 }
 
 // Each path is as wide as on the side where it cost more, so that what has gone has its room.
-std::vector<std::uint64_t> widths_of(const std::vector<CallNode>& tree,
-                                     const std::vector<ChangedRow>& nodes) {
+std::vector<std::uint64_t> widths_of(const CallTree& tree, const ComparedEvent& event) {
   std::vector<std::uint64_t> widths(tree.size());
-  for (std::size_t index = tree.size(); index-- > 0;) {  // children come after their parents
-    widths[index] = static_cast<std::uint64_t>(
-        std::ceil(std::max(nodes[index].self.old_mean, nodes[index].self.new_mean)));
-    for (const std::size_t child : tree[index].children) widths[index] += widths[child];
+  for (CallTree::Node node = tree.size(); --node > CallTree::kRoot;) {
+    const Change own = event.sum_up(tree.self(node));
+    widths[node] += static_cast<std::uint64_t>(std::ceil(std::max(own.old_mean, own.new_mean)));
+    widths[tree.parent(node)] += widths[node];
   }
   return widths;
 }
@@ -42,28 +41,33 @@ std::string diff_flame_graph(const DiffReport& report) {
   const Comparison& comparison = report.comparison;
   const ComparedEvent& event = comparison.events().front();
   const EventRow& about = comparison.row_of(event);
-  const auto tree = build_call_tree(comparison.joined(), report.groups, report.layout().direction);
-  const std::vector<ChangedRow> nodes = compare_nodes(tree, event);
-  const std::vector<std::uint64_t> widths = widths_of(tree, nodes);
+  const bool is_inverted = report.layout().direction == Direction::kCallers;
+  const CallTree stacks(comparison.joined(), report.groups);
+  const auto inverted = is_inverted ? std::optional(stacks.inverted()) : std::nullopt;
+  const CallTree& tree = inverted ? *inverted : stacks;
+  const ComparedTree nodes(tree, event);
+  const std::vector<std::uint64_t> widths = widths_of(tree, event);
   const FlameDrawing drawing{
       .title = "What changed in " + comparison.new_side().runs.front().target,
       .facts = fmt::format("{}: {} · a path is as wide as on its costlier side", about.name,
                            change_label(event.noise.total(), about.unit)),
-      .legend = {{"grew by3", "grew"},
-                 {"shrank by3", "shrank"},
-                 {"shrank by3 gone", "gone"},
-                 {"steady", event.noise.knows_spread() ? "within the runs' spread"
-                                                       : "within sampling noise"}},
-      .is_inverted = report.layout().direction == Direction::kCallers,
-      .can_invert = false,
+      .legend = {{"grew by3", "grew *"},
+                 {"grew by3 new", "new *"},
+                 {"shrank by3", "shrank *"},
+                 {"shrank by3 gone", "gone *"},
+                 {"steady", event.noise.knows_spread() ? "no *: within the runs' spread"
+                                                       : "no *: within sampling noise"}},
+      .is_inverted = is_inverted,
       .threshold = report.request.new_side.threshold,
-      .box = [&](std::size_t node) {
-        const Change& change = nodes[node].inclusive;
+      .sides = {{"old", [&](CostsView costs) { return event.sum_up(costs).old_cost.weight; }},
+                {"new", [&](CostsView costs) { return event.sum_up(costs).new_cost.weight; }}},
+      .box = [&](CallTree::Node node) {
+        const Change change = nodes.row(node).inclusive;
         return FlameBox{{change.new_cost.samples, widths[node]},
                         classes_of(change),
                         change_label(change, about.unit)};
       }};
-  return draw_flames(tree, report.groups, drawing);
+  return draw_flames(stacks, tree, report.groups, drawing);
 }
 
 // "a;b;c OLD NEW", in microseconds or events: the sides' samples may differ in weight.
@@ -72,8 +76,8 @@ std::string diff_folded_stacks(const DiffReport& report) {
   const double scale = report.comparison.row_of(event).measures_time() ? 1000 : 1;
   const auto tree =
       build_call_tree(report.comparison.joined(), report.groups, report.layout().direction);
-  return folded_text(tree, report.groups, [&](const CallNode& node) {
-    const Change change = event.compare(node.self);
+  return folded_text(tree, report.groups, [&](CallTree::Node node) {
+    const Change change = event.sum_up(tree.self(node));
     return change.is_zero()
                ? ""
                : fmt::format("{:.0f} {:.0f}", change.old_mean / scale, change.new_mean / scale);

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "libsample/base/error.h"
+#include "libsample/profile/waits.h"
 #include "libsample/render/labels.h"
 #include "opreport/call_reports.h"
 
@@ -15,22 +18,45 @@ bool reaches(const Change& change, const Change& total, double threshold) {
                                   threshold * std::max(total.old_mean, total.new_mean);
 }
 
-std::vector<ChangedRow> tree_rows(std::vector<CallNode> tree, const ComparedEvent& event,
-                                  double threshold) {
-  const std::vector<ChangedRow> nodes = compare_nodes(tree, event);
-  for (CallNode& node : tree) {
-    std::ranges::stable_sort(node.children, std::greater{}, [&](std::size_t child) {
-      return std::abs(nodes[child].inclusive.difference());
+DiffTable tree_table(const CallTree& tree, const ComparedEvent& event, double threshold,
+                     const Layout& layout) {
+  const auto change_of = [&](CallTree::Node node) { return event.sum_up(tree.inclusive(node)); };
+  const auto rank = [&](CallTree::Node node) { return std::abs(change_of(node).difference()); };
+  const auto children_of = [&](CallTree::Node parent) {
+    std::vector<CallTree::Node> children = tree.children(parent, [&](CallTree::Node node) {
+      return reaches(change_of(node), event.noise.total(), threshold);
     });
+    std::ranges::stable_sort(children, std::greater{}, rank);
+    return children;
+  };
+  std::vector<ListedNode> nodes;
+  walk_tree(children_of, [&](ListedNode row) { nodes.push_back(row); });
+  const auto rest = cut_to_highest(nodes, layout.presentation.rows.value_or(nodes.size()), rank);
+  const ComparedTree compared(tree, event);
+  DiffTable table{event};
+  for (const auto& [node, depth] : nodes) table.rows.emplace_back(compared.row(node)).depth = depth;
+  for (const auto& [node, depth] : rest) table.rest.emplace_back(compared.row(node)).depth = depth;
+  return table;
+}
+
+// A longer run has longer idle waits, and that is no news.
+void put_idle_waits_last(DiffTable& table, const Profile& joined, const Grouping& grouping) {
+  Profile waits;
+  waits.columns = {joined.columns[table.event.first_column]};
+  const std::size_t runs = table.event.noise.old_runs() + table.event.noise.new_runs();
+  for (Entry entry : joined.entries) {
+    if (std::exchange(entry.column, 0) - table.event.first_column < runs)
+      waits.entries.push_back(entry);
   }
-  std::vector<ChangedRow> rows;
-  walk_tree(tree, [&](const CallNode& node, std::size_t depth) {
-    const ChangedRow& row = nodes[static_cast<std::size_t>(&node - tree.data())];
-    if (!reaches(row.inclusive, event.noise.total(), threshold)) return false;
-    rows.emplace_back(row).depth = depth;
-    return true;
-  });
-  return rows;
+  const Profile ranked = with_work_first(waits);
+  const Costs total = ranked.total();
+  absl::flat_hash_set<RowKey> idle;
+  for (const Row& row : aggregate(ranked, grouping)) {
+    if (is_idle_row(row.ranking(), total)) idle.insert(row.key);
+  }
+  const auto last = std::ranges::stable_partition(
+      table.rows, [&](const ChangedRow& row) { return !idle.contains(row.key); });
+  table.first_idle = table.rows.size() - last.size();
 }
 
 // In the order of --sort; OProfile's layout goes by the new side's figures.
@@ -79,31 +105,43 @@ DiffReport make_diff_report(const ComparisonRequest& request, const Comparison& 
   DiffReport report{
       request, comparison, {joined, layout, sources, {}, {}, {}}, top_groups(joined, layout), {}};
   if (layout.is_export() && !request.fail_above) return report;  // exports make their own trees
-  for (const ComparedEvent& event : comparison.events()) {
-    std::vector<ChangedRow> rows;
-    if (layout.view == View::kTree) {
-      rows = tree_rows(build_call_tree(joined, report.groups, layout.direction), event,
-                       layout.has_threshold ? threshold : kDefaultTreeThreshold);
-    } else {
-      rows = compare_rows(comparison, event, layout.grouping);
-      std::erase_if(rows, [&](const ChangedRow& row) {
-        return !reaches(row.ranking(), event.noise.total(), threshold);
-      });
-      reorder(rows, layout);
-      for (const ChangedRow& row : rows) report.names.rows.push_back({row.key, {}});
+  if (layout.view == View::kTree) {
+    const CallTree tree = build_call_tree(joined, report.groups, layout.direction);
+    for (const ComparedEvent& event : comparison.events()) {
+      report.tables.push_back(tree_table(
+          tree, event, layout.has_threshold ? threshold : kDefaultTreeThreshold, layout));
     }
-    report.tables.push_back({event, std::move(rows)});
+    return report;
+  }
+  for (const ComparedEvent& event : comparison.events()) {
+    DiffTable& table =
+        report.tables.emplace_back(DiffTable{event, compare_rows(joined, event, layout.grouping)});
+    std::vector<ChangedRow>& rows = table.rows;
+    std::erase_if(rows, [&](const ChangedRow& row) {
+      return !reaches(row.ranking(), event.noise.total(), threshold);
+    });
+    reorder(rows, layout);
+    if (layout.presentation.is_terminal && layout.sort_keys.empty() && !layout.reverse &&
+        comparison.row_of(event).kind != EventKind::kSamples)
+      put_idle_waits_last(table, joined, layout.grouping);
+    const std::size_t shown = std::min(rows.size(), layout.presentation.rows.value_or(rows.size()));
+    table.rest.assign(rows.begin() + static_cast<std::ptrdiff_t>(shown), rows.end());
+    rows.resize(shown);
+    for (const ChangedRow& row : rows) report.names.rows.push_back({row.key, {}});
   }
   return report;
 }
 
 int exit_status_of(const DiffReport& report) {
   GrowthLimit limit(report.request.fail_above);
-  for (const auto& [event, rows] : report.tables) {
+  for (const DiffTable& table : report.tables) {
+    const ComparedEvent& event = table.event;
     const EventRow& about = report.comparison.row_of(event);
     limit.check(event.noise.total(), event, about, [] { return "the total"; });
-    for (const ChangedRow& row : rows)
-      limit.check(row.ranking(), event, about, [&] { return row_name(row.key, report.groups); });
+    for (const std::vector<ChangedRow>* rows : {&table.rows, &table.rest}) {
+      for (const ChangedRow& row : *rows)
+        limit.check(row.ranking(), event, about, [&] { return row_name(row.key, report.groups); });
+    }
   }
   return limit.exit_status();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "libsample/query/comparison_options.h"
+#include "opreport/text/columns.h"
 #include "opreport/text/flat_report.h"
 
 namespace opsample {
@@ -8,7 +9,9 @@ namespace opsample {
 // The rows of one event of a comparison: a table's, or a tree's nodes with parents first.
 struct DiffTable {
   const ComparedEvent& event;
-  std::vector<ChangedRow> rows;
+  std::vector<ChangedRow> rows{};
+  std::vector<ChangedRow> rest{};           // what --rows has cut off
+  std::optional<std::size_t> first_idle{};  // where idle waits have been put last
 };
 
 struct DiffReport {
@@ -29,6 +32,9 @@ DiffReport make_diff_report(const ComparisonRequest& request, const Comparison& 
 
 // For --fail-above.
 int exit_status_of(const DiffReport& report);
+
+// What a table's rows are about; none for a tree.
+std::vector<NameColumn> diff_columns(const DiffReport& report);
 
 std::string diff_text(const DiffReport& report);
 std::string diff_data(const DiffReport& report);  // JSON or CSV

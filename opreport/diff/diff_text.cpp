@@ -8,25 +8,13 @@
 #include "libsample/render/labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/diff/diff_report.h"
+#include "opreport/terminal/terminal_tables.h"
 #include "opreport/text/columns.h"
 
 namespace opsample {
 namespace {
 
 constexpr std::size_t kAmountWidth = 8;
-
-std::vector<NameColumn> columns_for(const DiffReport& report) {
-  const Layout& layout = report.layout();
-  if (layout.view == View::kTree) return {};
-  std::vector<NameColumn> columns = name_columns(report.names);
-  if (layout.view == View::kLines) {
-    columns.back().cell = [&report, current = columns.back().cell](const RowKey& key) {
-      const auto text = report.comparison.lines().old_text(key.line);
-      return text && !text->empty() ? printable(*text) : current(key);
-    };
-  }
-  return columns;
-}
 
 void add_names(TextLine& line, const ChangedRow& row, const std::vector<NameColumn>& columns,
                const DiffReport& report) {
@@ -45,7 +33,7 @@ void add_figures(TextLine& line, const Change& change, Unit unit) {
 
 std::string table_text(const DiffTable& table, const DiffReport& report) {
   const Layout& layout = report.layout();
-  const std::vector<NameColumn> columns = columns_for(report);
+  const std::vector<NameColumn> columns = diff_columns(report);
   const Unit unit = report.comparison.row_of(table.event).unit;
   const Change& total = table.event.noise.total();
   const bool has_self = layout.grouping.children && layout.direction == Direction::kCallees;
@@ -79,14 +67,14 @@ std::string table_text(const DiffTable& table, const DiffReport& report) {
     if (has_self) add_figures(line, row.self, unit);
     line.add("", 1);
     add_names(line, row, columns, report);
-    text += line.finish();
+    text += line.finish(destinations_note(row.destinations));
   }
   return text;
 }
 
 // The new side's figures, and by how much the share has changed.
 std::string oprofile_text(const DiffTable& table, const DiffReport& report) {
-  const std::vector<NameColumn> columns = columns_for(report);
+  const std::vector<NameColumn> columns = diff_columns(report);
   const Change& total = table.event.noise.total();
   TextLine titles;
   for (const char* title : {"samples", "%"}) titles.add(title, 9);
@@ -105,30 +93,72 @@ std::string oprofile_text(const DiffTable& table, const DiffReport& report) {
                            : fmt::format("{:+.4f}", 100 * (after / before - 1)),
              10);
     add_names(line, row, columns, report);
-    text += line.finish();
+    text += line.finish(destinations_note(row.destinations));
   }
   return text;
 }
 
+// Towards callers, a sample is its own function's, at the top.
+std::string rest_text(const DiffTable& table, const DiffReport& report) {
+  const Layout& layout = report.layout();
+  if (table.rest.empty()) return {};
+  Change sum;
+  for (const ChangedRow& row : table.rest) {
+    const bool is_top = row.depth == (report.groups.has_groups() ? 1 : 0);
+    const Change own = layout.direction == Direction::kCallees ? row.self
+                       : is_top                                ? row.inclusive
+                                                               : Change{};
+    sum.old_cost += own.old_cost;
+    sum.new_cost += own.new_cost;
+    sum.old_mean += own.old_mean;
+    sum.new_mean += own.new_mean;
+  }
+  const std::string line =
+      fmt::format("and {}: {}", counted(table.rest.size(), "more row"),
+                  change_label(sum, report.comparison.row_of(table.event).unit));
+  return layout.presentation.is_terminal ? layout.presentation.paragraph(line, Ink::kFaint)
+                                         : line + "\n";
+}
+
 }  // namespace
+
+std::vector<NameColumn> diff_columns(const DiffReport& report) {
+  const Layout& layout = report.layout();
+  if (layout.view == View::kTree) return {};
+  std::vector<NameColumn> columns = name_columns(report.names);
+  if (layout.view == View::kLines) {
+    columns.back().cell = [&report, current = columns.back().cell](const RowKey& key) {
+      const auto text = report.comparison.lines().old_text(key.line);
+      return text && !text->empty() ? printable(*text) : current(key);
+    };
+  }
+  return columns;
+}
 
 std::string diff_text(const DiffReport& report) {
   const Comparison& comparison = report.comparison;
-  const bool is_oprofiles = report.request.is_braced;
+  const Presentation& presentation = report.layout().presentation;
+  const bool is_oprofiles = report.request.is_braced && !presentation.is_terminal;
   std::string text;
   if (report.layout().header) {
     for (const std::string& line :
          is_oprofiles ? header_lines(comparison.new_side(), comparison.new_side().total())
                       : comparison_header(report.request, comparison))
-      text += line + "\n";
+      text += presentation.is_terminal ? comparison_paragraph(line, presentation) : line + "\n";
+    if (presentation.is_terminal && report.tables.size() == 1) text += "\n";
   }
+  const auto body_of = presentation.is_terminal ? terminal_diff
+                       : is_oprofiles           ? oprofile_text
+                                                : table_text;
   for (const DiffTable& table : report.tables) {
+    const std::string body = body_of(table, report) + rest_text(table, report);
     // The other two are its parts, and the header has their totals.
-    if (report.request.new_side.wall_clock)
-      return text + (is_oprofiles ? oprofile_text : table_text)(table, report);
+    if (report.request.new_side.wall_clock) return text + body;
+    const std::string title = printable(comparison.row_of(table.event).name) + ":";
     if (report.tables.size() > 1)
-      text += fmt::format("\n{}:\n", printable(comparison.row_of(table.event).name));
-    text += is_oprofiles ? oprofile_text(table, report) : table_text(table, report);
+      text += "\n" +
+              (presentation.is_terminal ? presentation.paragraph(title, Ink::kBold) : title + "\n");
+    text += body;
   }
   return text;
 }

@@ -1,4 +1,4 @@
-// The format of callgrind_annotate and KCachegrind. Costs are samples, or microseconds of waits.
+// The format of callgrind_annotate and KCachegrind.
 
 #include <algorithm>
 #include <cctype>
@@ -10,6 +10,7 @@
 #include "libsample/base/text.h"
 #include "libsample/profile/call_paths.h"
 #include "libsample/render/labels.h"
+#include "libsample/render/whole_counts.h"
 #include "opreport/call_reports.h"
 
 namespace opsample {
@@ -35,11 +36,31 @@ struct FunctionCosts {
   const Entry* last_entered = nullptr;
 };
 
+// The entries, with their samples shared out by weight. Those of a function take their turns
+// together, so that its own cost is off by less than one.
+std::vector<Entry> by_weight(const Profile& profile) {
+  std::vector<Entry> entries = profile.entries;
+  absl::flat_hash_map<const Function*, std::size_t> turns;
+  std::vector<std::pair<std::size_t, Entry*>> order;
+  for (Entry& entry : entries) {
+    if (profile.columns[entry.column].shows_time) continue;
+    order.emplace_back(
+        turns.try_emplace(entry.site->frames.front().function, turns.size()).first->second, &entry);
+  }
+  std::ranges::sort(order);
+  const Costs total = profile.total();
+  std::vector<WholeCounts> counts;
+  for (std::size_t i = 0; i < total.size(); ++i) counts.emplace_back(profile.columns[i], total[i]);
+  for (const auto& [turn, entry] : order)
+    entry->cost.samples = counts[entry->column].next(entry->cost);
+  return entries;
+}
+
 std::vector<FunctionCosts> collect(const Profile& profile) {
   std::vector<FunctionCosts> functions;
   absl::flat_hash_map<const Function*, std::size_t> numbers;
   std::vector<std::pair<std::size_t, SourceLine>> stack;
-  for (const Entry& entry : profile.entries) {
+  for (const Entry& entry : by_weight(profile)) {
     stack.clear();
     for_each_frame(entry, [&](const Frame& frame, const Site&) {
       const auto [known, is_new] = numbers.try_emplace(frame.function, functions.size() + 1);
@@ -62,7 +83,8 @@ std::vector<FunctionCosts> collect(const Profile& profile) {
 std::string samples_text(const Profile& profile, const Costs& costs) {
   std::string text;
   for (std::size_t i = 0; i < costs.size(); ++i)
-    text += fmt::format(" {}", whole_count(profile.columns[i], costs[i]));
+    text += fmt::format(
+        " {}", profile.columns[i].shows_time ? whole_microseconds(costs[i]) : costs[i].samples);
   return text;
 }
 

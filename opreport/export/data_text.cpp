@@ -42,6 +42,7 @@ void add_leaves(Document& document, const std::vector<Row>& rows, const FlatRepo
       document.add_ratios(row.costs);
       if (!row.inclusive.empty())
         fields.add_cost(row.inclusive[event], "inclusive_samples", "inclusive_weight");
+      if (report.layout.own_code) fields.add_destinations(row.destinations.of(event));
     }
   }
 }

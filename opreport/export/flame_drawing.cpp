@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_replace.h>
+
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/render/document.h"
 #include "libsample/render/labels.h"
 #include "opreport/call_reports.h"
+#include "opreport/export/flame_data.h"
 
 namespace opsample {
 namespace {
@@ -22,39 +24,38 @@ constexpr const char* kStyle =
 // flame_graph.js has the same two.
 constexpr std::size_t kRowHeight = 18;
 constexpr std::size_t kTop = 96;
-constexpr double kNarrowest = 0.01;  // percent
+// Both in percent: a pixel in a window of a thousand, and a tenth of that for zooming.
+constexpr double kNarrowestInTheFile = 0.1;
+constexpr double kNarrowestWithANote = 0.01;
 
-// XML has no way to write a control character or a byte that is not UTF-8.
+// XML has no way to write a control character, or U+FFFE and U+FFFF.
 std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char c : as_utf8(printable(text))) {
-    const bool is_special = c == '<' || c == '>' || c == '&' || c == '"';
-    is_special ? result.append(fmt::format("&#{};", static_cast<int>(c))) : result.append(1, c);
-  }
-  return result;
+  return absl::StrReplaceAll(printable(text), {{"<", "&#60;"},
+                                               {">", "&#62;"},
+                                               {"&", "&#38;"},
+                                               {"\"", "&#34;"},
+                                               {"\uFFFE", "\uFFFD"},
+                                               {"\uFFFF", "\uFFFD"}});
 }
-
-struct PlacedBox {
-  std::size_t node;
-  std::string name;
-  FlameBox box;
-  std::size_t depth = 0;
-  std::uint64_t start = 0;
-};
 
 // Left to right by name, as is the custom: the same path then lies in the same place in every
 // graph.
-std::vector<PlacedBox> lay_out(const std::vector<CallNode>& tree, const Grouping& groups,
+std::vector<PlacedBox> lay_out(const CallTree& tree, const Grouping& groups,
                                const FlameDrawing& drawing, double threshold) {
-  std::vector<PlacedBox> boxes{{0, "all", drawing.box(0)}};
+  const auto box_of = [&](CallTree::Node node) {
+    return drawing.box
+               ? drawing.box(node)
+               : FlameBox{tree.inclusive(node).front(), std::string(kind_of(tree.function(node)))};
+  };
+  std::vector<PlacedBox> boxes{{CallTree::kRoot, "all", box_of(CallTree::kRoot)}};
   for (std::size_t next = 0; next < boxes.size(); ++next) {
     std::vector<PlacedBox> children;
-    for (const std::size_t child : tree[boxes[next].node].children) {
-      FlameBox box = drawing.box(child);
+    for (const CallTree::Node child : tree.children(boxes[next].node)) {
+      FlameBox box = box_of(child);
       if (box.size.weight > 0 &&
           percent_of(box.size.weight, boxes.front().box.size.weight) >= threshold)
-        children.push_back(
-            {child, node_label(tree[child].key, groups), std::move(box), boxes[next].depth + 1});
+        children.push_back({child, node_label(tree.key(child), groups), std::move(box), next,
+                            boxes[next].depth + 1});
     }
     std::ranges::stable_sort(children, {}, &PlacedBox::name);
     std::uint64_t start = boxes[next].start;
@@ -66,8 +67,16 @@ std::vector<PlacedBox> lay_out(const std::vector<CallNode>& tree, const Grouping
   return boxes;
 }
 
+// flame_graph.js says the same.
+std::string amount_of(Cost size, const FlameDrawing& drawing) {
+  const std::string samples = counted(size.samples, "sample");
+  return drawing.counted_event.empty()
+             ? samples
+             : fmt::format("{} {} ({})", size.weight, escaped(drawing.counted_event), samples);
+}
+
 std::string box_element(const PlacedBox& placed, const Function* function, std::size_t row,
-                        std::uint64_t total) {
+                        std::uint64_t total, const FlameDrawing& drawing) {
   const Cost size = placed.box.size;
   const std::string name = escaped(placed.name);
   const std::string image = function == nullptr || is_stand_in(*function)
@@ -78,17 +87,20 @@ std::string box_element(const PlacedBox& placed, const Function* function, std::
       R"(<svg class="box {} s{}" x="{:.4f}%" y="{}" width="{:.4f}%" height="{}" data-depth="{}" data-start="{}" data-weight="{}" )"
       R"(data-samples="{}" data-image="{}"{}><title>{}: {}</title><rect/><text x="4" y="13">{}</text></svg>)"
       "\n",
-      placed.box.classes, std::hash<std::string>{}(name) % 4, percent_of(placed.start, total),
+      placed.box.classes, placed.name.size() % 4, percent_of(placed.start, total),
       kTop + row * kRowHeight, percent_of(size.weight, total), kRowHeight, placed.depth,
       placed.start, size.weight, size.samples, image,
       note.empty() ? "" : " data-note=\"" + note + "\"", name,
-      note.empty() ? fmt::format("{}, {:.2f}%", counted(size.samples, "sample"),
-                                 percent_of(size.weight, total))
-                   : note,
+      note.empty()
+          ? fmt::format("{}, {:.2f}%", amount_of(size, drawing), percent_of(size.weight, total))
+          : note,
       name);
 }
 
-std::string heading(const FlameDrawing& drawing, double threshold) {
+std::string heading(const FlameDrawing& drawing) {
+  const double least = drawing.box ? least_drawn(drawing) : drawing.threshold;
+  const std::string left_out =
+      least > 0 ? fmt::format(" · frames under {}% are not drawn", least) : "";
   std::string legend;
   for (const auto& [classes, meaning] : drawing.legend)
     legend += fmt::format(R"(<span class="key {}">{}</span>)", classes, meaning);
@@ -97,17 +109,25 @@ std::string heading(const FlameDrawing& drawing, double threshold) {
       R"(<div><h1>{}</h1><nav id="controls" hidden="hidden"><output id="matched"></output>)"
       R"(<input id="search" type="search" placeholder="Search (press /)…" aria-label="Search functions"/>)"
       R"(<button id="reset">Reset zoom</button><button id="invert" aria-pressed="{}"{}>Invert</button></nav></div>)"
-      R"(<div><p>{} · frames under {}% are not drawn</p><nav>{}</nav></div><div><p id="details"></p></div></header></foreignObject>)",
+      R"(<div><p>{}{}</p><nav>{}</nav></div><div><p id="details"></p></div></header></foreignObject>)",
       kTop - 6, escaped(drawing.title), drawing.is_inverted,
-      drawing.can_invert ? "" : R"( hidden="hidden")", escaped(drawing.facts), threshold, legend);
+      drawing.box ? R"( hidden="hidden")" : "", escaped(drawing.facts), left_out, legend);
 }
 
 }  // namespace
 
-std::string draw_flames(const std::vector<CallNode>& tree, const Grouping& groups,
+double least_drawn(const FlameDrawing& drawing) {
+  return std::max(drawing.threshold, drawing.box ? kNarrowestWithANote : kNarrowestInTheFile);
+}
+
+std::string draw_flames(const CallTree& stacks, const CallTree& drawn, const Grouping& groups,
                         const FlameDrawing& drawing) {
-  const double threshold = std::max(drawing.threshold, kNarrowest);
-  const std::vector<PlacedBox> boxes = lay_out(tree, groups, drawing, threshold);
+  std::vector<PlacedBox> boxes = lay_out(drawn, groups, drawing, least_drawn(drawing));
+  const std::string data = flame_data(stacks, drawn, boxes, groups, drawing);
+  const std::uint64_t total = boxes.front().box.size.weight;
+  std::erase_if(boxes, [&](const PlacedBox& placed) {
+    return placed.depth > 0 && percent_of(placed.box.size.weight, total) < kNarrowestInTheFile;
+  });
   const std::size_t rows = boxes.back().depth + 1;
   std::string svg = fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -117,12 +137,15 @@ std::string draw_flames(const std::vector<CallNode>& tree, const Grouping& group
       "width=\"98%\">\n",
       kTop + (rows + 1) * kRowHeight, escaped(drawing.title), kStyle);
   for (const PlacedBox& box : boxes) {
-    svg += box_element(box, tree[box.node].key.function,
-                       drawing.is_inverted ? box.depth : rows - 1 - box.depth,
-                       boxes.front().box.size.weight);
+    svg += box_element(box, drawn.function(box.node),
+                       drawing.is_inverted ? box.depth : rows - 1 - box.depth, total, drawing);
   }
-  return svg + fmt::format("</svg>\n{}\n<script><![CDATA[\n{}]]></script>\n</svg>\n",
-                           heading(drawing, threshold), kScript);
+  return svg + fmt::format(
+                   "</svg>\n{}\n<script id=\"data\" type=\"application/json\">{}</script>\n"
+                   "<script><![CDATA[\n{}]]></script>\n</svg>\n",
+                   heading(drawing),
+                   absl::StrReplaceAll(data, {{"<", "&#60;"}, {">", "&#62;"}, {"&", "&#38;"}}),
+                   kScript);
 }
 
 }  // namespace opsample

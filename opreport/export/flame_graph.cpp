@@ -12,19 +12,14 @@ namespace opsample {
 namespace {
 
 // From orange to blue by the share of the time that was spent waiting.
-void make_hot_and_cold(FlameDrawing& drawing, const std::vector<CallNode>& tree,
-                       std::size_t waits) {
-  drawing.legend = {{"wait0", "on a CPU"}, {"wait2", "both"}, {"wait4", "waiting"}};
-  drawing.can_invert = false;
-  drawing.box = [&tree, waits](std::size_t node) {
-    const Costs& costs = tree[node].inclusive;
-    const double waiting = percent_of(costs[waits].weight, costs.front().weight);
-    return FlameBox{
-        costs.front(), fmt::format("wait{:.0f}", waiting / 25),
-        fmt::format("{}, {:.2f}%, of which {:.0f}% in {}", duration_label(costs.front().weight),
-                    percent_of(costs.front().weight, tree.front().inclusive.front().weight),
-                    waiting, counted(costs[waits].samples, "wait"))};
-  };
+FlameBox hot_or_cold(const CallTree& tree, CallTree::Node node, std::size_t waits) {
+  const CostsView costs = tree.inclusive(node);
+  const double waiting = percent_of(costs[waits].weight, costs.front().weight);
+  return {
+      costs.front(), fmt::format("wait{:.0f}", waiting / 25),
+      fmt::format("{}, {:.2f}%, of which {:.0f}% in {}", duration_label(costs.front().weight),
+                  percent_of(costs.front().weight, tree.inclusive(CallTree::kRoot).front().weight),
+                  waiting, counted(costs[waits].samples, "wait"))};
 }
 
 std::string facts_of(const Profile& profile) {
@@ -46,20 +41,24 @@ std::string facts_of(const Profile& profile) {
 
 std::string flame_graph(const Profile& profile, const Layout& layout, double threshold) {
   const Grouping groups = top_groups(profile, layout);
-  const std::vector<CallNode> tree = build_call_tree(profile, groups, layout.direction);
+  const Column& event = profile.columns.front();
+  const CallTree stacks(profile, groups);
+  std::optional<CallTree> inverted;
   FlameDrawing drawing{
       .title = profile.runs.front().target + (profile.runs.size() > 1 ? " and others" : ""),
       .facts = facts_of(profile),
       .legend = {{"user", "user"}, {"inlined", "inlined"}, {"kernel", "kernel"}, {"jit", "jit"}},
       .is_inverted = layout.direction == Direction::kCallers,
       .threshold = threshold,
-      .box = [&](std::size_t node) {
-        return FlameBox{tree[node].inclusive.front(),
-                        std::string(kind_of(tree[node].key.function))};
-      }};
-  if (profile.columns.front().shows_time)
-    make_hot_and_cold(drawing, tree, wait_event(profile).value_or(0));
-  return draw_flames(tree, groups, drawing);
+      .counted_event = event.row.measures_time() ? "" : event.row.name};
+  if (event.shows_time) {
+    drawing.legend = {{"wait0", "on a CPU"}, {"wait2", "both"}, {"wait4", "waiting"}};
+    drawing.box = [&, waits = wait_event(profile).value_or(0)](CallTree::Node node) {
+      return hot_or_cold(inverted ? *inverted : stacks, node, waits);
+    };
+  }
+  if (drawing.is_inverted) inverted = stacks.inverted(least_drawn(drawing));
+  return draw_flames(stacks, inverted ? *inverted : stacks, groups, drawing);
 }
 
 }  // namespace opsample

@@ -1,209 +1,300 @@
-// Hover, zoom, search and inversion for the flame graph. The tree is read from the boxes that are
-// already drawn, and names only ever pass through textContent.
-'use strict';
+// Hover, zoom, search and inversion for the flame graph. Figures come from all the stacks, which
+// flame_data.cpp writes, and only what is a pixel wide is ever made. Names pass through textContent
+// alone.
+import {testFor} from '../html/viewer/search.js';
 
 const ROW_HEIGHT = 18;
 const TOP = 96;
-const NARROWEST = 0.0001;
+// In pixels. A box too narrow for a letter is part of a path, of which a browser draws far more.
+const NARROWEST = 1;
+const NARROWEST_ELEMENT = 8;
 
 /**
- * @typedef {object} Frame
- * @property {string} name
- * @property {string} image
- * @property {Element} template the drawn box that it takes its colour from
- * @property {number} start
- * @property {number} weight
- * @property {number} samples
- * @property {number} depth
- * @property {Frame | null} parent
- * @property {Frame[]} children
+ * @typedef {object} FlameData
+ * @property {{up: number[], name: number[], samples: number[], weights: number[][]}} stacks a tree
+ *     with each node's own cost, and the distance back to its parent
+ * @property {object} about
+ * @property {number} about.threshold
+ * @property {string} about.counted_event
+ * @property {{name: string}[]} about.sides
+ * @property {{name: string, image: string, kind: string}[]} about.names
+ * @property {(Look & {parent: number})[]} about.boxes what to draw, unless the stacks tell that
+ *
+ * @typedef {{name: number, samples: number, weight: number, classes?: string, note?: string}} Look
+ * @typedef {[number[], number[]]} Stacks where each ends, and the node to go on with
+ * @typedef {Look & {children: () => Frame[]}} Frame
+ * @typedef {{frame: Frame, parent: Box | null, depth: number, x: number,
+ *     width: number}} Box
  */
 
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 
-/** @returns {Frame[]} parents before their children */
-function readFrames() {
-  /** @type {Frame[][]} */
-  const rows = [];
-  let next = 0;
-  for (const box of Array.from(byId('boxes').children)) {
-    const data = /** @type {SVGElement} */ (box).dataset;
-    const [depth, start] = [Number(data.depth), Number(data.start)];
-    if (!rows[depth]) [rows[depth], next] = [[], 0];
-    const above = rows[depth - 1] || [];
-    while (above[next] && above[next].start + above[next].weight <= start) next++;
-    const name = (box.lastElementChild && box.lastElementChild.textContent) || '';
-    const [weight, samples] = [Number(data.weight), Number(data.samples)];
-    const parent = above[next] || null;
-    /** @type {Frame} */
-    const frame = {
-      name,
-      image: data.image || '',
-      template: box,
-      start,
-      weight,
-      samples,
-      depth,
-      parent,
-      children: []
-    };
-    if (parent) parent.children.push(frame);
-    rows[depth].push(frame);
-  }
-  return rows.flat();
+/** @type {FlameData} */
+const {about, stacks} = JSON.parse(byId('data').textContent || '');
+const parents = Int32Array.from(stacks.up, (distance, node) => node - distance);
+
+/**
+ * @param {Look} look
+ * @param {() => Frame[]} makeChildren
+ * @returns {Frame}
+ */
+function lazyFrame(look, makeChildren) {
+  /** @type {Frame[] | undefined} */
+  let made;
+  return {...look, children: () => made || (made = makeChildren())};
+}
+
+/** @param {number[]} own */
+function inclusive(own) {
+  const sums = Float64Array.from(own);
+  for (let node = sums.length - 1; node > 0; node--) sums[parents[node]] += sums[node];
+  return sums;
+}
+
+/** @type {(a: Look, b: Look) => number} */
+function byName(a, b) {
+  const [one, other] = [about.names[a.name].name, about.names[b.name].name];
+  return one < other ? -1 : Number(one > other);
 }
 
 /**
- * Every path, reversed.
- * @param {Frame[]} frames
+ * @param {ArrayLike<number>} parentOf
+ * @param {(node: number) => Look} lookOf
  */
-function invert(frames) {
-  /** @type {Frame} */
-  const root = {...frames[0], children: []};
-  for (const leaf of frames.slice(1)) {
-    const weight = leaf.children.reduce((rest, child) => rest - child.weight, leaf.weight);
-    const samples = leaf.children.reduce((rest, child) => rest - child.samples, leaf.samples);
-    let node = root;
-    for (let frame = leaf; samples > 0 && frame.parent; frame = frame.parent) {
-      let twin =
-          node.children.find((child) => child.name === frame.name && child.image === frame.image);
-      if (!twin) {
-        twin = {...frame, weight: 0, samples: 0, depth: node.depth + 1, parent: node, children: []};
-        node.children.push(twin);
-      }
-      twin.weight += weight;
-      twin.samples += samples;
-      node = twin;
-    }
+function treeOf(parentOf, lookOf) {
+  const firstChild = new Int32Array(parentOf.length);
+  const nextSibling = new Int32Array(parentOf.length);
+  for (let node = parentOf.length - 1; node > 0; node--) {
+    nextSibling[node] = firstChild[parentOf[node]];
+    firstChild[parentOf[node]] = node;
   }
-  const inverted = [root];
-  for (const frame of inverted) {
-    let start = frame.start;
-    for (const child of frame.children.sort((a, b) => b.weight - a.weight)) {
-      child.start = start;
-      start += child.weight;
-      inverted.push(child);
+  /** @type {(node: number) => Frame} */
+  const frameOf = (node) => lazyFrame(lookOf(node), () => {
+    const children = [];
+    for (let child = firstChild[node]; child !== 0; child = nextSibling[child])
+      children.push(frameOf(child));
+    return children.sort(byName);
+  });
+  return frameOf(0);
+}
+
+function fromTheRoots() {
+  if (about.boxes.length > 0)
+    return treeOf(about.boxes.map(({parent}) => parent), (box) => about.boxes[box]);
+  const [samples, weights] = [stacks.samples, stacks.weights[0]].map(inclusive);
+  return treeOf(
+      parents,
+      (node) => ({name: stacks.name[node], samples: samples[node], weight: weights[node]}));
+}
+
+/** As `--inverted`: the groups stay at the root, and beneath them are the leaves. */
+function fromTheLeaves() {
+  const [weights] = stacks.weights;
+  const isCode = about.names.map(({kind}) => kind !== 'group');
+  const groups = new Int32Array(parents.length);
+  for (let node = 1; node < groups.length; node++)
+    groups[node] = isCode[stacks.name[node]] ? groups[parents[node]] : node;
+  /**
+   * The stacks that end at `ends`, and have been followed up to just below `next`.
+   * @type {(name: number, ends: number[], next: number[]) => Frame}
+   */
+  const frameOf = (name, ends, next) => {
+    const look = {name, samples: 0, weight: 0};
+    for (const end of ends) {
+      look.samples += stacks.samples[end];
+      look.weight += weights[end];
     }
-  }
-  return inverted;
+    return lazyFrame(look, () => {
+      /** @type {Map<number, Stacks>} */
+      const callers = new Map();
+      ends.forEach((end, i) => {
+        const isToGroup = name === 0 && groups[end] !== 0;
+        const caller = stacks.name[isToGroup ? groups[end] : next[i]];
+        if (!isToGroup && !isCode[caller]) return;
+        let lists = callers.get(caller);
+        if (!lists) callers.set(caller, lists = [[], []]);
+        lists[0].push(end);
+        lists[1].push(isToGroup ? end : parents[next[i]]);
+      });
+      return Array.from(callers, ([caller, lists]) => frameOf(caller, ...lists))
+          .sort((a, b) => b.weight - a.weight);
+    });
+  };
+  const ends = [...weights.keys()].filter((node) => weights[node] > 0 || stacks.samples[node] > 0);
+  return frameOf(0, ends, ends);
+}
+
+/** Which names match, and the share of the stacks that have one of them, on each side. */
+function search() {
+  const text = byId('search').value;
+  const test = testFor(text, about.names.map(({name}) => name));
+  const matches = about.names.map(({name}, index) => text !== '' && index > 0 && test(name));
+  const isCovered = new Uint8Array(text ? parents.length : 0);
+  for (let node = 1; node < isCovered.length; node++)
+    isCovered[node] = isCovered[parents[node]] || Number(matches[stacks.name[node]]);
+  const shares = !text ? [] : stacks.weights.map((weights, side) => {
+    const all = weights.reduce((sum, weight) => sum + weight, 0);
+    const part = weights.reduce((sum, weight, node) => sum + isCovered[node] * weight, 0);
+    return `${about.sides[side].name} ${(all > 0 ? 100 * part / all : 0).toFixed(2)}%`.trim();
+  });
+  byId('matched').textContent = text ? `Matched: ${shares.join(', ')}` : '';
+  return matches;
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {(Node | string)[]} contents
+ */
+function shape(tag, attributes, ...contents) {
+  const element = document.createElementNS('http://www.w3.org/2000/svg', tag);
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, String(value));
+  element.append(...contents);
+  return element;
 }
 
 class Graph {
   constructor() {
-    this.frames = readFrames();
-    /** @type {Frame[] | null} */
-    this.otherWay = null;
-    this.zoomed = this.frames[0];
-    /** @type {WeakMap<Element, Frame>} */
-    this.drawn = new WeakMap();
+    this.matches = search();
+    /** @type {Box[]} */
+    this.boxes = [];
+    this.rows = 0;
+    /** @type {Frame[]} from the root to the frame that is zoomed to */
+    this.zoomed = [this.makeRoot()];
   }
 
   get isInverted() {
     return byId('invert').getAttribute('aria-pressed') === 'true';
   }
 
-  /** @param {number} weight */
-  share(weight) {
-    return `${((100 * weight) / this.frames[0].weight).toFixed(2)}%`;
+  makeRoot() {
+    return this.isInverted && about.boxes.length === 0 ? fromTheLeaves() : fromTheRoots();
   }
 
   /** @param {Frame} frame */
-  describe(frame) {
-    const samples = `${frame.samples} sample${frame.samples === 1 ? '' : 's'}`;
-    const note = frame.template.getAttribute('data-note');
-    const figures = note || `${samples}, ${this.share(frame.weight)}`;
-    return `${figures}: ${frame.name}${frame.image ? ` in ${frame.image}` : ''}`;
+  describe({name, samples, weight, note}) {
+    const count = `${samples} sample${samples === 1 ? '' : 's'}`;
+    const amount = about.counted_event ? `${weight} ${about.counted_event} (${count})` : count;
+    const figures = note || `${amount}, ${(100 * weight / this.zoomed[0].weight).toFixed(2)}%`;
+    const {name: text, image} = about.names[name];
+    return `${figures}: ${text}${image ? ` in ${image}` : ''}`;
   }
 
-  /** The frames that match, and the weight beneath them, counting nested matches once. */
-  search() {
-    const text = byId('search').value;
-    /** @type {(name: string) => boolean} */
-    let test = (name) => name.includes(text);
-    try {
-      const pattern = new RegExp(text, 'i');
-      test = (name) => name.includes(text) || pattern.test(name);
-    } catch (error) {
-      // It is plain text, such as "operator(".
+  /** @param {number} width */
+  layOut(width) {
+    /** @type {Box[]} */
+    const boxes = [];
+    for (const frame of this.zoomed)
+      boxes.push(
+          {frame, parent: boxes[boxes.length - 1] || null, depth: boxes.length, x: 0, width});
+    const scale = width / this.zoomed[this.zoomed.length - 1].weight;
+    const least = Math.max(NARROWEST / scale, about.threshold / 100 * this.zoomed[0].weight);
+    for (let next = boxes.length - 1; next < boxes.length; next++) {
+      const parent = boxes[next];
+      let {x} = parent;
+      for (const frame of parent.frame.children()) {
+        if (frame.weight < least) continue;
+        boxes.push({frame, parent, depth: parent.depth + 1, x, width: scale * frame.weight});
+        x += scale * frame.weight;
+      }
     }
-    const matches =
-        new Set(text ? this.frames.filter((frame) => frame.parent && test(frame.name)) : []);
-    const covered = new Set();
-    let weight = 0;
-    for (const frame of this.frames) {
-      if (matches.has(frame) && !covered.has(frame.parent)) weight += frame.weight;
-      if (matches.has(frame) || covered.has(frame.parent)) covered.add(frame);
-    }
-    byId('matched').textContent = text ? `Matched: ${this.share(weight)}` : '';
-    return matches;
+    this.boxes = boxes;
+    this.rows = boxes[boxes.length - 1].depth + 1;
+  }
+
+  /** @param {Box} box */
+  topOf({depth}) {
+    return TOP + ROW_HEIGHT * (this.isInverted ? depth : this.rows - 1 - depth);
   }
 
   draw() {
-    const {start, weight, depth} = this.zoomed;
-    const matches = this.search();
-    const shown = this.frames.filter(
-        (frame) => frame.start < start + weight && frame.start + frame.weight > start &&
-            frame.weight >= weight * NARROWEST);
-    const rows = shown[shown.length - 1].depth + 1;
-    const width = byId('paper').getBoundingClientRect().width;
-    const boxes = document.createDocumentFragment();
-    for (const frame of shown) {
-      const box = /** @type {Element} */ (frame.template.cloneNode(true));
-      const part = Math.min(frame.weight / weight, 1);
-      box.setAttribute('x', `${(100 * Math.max(frame.start - start, 0)) / weight}%`);
-      box.setAttribute('width', `${100 * part}%`);
-      box.setAttribute(
-          'y', String(TOP + ROW_HEIGHT * (this.isInverted ? frame.depth : rows - 1 - frame.depth)));
-      box.classList.toggle('above-zoom', frame.depth < depth);
-      box.classList.toggle('match', matches.has(frame));
-      box.children[0].textContent = this.describe(frame);
-      if (part * width < 24) box.children[2].textContent = '';
-      this.drawn.set(box, frame);
-      boxes.append(box);
+    this.layOut(0.98 * byId('paper').getBoundingClientRect().width);
+    const elements = document.createDocumentFragment();
+    /** @type {Map<string, string[]>} */
+    const slivers = new Map();
+    for (const box of this.boxes) {
+      const {frame, depth, x, width} = box;
+      const {name, kind} = about.names[frame.name];
+      const y = this.topOf(box);
+      const classes =
+          `${frame.classes || kind} s${name.length % 4}${this.matches[frame.name] ? ' match' : ''}${
+              depth + 1 < this.zoomed.length ? ' above-zoom' : ''}`;
+      if (width < NARROWEST_ELEMENT) {
+        const outlines = slivers.get(classes) || [];
+        slivers.set(classes, outlines);
+        outlines.push(`M${x.toFixed(1)} ${y}h${(width - 0.3).toFixed(1)}v17H${x.toFixed(1)}z`);
+        continue;
+      }
+      elements.append(shape(
+          'svg', {class: `box ${classes}`, x, y, width, height: ROW_HEIGHT},
+          shape('title', {}, this.describe(frame)), shape('rect', {}),
+          shape('text', {x: 4, y: 13}, width < 24 ? '' : name.slice(0, width / 3))));
     }
-    byId('boxes').replaceChildren(boxes);
-    document.documentElement.setAttribute('height', String(TOP + ROW_HEIGHT * (rows + 1)));
-    byId('reset').disabled = depth === 0;
+    for (const [classes, outlines] of slivers)
+      elements.append(shape('path', {class: `slivers ${classes}`, d: outlines.join('')}));
+    byId('boxes').replaceChildren(elements);
+    document.documentElement.setAttribute('height', String(TOP + ROW_HEIGHT * (this.rows + 1)));
+    byId('reset').disabled = this.zoomed.length === 1;
   }
 
-  /** @param {Frame} frame */
-  zoom(frame) {
-    this.zoomed = frame;
+  /** @param {Frame[]} path */
+  zoom(path) {
+    this.zoomed = path;
     this.draw();
-    window.scrollTo(0, this.isInverted ? 0 : document.documentElement.scrollHeight);
+    const top = this.topOf(this.boxes[path.length - 1]);
+    window.scrollTo(
+        0, this.isInverted ? top - TOP - 2 * ROW_HEIGHT : top + 3 * ROW_HEIGHT - innerHeight);
   }
 
-  flip() {
-    [this.frames, this.otherWay] = [this.otherWay || invert(this.frames), this.frames];
-    byId('invert').setAttribute('aria-pressed', String(!this.isInverted));
-    this.zoom(this.frames[0]);
-  }
-
-  /** @param {Event} event */
-  frameAt(event) {
-    const box = /** @type {Element} */ (event.target).closest('.box');
-    return box ? this.drawn.get(box) : undefined;
+  /** @param {MouseEvent} event */
+  boxAt({clientX, clientY}) {
+    const paper = byId('paper').getBoundingClientRect();
+    const [x, y] = [clientX - paper.left - 0.01 * paper.width, clientY - paper.top];
+    return this.boxes.find(
+        (box) => x >= box.x && x < box.x + box.width && y >= this.topOf(box) &&
+            y < this.topOf(box) + ROW_HEIGHT);
   }
 }
 
 const graph = new Graph();
+
+/** @param {string} text */
+function setSearch(text) {
+  byId('search').value = text;
+  graph.matches = search();
+  graph.draw();
+}
+
 byId('controls').hidden = false;
-byId('boxes').addEventListener('mouseover', (event) => {
-  const frame = graph.frameAt(event);
-  byId('details').textContent = frame ? graph.describe(frame) : '';
+byId('boxes').addEventListener('mousemove', (event) => {
+  const box = graph.boxAt(event);
+  byId('details').textContent = box ? graph.describe(box.frame) : '';
 });
-byId('boxes').addEventListener(
-    'click', (event) => graph.zoom(graph.frameAt(event) || graph.zoomed));
-byId('reset').addEventListener('click', () => graph.zoom(graph.frames[0]));
-byId('invert').addEventListener('click', () => graph.flip());
-byId('search').addEventListener('input', () => graph.draw());
+byId('boxes').addEventListener('click', (event) => {
+  const path = [];
+  for (let box = graph.boxAt(event) || null; box; box = box.parent) path.unshift(box.frame);
+  if (path.length > 0) graph.zoom(path);
+});
+byId('reset').addEventListener('click', () => graph.zoom([graph.zoomed[0]]));
+byId('invert').addEventListener('click', () => {
+  byId('invert').setAttribute('aria-pressed', String(!graph.isInverted));
+  graph.zoom([graph.makeRoot()]);
+});
+byId('search').addEventListener('input', () => setSearch(byId('search').value));
 window.addEventListener('resize', () => graph.draw());
 window.addEventListener('scroll', () => byId('heading').setAttribute('y', String(window.scrollY)));
 window.addEventListener('keydown', (event) => {
-  if (event.key === 'Escape') graph.zoom(graph.frames[0]);
-  if (event.key !== '/' || event.target === byId('search')) return;
-  event.preventDefault();
-  byId('search').focus();
+  const isTyping = event.target === byId('search');
+  if (event.key === 'Escape' && isTyping) {
+    event.preventDefault();
+    byId('search').blur();
+    setSearch('');
+  } else if (event.key === 'Escape') {
+    graph.zoom([graph.zoomed[0]]);
+  } else if (event.key === '/' && !isTyping) {
+    event.preventDefault();
+    byId('search').focus();
+  }
 });
-graph.zoom(graph.frames[0]);
+graph.zoom(graph.zoomed);

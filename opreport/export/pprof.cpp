@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include "libsample/base/error.h"
+#include "libsample/base/text.h"
 #include "libsample/profile/waits.h"
 #include "libsample/render/labels.h"
 #include "opreport/call_reports.h"
@@ -78,7 +79,7 @@ class PprofWriter {
 
   std::uint64_t string(std::string_view text) {
     return intern(strings_, std::string(text),
-                  [&](std::uint64_t) { out_.add_string(kString, text.data(), text.size()); }) -
+                  [&](std::uint64_t) { out_.add_string(kString, as_utf8(text)); }) -
            1;
   }
 

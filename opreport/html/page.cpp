@@ -11,6 +11,7 @@
 
 #include "opreport/export/gzip.h"
 #include "opreport/html/page_code.h"
+#include "opreport/html/page_marks.h"
 #include "opreport/html/page_recording.h"
 
 namespace opsample {
@@ -85,13 +86,17 @@ std::vector<PageSubject::Series> PageSubject::columns() const {
   return columns;
 }
 
-std::string html_page(const PageSubject& subject) {
-  PageCalls calls(subject.profile);
+Page html_page(const PageSubject& subject) {
+  const OwnCode own(subject.profile, subject.own_code.value_or(""));
+  PageCalls calls(subject.profile, own);
   const PageCosts costs = make_page_costs(subject, calls);
   Fields about;
   std::vector<std::string> left_out = costs.left_out;
   std::ranges::copy(calls.left_out(), std::back_inserter(left_out));
-  describe_code(about, subject, calls, left_out);
+  // First, since it may add to the tables of functions and lines.
+  describe_marks(about, subject, calls);
+  std::vector<std::string> problems = describe_code(about, subject, calls, left_out);
+  std::ranges::copy(problems, std::back_inserter(left_out));
   describe_recording(about, subject, costs, left_out);
 
   Packer packer(to_json(about));
@@ -102,14 +107,15 @@ std::string html_page(const PageSubject& subject) {
       [&](const PageNode& node) {
         return static_cast<std::uint64_t>(&node - calls.nodes().data()) - node.parent;
       },
-      &PageNode::place);
+      &PageNode::place, &PageNode::destination);
   packer.add(costs.groups, &PageGroup::bucket, &PageGroup::track, &PageGroup::entries);
   packer.add(costs.entries, &PageEntry::node_step, &PageEntry::climb, &PageEntry::periods,
              &PageEntry::remainder);
-  return fmt::format(fmt::runtime(kPage), fmt::arg("style", kStyle),
-                     fmt::arg("style_hash", hash_of(kStyle)), fmt::arg("script", kScript),
-                     fmt::arg("script_hash", hash_of(kScript)),
-                     fmt::arg("data", base64(gzip(packer.bytes(), 3))));
+  return {fmt::format(fmt::runtime(kPage), fmt::arg("style", kStyle),
+                      fmt::arg("style_hash", hash_of(kStyle)), fmt::arg("script", kScript),
+                      fmt::arg("script_hash", hash_of(kScript)),
+                      fmt::arg("data", base64(gzip(packer.bytes(), 3)))),
+          std::move(problems)};
 }
 
 }  // namespace opsample

@@ -18,6 +18,7 @@ struct PageSubject {
   bool with_source;
   std::string command_line;  // which says what was selected
   std::vector<std::string> caveats;
+  std::optional<std::string> own_code{};  // the pattern, if the switch is to begin on
   const Comparison* comparison = nullptr;
   const ComparisonRequest* request = nullptr;
 
@@ -27,8 +28,13 @@ struct PageSubject {
   std::vector<Series> columns() const;
 };
 
+struct Page {
+  std::string html;
+  std::vector<std::string> problems;  // that whoever makes the page can put right
+};
+
 // One file with the viewer and the profile, which needs nothing else. The profile must have its
 // stacks, threads, times and lines.
-std::string html_page(const PageSubject& subject);
+Page html_page(const PageSubject& subject);
 
 }  // namespace opsample

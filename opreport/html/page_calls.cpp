@@ -16,16 +16,15 @@ constexpr std::size_t kMostNodes = 500'000;
 
 }  // namespace
 
-PageCalls::PageCalls(const Profile& profile) {
-  const Function* root = &(stand_ins_["all"] = {.name = "all"});
-  groups_.insert(root);
-  function_index(root);
+PageCalls::PageCalls(const Profile& profile, const OwnCode& own_code) : own_(own_code) {
+  group_index("all", "");
+  group_index(std::string(kNoOwnCode), "");
 
   const std::vector<Entry> whole = find_stacks(profile);
   Profile own;
   own.entries = whole;
   move_waits_to(WaitPlace::kFirstInOwnCode, own);
-  const bool has_applications = std::ranges::any_of(whole, [&](const Entry& entry) {
+  has_applications_ = std::ranges::any_of(whole, [&](const Entry& entry) {
     return entry.task->application != whole.front().task->application;
   });
 
@@ -39,16 +38,19 @@ PageCalls::PageCalls(const Profile& profile) {
     PageStack& stack = stacks_[index];
     const CodeImage* application = whole[index].task->application;
     const PageIndex top =
-        has_applications ? group_node(0, image_label(*application, false), application) : 0;
+        has_applications_ ? child(0, place_index({application_index(*application)})) : 0;
     stack.own_site = own.entries[index].site;
     all += stack.importance;
-    if (nodes_.size() >= kMostNodes) {
-      pruned += stack.importance;
-      stack.node = descend(group_node(top, "[pruned]", nullptr), *stack.own_site);
-      continue;
+    const bool is_pruned = nodes_.size() >= kMostNodes;
+    pruned += is_pruned ? stack.importance : 0;
+    stack.node = is_pruned ? pruned_stack(top, whole[index], *stack.own_site)
+                           : descend(descend(top, whole[index].callers), *whole[index].site);
+    if (whole[index].state == ThreadState::kRunning) {
+      const std::string_view destination = own_.destination_of(whole[index]);
+      nodes_[stack.node].destination =
+          intern_row(destination_indices_, destination, destinations_, destination);
     }
-    stack.node = descend(descend(top, whole[index].callers), *whole[index].site);
-    if (whole[index].state == ThreadState::kRunning) continue;
+    if (is_pruned || whole[index].state == ThreadState::kRunning) continue;
     const PageIndex own_node = descend(descend(top, own.entries[index].callers), *stack.own_site);
     for (PageIndex node = stack.node; node > own_node; node = nodes_[node].parent) ++stack.climb;
   }
@@ -79,12 +81,29 @@ std::vector<Entry> PageCalls::find_stacks(const Profile& profile) {
   return distinct;
 }
 
-PageIndex PageCalls::group_node(PageIndex parent, const std::string& name, const CodeImage* image) {
-  const auto [group, is_new] =
-      stand_ins_.try_emplace(image != nullptr ? image->row.path + "/" + name : name);
-  if (is_new) group->second = {.image = image, .name = name};
+PageIndex PageCalls::group_index(const std::string& name, std::string_view key) {
+  const auto [group, is_new] = stand_ins_.try_emplace(fmt::format("{}/{}", key, name));
+  if (is_new) group->second = {.name = name};
   groups_.insert(&group->second);
-  return child(parent, place_index({function_index(&group->second)}));
+  return function_index(&group->second);
+}
+
+PageIndex PageCalls::application_index(const CodeImage& application) {
+  return group_index(image_label(application, false), application.row.path);
+}
+
+// It keeps its leaf and its innermost own frame, so that self costs stay exact either way.
+PageIndex PageCalls::pruned_stack(PageIndex top, const Entry& entry, const Site& leaf) {
+  const Site* owner = nullptr;
+  for_each_frame(entry, [&](const Frame& frame, const Site& site) {
+    if (owner == nullptr && own_.has(*frame.function)) owner = &site;
+  });
+  PageIndex node = child(top, place_index({group_index("[pruned]", "")}));
+  if (owner != nullptr && owner != &leaf) {
+    node = descend(node, *owner);
+    node = child(node, place_index({group_index("[pruned]", own_.destination_of(entry))}));
+  }
+  return descend(node, leaf);
 }
 
 PageIndex PageCalls::descend(PageIndex top, const Caller* callers) {
@@ -122,6 +141,13 @@ PageIndex PageCalls::line_index(SourceLine line, const CodeImage* image) {
   const PageIndex file =
       intern_row(file_indices_, source_identity(line.file, *image), files_, {line.file, image});
   return intern_row(line_indices_, {file, line.line}, lines_, {file, line.line});
+}
+
+PageIndex PageCalls::find_line(SourceLine line, const CodeImage& image) const {
+  const auto file = file_indices_.find(source_identity(line.file, image));
+  if (file == file_indices_.end()) return 0;
+  const auto found = line_indices_.find({file->second, line.line});
+  return found == line_indices_.end() ? 0 : found->second;
 }
 
 }  // namespace opsample

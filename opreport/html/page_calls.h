@@ -3,12 +3,16 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/profile/call_paths.h"
+#include "libsample/profile/own_code.h"
 #include "libsample/profile/profile.h"
 
 namespace opsample {
 
 // In each of these tables, index 0 stands for none; among the nodes it is the root.
 using PageIndex = std::uint32_t;
+
+// The function that stands for samples with none of the user's frames.
+inline constexpr PageIndex kNoOwnCodeIndex = 1;
 
 struct PageFile {
   std::string_view path;
@@ -31,6 +35,7 @@ struct PagePlace {
 struct PageNode {
   PageIndex parent = 0;
   PageIndex place = 0;
+  PageIndex destination = 0;  // of the samples that end here, from the user's own code
 };
 
 struct PageStack {
@@ -43,7 +48,7 @@ struct PageStack {
 // A profile's stacks as one tree of frames, small enough for a page.
 class PageCalls {
  public:
-  explicit PageCalls(const Profile& profile);
+  PageCalls(const Profile& profile, const OwnCode& own);
 
   const PageStack& stack_of(std::size_t entry) const { return stacks_[stack_of_entry_[entry]]; }
   const std::vector<PageStack>& stacks() const { return stacks_; }
@@ -52,22 +57,32 @@ class PageCalls {
   const std::vector<PageLine>& lines() const { return lines_; }
   const std::vector<PageFile>& files() const { return files_; }
   const std::vector<const Function*>& functions() const { return functions_; }
-  // An application at the top of the tree, or the root.
+  // An application at the top of the tree, the root, or a stand-in of the page's own.
   bool is_group(PageIndex function) const { return groups_.contains(functions_[function]); }
   const std::vector<std::string>& left_out() const { return left_out_; }
+  const std::vector<std::string_view>& destinations() const { return destinations_; }
+  const OwnCode& own() const { return own_; }
+  bool has_applications() const { return has_applications_; }
 
+  PageIndex application_index(const CodeImage& application);
   PageIndex function_index(const Function* function);
   PageIndex line_index(SourceLine line, const CodeImage* image);
+  // The same, but 0 in place of a new one.
+  PageIndex find_line(SourceLine line, const CodeImage& image) const;
 
  private:
   // Returns an entry for each of `stacks_`.
   std::vector<Entry> find_stacks(const Profile& profile);
-  PageIndex group_node(PageIndex parent, const std::string& name, const CodeImage* image);
+  // Those of one name are told apart by `key`.
+  PageIndex group_index(const std::string& name, std::string_view key);
+  PageIndex pruned_stack(PageIndex top, const Entry& entry, const Site& leaf);
   PageIndex descend(PageIndex top, const Caller* callers);
   PageIndex descend(PageIndex node, const Site& site);
   PageIndex place_index(const PagePlace& place);
   PageIndex child(PageIndex parent, PageIndex place);
 
+  const OwnCode& own_;
+  bool has_applications_ = false;
   std::vector<PageIndex> stack_of_entry_;
   std::vector<PageStack> stacks_;
   std::vector<PageNode> nodes_{1};
@@ -75,6 +90,7 @@ class PageCalls {
   std::vector<PageLine> lines_{1};
   std::vector<PageFile> files_{1};
   std::vector<const Function*> functions_;
+  std::vector<std::string_view> destinations_{""};
   std::vector<std::string> left_out_;
 
   std::map<std::string, Function> stand_ins_;
@@ -85,6 +101,7 @@ class PageCalls {
   absl::flat_hash_map<std::tuple<PageIndex, PageIndex, const Site*>, PageIndex> place_indices_;
   absl::flat_hash_map<const Site*, std::vector<PageIndex>> site_places_;
   absl::flat_hash_map<std::pair<PageIndex, PageIndex>, PageIndex> node_indices_;
+  absl::flat_hash_map<std::string_view, PageIndex> destination_indices_;
   CallerNodes<PageIndex> caller_nodes_;
 };
 

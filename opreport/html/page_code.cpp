@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "libsample/annotate/annotated_assembly.h"
+#include "libsample/base/child.h"
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/render/labels.h"
+#include "libsample/render/name_marks.h"
 
 namespace opsample {
 namespace {
@@ -75,27 +77,47 @@ Profile choose_code(const PageSubject& subject, PageCalls& calls,
   return chosen;
 }
 
-std::string lines_in_own_file(const InlineChain& chain, const CodeImage* image, PageCalls& calls) {
+// Those in the function's own file come first. Of other files' lines only those with samples are
+// given, since each brings its text into the page.
+std::string lines_of(const InlineChain& chain, const CodeImage* image, PageCalls& calls) {
   std::vector<std::string> lines;
-  for (const SourceFrame& frame : chain) {
-    if (frame.position.is_known() && frame.position.file == chain.back().position.file)
-      lines.push_back(std::to_string(calls.line_index(frame.position, image)));
+  for (const bool is_own_file : {true, false}) {
+    for (const SourceFrame& frame : chain) {
+      if (!frame.position.is_known() ||
+          is_own_file != (frame.position.file == chain.back().position.file))
+        continue;
+      const PageIndex line = is_own_file ? calls.line_index(frame.position, image)
+                                         : calls.find_line(frame.position, *image);
+      if (line != 0) lines.push_back(std::to_string(line));
+    }
   }
   return join(lines, " ");
 }
 
-std::vector<Fields> instruction_fields(const Profile& chosen, PageCalls& calls) {
+// What opannotate would advise needs an option that only it has.
+std::string for_a_page(const std::string& problem) {
+  if (!find_program(Objdump().program))
+    return "objdump is not installed; install binutils, and make the page again";
+  return problem.substr(0, problem.find("; for another architecture")) +
+         "; `opannotate -a` can be given another --objdump";
+}
+
+using CodeProblems = absl::flat_hash_map<const Function*, std::string>;
+
+std::vector<Fields> instruction_fields(const Profile& chosen, PageCalls& calls,
+                                       CodeProblems& problems) {
   std::vector<Fields> list(1);
   std::map<std::pair<const Function*, ElfAddress>, PageIndex> indices;
   for (const AnnotatedPiece& piece :
        annotate_assembly(chosen, {.with_source = true, .demangling = Demangling::kSmart})) {
+    if (piece.instructions.empty()) problems[piece.function] = for_a_page(piece.problem);
     for (const AnnotatedInstruction& instruction : piece.instructions) {
       indices[{piece.function, instruction.address}] = static_cast<PageIndex>(list.size());
       Fields& fields = list.emplace_back();
       fields.add("function", std::uint64_t{calls.function_index(piece.function)});
       fields.add("address", fmt::format("{:x}", raw(instruction.address)));
       fields.add("text", printable_line(instruction.text.substr(0, kLongestLine)));
-      fields.add("lines", lines_in_own_file(instruction.source, piece.function->image, calls));
+      fields.add("lines", lines_of(instruction.source, piece.function->image, calls));
     }
   }
   for (PagePlace& place : calls.places()) {
@@ -109,7 +131,20 @@ std::vector<Fields> instruction_fields(const Profile& chosen, PageCalls& calls) 
   return list;
 }
 
-// Overloads keep their parameters.
+void tell_apart(std::vector<std::string>& names, const PageCalls& calls) {
+  std::map<std::pair<const CodeImage*, std::string>, std::vector<PageIndex>> alike;
+  for (PageIndex index = 0; index < names.size(); ++index)
+    alike[{calls.functions()[index]->image, names[index]}].push_back(index);
+  for (const auto& [name, indices] : alike) {
+    std::vector<std::string_view> whole;
+    for (const PageIndex index : indices) whole.emplace_back(calls.functions()[index]->name);
+    if (std::ranges::count(whole, whole.front()) == std::ssize(whole)) continue;
+    const std::vector<std::string> marks = distinguishing_marks(whole);
+    for (std::size_t i = 0; i < indices.size(); ++i) names[indices[i]] += marks[i];
+  }
+}
+
+// Overloads keep their parameters, and a template's instances get a mark.
 std::vector<std::string> short_names(const PageCalls& calls) {
   std::vector<std::string> names;
   absl::flat_hash_map<std::pair<const CodeImage*, std::string>, std::set<std::string>> overloads;
@@ -124,10 +159,11 @@ std::vector<std::string> short_names(const PageCalls& calls) {
     if (!function.is_inlined && overloads[{function.image, names[index]}].size() > 1)
       names[index] = without_template_arguments(frame_label(function));
   }
+  tell_apart(names, calls);
   return names;
 }
 
-std::vector<Fields> function_fields(PageCalls& calls) {
+std::vector<Fields> function_fields(PageCalls& calls, const CodeProblems& problems) {
   const std::vector<std::string> names = short_names(calls);
   std::vector<Fields> list;
   for (PageIndex index = 0; index < calls.functions().size(); ++index) {
@@ -138,7 +174,13 @@ std::vector<Fields> function_fields(PageCalls& calls) {
     fields.add("name", is_group ? function.name : frame_label(function));
     fields.add("short", names[index]);
     fields.add("image", is_code ? image_label(*function.image, false) : "");
-    fields.add("kind", std::string(kind_of(is_group ? nullptr : &function)));
+    fields.add(
+        "kind",
+        std::string(index == kNoOwnCodeIndex ? "cut" : kind_of(is_group ? nullptr : &function)));
+    if (is_code && is_kernel_code(function.image->row.kind)) fields.add("is_kernel", true);
+    if (calls.own().has(function)) fields.add("is_own", true);
+    if (const auto problem = problems.find(&function); problem != problems.end())
+      fields.add("why_no_code", printable(problem->second));
     fields.add("line", std::uint64_t{calls.line_index(function.declared, function.image)});
     if (is_code && !function.declared.is_known())
       fields.add("reason",
@@ -168,7 +210,7 @@ std::size_t add_text(std::vector<Fields>& lines, const SourceText& text,
 
 std::string note_on(const SourceFile& source) {
   if (!source.text)
-    return fmt::format("The file is {}; give its folder with --search-dirs",
+    return fmt::format("The file is {}; make the page again with --search-dirs=FOLDER",
                        printable(source.problem));
   return source.is_newer_than_code
              ? "The file is newer than the program, so its lines may have moved"
@@ -192,8 +234,9 @@ std::vector<Fields> file_fields(const PageSubject& subject, PageCalls& calls,
   for (const PageIndex index : by_rating(parts)) {
     const auto& [path, image] = calls.files()[index];
     std::vector<Fields> lines;
-    std::string note = !subject.with_source ? "The source text was left out of this page"
-                                            : "The page has no room for this file's text";
+    std::string note = !subject.with_source
+                           ? "The source text was left out; make the page again without --no-source"
+                           : "The page has no room for this file's text; opannotate -s has it";
     if (index != 0 && subject.comparison != nullptr &&
         subject.comparison->lines().old_text({path, *wanted[index].begin()})) {
       note = "These lines of the old build have no place in the new source";
@@ -206,6 +249,7 @@ std::vector<Fields> file_fields(const PageSubject& subject, PageCalls& calls,
     }
     list[index].add("path", printable(path));
     list[index].add("is_system", is_system_header(path));
+    list[index].add("is_own", calls.own().has(SourceLine{path}));
     list[index].add("note", index == 0 ? "" : note);
     list[index].add("text", std::move(lines));
   }
@@ -216,42 +260,23 @@ std::vector<Fields> file_fields(const PageSubject& subject, PageCalls& calls,
   return list;
 }
 
-std::vector<Fields> mark_fields(const Comparison* comparison, PageCalls& calls) {
-  std::vector<Fields> list;
-  for (std::size_t event = 0; comparison != nullptr && event < comparison->events().size();
-       ++event) {
-    const ComparedEvent& compared = comparison->events()[event];
-    for (const bool inlines : {false, true}) {
-      for (const ChangedRow& row :
-           compare_rows(*comparison, compared,
-                        {.image = true, .function = true, .inlined = inlines, .children = true})) {
-        for (const bool inclusive : {false, true}) {
-          // The page shows a wait's own cost at a caller, and these rows have it in the scheduler.
-          if (!(inclusive ? row.inclusive : row.self).is_significant ||
-              (!inclusive && comparison->row_of(compared).kind == EventKind::kWaits))
-            continue;
-          Fields& fields = list.emplace_back();
-          fields.add("event", std::uint64_t{event});
-          fields.add("inlines", inlines);
-          fields.add("inclusive", inclusive);
-          fields.add("function", std::uint64_t{calls.function_index(row.key.function)});
-        }
-      }
-    }
-  }
-  return list;
-}
-
 }  // namespace
 
-void describe_code(Fields& about, const PageSubject& subject, PageCalls& calls,
-                   std::vector<std::string>& left_out) {
+std::vector<std::string> describe_code(Fields& about, const PageSubject& subject, PageCalls& calls,
+                                       std::vector<std::string>& left_out) {
   const std::vector<double> ratings = rate_places(calls);
+  const Profile chosen = choose_code(subject, calls, ratings);
+  CodeProblems problems;
   // In this order, since each may add to the tables of those after it.
-  about.add("marks", mark_fields(subject.comparison, calls));
-  about.add("instructions", instruction_fields(choose_code(subject, calls, ratings), calls));
-  about.add("functions", function_fields(calls));
+  about.add("instructions", instruction_fields(chosen, calls, problems));
+  about.add("functions", function_fields(calls, problems));
   about.add("files", file_fields(subject, calls, ratings, left_out));
+  std::vector<Fields> destinations;
+  for (const std::string_view name : calls.destinations())
+    destinations.emplace_back().add("name", printable(name));
+  about.add("destinations", std::move(destinations));
+  if (problems.empty()) return {};
+  return {"the page lacks instructions: " + problems.begin()->second};
 }
 
 }  // namespace opsample

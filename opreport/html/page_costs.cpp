@@ -8,11 +8,13 @@
 #include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/profile/waits.h"
 
 namespace opsample {
 namespace {
 
 constexpr std::size_t kMostThreads = 200;
+constexpr std::size_t kMostProcesses = 100;
 constexpr std::size_t kMostBuckets = 400;
 constexpr std::size_t kMostEntries = 1'200'000;
 
@@ -25,12 +27,16 @@ struct Spent {
 
 using ThreadIndices = absl::flat_hash_map<const Task*, PageIndex>;
 
-// A thread goes by its last name. In a comparison ids mean nothing, and the name is all.
-ThreadIndices choose_threads(const PageSubject& subject, PageCosts& costs) {
+struct SeenThread {
+  const Task* task;  // with its last name
+  double importance = 0;
+};
+
+// In a comparison ids mean nothing, and the name is all.
+std::vector<SeenThread> find_threads(const PageSubject& subject, ThreadIndices& indices) {
   const Costs totals = subject.profile.total();
-  ThreadIndices indices;
   std::map<std::tuple<Pid, Tid, std::string_view, std::string_view>, PageIndex> by_identity;
-  std::vector<std::pair<double, const Task*>> threads;
+  std::vector<SeenThread> threads;
   for (const Entry& entry : subject.profile.entries) {
     const Task& task = *entry.task;
     const auto [known, is_new] = indices.try_emplace(&task);
@@ -38,35 +44,77 @@ ThreadIndices choose_threads(const PageSubject& subject, PageCosts& costs) {
       using Identity = decltype(by_identity)::key_type;
       const Identity identity = subject.comparison != nullptr
                                     ? Identity{{}, {}, task.thread_name, task.process_name}
-                                    : Identity{task.pid, task.tid, "", ""};
-      known->second = intern_row(by_identity, identity, threads, {0, &task});
-      const Task*& latest = threads[known->second].second;
+                                    : Identity{task.pid, task.tid, "", task.process_name};
+      known->second = intern_row(by_identity, identity, threads, {&task});
+      const Task*& latest = threads[known->second].task;
       if (task.row > latest->row) latest = &task;
     }
     // Threads that only sleep are the first to lose their own tracks.
-    const bool is_idle = entry.state > ThreadState::kDisk;
-    threads[known->second].first +=
-        percent_of(entry.cost.weight, totals[entry.column].weight) / (is_idle ? 1000 : 1);
+    threads[known->second].importance +=
+        percent_of(entry.cost.weight, totals[entry.column].weight) /
+        (is_at_work(entry.state) ? 1 : 1000);
   }
+  return threads;
+}
+
+// Returns each name's index. Those past the limit share the last.
+std::map<std::string_view, PageIndex> choose_processes(const std::vector<SeenThread>& threads,
+                                                       bool has_ids, PageCosts& costs) {
+  std::map<std::string_view, std::pair<double, std::set<Pid>>> by_name;
+  for (const SeenThread& thread : threads) {
+    auto& [importance, pids] = by_name[thread.task->process_name];
+    importance += thread.importance;
+    pids.insert(has_ids ? thread.task->pid : Pid{});
+  }
+  std::vector<std::pair<double, std::string_view>> ranked;
+  for (const auto& [name, process] : by_name) ranked.emplace_back(-process.first, name);
+  std::ranges::sort(ranked);
+  std::map<std::string_view, PageIndex> indices;
+  for (const auto& [rank, name] : ranked) {
+    const std::set<Pid>& pids = by_name[name].second;
+    if (costs.processes.size() <= kMostProcesses) {
+      const bool is_the_rest = costs.processes.size() == kMostProcesses;
+      costs.processes.push_back({is_the_rest ? "[other processes]" : std::string(name), 0,
+                                 pids.size() == 1 && !is_the_rest ? *pids.begin() : Pid{}});
+    }
+    costs.processes.back().count += pids.size();
+    indices[name] = static_cast<PageIndex>(costs.processes.size() - 1);
+  }
+  return indices;
+}
+
+ThreadIndices choose_threads(const PageSubject& subject, PageCosts& costs) {
+  const bool has_ids = subject.comparison == nullptr;
+  ThreadIndices indices;
+  const std::vector<SeenThread> threads = find_threads(subject, indices);
+  const auto processes = choose_processes(threads, has_ids, costs);
   std::vector<PageIndex> order(threads.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{},
-                           [&](PageIndex thread) { return threads[thread].first; });
-  std::vector<PageIndex> ranks(threads.size(), kMostThreads);
-  for (PageIndex rank = 0; rank < std::min(order.size(), kMostThreads); ++rank) {
-    ranks[order[rank]] = rank;
-    Task& task = costs.threads.emplace_back(*threads[order[rank]].second);
-    if (subject.comparison != nullptr) std::tie(task.pid, task.tid) = std::pair(Pid{}, Tid{});
+                           [&](PageIndex thread) { return threads[thread].importance; });
+  std::vector<PageIndex> tracks(threads.size());
+  std::map<PageIndex, PageIndex> shared_tracks;  // by process
+  std::map<PageIndex, std::size_t> sharers;
+  for (std::size_t rank = 0; rank < order.size(); ++rank) {
+    const Task& task = *threads[order[rank]].task;
+    const PageIndex process = processes.at(task.process_name);
+    PageIndex& track = tracks[order[rank]];
+    if (rank < kMostThreads) {
+      track = static_cast<PageIndex>(costs.threads.size());
+      costs.threads.push_back(
+          {task.thread_name, process, has_ids ? task.pid : Pid{}, has_ids ? task.tid : Tid{}});
+      continue;
+    }
+    track = intern_row(shared_tracks, process, costs.threads, {"", process});
+    costs.threads[track].name = counted(++sharers[track], "other thread");
   }
   if (threads.size() > kMostThreads) {
-    costs.threads.push_back(
-        {.thread_name = counted(threads.size() - kMostThreads, "other thread")});
     costs.left_out.push_back(
         fmt::format("Only the {} busiest threads have tracks of their own; select others with "
                     "`--thread` or `--process`",
                     kMostThreads));
   }
-  for (auto& [task, index] : indices) index = ranks[index];
+  for (auto& [task, index] : indices) index = tracks[index];
   return indices;
 }
 

@@ -6,6 +6,21 @@
 
 namespace opsample {
 
+// The processes of one name: a compiler's are many and brief.
+struct PageProcess {
+  std::string name;
+  std::uint64_t count = 1;
+  Pid pid{};  // if there is just one
+};
+
+// Or the threads of a process that have no track each.
+struct PageThread {
+  std::string name;
+  PageIndex process = 0;
+  Pid pid{};
+  Tid tid{};
+};
+
 // A thread's costs of one event in one state, on one side.
 struct PageTrack {
   PageIndex thread;
@@ -34,7 +49,8 @@ struct PageEntry {
 struct PageCosts {
   Interval time;
   Axis axis;
-  std::vector<Task> threads{};
+  std::vector<PageThread> threads{};
+  std::vector<PageProcess> processes{};
   std::vector<PageTrack> tracks{};
   std::vector<PageGroup> groups{};
   std::vector<PageEntry> entries{};

@@ -40,7 +40,7 @@ std::vector<Fields> fact_fields(const PageSubject& subject) {
   const Costs total = profile.total();
   for (std::size_t event = 0; event < total.size(); ++event) {
     const EventRow& row = profile.columns[event].row;
-    const std::string totals = totals_label(profile.columns[event], total[event]);
+    const std::string totals = totals_label(profile.columns[event], total[event], total[event]);
     add(row.name, (row.frequency != 0 ? fmt::format("{} Hz; ", row.frequency)
                    : row.period != 0  ? fmt::format("period {}; ", row.period)
                                       : "") +
@@ -54,7 +54,7 @@ std::vector<Fields> trust_fields(const PageSubject& subject,
                                  const std::vector<std::string>& left_out) {
   std::vector<Fields> notes;
   const auto add = [&](std::string text, bool is_good) {
-    if (const auto at = text.find("warning: "); at <= std::string_view("old: ").size())
+    if (const auto at = text.find("warning: "); at <= std::string_view("both: ").size())
       text.erase(at, std::string_view("warning: ").size());
     const bool starts_with_a_word =
         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == text.find_first_of(" :");
@@ -81,6 +81,10 @@ std::vector<Fields> trust_fields(const PageSubject& subject,
         percent_of(endings[StackEnding::kWhole], profile.total().front().samples) >= kGoodShare);
   add(fmt::format("{:.1f}% of the samples are in named functions", percent_of(named, all)),
       percent_of(named, all) >= kGoodShare);
+  if (lacks_causes(subject.profile))
+    add("The causes of waits were not recorded, as without root; record with `sudo operf "
+        "--off-cpu`",
+        false);
   std::vector<std::string> about_sources = subject.sources.warnings();
   constexpr std::size_t kMostSourcesNamed = 2;
   if (const std::size_t count = about_sources.size(); count > kMostSourcesNamed + 1) {
@@ -88,7 +92,8 @@ std::vector<Fields> trust_fields(const PageSubject& subject,
     about_sources.push_back(fmt::format(
         "{} more source files may not fit; the source view says which", count - kMostSourcesNamed));
   }
-  for (const auto& lines : {subject.caveats, about_sources, left_out}) {
+  for (const auto& lines :
+       {std::vector(subject.caveats.rbegin(), subject.caveats.rend()), about_sources, left_out}) {
     for (const std::string& line : lines) add(line, false);
   }
   return notes;
@@ -111,6 +116,7 @@ std::vector<Fields> event_fields(const PageSubject& subject) {
     }
     events[event].add("name", printable(about->row.name));
     events[event].add("unit", std::string(to_text(about->row.unit)));
+    events[event].add("is_waits", about->row.kind == EventKind::kWaits);
     events[event].add("period", about->shows_time ? kWaitResolution : period);
     events[event].add("old_runs", std::max<std::uint64_t>(runs[0], 1));
     events[event].add("runs", runs[1]);
@@ -133,13 +139,21 @@ std::vector<Fields> ratio_fields(const PageSubject& subject) {
 
 void add_tracks(Fields& about, const PageCosts& costs) {
   std::vector<Fields> threads;
-  for (const Task& task : costs.threads) {
+  for (const PageThread& thread : costs.threads) {
     Fields& fields = threads.emplace_back();
-    fields.add("name", printable(task.thread_name.empty() ? "[unnamed]" : task.thread_name));
-    fields.add("process", printable(task.process_name));
-    fields.add("pid", std::int64_t{raw(task.pid)});
-    fields.add("tid", std::int64_t{raw(task.tid)});
+    fields.add("name", printable(thread.name.empty() ? "[unnamed]" : thread.name));
+    fields.add("process", std::uint64_t{thread.process});
+    fields.add("pid", std::int64_t{raw(thread.pid)});
+    fields.add("tid", std::int64_t{raw(thread.tid)});
   }
+  std::vector<Fields> processes;
+  for (const PageProcess& process : costs.processes) {
+    Fields& fields = processes.emplace_back();
+    fields.add("name", printable(process.name.empty() ? "[unnamed]" : process.name));
+    fields.add("count", process.count);
+    fields.add("pid", std::int64_t{raw(process.pid)});
+  }
+  about.add("processes", std::move(processes));
   about.add("threads", std::move(threads));
   std::vector<Fields> tracks;
   for (const PageTrack& track : costs.tracks) {
@@ -147,6 +161,7 @@ void add_tracks(Fields& about, const PageCosts& costs) {
     fields.add("thread", std::uint64_t{track.thread});
     fields.add("event", std::uint64_t{track.event});
     fields.add("state", std::string(state_name(track.state)));
+    fields.add("is_at_work", is_at_work(track.state));
     fields.add("is_old", track.is_old);
     fields.add("period", track.period);
   }
@@ -164,6 +179,8 @@ void describe_recording(Fields& about, const PageSubject& subject, const PageCos
   about.add("title", printable((subject.comparison != nullptr ? "What changed in " : "") + title));
   about.add("is_comparison", subject.comparison != nullptr);
   about.add("has_stacks", !profile.callers.empty());
+  about.add("lacks_causes", lacks_causes(subject.profile));
+  about.add("begins_with_own_code", subject.own_code.has_value());
   about.add("sessions", std::max<std::uint64_t>(profile.sessions, 1));
   about.add("cpus", std::max<std::int64_t>(run.cpus, 1));
   about.add("since_ns", costs.time.start.count());

@@ -9,6 +9,7 @@
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/render/caveats.h"
+#include "libsample/terminal/text_table.h"
 #include "opreport/sql/named_tables.h"
 #include "opreport/sql/query.h"
 
@@ -52,6 +53,26 @@ std::string as_text(const QueryResult& result, bool with_header) {
   return text;
 }
 
+std::string for_a_terminal(const QueryResult& result, const Layout& layout) {
+  std::vector<TableColumn> columns;
+  for (const std::string& name : result.columns) {
+    const std::size_t i = columns.size();
+    const bool has_text = std::ranges::any_of(result.rows, [&](const std::vector<Value>& row) {
+      return std::holds_alternative<std::string>(row[i]);
+    });
+    columns.push_back({printable(name),
+                       has_text ? TableColumn::Kind::kName : TableColumn::Kind::kFigure,
+                       TableColumn::Need::kAlways, layout.presentation.width / 4});
+  }
+  TextTable table(std::move(columns), layout.presentation);
+  for (const std::vector<Value>& row : result.rows) {
+    std::vector<Cell> cells;
+    for (const Value& value : row) cells.push_back({std::visit(PlainCell{}, value)});
+    table.add_row(std::move(cells));
+  }
+  return table.text(layout.header);
+}
+
 std::string as_csv(const QueryResult& result, bool with_header) {
   std::string text;
   const auto add_line = [&](const auto& cells) {
@@ -79,18 +100,20 @@ std::string as_json(const QueryResult& result) {
 
 }  // namespace
 
-std::string sql_report(const std::string& sql, const ReportRequest& request, const Layout& layout) {
+std::string sql_report(const std::string& sql, const ReportRequest& request, const Layout& layout,
+                       Presenter& presenter) {
   Query query(sql);
   const Profile profile = open_profile(request, query.detail(), query.names());
   const QueryResult result = query.run(profile);
-  notices(caveats(profile, query.names()));
+  presenter.caveat(caveats(profile, query.names()));
   if (profile.columns.size() > 1 && lower_case(sql).find("event") == std::string::npos &&
       sql.find('*') == std::string::npos) {
-    notice(
-        "the samples are of several events, whose weights don't add up; select or group by "
-        "`event`");
+    presenter.caveat(
+        {"the samples are of several events, whose weights don't add up; select or group by "
+         "`event`"});
   }
   if (layout.format == Format::kJson) return as_json(result);
+  if (layout.presentation.is_terminal) return for_a_terminal(result, layout);
   return layout.format == Format::kCsv ? as_csv(result, layout.header)
                                        : as_text(result, layout.header);
 }

@@ -3,6 +3,7 @@
 #include "libsample/render/labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/export/data_fields.h"
+#include "opreport/terminal/terminal_tables.h"
 #include "opreport/text/columns.h"
 
 namespace opsample {
@@ -12,14 +13,14 @@ std::string graph_text(const std::vector<CallBlock>& blocks, const FlatReport& r
   const std::vector<NameColumn> columns = name_columns(report);
   const std::size_t events = report.total.size();
   const auto row_text = [&](const Row& row, const Costs& group, std::string_view indent,
-                            std::string_view suffix) {
+                            std::string_view suffix, std::string_view note = "") {
     const Costs& whole = report.layout.global_percent ? report.total : group;
     TextLine line(indent);
     for (std::size_t i = 0; i < events; ++i)
       line.add_cost(report.profile.columns[i], row.costs[i], whole[i]);
     for (const NameColumn& column : columns)
       line.add(column.cell(row.key).append(&column == &columns.back() ? suffix : ""), column.width);
-    return line.finish();
+    return line.finish(note);
   };
   const std::string rule = std::string(79, '-') + "\n";
   TextLine titles;
@@ -34,7 +35,8 @@ std::string graph_text(const std::vector<CallBlock>& blocks, const FlatReport& r
     Costs outgoing = sum_of(block.callees, events);
     add_costs(outgoing, block.function.costs);
     for (const Row& caller : block.callers) text += row_text(caller, incoming, "  ", "");
-    text += row_text(block.function, report.total, "", "");
+    text += row_text(block.function, report.total, "", "",
+                     destinations_note(block.function.destinations.of(0)));
     for (const Row& callee : block.callees) text += row_text(callee, outgoing, "  ", "");
     text += row_text(block.function, outgoing, "  ", " [self]") + rule;
   }
@@ -61,6 +63,7 @@ std::string graph_data(const std::vector<CallBlock>& blocks, const FlatReport& r
       add_function_fields(fields, row.key.function);
       fields.add_cost(row.costs[event]);
       fields.add_cost(row.inclusive[event], "inclusive_samples", "inclusive_weight");
+      if (report.layout.own_code) fields.add_destinations(row.destinations.of(event));
       fields.add("callers", edge_fields(callers, event));
       fields.add("callees", edge_fields(callees, event));
     }
@@ -79,9 +82,13 @@ Rendered call_graph_report(const Profile& profile, const Layout& layout, double 
   std::erase_if(blocks, [&](const CallBlock& block) {
     return !reaches(block.function.inclusive, report.total, threshold);
   });
+  const Rest rest =
+      cut_to_rows(blocks, layout, [](const CallBlock& block) { return block.function.costs; });
   for (const CallBlock& block : blocks) add_costs(report.shown, block.function.costs);
-  return {layout.format == Format::kText ? graph_text(blocks, report) : graph_data(blocks, report),
-          report.shown};
+  if (layout.format != Format::kText) return {graph_data(blocks, report), report.shown};
+  return {(layout.presentation.is_terminal ? terminal_call_graph : graph_text)(blocks, report) +
+              rest_line(profile, rest, layout),
+          report.total};
 }
 
 }  // namespace opsample

@@ -12,6 +12,8 @@
 namespace opsample {
 namespace {
 
+using Subject = NameColumn::Subject;
+
 constexpr std::size_t kImageWidth = 25;
 constexpr std::size_t kLineWidth = 28;
 
@@ -34,22 +36,22 @@ std::string image_cell(const CodeImage& image, const Layout& layout) {
 void add_group_columns(const FlatReport& report, std::vector<NameColumn>& columns) {
   const Grouping& grouping = report.layout.grouping;
   if (grouping.cause)
-    columns.push_back(
-        {"cause", 11, [](const RowKey& key) { return std::string(state_name(key.state)); }});
+    columns.push_back({Subject::kGroup, "cause", 11,
+                       [](const RowKey& key) { return std::string(state_name(key.state)); }});
   if (grouping.cpu) {
-    columns.push_back({"cpu", 5, [](const RowKey& key) {
+    columns.push_back({Subject::kGroup, "cpu", 5, [](const RowKey& key) {
                          return key.cpu == kUnknownCpu ? "?" : std::to_string(raw(key.cpu));
                        }});
   }
   if (grouping.cgroup) {
     std::size_t width = 8;
     for (const Row& row : report.rows) width = std::max(width, row.key.cgroup.size() + 2);
-    columns.push_back({"cgroup", width, [](const RowKey& key) {
+    columns.push_back({Subject::kGroup, "cgroup", width, [](const RowKey& key) {
                          return key.cgroup.empty() ? "(unknown)" : printable(key.cgroup);
                        }});
   }
   if (grouping.process || grouping.thread) {
-    columns.push_back({"process", kImageWidth, [grouping](const RowKey& key) {
+    columns.push_back({Subject::kGroup, "process", kImageWidth, [grouping](const RowKey& key) {
                          return with_name(raw(key.pid), key.process, grouping);
                        }});
   }
@@ -58,11 +60,11 @@ void add_group_columns(const FlatReport& report, std::vector<NameColumn>& column
     std::size_t width = 9;
     for (const Row& row : report.rows)
       width = std::max(width, std::min(command_label(row.key.command).size(), kWidest) + 2);
-    columns.push_back(
-        {"command", width, [](const RowKey& key) { return command_label(key.command); }});
+    columns.push_back({Subject::kGroup, "command", width,
+                       [](const RowKey& key) { return command_label(key.command); }});
   }
   if (grouping.thread) {
-    columns.push_back({"thread", kImageWidth, [grouping](const RowKey& key) {
+    columns.push_back({Subject::kGroup, "thread", kImageWidth, [grouping](const RowKey& key) {
                          return with_name(raw(key.tid), key.thread, grouping);
                        }});
   }
@@ -130,9 +132,9 @@ void TextLine::add_cost(const Column& event, Cost cost, Cost whole) {
   add(percent_label(cost.weight, whole.weight), 9);
 }
 
-std::string TextLine::finish() {
+std::string TextLine::finish(std::string_view note) {
   text_.erase(text_.find_last_not_of(' ') + 1);
-  return std::move(text_ += '\n');
+  return std::move(text_.append(note) += '\n');
 }
 
 std::vector<NameColumn> name_columns(const FlatReport& report) {
@@ -146,10 +148,10 @@ std::vector<NameColumn> name_columns(const FlatReport& report) {
     std::size_t width = kLineWidth;
     for (const Row& row : report.rows)
       width = std::max(width, std::min(line_cell(row.key.line, layout).size() + 1, 2 * kLineWidth));
-    columns.push_back({"linenr info", width,
+    columns.push_back({Subject::kLine, "linenr info", width,
                        [&layout](const RowKey& key) { return line_cell(key.line, layout); }});
   } else if (layout.source_lines) {
-    columns.push_back({"linenr info", kLineWidth, [&layout](const RowKey& key) {
+    columns.push_back({Subject::kLine, "linenr info", kLineWidth, [&layout](const RowKey& key) {
                          return line_cell(key.function->declared, layout);
                        }});
   }
@@ -157,24 +159,24 @@ std::vector<NameColumn> name_columns(const FlatReport& report) {
   if (layout.grouping.image && any_row([&](const RowKey& key) {
         return key.image != key.application || !shows_functions;
       })) {
-    columns.push_back({"image name", kImageWidth,
+    columns.push_back({Subject::kImage, "image name", kImageWidth,
                        [&layout](const RowKey& key) { return image_cell(*key.image, layout); }});
   }
   if (layout.grouping.application && any_row([&](const RowKey& key) {
         return key.application != report.rows.front().key.application || !shows_functions;
       })) {
-    columns.push_back({"app name", kImageWidth, [&layout](const RowKey& key) {
-                         return image_cell(*key.application, layout);
-                       }});
+    columns.push_back(
+        {Subject::kApplication, "app name", kImageWidth,
+         [&layout](const RowKey& key) { return image_cell(*key.application, layout); }});
   }
   if (layout.grouping.function) {
-    columns.push_back({"symbol name", kImageWidth, [](const RowKey& key) {
+    columns.push_back({Subject::kFunction, "symbol name", kImageWidth, [](const RowKey& key) {
                          return function_label(*key.function) +
                                 (key.function->is_inlined ? " (inlined)" : "");
                        }});
   }
   if (layout.view == View::kLines) {
-    columns.push_back({"source", 0, SourceColumn(report)});
+    columns.push_back({Subject::kSource, "source", 0, SourceColumn(report)});
   }
   return columns;
 }

@@ -16,7 +16,8 @@ class TextLine {
   void add(std::string_view cell, std::size_t width);
   void add_right(std::string_view cell, std::size_t width);
   void add_cost(const Column& event, Cost cost, Cost whole);
-  std::string finish();
+  // `note` follows the last cell.
+  std::string finish(std::string_view note = "");
 
  private:
   std::string text_;
@@ -26,6 +27,9 @@ std::string line_cell(SourceLine line, const Layout& layout);
 
 // A column that says what a row is about.
 struct NameColumn {
+  enum class Subject { kGroup, kLine, kImage, kApplication, kFunction, kSource };
+
+  Subject subject;
   std::string title;
   std::size_t width;
   std::function<std::string(const RowKey&)> cell;

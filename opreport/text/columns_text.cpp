@@ -33,7 +33,7 @@ class ColumnsPrinter {
       }
       for (const DerivedColumn& column : derived_) line.add(column.label(row.costs), 9);
       for (const NameColumn& column : columns_) line.add(column.cell(row.key), column.width);
-      text += line.finish();
+      text += line.finish(destinations_note(row.destinations.of(0)));
       Costs running(row.costs.size());
       for (const Row& child : row.children) text += address_line(child, row.costs, running);
     }

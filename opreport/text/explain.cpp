@@ -1,5 +1,6 @@
 #include "opreport/text/explain.h"
 
+#include <algorithm>
 #include <set>
 
 #include "libsample/base/child.h"
@@ -53,11 +54,17 @@ struct Coverage {
   }
 };
 
-std::string explain(const CodeImage& image, const Coverage& coverage) {
+std::string explain(const CodeImage& image, const Coverage& coverage,
+                    const Presentation& presentation) {
+  constexpr std::size_t kIndent = 12;
   const auto& [samples, named, with_lines, reasons] = coverage;
-  std::string text = image_label(image, true) + "\n";
+  std::string text = presentation.is_terminal
+                         ? presentation.paragraph(image_label(image, true), Ink::kBold)
+                         : image_label(image, true) + "\n";
   const auto add = [&](std::string_view label, std::string_view value) {
-    if (!value.empty()) text += fmt::format("  {:10}{}\n", label, printable(value));
+    const std::string line = fmt::format("  {:10}{}", label, printable(value));
+    if (!value.empty())
+      text += presentation.is_terminal ? wrapped(line, presentation.width, kIndent) : line + "\n";
   };
   add("kind", to_text(image.row.kind));
   add("build ID", image.row.identity.build_id.empty() ? "none" : image.row.identity.build_id);
@@ -82,16 +89,34 @@ std::string explain(const CodeImage& image, const Coverage& coverage) {
 
 }  // namespace
 
-std::string explain_image(const std::string& word, ReportRequest request) {
-  request.selection.libraries = {word};
+std::string explain_image(const std::string& word, ReportRequest request,
+                          const Presentation& presentation) {
+  request.selection.images = {word};
   request.selection.idle = true;
   const Profile profile = open_profile(request, {}, Names::kLines);
+  const bool has_samples =
+      std::ranges::count(profile.entries, ThreadState::kRunning, &Entry::state) > 0;
   std::map<const CodeImage*, Coverage> coverage;
-  for (const Entry& entry : profile.entries) coverage[entry.site->image].add(entry);
-  std::vector<std::string> parts;
-  for (const CodeImage& image : profile.images) {
-    if (!image.functions.empty()) parts.push_back(explain(image, coverage[&image]));
+  std::set<const CodeImage*> programs;
+  for (const Entry& entry : profile.entries) {
+    programs.insert(entry.task->application);
+    // A wait is no sample of the code that it is charged to.
+    if (entry.state == ThreadState::kRunning || !has_samples)
+      coverage[entry.site->image].add(entry);
   }
+  std::vector<const CodeImage*> images;
+  for (const CodeImage& image : profile.images) {
+    if (coverage.contains(&image)) images.push_back(&image);
+  }
+  std::ranges::stable_sort(images, std::greater{}, [&](const CodeImage* image) {
+    return std::pair(programs.contains(image), coverage[image].samples);
+  });
+  images.resize(std::min(images.size(), presentation.rows.value_or(images.size())));
+  std::vector<std::string> parts;
+  for (const CodeImage* image : images)
+    parts.push_back(explain(*image, coverage[image], presentation));
+  if (const std::size_t rest = coverage.size() - images.size())
+    parts.push_back(fmt::format("and {}\n", counted(rest, "more image")));
   return join(parts, "\n");
 }
 

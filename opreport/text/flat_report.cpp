@@ -1,7 +1,9 @@
 #include "opreport/text/flat_report.h"
 
+#include <algorithm>
+
 #include "libsample/base/text.h"
-#include "libsample/cli/console.h"
+#include "libsample/profile/waits.h"
 
 namespace opsample {
 
@@ -16,18 +18,34 @@ FlatReport make_flat_report(const Profile& profile, const Layout& layout, double
   const Costs total = profile.total();
   std::erase_if(rows, [&](const Row& row) { return !reaches(row.ranking(), total, threshold); });
   sort_rows(rows, layout.sort_keys, layout.reverse);
-  Costs shown(profile.columns.size());
+  if (layout.work_first) {
+    const auto idle = std::ranges::stable_partition(
+        rows, [&](const Row& row) { return !is_idle_row(row.ranking(), total); });
+    std::ranges::stable_sort(idle, std::greater{},
+                             [](const Row& row) { return row.ranking()[1].weight; });
+  }
   for (Row& row : rows) {
     if (has_libraries)
       std::erase_if(row.children,
                     [&](const Row& child) { return !reaches(child.costs, total, threshold); });
-    add_costs(shown, has_libraries ? sum_of(row.children, shown.size()) : row.costs);
     sort_rows(row.children, has_libraries ? layout.sort_keys : std::vector{SortKey::kAddress},
               has_libraries && layout.reverse);
   }
   if (has_libraries) std::erase_if(rows, [](const Row& row) { return row.children.empty(); });
-  if (rows.empty()) notice("no row reaches the threshold; lower --threshold");
-  return {profile, layout, sources, total, std::move(shown), std::move(rows)};
+  const auto costs_of = [&](const Row& row) {
+    return has_libraries ? sum_of(row.children, total.size()) : row.costs;
+  };
+  Rest rest = cut_to_rows(rows, layout, costs_of);
+  Costs shown(total.size());
+  for (const Row& row : rows) add_costs(shown, has_libraries ? costs_of(row) : row.costs);
+  return {profile, layout, sources, total, std::move(shown), std::move(rows), std::move(rest)};
+}
+
+std::string rest_line(const Profile& profile, const Rest& rest, const Layout& layout) {
+  if (rest.rows == 0) return {};
+  const std::string label = rest_label(profile, rest, layout.work_first ? 1 : 0);
+  return layout.presentation.is_terminal ? layout.presentation.paragraph(label, Ink::kFaint)
+                                         : label + "\n";
 }
 
 std::string_view source_text(const FlatReport& report, const RowKey& key) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libsample/base/format.h"
+#include "libsample/profile/own_code.h"
 #include "libsample/profile/waits.h"
 
 namespace opsample {
@@ -15,7 +16,7 @@ void add_line_hints(const FlatReport& report, std::vector<std::string>& hints) {
   if (grouping.lines == Grouping::Lines::kOwn && !grouping.children &&
       is_system_header(first.line.file)) {
     hints.emplace_back(
-        "the first line is in a system header; in a session recorded with -g, --children shows "
+        "the first line is in a system header; in a session recorded with -g, --own-code shows "
         "which of yours calls it");
   }
   if (const SourceFile& file = report.sources.open(first.line.file, *first.image); !file.text) {
@@ -36,6 +37,15 @@ bool has_unreadable_names(const FlatReport& report) {
   });
 }
 
+bool begins_with_installed_code(const FlatReport& report) {
+  const Function* first = report.rows.front().key.function;
+  const CodeImage* application = report.rows.front().key.application;
+  return first != nullptr && application != nullptr && application->row.kind == ImageKind::kElf &&
+         !is_installed_path(application->row.path) && !is_stand_in(*first) &&
+         (first->image->row.kind != ImageKind::kElf || is_installed_path(first->image->row.path) ||
+          is_standard_library(*first));
+}
+
 bool is_mostly_waiting(const FlatReport& report) {
   const Column& first = report.profile.columns.front();
   const auto waits = wait_event(report.profile);
@@ -48,10 +58,16 @@ bool is_mostly_waiting(const FlatReport& report) {
 std::vector<std::string> hints_for(const FlatReport& report) {
   const Layout& layout = report.layout;
   std::vector<std::string> hints;
-  if (report.rows.empty() || !layout.header || layout.is_for_converters()) return hints;
+  if (report.rows.empty()) return {"no row reaches the threshold; lower --threshold"};
+  if (layout.format != Format::kText || !layout.header || layout.is_for_converters()) return hints;
   if (layout.view == View::kLines && layout.sort_keys.empty() && !layout.reverse)
     add_line_hints(report, hints);
-  if (has_unreadable_names(report)) hints.emplace_back("-D short leaves the types out of names");
+  if (!layout.presentation.is_terminal && has_unreadable_names(report))
+    hints.emplace_back("-D short leaves the types out of names");
+  if (layout.presentation.is_terminal && !layout.own_code && !layout.grouping.children &&
+      layout.sort_keys.empty() && begins_with_installed_code(report))
+    hints.emplace_back(
+        "in a session recorded with -g, --own-code --lines shows which of your lines causes this");
   if (is_mostly_waiting(report))
     hints.emplace_back(
         "threads waited longer than they ran; --off-cpu sorts by the waits, and --wall by both");

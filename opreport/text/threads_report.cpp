@@ -9,6 +9,7 @@
 #include "libsample/profile/call_paths.h"
 #include "libsample/profile/waits.h"
 #include "libsample/render/labels.h"
+#include "libsample/terminal/text_table.h"
 #include "opreport/export/data_fields.h"
 
 namespace opsample {
@@ -40,10 +41,7 @@ struct ThreadTimes {
   // Threads that sleep all the time are no answer to anything, so they come last.
   std::uint64_t interest() const {
     std::uint64_t time = all() - blocked.weight;
-    for (const Wait& wait : waits)
-      time += wait.cause == ThreadState::kLock || wait.cause == ThreadState::kDisk
-                  ? wait.cost.weight
-                  : 0;
+    for (const Wait& wait : waits) time += is_at_work(wait.cause) ? wait.cost.weight : 0;
     return time;
   }
 };
@@ -100,6 +98,10 @@ std::string path_label(const Path& path, bool full_paths) {
   return join(frames, " < ");
 }
 
+std::string count_of(const Wait& wait) {
+  return wait.cost.samples == 0 ? "ongoing" : counted(wait.cost.samples, "wait");
+}
+
 std::string threads_text(const std::vector<ThreadTimes>& threads, const Layout& layout) {
   constexpr std::string_view kRow = "{:>9} {:>9} {:>9}  {}\n";
   std::string text = layout.header ? fmt::format(kRow, "running", "runnable", "blocked",
@@ -114,14 +116,57 @@ std::string threads_text(const std::vector<ThreadTimes>& threads, const Layout& 
     for (const Wait& wait :
          std::span(thread.waits).first(std::min(thread.waits.size(), kMostWaitsInText))) {
       if (percent_of(wait.cost.weight, thread.all()) < kLeastShareOfAWait) break;
-      text += fmt::format(
-          kRow, "", "", duration_label(wait.cost.weight),
-          fmt::format("  {:9} {:>11}  {}", state_name(wait.cause),
-                      wait.cost.samples == 0 ? "ongoing" : counted(wait.cost.samples, "wait"),
-                      path_label(wait.path, layout.full_paths)));
+      text += fmt::format(kRow, "", "", duration_label(wait.cost.weight),
+                          fmt::format("  {:9} {:>11}  {}", state_name(wait.cause), count_of(wait),
+                                      path_label(wait.path, layout.full_paths)));
     }
   }
   return text;
+}
+
+// The waits that hold up work come first, and threads that have none come last.
+std::string threads_on_a_terminal(std::vector<ThreadTimes> threads, const Layout& layout) {
+  using Kind = TableColumn::Kind;
+  using Need = TableColumn::Need;
+  const std::size_t width = layout.presentation.width;
+  TextTable table({{"running"},
+                   {"runnable"},
+                   {"blocked"},
+                   {"", Kind::kBar, Need::kSome},
+                   {"thread, and its longest waits", Kind::kText, Need::kAlways, width / 2}},
+                  layout.presentation);
+  const auto most = static_cast<double>(threads.empty() ? 0 : threads.front().interest());
+  const auto bar = [&](std::uint64_t time, Ink ink) {
+    return Cell{bar_of(most > 0 ? static_cast<double>(time) / most : 0, width / 16), ink};
+  };
+  for (ThreadTimes& thread : threads) {
+    const Task& task = *thread.task;
+    table.add_row({{duration_label(static_cast<std::uint64_t>(thread.running.count()))},
+                   {duration_label(thread.runnable.weight)},
+                   {duration_label(thread.blocked.weight)},
+                   bar(thread.interest(), Ink::kWarm),
+                   {.text = printable(task.thread_name),
+                    .ink = Ink::kBold,
+                    .tail = fmt::format(" ({}/{})", raw(task.pid), raw(task.tid))}});
+    std::erase_if(thread.waits, [&](const Wait& wait) {
+      return percent_of(wait.cost.weight,
+                        is_at_work(wait.cause) ? thread.interest() : thread.all()) <
+             kLeastShareOfAWait;
+    });
+    std::ranges::stable_partition(thread.waits, is_at_work, &Wait::cause);
+    thread.waits.resize(std::min(thread.waits.size(), kMostWaitsInText));
+    for (const Wait& wait : thread.waits) {
+      const Ink ink = is_at_work(wait.cause) ? Ink::kPlain : Ink::kFaint;
+      table.add_row({{},
+                     {},
+                     {duration_label(wait.cost.weight), ink},
+                     is_at_work(wait.cause) ? bar(wait.cost.weight, Ink::kHot) : Cell{},
+                     {fmt::format("  {}, {}: {}", state_name(wait.cause), count_of(wait),
+                                  path_label(wait.path, layout.full_paths)),
+                      ink}});
+    }
+  }
+  return table.text(layout.header);
 }
 
 std::vector<Fields> wait_fields(const std::vector<Wait>& waits) {
@@ -151,6 +196,11 @@ Rendered threads_report(const Profile& profile, const Layout& layout, double thr
   std::erase_if(threads, [&](const ThreadTimes& thread) {
     return percent_of(thread.interest(), interest) < threshold;
   });
+  const Rest rest = cut_to_rows(threads, layout, [&](const ThreadTimes& thread) {
+    Costs costs(profile.columns.size());
+    (costs[*event] += thread.runnable) += thread.blocked;
+    return costs;
+  });
 
   Document document{profile, Costs(profile.columns.size())};
   for (const ThreadTimes& thread : threads) {
@@ -170,7 +220,16 @@ Rendered threads_report(const Profile& profile, const Layout& layout, double thr
   if (layout.format != Format::kText) return {data_text(document, layout.format), document.shown};
   Costs shown = profile.total();
   shown[*event] = document.shown[*event];
-  return {threads_text(threads, layout), shown};
+  std::string text = layout.presentation.is_terminal ? threads_on_a_terminal(threads, layout)
+                                                     : threads_text(threads, layout);
+  if (rest.rows == 0) return {text, shown};
+  shown[*event] += rest.costs[*event];
+  const std::string line =
+      fmt::format("and {}, which waited for {}", counted(rest.rows, "more thread"),
+                  duration_label(rest.costs[*event].weight));
+  return {text + (layout.presentation.is_terminal ? layout.presentation.paragraph(line, Ink::kFaint)
+                                                  : line + "\n"),
+          shown};
 }
 
 }  // namespace opsample

@@ -12,6 +12,7 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/render/labels.h"
+#include "libsample/terminal/text_table.h"
 #include "opreport/export/data_fields.h"
 #include "opreport/text/time_axis.h"
 
@@ -91,7 +92,7 @@ std::vector<Track> join_namesakes(std::vector<Track> tracks, Grouping grouping,
 
 // The highest peak first, so that a short spike is not lost among steady loads.
 std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping, const Axis& axis,
-                               double threshold) {
+                               double threshold, std::optional<std::size_t> rows) {
   std::vector<Track> tracks;
   absl::flat_hash_map<RowKey, std::size_t> index;
   for (Row& row : aggregate(profile, grouping)) {
@@ -109,8 +110,8 @@ std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping,
   std::ranges::stable_sort(tracks, std::greater{}, &Track::peak);
   const auto small = std::ranges::stable_partition(
       tracks, [&](const Track& track) { return percent_of(track.weight, total) >= threshold; });
-  const std::size_t shown = std::min(tracks.size() - small.size(), kMostTracks);
-  if (shown + 1 < tracks.size()) {
+  const std::size_t shown = std::min(tracks.size() - small.size(), rows.value_or(kMostTracks));
+  if (shown + (rows ? 0 : 1) < tracks.size()) {
     const auto rest = std::span(tracks).subspan(shown);
     tracks[shown] = joined(counted(rest.size(), "other"), rest);
     tracks.resize(shown + 1);
@@ -124,36 +125,68 @@ std::string load_label(double load, const EventRow& event) {
                                : format_amount(load, event.unit) + "/s";
 }
 
-std::string track_line(const Track& track, double full, const EventRow& event) {
+std::string blocks_of(const Track& track, double full) {
   constexpr std::array kBlocks{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  std::string line = fmt::format("{0:{1}.{1}}{2:>9} {3:>9} │", as_utf8(track.label), kLabelWidth,
-                                 format_amount(static_cast<double>(track.weight), event.unit),
-                                 load_label(track.peak(), event));
+  std::string line = "│";
   for (const double load : track.load)
     line += kBlocks.at(
         load < full * 1e-4 || load == 0
             ? 0
             : static_cast<std::size_t>(std::clamp(std::round(8 * load / full), 1.0, 8.0)));
-  return line + "│\n";
+  return line + "│";
 }
 
-std::string axis_line(const Axis& axis) {
+std::string ticks_of(const Axis& axis) {
   constexpr std::size_t kColumnsForATick = 10;
-  std::string line(kLabelWidth + kFiguresWidth + 1, ' ');
+  std::string line = " ";
   for (std::size_t column = 0; column < axis.columns; column += kColumnsForATick)
     line += fmt::format("{:{}}", format_offset(axis.at(column)), kColumnsForATick);
-  return line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  return line.substr(0, line.find_last_not_of(' ') + 1);
+}
+
+// A track, and the load that fills a column.
+using ScaledTracks = std::vector<std::pair<const Track*, double>>;
+
+std::string plain_chart(const ScaledTracks& tracks, const Axis& axis, const EventRow& event,
+                        const Layout& layout) {
+  std::string text = layout.header ? fmt::format("{:{}}{:>9} {:>9}\n", "", kLabelWidth, "total",
+                                                 event.measures_time() ? "peak load" : "peak")
+                                   : "";
+  for (const auto& [track, full] : tracks) {
+    text += fmt::format("{0:{1}.{1}}{2:>9} {3:>9} {4}\n", track->label, kLabelWidth,
+                        format_amount(static_cast<double>(track->weight), event.unit),
+                        load_label(track->peak(), event), blocks_of(*track, full));
+  }
+  return text + std::string(kLabelWidth + kFiguresWidth, ' ') + ticks_of(axis) + "\n";
+}
+
+std::string terminal_chart(const ScaledTracks& tracks, const Axis& axis, const EventRow& event,
+                           const Layout& layout) {
+  using Kind = TableColumn::Kind;
+  TextTable table({{"", Kind::kName}, {"total"}, {"peak"}, {"", Kind::kBar}}, layout.presentation);
+  for (const auto& [track, full] : tracks) {
+    table.add_row({{track->label},
+                   {format_amount(static_cast<double>(track->weight), event.unit)},
+                   {load_label(track->peak(), event)},
+                   {blocks_of(*track, full), Ink::kWarm}});
+  }
+  // A tick that would reach past the chart is left out.
+  std::string ticks = ticks_of(axis);
+  if (ticks.size() > axis.columns + 2 && ticks.rfind(' ') > 0)
+    ticks.resize(ticks.find_last_not_of(' ', ticks.rfind(' ')) + 1);
+  table.add_row({{" "}, {}, {}, {ticks, Ink::kFaint}});
+  return table.text(layout.header);
 }
 
 // The columns around the peak that stand out from the usual load.
-void suggest_spike(const Track& all, const Axis& axis, bool is_a_part) {
+std::vector<std::string> suggest_spike(const Track& all, const Axis& axis, bool is_a_part) {
   constexpr double kOutstanding = 1.5;
   std::vector<double> sorted = all.load;
   std::ranges::sort(sorted);
   const double usual = sorted[(sorted.size() - 1) / 2];
   if (all.peak() <= kOutstanding * usual) {
-    if (!is_a_part) notice("--since and --until select a part for any report");
-    return;
+    if (is_a_part) return {};
+    return {"--since and --until select a part for any report"};
   }
   auto first = static_cast<std::size_t>(std::ranges::max_element(all.load) - all.load.begin());
   std::size_t end = first + 1;
@@ -162,31 +195,38 @@ void suggest_spike(const Track& all, const Axis& axis, bool is_a_part) {
   };
   while (first > 0 && is_high(first - 1)) --first;
   while (end < axis.columns && is_high(end)) ++end;
-  notice(fmt::format(
+  return {fmt::format(
       "to see what ran at the peak, put -l --since={} --until={} in place of --timeline",
-      format_offset(axis.at(first)), format_offset(axis.at(end))));
+      format_offset(axis.at(first)), format_offset(axis.at(end)))};
 }
 
-std::string chart(const Profile& profile, const Layout& layout, const Grouping& grouping,
-                  double threshold) {
+Rendered chart(const Profile& profile, const Layout& layout, const Grouping& grouping,
+               double threshold) {
   const EventRow& event = profile.columns.front().row;
-  const Axis axis = axis_for(
-      profile.time, profile.slices,
-      std::max(output_width(), kLabelWidth + kFiguresWidth + 30) - kLabelWidth - kFiguresWidth - 2);
-  const std::vector<Track> tracks = make_tracks(profile, grouping, axis, threshold);
+  const Presentation& presentation = layout.presentation;
+  constexpr std::size_t kBeside = kLabelWidth + kFiguresWidth;
+  const std::size_t columns =
+      presentation.is_terminal
+          ? presentation.width - std::min(presentation.width * 11 / 20, kBeside + 2)
+          : std::max(output_width(), kBeside + 30) - kBeside - 2;
+  const Axis axis = axis_for(profile.time, profile.slices, columns);
+  const std::vector<Track> tracks =
+      make_tracks(profile, grouping, axis, threshold, presentation.rows);
   if (tracks.empty()) throw Error("no samples of {} match; --event picks another", event.name);
-  std::string text;
-  if (layout.header) {
-    text += fmt::format("A column is {}, and 0s is {}\n{:{}}{:>9} {:>9}\n",
-                        format_duration(axis.step), format_local_time(profile.origin), "",
-                        kLabelWidth, "total", event.measures_time() ? "peak load" : "peak");
-  }
   const Track all = joined("all", tracks);
-  if (tracks.size() > 1) text += track_line(all, all.peak(), event);
+  ScaledTracks scaled;
+  if (tracks.size() > 1) scaled.emplace_back(&all, all.peak());
   const double full = std::ranges::max(tracks, {}, &Track::peak).peak();
-  for (const Track& track : tracks) text += track_line(track, full, event);
-  suggest_spike(all, axis, profile.is_time_selected);
-  return text + axis_line(axis);
+  for (const Track& track : tracks) scaled.emplace_back(&track, full);
+
+  const std::string scale = fmt::format("A column is {}, and 0s is {}", format_duration(axis.step),
+                                        format_local_time(profile.origin));
+  const std::string heading =
+      presentation.is_terminal ? presentation.paragraph(scale) : scale + "\n";
+  return {
+      (layout.header ? heading : "") +
+          (presentation.is_terminal ? terminal_chart : plain_chart)(scaled, axis, event, layout),
+      profile.total(), suggest_spike(all, axis, profile.is_time_selected)};
 }
 
 std::string slice_rows(const Profile& profile, const Layout& layout, const Grouping& grouping) {
@@ -214,9 +254,11 @@ std::string slice_rows(const Profile& profile, const Layout& layout, const Group
 
 Rendered timeline_report(const Profile& profile, const Layout& layout, double threshold) {
   const Grouping grouping = tracks_for(profile, layout.grouping);
-  return {layout.format == Format::kText ? chart(profile, layout, grouping, threshold)
-                                         : slice_rows(profile, layout, grouping),
-          profile.total()};
+  if (layout.format == Format::kText) return chart(profile, layout, grouping, threshold);
+  if (layout.presentation.rows)
+    throw UsageError(
+        "--rows limits the tracks of a timeline as text; leave it out for JSON and CSV");
+  return {slice_rows(profile, layout, grouping), profile.total()};
 }
 
 }  // namespace opsample

@@ -1,44 +1,30 @@
-// The tree of calls, from the roots down or from the leaves up; and the same as folded lines.
+// The tree of calls, from the roots down or from the leaves up.
 
 #include <algorithm>
 
 #include "libsample/base/format.h"
-#include "libsample/cli/console.h"
 #include "libsample/render/labels.h"
 #include "opreport/call_reports.h"
 #include "opreport/export/data_fields.h"
+#include "opreport/terminal/terminal_tables.h"
 #include "opreport/text/columns.h"
 
 namespace opsample {
 namespace {
 
-struct ShownNode {
-  const CallNode* node;
-  std::size_t depth;
-  Costs own;  // what this row adds to the report's total
-};
-
-std::vector<ShownNode> prune(const std::vector<CallNode>& tree, const Layout& layout,
-                             double threshold) {
-  std::vector<ShownNode> shown;
-  walk_tree(tree, [&](const CallNode& node, std::size_t depth) {
-    if (!reaches(node.inclusive, tree.front().inclusive, threshold)) return false;
-    const bool is_sampled_function =
-        node.key.function != nullptr &&
-        depth == (tree[tree.front().children.front()].key.function == nullptr ? 1 : 0);
-    const Costs none(node.self.size());
-    shown.push_back({&node, depth,
-                     layout.direction == Direction::kCallees ? node.self
-                     : is_sampled_function                   ? node.inclusive
-                                                             : none});
-    return true;
-  });
-  return shown;
+// What a row adds to the report's total. Towards callers, a sample is its own function's.
+Costs own_cost(const CallTree& tree, ListedNode row, const Layout& layout, const Grouping& groups) {
+  if (layout.direction == Direction::kCallees) return tree.self(row.node);
+  const CostsView inclusive = tree.inclusive(row.node);
+  return row.depth == (groups.has_groups() ? 1 : 0) ? Costs(inclusive.begin(), inclusive.end())
+                                                    : Costs(inclusive.size());
 }
 
-std::string tree_text(const Profile& profile, const std::vector<ShownNode>& shown,
-                      const Costs& total, const Layout& layout, const Grouping& groups) {
+std::string tree_text(const Profile& profile, const CallTree& tree,
+                      const std::vector<ListedNode>& nodes, const Layout& layout,
+                      const Grouping& groups) {
   const bool has_self = layout.direction == Direction::kCallees;
+  const CostsView total = tree.inclusive(CallTree::kRoot);
   TextLine titles;
   for (std::size_t i = 0; i < total.size(); ++i) {
     titles.add(profile.columns[i].shows_time ? count_title(profile.columns[i]) : "inclusive", 11);
@@ -51,47 +37,52 @@ std::string tree_text(const Profile& profile, const std::vector<ShownNode>& show
   titles.add(has_self ? "calls" : "called from", 0);
   std::string text = layout.header ? titles.finish() : "";
 
-  for (const auto& [node, depth, own] : shown) {
+  for (const auto& [node, depth] : nodes) {
     TextLine line;
+    const CostsView inclusive = tree.inclusive(node);
+    const Costs self = tree.self(node);
     for (std::size_t i = 0; i < total.size(); ++i) {
-      line.add(count_label(profile.columns[i], node->inclusive[i]), 11);
-      line.add(percent_label(node->inclusive[i].weight, total[i].weight), 9);
-      if (has_self) line.add_cost(profile.columns[i], node->self[i], total[i]);
+      line.add(count_label(profile.columns[i], inclusive[i]), 11);
+      line.add(percent_label(inclusive[i].weight, total[i].weight), 9);
+      if (has_self) line.add_cost(profile.columns[i], self[i], total[i]);
     }
-    const Function* function = node->key.function;
+    const Function* function = tree.function(node);
     line.add(function == nullptr || is_stand_in(*function)
                  ? ""
-                 : image_label(*node->key.image, layout.full_paths),
+                 : image_label(*function->image, layout.full_paths),
              25);
-    line.add(std::string(depth, ' ') + node_label(node->key, groups) +
+    line.add(std::string(depth, ' ') + node_label(tree.key(node), groups) +
                  (function != nullptr && function->is_inlined ? " (inlined)" : ""),
              0);
-    text += line.finish();
+    text += line.finish(destinations_note(tree.destinations(node).of(0)));
   }
   return text;
 }
 
-std::string tree_data(const Profile& profile, const std::vector<ShownNode>& shown, const Costs& sum,
-                      const Layout& layout, const Grouping& groups) {
-  Document document{profile, sum};
-  std::vector<const ShownNode*> path;
-  for (const ShownNode& row : shown) {
-    path.resize(row.depth);
-    path.push_back(&row);
-    for (std::size_t event = 0; event < sum.size(); ++event) {
-      if (row.node->inclusive[event].is_zero()) continue;
+Rendered tree_data(const Profile& profile, const CallTree& tree,
+                   const std::vector<ListedNode>& nodes, const Layout& layout,
+                   const Grouping& groups) {
+  Document document{profile, Costs(profile.columns.size())};
+  std::vector<std::uint64_t> path;
+  for (std::uint64_t number = 0; number < nodes.size(); ++number) {
+    const auto [node, depth] = nodes[number];
+    path.resize(depth);
+    path.push_back(number);
+    const Costs own = own_cost(tree, nodes[number], layout, groups);
+    add_costs(document.shown, own);
+    for (std::size_t event = 0; event < own.size(); ++event) {
+      if (tree.inclusive(node)[event].is_zero()) continue;
       Fields& fields = document.add_row(event);
-      fields.add("node", static_cast<std::uint64_t>(&row - shown.data()));
-      fields.add("parent", row.depth == 0
-                               ? std::nullopt
-                               : std::optional<std::uint64_t>(path[row.depth - 1] - shown.data()));
-      add_group_fields(fields, path.front()->node->key, groups);
-      add_function_fields(fields, row.node->key.function);
-      fields.add_cost(row.own[event]);
-      fields.add_cost(row.node->inclusive[event], "inclusive_samples", "inclusive_weight");
+      fields.add("node", number);
+      fields.add("parent", depth == 0 ? std::nullopt : std::optional(path[depth - 1]));
+      add_group_fields(fields, tree.key(nodes[path.front()].node), groups);
+      add_function_fields(fields, tree.function(node));
+      fields.add_cost(own[event]);
+      fields.add_cost(tree.inclusive(node)[event], "inclusive_samples", "inclusive_weight");
+      if (layout.own_code) fields.add_destinations(tree.destinations(node).of(event));
     }
   }
-  return data_text(document, layout.format);
+  return {data_text(document, layout.format), document.shown};
 }
 
 }  // namespace
@@ -109,56 +100,43 @@ std::string node_label(const RowKey& key, const Grouping& groups) {
 }
 
 Rendered tree_report(const Profile& profile, const Layout& layout, double threshold) {
-  const Grouping groups = top_groups(profile, layout);
-  const std::vector<CallNode> tree = build_call_tree(profile, groups, layout.direction);
-  const std::vector<ShownNode> shown =
-      prune(tree, layout, layout.has_threshold ? threshold : kDefaultTreeThreshold);
-  Costs sum(profile.columns.size());
-  for (const ShownNode& row : shown) add_costs(sum, row.own);
-  if (layout.format != Format::kText) return {tree_data(profile, shown, sum, layout, groups), sum};
-  // A pruned callee is still within its caller's inclusive cost.
-  Costs on_top(sum.size());
-  for (const ShownNode& row : shown) {
-    if (row.depth == 0) add_costs(on_top, row.node->inclusive);
-  }
-  if (!layout.has_threshold && shown.size() + 1 < tree.size()) {
-    notice(fmt::format("calls under {}% are left out; --threshold=0 shows them",
-                       kDefaultTreeThreshold));
-  }
   constexpr std::size_t kLongName = 200;
-  if (std::ranges::any_of(shown, [](const ShownNode& row) {
-        return row.node->key.function != nullptr && row.node->key.function->name.size() > kLongName;
-      }))
-    notice("--demangle=short leaves the types out of long names");
-  return {tree_text(profile, shown, tree.front().inclusive, layout, groups), on_top};
-}
-
-std::string folded_text(const std::vector<CallNode>& tree, const Grouping& groups,
-                        const std::function<std::string(const CallNode&)>& figures) {
-  std::string text;
-  std::string path;
-  std::vector<std::size_t> lengths{0};  // of `path` up to each depth
-  walk_tree(tree, [&](const CallNode& node, std::size_t depth) {
-    lengths.resize(depth + 1);
-    path.resize(lengths.back());
-    std::string name = node_label(node.key, groups);
-    std::ranges::replace(name, ';', ':');  // the format has no way to escape its separator
-    path.append(depth == 0 ? "" : ";").append(name);
-    lengths.push_back(path.size());
-    if (const std::string end = figures(node); !end.empty())
-      text.append(path).append(" ").append(end).append("\n");
-    return true;
-  });
-  return text;
-}
-
-std::string folded_stacks(const Profile& profile, const Layout& layout) {
+  if (!layout.has_threshold) threshold = kDefaultTreeThreshold;
   const Grouping groups = top_groups(profile, layout);
-  return folded_text(
-      build_call_tree(profile, groups, layout.direction), groups, [&](const CallNode& node) {
-        const std::uint64_t count = whole_count(profile.columns.front(), node.self.front());
-        return count > 0 ? std::to_string(count) : "";
-      });
+  const CallTree tree = build_call_tree(profile, groups, layout.direction, threshold);
+  const auto is_shown = [&](CallTree::Node node) {
+    return reaches(tree.inclusive(node), tree.inclusive(CallTree::kRoot), threshold);
+  };
+  std::vector<ListedNode> nodes;
+  walk_tree([&](CallTree::Node node) { return tree.children(node, is_shown); },
+            [&](ListedNode row) { nodes.push_back(row); });
+  // A pruned callee is still within its caller's inclusive cost.
+  Rendered report{"", Costs(profile.columns.size())};
+  for (const ListedNode& row : nodes) {
+    if (row.depth == 0) add_costs(report.shown, tree.inclusive(row.node));
+  }
+  if (!layout.has_threshold && nodes.size() + 1 < tree.size())
+    report.hints.push_back(
+        fmt::format("calls under {}% are left out; --threshold=0 shows them", threshold));
+
+  Rest rest;
+  for (const ListedNode& row : cut_to_highest(
+           nodes, layout.presentation.rows.value_or(nodes.size()), [&](CallTree::Node node) {
+             return static_cast<double>(tree.inclusive(node).front().weight);
+           })) {
+    ++rest.rows;
+    add_costs(rest.costs, own_cost(tree, row, layout, groups));
+  }
+  if (layout.format != Format::kText) return tree_data(profile, tree, nodes, layout, groups);
+  const bool is_terminal = layout.presentation.is_terminal;
+  if (!is_terminal && std::ranges::any_of(nodes, [&](const ListedNode& row) {
+        return tree.function(row.node) != nullptr &&
+               tree.function(row.node)->name.size() > kLongName;
+      }))
+    report.hints.emplace_back("--demangle=short leaves the types out of long names");
+  report.body = (is_terminal ? terminal_tree : tree_text)(profile, tree, nodes, layout, groups) +
+                rest_line(profile, rest, layout);
+  return report;
 }
 
 }  // namespace opsample

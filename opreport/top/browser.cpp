@@ -20,6 +20,7 @@ constexpr auto kHelp = std::to_array<const char*>({
     "  Escape       clear the filter, or go back",
     "  /            filter the rows",
     "  k u          hide or show the kernel, and user space",
+    "  o            charge samples to your own code, or to the code that ran",
     "  Space        pause; every screen then shows the same seconds",
     "  + -          look at a longer or a shorter time",
     "  e            the next event",
@@ -35,7 +36,7 @@ Style heat_of(double percent) {
 }  // namespace
 
 Browser::Browser(ScreenMaker& maker, Query first, Focus focus, Nanoseconds window)
-    : maker_(maker), focus_(focus), window_(window), pages_{{std::move(first)}} {}
+    : maker_(maker), focus_(std::move(focus)), window_(window), pages_{{std::move(first)}} {}
 
 void Browser::update(bool has_ended) {
   has_ended_ = has_ended;
@@ -122,6 +123,7 @@ void Browser::act(char letter) {
     case '?': shows_help_ = true; return;
     case 'k': std::tie(focus_.kernel, focus_.user) = std::pair(!focus_.kernel, true); break;
     case 'u': std::tie(focus_.kernel, focus_.user) = std::pair(true, !focus_.user); break;
+    case 'o': focus_.own_code = !focus_.own_code; break;
     case 'e': ++focus_.event; break;
     case '+': window_ = std::min<Nanoseconds>(window_ * 2, 1h); break;
     case '-': window_ = std::max<Nanoseconds>(window_ / 2, 1s); break;
@@ -159,6 +161,7 @@ std::string Browser::state() const {
   std::string text = paused_at_ ? "[paused] " : has_ended_ ? "[ended] " : "";
   if (!focus_.kernel || !focus_.user)
     text += focus_.user ? "[kernel hidden] " : "[user space hidden] ";
+  if (focus_.own_code) text += "[own code] ";
   if (!shown.filter.empty()) text += fmt::format("[filter: {}] ", printable(shown.filter));
   return text + screen_.subject +
          (shown.query.narrowed_to.empty() ? "" : " in " + shown.query.narrowed_to);

@@ -8,6 +8,7 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/profile/frame_matcher.h"
 #include "libsample/query/report_options.h"
 #include "libsample/query/specifications.h"
 #include "opreport/top/browser.h"
@@ -31,6 +32,7 @@ Syntax syntax() {
              {"group-by", 0, "WHAT", "begin with symbol (the default), image, process or thread"},
              {"kernel", 0, "", "only the samples in the kernel"},
              {"user", 0, "", "only the samples in user space"},
+             own_code_option(),
              {"window", 'w', "TIME", "how far back to look (5s)"},
              {"interval", 'i', "TIME", "between updates (1s)"},
              {"count", 'n', "N", "end after this many updates"},
@@ -113,7 +115,10 @@ int run(const Arguments& arguments) {
   const Focus focus{.time = {},
                     .kernel = chosen.kernel,
                     .user = chosen.user,
-                    .begins_with_waits = arguments.has("off-cpu")};
+                    .begins_with_waits = arguments.has("off-cpu"),
+                    .own_code = arguments.has("own-code"),
+                    .own_code_pattern = arguments.value("own-code").value_or("")};
+  const FrameMatcher refuses_a_bad_pattern({focus.own_code_pattern}, "--own-code");
   SourcePaths sources;
   Naming naming = read_naming(arguments, sources);
   const bool is_interactive = ::isatty(STDOUT_FILENO) != 0 && ::isatty(STDIN_FILENO) != 0 &&

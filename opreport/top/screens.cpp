@@ -60,7 +60,8 @@ Profile ScreenMaker::load(const Query& query, const Focus& focus) {
   constexpr std::size_t kMostOpenImages = 256;
   if (symbols_.size() > kMostOpenImages) symbols_.clear();
   naming_.kept = &symbols_;
-  ReportRequest request{{file_}, {}, {}, naming_, sources_};
+  ReportRequest request{{file_}, {}, {}, {}, naming_, sources_};
+  if (focus.own_code) request.own_code = focus.own_code_pattern;
   Selection& selection = request.selection;
   selection.time = focus.time;
   selection.kernel = focus.kernel;
@@ -81,13 +82,13 @@ Profile ScreenMaker::load(const Query& query, const Focus& focus) {
   return profile;
 }
 
-void ScreenMaker::fill(Screen& screen, Profile& profile, const Query& query) {
+void ScreenMaker::fill(Screen& screen, Profile& profile, const Query& query, const Focus& focus) {
   if (query.subject == Subject::kSource) {
     const Cost total = profile.total().front();
     keep_sites_in(profile, query.function.image);
     Naming with_lines = naming_;
     with_lines.lines = true;
-    name_code(profile, with_lines);
+    if (!focus.own_code) name_code(profile, with_lines);  // which has named it already
     SourceFiles sources(sources_);
     return show_source(screen, profile, query, total, sources);
   }
@@ -102,7 +103,7 @@ Screen ScreenMaker::make(const Query& query, const Focus& focus) {
     if (profile.columns.empty()) return screen;
     screen.summary = summary_of(profile);
     screen.span = {profile.origin + profile.time.start, profile.origin + profile.time.end};
-    fill(screen, profile, query);
+    fill(screen, profile, query, focus);
   } catch (const Error& error) {
     screen.rows = {{printable(error.what())}};
   }

@@ -34,6 +34,8 @@ struct Focus {
   bool kernel = true;
   bool user = true;
   bool begins_with_waits = false;
+  bool own_code = false;
+  std::string own_code_pattern{};
 };
 
 struct ScreenRow {
@@ -62,7 +64,7 @@ class ScreenMaker {
 
  private:
   Profile load(const Query& query, const Focus& focus);
-  void fill(Screen& screen, Profile& profile, const Query& query);
+  void fill(Screen& screen, Profile& profile, const Query& query, const Focus& focus);
 
   std::string file_;
   Naming naming_;

@@ -14,7 +14,6 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
-#include "libsample/render/document.h"
 
 namespace opsample {
 namespace {

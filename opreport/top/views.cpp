@@ -7,8 +7,8 @@
 #include "libsample/annotate/annotated_source.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/profile/call_tree.h"
-#include "libsample/render/document.h"
+#include "libsample/profile/call_graph.h"
+#include "libsample/profile/waits.h"
 #include "libsample/render/labels.h"
 
 namespace opsample {
@@ -22,8 +22,8 @@ FunctionName name_of(const Function& function) {
 
 std::string columns(std::string_view share, std::string_view amount, std::string_view first,
                     std::string_view second) {
-  return fmt::format("{:>7} {:>9}  {:{}.{}} {}", share, amount, as_utf8(std::string(first)),
-                     kNameWidth, second.empty() ? first.size() : kNameWidth, second);
+  return fmt::format("{:>7} {:>9}  {:{}.{}} {}", share, amount, first, kNameWidth,
+                     second.empty() ? first.size() : kNameWidth, second);
 }
 
 ScreenRow row_of(const Profile& profile, Cost cost, Cost whole, const std::string& first,
@@ -35,18 +35,21 @@ ScreenRow row_of(const Profile& profile, Cost cost, Cost whole, const std::strin
           percent, first + "\n" + second};
 }
 
-ScreenRow function_row(const Profile& profile, const Row& row, Cost whole, Query query) {
+ScreenRow function_row(const Profile& profile, const Row& row, Cost whole, Query query,
+                       const std::string& note) {
   query.subject = Subject::kCallers;
   query.function = name_of(*row.key.function);
   ScreenRow line = row_of(profile, row.costs.front(), whole, image_label(*row.key.image, false),
-                          query.function.label);
+                          note.empty() ? query.function.label : short_label(*row.key.function));
+  line.text += note;
   line.identity += fmt::format("\n{}", raw(query.function.address.value_or(ElfAddress{})));
   line.leads_to = std::move(query);
   return line;
 }
 
 // An image, a process or a thread, which leads to its functions.
-ScreenRow group_row(const Profile& profile, const Row& row, Cost whole, Query query) {
+ScreenRow group_row(const Profile& profile, const Row& row, Cost whole, Query query,
+                    const std::string& note) {
   const RowKey& key = row.key;
   const std::string process = fmt::format("{} {}", raw(key.pid), printable(key.process));
   std::string second;
@@ -65,6 +68,7 @@ ScreenRow group_row(const Profile& profile, const Row& row, Cost whole, Query qu
   }
   query.subject = Subject::kFunctions;
   ScreenRow line = row_of(profile, row.costs.front(), whole, query.narrowed_to, second);
+  line.text += note;
   line.leads_to = std::move(query);
   return line;
 }
@@ -118,12 +122,17 @@ void show_ranking(Screen& screen, const Profile& profile, const Query& query) {
   screen.subject = ranking.subject;
   screen.titles = columns("share", profile.columns.front().row.measures_time() ? "time" : "events",
                           ranking.first, ranking.second);
-  std::vector<Row> rows = aggregate(profile, ranking.grouping);
+  // Idle threads would otherwise top every list of waits.
+  const bool is_of_waits = profile.columns.front().shows_time;
+  std::vector<Row> rows = is_of_waits ? aggregate(with_work_first(profile), ranking.grouping)
+                                      : aggregate(profile, ranking.grouping);
   sort_rows(rows, {}, false);
   const Cost whole = profile.total().front();
-  for (const Row& row : rows)
-    screen.rows.push_back(
-        (ranking.grouping.function ? function_row : group_row)(profile, row, whole, query));
+  for (Row& row : rows) {
+    row.costs = {row.costs.back()};
+    screen.rows.push_back((ranking.grouping.function ? function_row : group_row)(
+        profile, row, whole, query, destinations_note(row.destinations.of(is_of_waits ? 1 : 0))));
+  }
 }
 
 void show_callers(Screen& screen, const Profile& profile, const Query& query) {
@@ -147,7 +156,7 @@ void show_callers(Screen& screen, const Profile& profile, const Query& query) {
          {std::pair("Called from:", &block.callers), std::pair("Calls:", &block.callees)}) {
       if (!rows->empty()) screen.rows.push_back({title});
       for (const Row& row : *rows) {
-        screen.rows.push_back(function_row(profile, row, whole, query));
+        screen.rows.push_back(function_row(profile, row, whole, query, ""));
         screen.rows.back().identity += title;
       }
     }

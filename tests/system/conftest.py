@@ -10,7 +10,7 @@ import pytest
 from support import SOURCE, Lab, sysctl
 
 sys.path.append(str(SOURCE / "tests/browser"))
-import chromium  # noqa: E402
+import browsers  # noqa: E402
 
 
 # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
@@ -51,11 +51,11 @@ def shared_lab(programs):
     yield from open_lab(programs)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if missing := chromium.what_is_missing():
+@pytest.fixture(scope="module", params=browsers.PROGRAMS)
+def browser(request):
+    if missing := browsers.what_is_missing(request.param):
         pytest.skip(f"needs {missing}")
-    page = chromium.Page()
+    page = browsers.Page(request.param)
     yield page
     page.close()
 
@@ -64,6 +64,7 @@ def browser():
 def page(browser):
     """It must end without an error, a dialog or a request."""
     before = browser.do("complaints")
+    browser.resize(1366, 768)
     yield browser
     assert browser.do("complaints") == before
 

@@ -33,7 +33,7 @@ def test_hover_zoom_search_and_invert(lab, page):
     page.do("mouse.click", box["x"] + 5, box["y"] + 5)
     assert boxes(page, "function_1")[0]["width"] == pytest.approx(full_width, rel=0.02)
     assert boxes(page, "function_2") == []
-    page.do("click", "#reset")
+    page.click("#reset")
     assert len(boxes(page, "function_2")) == 1
 
     page.do("keyboard.type", "/^(function_.|leaf)$")
@@ -41,7 +41,7 @@ def test_hover_zoom_search_and_invert(lab, page):
     assert len(page.each(".match")) == 4
 
     assert len(boxes(page, "leaf")) == 2
-    page.do("click", "#invert")
+    page.click("#invert")
     leaf = max(boxes(page, "leaf"), key=lambda box: box["width"])
     assert leaf["width"] > 0.6 * full_width
     assert leaf["y"] < min(box["y"] for box in boxes(page, "function_1"))

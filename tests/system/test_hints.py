@@ -42,7 +42,7 @@ def test_library_code_that_is_not_inlined_gets_a_way_to_its_caller_and_to_short_
     )
     program = lab.build("tree", source, compiler="g++", flags=("-O0", "-g"))
     every_address_of(lab, program, "_M_get_insert_unique_pos")
-    assert "--children shows which of yours calls it" in lab.run("opreport", "--lines").stderr
+    assert "--own-code shows which of yours calls it" in lab.run("opreport", "--lines").stderr
     assert "-D short" in lab.run("opreport", "-l").stderr
     assert "-D short" not in lab.run("opreport", "-l", "-D", "short").stderr
 

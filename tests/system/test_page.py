@@ -6,47 +6,11 @@ import re
 import shutil
 
 import pytest
+from pages import VIEWS, card, figures, follow, linked_costs, tile, weight, write_page
 from stacks import CHAIN_FLAGS
 from support import WORKLOADS, line_of, needs_root
 
-VIEWS = ["summary", "flames", "bottom-up", "top-down", "callers", "source", "timeline"]
 HOSTILE = "</script><img src=x onerror=alert(1)>"
-
-
-def write_page(lab, *options, name="profile.html"):
-    lab.run("opreport", "-o", name, *options)
-    return lab.folder / name
-
-
-def figures(page, rows):
-    """Each row's first name, and the weights in its cells."""
-    name = "(e.querySelector('a, .name') || e.firstChild).textContent"
-    weights = "[...e.querySelectorAll('[data-weight]')].map((cell) => Number(cell.dataset.weight))"
-    return dict(reversed(page.each(rows, f"[{name}, {weights}]")))
-
-
-def card(page, title):
-    return figures(page, f'[aria-label="{title}"] tbody tr')
-
-
-def linked_costs(page):
-    """The chosen source line's own cost, that of what it inlines, and that of what it calls."""
-    return page.each("#source .linked .cost", "Number(e.dataset.weight)")
-
-
-def weight(report, key="weight", **wanted):
-    return sum(row[key] for row in report.where(**wanted))
-
-
-def tile(page, title):
-    return page.each(f'.tile[aria-label="{title}"]', "Number(e.dataset.weight)")[0]
-
-
-def follow(page, selector):
-    """A link changes the fragment at once, and the view a moment later."""
-    page.do("evaluate", "document.querySelector('#view > *').classList.add('stale')")
-    page.do("click", selector)
-    page.do("waitForSelector", ".stale", {"state": "detached"})
 
 
 @pytest.fixture(scope="module")
@@ -86,9 +50,9 @@ def test_from_the_summary_to_the_hottest_function_its_caller_and_its_hottest_lin
         re.search(r"(call|bl)\s.*<delay>", text) for text in page.each("#assembly .linked .code")
     )
 
-    page.do("goBack")
-    page.do("goBack")
-    page.do("waitForSelector", ".heading h2:text-is('delay')")
+    page.back()
+    page.back()
+    assert page.each(".heading h2") == ["delay"]
     follow(page, "#tab-source")
     own, inlined, _ = linked_costs(page)
     (row,) = lines.where(file="changing.c", line=line_of("changing.c", "delay"))
@@ -99,17 +63,17 @@ def test_from_the_summary_to_the_hottest_function_its_caller_and_its_hottest_lin
 
 def test_trees_are_sorted_and_walked_with_the_keyboard(calls, page):
     page.open(calls.folder / "profile.html")
-    page.do("keyboard.press", "3")
+    page.press("3")
     (delay,) = calls.report("--children").where(symbol="delay")
     assert figures(page, "tbody tr")["delay"] == [delay["weight"], delay["inclusive_weight"]]
     for key in ("ArrowRight", "ArrowDown"):
-        page.do("keyboard.press", key)
+        page.press(key)
     assert page.each(".chip span") == ["function_2"]
-    page.do("click", "#sort-cpu-clock-total")
+    page.click("#sort-cpu-clock-total")
     inclusive = page.each("tr[aria-level='1']", "Number(e.lastChild.dataset.weight)")
     assert inclusive == sorted(inclusive, reverse=True)
 
-    page.do("keyboard.press", "4")
+    page.press("4")
     (node,) = calls.report("--tree").where(symbol="function_2")
     assert figures(page, "[aria-selected=true]") == {
         "function_2": [node["weight"], node["inclusive_weight"]]
@@ -131,8 +95,8 @@ def test_flame_graph_zooms_searches_and_inverts(calls, page):
     assert re.search(f"{share:.1f}% of all.*function_2", page.each(".status")[0])
     page.do("keyboard.type", "/FUNCTION_2")
     assert page.each("output") == [f"Matched: {share:.1f}%"]
-    page.do("click", "#invert")
-    page.do("press", "#flames", "ArrowDown")
+    page.click("#invert")
+    page.press("ArrowDown")  # the button still has the focus
     assert page.each(".status .code") == ["delay"]
 
 
@@ -155,7 +119,7 @@ def test_dragged_range_and_picked_thread_filter_the_other_views(lab, page):
         assert card(page, "Top functions")[name] == [weight(report, symbol=name)]
 
     follow(page, "#tab-timeline")
-    page.do("click", "label:has-text('second phase')")
+    page.click("label", "second phase")
     page.do("reload")
     page.do("waitForSelector", ".card")
     follow(page, "#tab-summary")
@@ -194,8 +158,8 @@ def test_recursion_counts_once(lab, page):
     page.open(lab.folder / "profile.html", "view=bottom-up&search=recurse")
     (block,) = lab.report("-c").where(symbol="recurse")
     assert figures(page, "tbody tr") == {"recurse": [block["weight"], block["inclusive_weight"]]}
-    page.do("click", "tbody .name")
-    page.do("keyboard.press", "5")
+    page.click("tbody .name")
+    page.press("5")
     assert card(page, "Callers") == {row["symbol"]: [row["weight"]] for row in block["callers"]}
 
 
@@ -208,7 +172,7 @@ def test_waits_are_at_the_programs_own_call(lab, page):
     assert tile(page, "Wait time") == waits.event["weight"]
     assert card(page, "Top functions")["take_lock"] == [weight(waits, symbol="take_lock")]
     assert {"holder", "pool"} <= set(card(page, "Threads"))  # by their last names
-    page.do("click", "#metric-wall")
+    page.click("#metric-wall")
     line = line_of("waits.c", "lock")
     wall = lab.report("--wall", "--lines")
     assert card(page, "Top lines")[f"waits.c:{line}"] == [
@@ -249,7 +213,7 @@ def test_hostile_names_are_text_in_every_view(lab, page):
     page.open(lab.folder / "profile.html")
     assert HOSTILE in card(page, "Top functions") and "</script><img>" in card(page, "Threads")
     assert HOSTILE in page.each("h1")[0] and HOSTILE in page.do("title")
-    follow(page, '[aria-label="Top functions"] a:has-text("onerror")')
+    follow(page, '[aria-label="Top functions"] a', "onerror")
     for view in VIEWS:
         follow(page, f"#tab-{view}")
         assert page.each("img") == [] and len(page.each("script")) == 2
@@ -296,10 +260,10 @@ def test_comparison_needs_no_stacks_and_a_calling_line_marks_what_is_inlined_at_
         lab.record(lab.build("inlined", "inlined.c"))
     # Left to itself the page shows what changed most, which between equal runs is noise.
     page.open(write_page(lab, "--diff", "--user"), "view=source&search=outer")
-    page.do("click", "#source tr:has-text('line:outer')")
+    page.click("#source tr", "line:outer")
     marked = page.each("#assembly .linked", "Number(e.firstChild.dataset.weight)")
     assert sum(marked) > 0.9 * weight(lab.report("-l"), symbol="outer")
-    page.do("keyboard.press", "ArrowUp")
+    page.press("ArrowUp")
     assert page.each("#source .linked .number") == [str(line_of("inlined.c", "middle"))]
     follow(page, "#tab-summary")
     assert page.each("dd")[-1].endswith("--diff --user")

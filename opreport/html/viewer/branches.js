@@ -6,6 +6,7 @@
 /**
  * @typedef {object} Branch
  * @property {number} func 0 for the root
+ * @property {number} [node] in the tree, unless it is of callers
  * @property {(sums: Sums) => number} total
  * @property {(sums: Sums) => number} self
  * @property {() => boolean} hasChildren
@@ -19,6 +20,7 @@
 export function topDown(tree, node = 0) {
   return {
     func: tree.func[node],
+    node,
     total: (sums) => sums.total()[node],
     self: (sums) => sums.own()[node],
     hasChildren: () => tree.firstChild[node] !== 0,

@@ -1,7 +1,9 @@
 // One function between those that call it and those that it calls.
 import {neighbours} from './branches.js';
 import {card, hint, make} from './dom.js';
-import {figureCells, figureTitles, functionName, marksOf, rankOf, table, topIndices} from './figures.js';
+import {offerInlines, whyAbsent} from './explanations.js';
+import {figureCells, figureTitles, functionName, rankOf, table, topIndices} from './figures.js';
+import {markOf, markOfAPart} from './marks.js';
 
 /** @typedef {import('./scene.js').Scene} Scene */
 /** @typedef {import('./sums.js').Sums} Sums */
@@ -28,6 +30,16 @@ export function functionHeading(scene, func) {
  */
 export function showCallers(scene, main) {
   const {subject, sides, about} = scene;
+  if (sides.every((sums) => sums.functionTotal()[subject] === 0)) {
+    const isHidden = about.functions[subject].kind === 'inlined' && !scene.get('inlines');
+    main.append(make(
+        'section.card', {}, functionHeading(scene, subject),
+        isHidden ?
+            offerInlines(scene, 'It is inlined, and so counts for the functions that it is in.') :
+            whyAbsent(scene, subject)));
+    return;
+  }
+  const mark = markOf(scene, 'inclusive', subject);
   const around = sides.map((sums) => neighbours(sums, subject));
   /** @type {(title: string, which: 'callers' | 'callees', otherwise: string) => HTMLElement} */
   const list = (title, which, otherwise) => {
@@ -41,10 +53,15 @@ export function showCallers(scene, main) {
                          (func) => make(
                              'tr', {}, make('td', {}, functionName(scene, func, {})),
                              make('td.image', {}, about.functions[func].image),
-                             figureCells(scene, costOf(func))));
+                             figureCells(
+                                 scene, costOf(func),
+                                 markOfAPart(mark || markOf(scene, 'inclusive', func)))));
     const none = about.has_stacks ?
         otherwise :
-        'The session has no call stacks. Record with operf -g for them.';
+        `${
+            about.is_comparison ?
+                'A side' :
+                'The session'} has no call stacks. Record with operf -g for them.`;
     return card(
         title,
         rows.length > 0 ? table(
@@ -55,14 +72,13 @@ export function showCallers(scene, main) {
                               rows) :
                           hint(none));
   };
-  const hasWaits = scene.metric.events.some((event) => about.events[event].name === 'off-cpu');
   const own = table([make('th'), ...figureTitles(scene, scene.metric.title)], [
     make(
-        'tr', {}, make('td', {}, hasWaits ? 'Self and its waits' : 'Self'),
-        figureCells(scene, (sums) => sums.functionSelf()[subject], marksOf(scene, false)(subject))),
+        'tr', {}, make('td', {}, scene.metric.hasWaits ? 'Self and its waits' : 'Self'),
+        figureCells(scene, (sums) => sums.functionSelf()[subject], markOf(scene, 'self', subject))),
     make(
         'tr', {}, make('td', {}, 'With what it calls'),
-        figureCells(scene, (sums) => sums.functionTotal()[subject], marksOf(scene, true)(subject))),
+        figureCells(scene, (sums) => sums.functionTotal()[subject], mark)),
   ]);
   const heading = functionHeading(scene, subject);
   heading.append(

@@ -7,11 +7,15 @@
  * @property {string} image
  * @property {string} kind user, inlined, kernel, jit, group or cut
  * @property {number} line where it is declared: an index in `lines`, or 0
+ * @property {boolean} [is_kernel]
+ * @property {boolean} [is_own] the user's
+ * @property {string} [why_no_code]
  * @property {string} [reason] why it has no name, or no lines
  *
  * @typedef {object} SourceFile
  * @property {string} path
  * @property {boolean} is_system
+ * @property {boolean} is_own
  * @property {string} [note] why there is no text, or why it may not fit
  * @property {{number: number, text: string}[]} text
  *
@@ -19,19 +23,21 @@
  * @property {number} function
  * @property {string} address
  * @property {string} text
- * @property {string} lines the indices of those that it is inlined at, the innermost first, in its
- *     function's own file
+ * @property {string} lines the indices of those that it is inlined at, the innermost first; those
+ *     in its function's own file come before the others
  *
  * @typedef {object} Track a thread's costs of one event in one state, on one side
  * @property {number} thread
  * @property {number} event
  * @property {string} state
+ * @property {boolean} is_at_work it runs, or waits for a CPU, a lock or a disk
  * @property {boolean} is_old
  * @property {number} period
  *
  * @typedef {object} RecordedEvent
  * @property {string} name
  * @property {string} unit
+ * @property {boolean} is_waits
  * @property {number} period the mean weight of a sample
  * @property {number} runs
  * @property {number} old_runs
@@ -40,6 +46,8 @@
  * @property {string} title
  * @property {boolean} is_comparison
  * @property {boolean} has_stacks
+ * @property {boolean} lacks_causes of waits
+ * @property {boolean} begins_with_own_code
  * @property {number} sessions that lie over one another, each from its own start
  * @property {number} cpus
  * @property {number} step_ns of a bucket
@@ -51,12 +59,14 @@
  * @property {{text: string, is_good: boolean}[]} trust
  * @property {RecordedEvent[]} events
  * @property {{title: string, above: number, below: number, is_percent: boolean}[]} ratios
- * @property {{name: string, process: string, pid: number, tid: number}[]} threads
+ * @property {{name: string, process: number, pid: number, tid: number}[]} threads
+ * @property {{name: string, count: number, pid: number}[]} processes those of one name are one
  * @property {Track[]} tracks
  * @property {Func[]} functions
  * @property {SourceFile[]} files
  * @property {Instruction[]} instructions
- * @property {{event: number, inlines: boolean, inclusive: boolean, function: number}[]} marks
+ * @property {{name: string}[]} destinations
+ * @property {{key: string}[]} marks
  *
  * @typedef {Awaited<ReturnType<typeof loadData>>} Data
  */
@@ -122,7 +132,7 @@ export async function loadData(base64) {
   const lines = {file: reader.ids(), number: reader.ids()};
   const places = {func: reader.ids(), line: reader.ids(), instruction: reader.ids()};
   // Node 0 is the root, and a parent comes before its children.
-  const nodes = {parent: reader.ids(), place: reader.ids()};
+  const nodes = {parent: reader.ids(), place: reader.ids(), destination: reader.ids()};
   nodes.parent.forEach((distance, node) => nodes.parent[node] = node - distance);
 
   // A group has the entries of one track in one bucket.

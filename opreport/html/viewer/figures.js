@@ -1,8 +1,10 @@
 // Numbers and names, as text and as the cells of tables.
 import {make} from './dom.js';
+import {changeColour} from './marks.js';
 
 /** @typedef {import('./scene.js').Scene} Scene */
 /** @typedef {import('./sums.js').Sums} Sums */
+/** @typedef {import('./marks.js').Mark} Mark */
 /** @typedef {(sums: Sums) => number} Figure */
 
 /**
@@ -41,25 +43,25 @@ export function formatOffset(nanoseconds) {
  */
 export function formatChange(now, before, unit) {
   const sign = now > before ? '+' : now < before ? '−' : '';
-  const part = before === 0 ? 'new' :
-      now === 0             ? 'gone' :
-                              sign + formatShare(Math.abs(now - before), before);
+  const part = now === before ? 'no change' :
+      before === 0            ? 'new' :
+      now === 0               ? 'gone' :
+                                sign + formatShare(Math.abs(now - before), before);
   return {amount: sign + formatAmount(Math.abs(now - before), unit), part};
 }
 
 /**
- * A colour of viewer.css: the larger the change, the deeper, and none within three standard
- * deviations of sampling noise.
- * @param {Scene} scene
- * @param {number} now
- * @param {number} before
+ * "62% malloc, 30% kernel"; empty for what is all a row's own.
+ * @param {Map<string, number> | undefined} parts
  */
-export function changeColour(scene, now, before) {
-  const {period, runs, old_runs} = scene.about.events[scene.metric.events[0]];
-  if (Math.abs(now - before) <= 3 * Math.sqrt(period * (now / runs + before / old_runs)))
-    return 'steady';
-  const part = Math.abs(now - before) / Math.max(now, before);
-  return `${now > before ? 'grew' : 'shrank'}${part < 0.15 ? 1 : part < 0.4 ? 2 : 3}`;
+export function formatParts(parts) {
+  const ranked = [...parts || []].sort((a, b) => b[1] - a[1] || (a[0] < b[0] ? -1 : 1));
+  const all = ranked.reduce((sum, [, weight]) => sum + weight, 0);
+  const text = ranked.slice(0, 3)
+                   .filter(([, weight]) => weight > 0 && 100 * weight >= all)
+                   .map(([name, weight]) => `${(100 * weight / all).toFixed(0)}% ${name}`)
+                   .join(', ');
+  return text === '100% self' || text === '100% running' ? '' : text;
 }
 
 /**
@@ -78,7 +80,7 @@ export function rankOf([now, before], figure) {
  */
 export function amountCell(sums, amount, whole = sums.all) {
   const cell = make(
-      `td.amount.${sums.metric.name === 'off-cpu' ? 'waiting' : ''}`,
+      `td.amount.${sums.metric.hasWaits && sums.metric.events.length === 1 ? 'waiting' : ''}`,
       {'data-weight': Math.round(amount)});
   if (amount === 0) return cell;
   const share = make('span.share', {}, formatShare(amount, whole));
@@ -91,13 +93,14 @@ export function amountCell(sums, amount, whole = sums.all) {
  * @param {Scene} scene
  * @param {number} now
  * @param {number} before
+ * @param {Mark} isMarked
  */
-export function changeCell(scene, now, before, isMarked = false) {
+export function changeCell(scene, now, before, isMarked) {
   const cell = make('td.amount.change', {'data-change': Math.round(now - before)});
   if (now === before) return cell;
   const {amount, part} = formatChange(now, before, scene.metric.unit);
   const share = make('span.share', {}, part + (isMarked ? ' ★' : ''));
-  share.style.background = `var(--${changeColour(scene, now, before)})`;
+  share.style.background = `var(--${changeColour(scene, now, before, isMarked)})`;
   cell.append(amount, share);
   return cell;
 }
@@ -106,13 +109,14 @@ export function changeCell(scene, now, before, isMarked = false) {
  * The chosen metric's cell; in a comparison, the old, the new and the change.
  * @param {Scene} scene
  * @param {Figure} figure
+ * @param {Mark} isMarked
  */
-export function figureCells(scene, figure, isMarked = false) {
+export function figureCells(scene, figure, isMarked) {
   const [now, before] = scene.sides;
   if (!before) return [amountCell(now, figure(now))];
   const plain = [before, now].map(
       (sums) => make(
-          'td.plain', {'data-weight': Math.round(figure(sums))},
+          'td.plain.side', {'data-weight': Math.round(figure(sums))},
           formatAmount(figure(sums), sums.metric.unit)));
   return [...plain, changeCell(scene, figure(now), figure(before), isMarked)];
 }
@@ -125,25 +129,9 @@ export function figureCells(scene, figure, isMarked = false) {
 export function figureTitles(scene, title) {
   if (!scene.about.is_comparison) return [make('th.amount', {}, title)];
   return [
-    make('th.plain', {}, 'Old'), make('th.plain', {}, 'New'), make('th.amount.change', {}, 'Change')
+    make('th.plain.side', {}, 'Old'), make('th.plain.side', {}, 'New'),
+    make('th.amount.change', {}, 'Change')
   ];
-}
-
-/**
- * Whether the function's change exceeds noise. That is known only for the whole profile.
- * @param {Scene} scene
- * @param {boolean} isInclusive
- * @returns {(func: number) => boolean}
- */
-export function marksOf(scene, isInclusive) {
-  const events = scene.isFiltered ? [] : scene.metric.events;
-  const withInlines = Boolean(scene.get('inlines'));
-  const marked = new Set(scene.about.marks
-                             .filter(
-                                 ({event, inlines, inclusive}) => events.includes(event) &&
-                                     inlines === withInlines && inclusive === isInclusive)
-                             .map((mark) => mark.function));
-  return (func) => marked.has(func);
 }
 
 /**

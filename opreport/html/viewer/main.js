@@ -1,8 +1,8 @@
 // The frame around the views: their tabs, what is chosen, and the keys that work everywhere.
 import {showCallers} from './callers.js';
+import {chips, switches} from './controls.js';
 import {loadData} from './data.js';
 import {hint, make, showTip} from './dom.js';
-import {formatOffset} from './figures.js';
 import {showFlames} from './flame.js';
 import {Scene} from './scene.js';
 import {showSource} from './source.js';
@@ -36,25 +36,13 @@ function viewOf(scene) {
   return VIEWS.find(({id}) => id === scene.get('view')) || VIEWS[0];
 }
 
-/** @param {Scene} scene */
-function chips(scene) {
-  const {threads, functions} = scene.about;
-  const chosen = [...scene.filter.threads].map((thread) => threads[thread].name);
-  /** @type {(text: string, undo: import('./scene.js').Changes) => HTMLElement} */
-  const chip = (text, undo) => make(
-      'a.chip', {href: scene.linkTo(undo), title: `${text}: click to clear`},
-      make('span', {}, text), '×');
-  return [
-    Boolean(scene.get('since') || scene.get('until')) &&
-        chip(
-            `${formatOffset(scene.span.since)} to ${formatOffset(scene.span.until)}`,
-            {since: null, until: null}),
-    chosen.length > 0 &&
-        chip(
-            chosen.length === 1 ? `Thread ${chosen[0]}` : `${chosen.length} threads`,
-            {threads: null}),
-    scene.selected !== 0 && chip(functions[scene.selected].short, {fn: null, line: null}),
-  ];
+/**
+ * @param {Scene} scene
+ * @param {string} id
+ * @returns {import('./scene.js').Changes}
+ */
+function toView(scene, id) {
+  return id === viewOf(scene).id ? {} : {view: id, sort: null, row: null};
 }
 
 /** @param {Scene} scene */
@@ -66,34 +54,14 @@ function showControls(scene) {
       ({id, title}, index) => make(
           'a', {
             'id': `tab-${id}`,
-            'href': scene.linkTo({view: id, sort: null}),
+            'href': scene.linkTo(toView(scene, id)),
+            'click': (event) => id === viewOf(scene).id && event.preventDefault(),
             'title': `Key ${index + 1}`,
             'aria-current': id === viewOf(scene).id ? 'page' : null
           },
           title));
   part('tabs').replaceChildren(...tabs, make('div.chips', {}, chips(scene)));
-  /**
-   * @type {(id: string, text: string, isOn: boolean | null, changes: import('./scene.js').Changes)
-   *     => HTMLElement}
-   */
-  const button = (id, text, isOn, changes) =>
-      make('button', {id, 'aria-pressed': isOn, 'click': () => scene.go(changes)}, text);
-  const metrics = scene.metrics.map(
-      ({name, title}) =>
-          button(`metric-${name}`, title, name === scene.metric.name, {metric: name, sort: null}));
-  const hasInlines = scene.about.functions.some(({kind}) => kind === 'inlined');
-  const withInlines = Boolean(scene.get('inlines'));
-  const isInlined = scene.about.functions[scene.selected].kind === 'inlined';
-  part('controls')
-      .replaceChildren(make(
-          'div.controls', {},
-          metrics.length > 1 &&
-              make('div.segments', {'role': 'group', 'aria-label': 'Metric'}, metrics),
-          hasInlines &&
-              button(
-                  'inlines', 'Inlined functions', withInlines,
-                  {inlines: withInlines ? null : 1, zoom: null, ...(isInlined && {fn: null})}),
-          button('theme', isDark ? 'Light' : 'Dark', null, {theme: isDark ? 'light' : 'dark'})));
+  part('controls').replaceChildren(switches(scene, isDark));
   if (part('search').value !== scene.get('search')) part('search').value = scene.get('search');
 }
 
@@ -110,14 +78,18 @@ function render(scene, isWhole) {
     const scrolled = main.dataset.view === view.id ? main.scrollTop : 0;
     showTip(null);
     main.replaceChildren();
+    main.onscroll = null;
     main.dataset.view = view.id;
     if (view.id === 'timeline' || scene.sides.some(({all}) => all > 0)) {
       view.show(scene, main);
     } else {
-      main.append(make(
-          'section.card', {},
-          hint(`There is no ${scene.metric.title} in the selected time and threads.`)));
+      main.append(
+          make('section.card', {}, hint(`There is no ${scene.metric.title} in what is selected.`)));
     }
+    if (scene.wantsOwnCode && !scene.isOwnCode)
+      main.prepend(make(
+          'p.warning', {},
+          'Finding your own code takes call stacks. Record with operf -g for them.'));
     if (scrolled > 0) main.scrollTop = scrolled;
   }
   // The arrow keys go to the view, unless a control is in use.
@@ -127,22 +99,50 @@ function render(scene, isWhole) {
 }
 
 /**
+ * A search is one step for the back button, however many letters it has; and so is clearing it.
+ * @param {Scene} scene
+ * @param {string} text
+ */
+function setSearch(scene, text) {
+  const changes = {search: text, row: null};
+  if (text && scene.get('search')) return scene.note(changes, true);
+  if (text || scene.get('search')) scene.go(changes);
+}
+
+/**
+ * After a click on a button, the arrow keys still move in the view.
+ * @param {KeyboardEvent} event
+ */
+function passToView(event) {
+  const target = /** @type {Element} */ (event.target);
+  const widget = part('view').querySelector('[tabindex="0"]');
+  if (!(widget instanceof HTMLElement) || target.matches('[tabindex], select')) return;
+  event.preventDefault();
+  widget.focus({preventScroll: true});
+  widget.dispatchEvent(new KeyboardEvent('keydown', {key: event.key, shiftKey: event.shiftKey}));
+}
+
+/**
  * @param {Scene} scene
  * @param {KeyboardEvent} event
  */
 function pressKey(scene, event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target === part('search')) {
-    if (event.key === 'Escape' || event.key === 'Enter') part('search').blur();
+    if (event.key !== 'Escape' && event.key !== 'Enter') return;
+    event.preventDefault();
+    part('search').blur();
+    if (event.key === 'Escape') setSearch(scene, '');
     return;
   }
+  if (event.key.startsWith('Arrow')) passToView(event);
   const view = VIEWS[Number(event.key) - 1];
-  if (view) scene.go({view: view.id, sort: null});
+  if (view) scene.go(toView(scene, view.id));
   if (event.key === 'Escape') {
     scene.go(
         viewOf(scene).id === 'flames' && scene.get('zoom') ?
             {zoom: null} :
-            {since: null, until: null, threads: null, fn: null, search: null});
+            {since: null, until: null, threads: null, fn: null, row: null, search: null});
   }
   if (event.key !== '/') return;
   event.preventDefault();
@@ -156,7 +156,7 @@ async function start() {
   part('title').textContent = part('title').title = data.about.title;
   document.body.classList.toggle('comparison', data.about.is_comparison);
   document.title = `${data.about.title} – opsample`;
-  part('search').addEventListener('input', () => scene.note({search: part('search').value}, true));
+  part('search').addEventListener('input', () => setSearch(scene, part('search').value));
   window.addEventListener('keydown', (event) => pressKey(scene, event));
   window.addEventListener('resize', () => render(scene, true));
   window.matchMedia('(prefers-color-scheme: dark)')

@@ -1,7 +1,8 @@
 // What the user has chosen, which lives in the URL's fragment, and the sums that follow from it.
 import {Lines} from './lines.js';
-import {listMetrics, once, Sums} from './sums.js';
-import {buildTree} from './tree.js';
+import {testFor} from './search.js';
+import {listMetrics, once, Sums, weightsIn} from './sums.js';
+import {buildTree, findOwners} from './tree.js';
 
 /** @typedef {import('./data.js').Data} Data */
 /** @typedef {import('./sums.js').Metric} Metric */
@@ -18,7 +19,14 @@ export class Scene {
     this.render = render;
     this.metrics = listMetrics(data);
     this.lines = new Lines(data);
-    this.trees = [false, true].map((withInlines) => once(() => buildTree(data, withInlines)));
+    const owners = once(() => findOwners(data));
+    this.trees = [false, true].map(
+        (isOwn) => [false, true].map(
+            (withInlines) => once(() => buildTree(data, withInlines, isOwn ? owners() : null))));
+    this.weightsOfSpaces = [false, true].map((isKernel) => once(() => weightsIn(data, isKernel)));
+    this.marks = new Set(this.about.marks.map(({key}) => key));
+    /** @type {{text: string, matches: (func: import('./data.js').Func) => boolean}} */
+    this.searched = {text: '', matches: () => true};
     this.choices = new URLSearchParams(location.hash.slice(1));
     this.sumsFor = '';
     /** @type {Map<string, Sums>} */
@@ -57,14 +65,16 @@ export class Scene {
         choices.set(key, String(value));
       }
     }
+    choices.sort();
     return `#${choices}`;
   }
 
   /**
-   * A step that the back button undoes.
+   * A step that the back button undoes. What changes nothing is no step.
    * @param {Changes} changes
    */
   go(changes, redraws = true) {
+    if (this.linkTo(changes) === this.linkTo({})) return;
     history.pushState(null, '', this.linkTo(changes));
     this.choices = new URLSearchParams(location.hash.slice(1));
     this.render(redraws);
@@ -87,7 +97,21 @@ export class Scene {
   }
 
   get tree() {
-    return this.trees[this.get('inlines') ? 1 : 0]();
+    return this.trees[Number(this.isOwnCode)][this.get('inlines') ? 1 : 0]();
+  }
+
+  /** Whether costs are to be charged to the user's own code. That takes stacks. */
+  get wantsOwnCode() {
+    return this.get('own') ? this.get('own') === '1' : this.about.begins_with_own_code;
+  }
+
+  get isOwnCode() {
+    return this.wantsOwnCode && this.about.has_stacks;
+  }
+
+  /** 'user', 'kernel', or '' for both. */
+  get space() {
+    return ['user', 'kernel'].find((name) => name === this.get('space')) || '';
   }
 
   /** The selected function, or 0. */
@@ -98,14 +122,18 @@ export class Scene {
   /** The same, or else the hottest that the search finds; in a comparison, the most changed. */
   get subject() {
     if (this.selected) return this.selected;
-    const [now, before] = this.sides.map((sums) => sums.functionSelf());
+    const ranking = this.sidesAtWork.some(({all}) => all > 0) ? this.sidesAtWork : this.sides;
+    const [now, before] = ranking.map((sums) => sums.functionSelf());
     const self =
         before ? now.map((cost, func) => Math.abs(cost - before[func]) + cost * 1e-6) : now;
     const matches = this.matcher;
-    const found =
-        [...self.keys()].filter((func) => func > 0 && matches(this.about.functions[func]));
+    const found = [...self.keys()].filter(
+        (func) => this.about.functions[func].image && matches(this.about.functions[func]));
+    const total = this.sums().functionTotal();
+    /** @param {number} func */
+    const rank = (func) => self[func] + total[func] * 1e-9;
     return (found.length > 0 ? found : [...self.keys()])
-        .reduce((best, func) => self[func] > self[best] ? func : best);
+        .reduce((best, func) => rank(func) > rank(best) ? func : best);
   }
 
   /** @param {number} bucket */
@@ -124,13 +152,15 @@ export class Scene {
     return {
       first: bucketOf('since', 0),
       end: bucketOf('until', buckets),
-      threads: new Set(this.indices('threads', threads.length))
+      threads: new Set(this.indices('threads', threads.length)),
+      weights: this.space ? this.weightsOfSpaces[Number(this.space === 'kernel')]() :
+                            {entries: this.data.entries.weight, groups: this.data.groupWeights},
     };
   }
 
   get isFiltered() {
     const {first, end, threads} = this.filter;
-    return first > 0 || end < this.about.buckets || threads.size > 0;
+    return first > 0 || end < this.about.buckets || threads.size > 0 || this.space !== '';
   }
 
   /** The selected time, in nanoseconds. */
@@ -142,14 +172,24 @@ export class Scene {
     };
   }
 
-  sums(metric = this.metric, isOld = false) {
-    const selection = ['since', 'until', 'threads', 'inlines'].map((key) => this.get(key)).join();
+  sums(metric = this.metric, isOld = false, {onlyAtWork = false, isOwnCode = this.isOwnCode} = {}) {
+    const selection =
+        ['since', 'until', 'threads', 'inlines', 'space'].map((key) => this.get(key)).join();
     if (selection !== this.sumsFor) this.made.clear();
     this.sumsFor = selection;
-    const key = `${isOld} ${metric.name}`;
-    const sums = this.made.get(key) || new Sums(this.data, this.tree, this.filter, metric, isOld);
+    const key = `${isOld} ${onlyAtWork} ${isOwnCode} ${metric.name}`;
+    const tree = this.trees[Number(isOwnCode)][this.get('inlines') ? 1 : 0];
+    const sums = this.made.get(key) ||
+        new Sums(this.data, tree(), {...this.filter, onlyAtWork}, metric, isOld);
     this.made.set(key, sums);
     return sums;
+  }
+
+  /** As `sides`, but without idle waits; none if the metric has no waits. */
+  get sidesAtWork() {
+    return this.metric.hasWaits ?
+        this.sides.map((_, side) => this.sums(this.metric, side > 0, {onlyAtWork: true})) :
+        [];
   }
 
   /** The chosen metric's sums, and then the old side's if there is one. */
@@ -158,23 +198,18 @@ export class Scene {
   }
 
   /**
-   * Whether a function matches the search: as text or as a regular expression, in any letter case.
-   * Its parameters and template arguments count only if the search has some.
-   * @returns {(func: import('./data.js').Func) => boolean}
+   * Whether a function matches the search. Its parameters and template arguments count only if the
+   * search has some.
    */
   get matcher() {
-    const text = this.get('search').toLowerCase();
-    /** @type {RegExp | null} */
-    let pattern = null;
-    try {
-      pattern = new RegExp(this.get('search'), 'i');
-    } catch (error) {
-      // It is plain text, such as "operator(".
+    const text = this.get('search');
+    if (text !== this.searched.text) {
+      /** @param {import('./data.js').Func} func */
+      const namesOf =
+          ({name, short}) => [short.replace(/ ‹.*/, ''), ...(/[(<]/.test(text) ? [name] : [])];
+      const test = testFor(text, this.about.functions.flatMap(namesOf));
+      this.searched = {text, matches: (func) => namesOf(func).some(test)};
     }
-    /** @param {string} name */
-    const test = (name) =>
-        name.toLowerCase().includes(text) || Boolean(pattern && pattern.test(name));
-    return /[(<]/.test(text) ? ({name, short}) => test(short) || test(name) :
-                               ({short}) => test(short);
+    return this.searched.matches;
   }
 }

@@ -13,12 +13,12 @@ import {formatAmount, formatOffset} from './figures.js';
  */
 
 const AXIS_HEIGHT = 24;
-const LABEL_WIDTH = 250;
 
 /** @type {[string, string][]} from the bottom up: a colour, and what it means */
 const LAYERS = [
   ['running', 'running'], ['runnable', 'waiting for a CPU'],
-  ['contended', 'blocked on a lock or disk'], ['idle', 'other waits']
+  ['contended', 'blocked on a lock or disk'], ['idle', 'other waits'],
+  ['unrecorded', 'waiting, cause not recorded']
 ];
 
 /** @param {string} state */
@@ -26,6 +26,7 @@ function layerOf(state) {
   return state === 'running'               ? 0 :
       state === 'runnable'                 ? 1 :
       state === 'lock' || state === 'disk' ? 2 :
+      state === 'unknown'                  ? 4 :
                                              3;
 }
 
@@ -33,15 +34,15 @@ function layerOf(state) {
  * @param {Scene} scene
  * @param {number[]} events
  */
-function makeLanes({about, data}, events) {
+function makeLanes({about, data, filter}, events) {
   /** @type {Map<string, Lane>} */
   const lanes = new Map();
   data.groups.track.forEach((index, group) => {
     const track = about.tracks[index];
     const layer = layerOf(track.state);
     if (!events.includes(track.event)) return;
-    const weight =
-        data.groupWeights[group] / about.events[track.event][track.is_old ? 'old_runs' : 'runs'];
+    const weight = filter.weights.groups[group] /
+        about.events[track.event][track.is_old ? 'old_runs' : 'runs'];
     for (const thread of layer === 0 ? [-1, track.thread] : [track.thread]) {
       const key = `${thread} ${track.is_old}`;
       const lane = lanes.get(key) || {
@@ -133,20 +134,25 @@ function laneLabel(scene, {thread, isOld}) {
   if (thread < 0)
     return make('div.lane', {}, make('strong', {}, 'All threads'), make('span.faint', {}, side));
   const {name, process, pid, tid} = scene.about.threads[thread];
+  const processName = scene.about.processes[process].name;
   const chosen = scene.filter.threads;
   const toggle = () => {
     if (!chosen.delete(thread)) chosen.add(thread);
     scene.go({threads: [...chosen].join('.')});
   };
   return make(
-      'label.lane', {title: pid > 0 ? `${name}, thread ${tid} of ${process} (${pid})` : name},
+      'label.lane', {
+        title: pid > 0 ? `${name}, thread ${tid} of ${processName} (${pid})` :
+                         `${name} of ${processName}`
+      },
       make('input', {
         type: 'checkbox',
         id: `thread-${thread}${side.trim()}`,
         checked: chosen.has(thread) ? '' : null,
         change: toggle
       }),
-      make('span', {}, name), make('span.faint', {}, side || (tid > 0 ? String(tid) : '')));
+      make('span', {}, name),
+      make('span.faint', {}, side || (tid > 0 ? String(tid) : processName)));
 }
 
 /**
@@ -200,6 +206,7 @@ function allowRanges(scene, area, width, hover) {
     const step = {ArrowLeft: -1, ArrowRight: 1}[event.key];
     const {first, end} = scene.filter;
     if (!step || event.altKey) return;
+    event.preventDefault();
     if (band.hidden) return selectTime(scene, 0, 1);
     if (event.shiftKey)
       return selectTime(scene, first, Math.max(within(end + step - 1), first) + 1);
@@ -217,7 +224,7 @@ export function showTimeline(scene, main) {
   const {unit} = scene.metric;
   const wall = scene.metrics.find(({name}) => name === 'wall');
   const events = (wall && unit === 'ns' ? wall : scene.metric).events;
-  const hasWaits = events.some((event) => about.events[event].name === 'off-cpu');
+  const hasWaits = events.some((event) => about.events[event].is_waits);
   const lanes = makeLanes(scene, events);
   const laneHeight = heightOf(lanes);
   const canvas = make('canvas');
@@ -230,14 +237,15 @@ export function showTimeline(scene, main) {
           hint(
               `Drag to select a time, or use the arrow keys and Shift. Tick threads to pick them. A column is ${
                   formatAmount(about.step_ns, 'ns')}.`),
-          hasWaits ? legend(LAYERS) :
+          hasWaits ? legend(LAYERS.filter(
+                         (_, order) => lanes.some(({layers}) => layers[order].some(Boolean)))) :
                      make('span.legend', {}, 'Record with --off-cpu to see waits too')),
       make(
           'div.timeline', {}, make('div.lanes', {}, lanes.map((lane) => laneLabel(scene, lane))),
           area));
   panel.style.setProperty('--lane', `${laneHeight}px`);
   main.append(panel);
-  const width = Math.max(panel.clientWidth - 32 - LABEL_WIDTH, 100) / about.buckets;
+  const width = area.clientWidth / about.buckets;
   drawLanes(
       scene, openCanvas(canvas, width * about.buckets, AXIS_HEIGHT + lanes.length * laneHeight),
       lanes, width);

@@ -36,25 +36,62 @@ export function markOutermost({parent, firstChild, nextSibling}, keys, keyCount)
   return marks;
 }
 
+/** The function that stands for samples with none of the user's frames. */
+export const NO_OWN_CODE = 1;
+
+/**
+ * For each of the data's nodes, the innermost frame at or above it that is the user's own; or 0.
+ * @param {Data} data
+ */
+export function findOwners({about, nodes, places}) {
+  const owners = new Int32Array(nodes.parent.length);
+  for (let node = 1; node < owners.length; node++) {
+    const isOwn = about.functions[places.func[nodes.place[node]]].is_own;
+    owners[node] = isOwn ? node : owners[nodes.parent[node]];
+  }
+  return owners;
+}
+
+/**
+ * Which of the data's nodes are frames of the tree.
+ * @param {Data} data
+ * @param {boolean} withInlines
+ * @param {Int32Array | null} owners
+ */
+function chooseFrames({about, nodes, places}, withInlines, owners) {
+  const isInlined = about.functions.map(({kind}) => kind === 'inlined');
+  const isFrame = new Uint8Array(nodes.parent.length);
+  // Whether it, or a function that it is inlined in, is one.
+  const isCovered = new Uint8Array(isFrame.length);
+  for (let node = 1; node < isFrame.length; node++) {
+    const func = places.func[nodes.place[node]];
+    const isWithin = isInlined[func] && isCovered[nodes.parent[node]] === 1;
+    const isWanted =
+        !owners || owners[node] === node || (owners[node] === 0 && !about.functions[func].image);
+    isFrame[node] = Number(isWanted && (withInlines || !isWithin));
+    isCovered[node] = Number(isWanted || isWithin);
+  }
+  return isFrame;
+}
+
 /**
  * @param {Data} data
  * @param {boolean} withInlines otherwise inlined code is part of the function that it is in
+ * @param {Int32Array | null} owners if given, it has only the user's own frames
  */
-export function buildTree({about, nodes, places}, withInlines) {
+export function buildTree(data, withInlines, owners) {
+  const {about, nodes, places} = data;
   const count = nodes.parent.length;
-  const isSkipped = about.functions.map(({kind}) => kind === 'inlined' && !withInlines);
-  const ofNode = new Int32Array(count);
-  const parent = new Int32Array(count);
-  const func = new Int32Array(count);
+  const isFrame = chooseFrames(data, withInlines, owners);
+  const room = owners ? 2 * count : count;
+  const parent = new Int32Array(room);
+  const func = new Int32Array(room);
   // A Map would take several times as long as this table of (parent, function).
-  const bits = Math.ceil(Math.log2(count + 1)) + 1;
+  const bits = Math.ceil(Math.log2(room + 1)) + 1;
   const slots = new Int32Array(2 ** bits);
   let size = 1;
-  for (let node = 1; node < count; node++) {
-    const above = ofNode[nodes.parent[node]];
-    const own = places.func[nodes.place[node]];
-    ofNode[node] = above;
-    if (isSkipped[own]) continue;
+  /** @type {(above: number, own: number) => number} */
+  const child = (above, own) => {
     let slot = (Math.imul(above, 0x9e3779b1) + Math.imul(own, 0x85ebca6b)) >>> (32 - bits);
     while (slots[slot] !== 0 && (parent[slots[slot]] !== above || func[slots[slot]] !== own)) {
       slot = (slot + 1) % slots.length;
@@ -64,9 +101,18 @@ export function buildTree({about, nodes, places}, withInlines) {
       func[size] = own;
       slots[slot] = size++;
     }
-    ofNode[node] = slots[slot];
+    return slots[slot];
+  };
+  // Where the cost of each of the data's nodes lies.
+  const ofNode = new Int32Array(count);
+  for (let node = 1; node < count; node++) {
+    const above = ofNode[nodes.parent[node]];
+    ofNode[node] = isFrame[node] ? child(above, places.func[nodes.place[node]]) : above;
+  }
+  for (let node = 1; owners && node < count; node++) {
+    if (owners[node] === 0) ofNode[node] = child(ofNode[node], NO_OWN_CODE);
   }
   const links = linkChildren(parent.slice(0, size));
   const outermost = markOutermost(links, func, about.functions.length);
-  return {...links, size, func, ofNode, outermost};
+  return {...links, size, func, ofNode, outermost, owners};
 }

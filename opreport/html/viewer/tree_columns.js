@@ -1,6 +1,7 @@
 // The columns of the tree tables: each event's self and inclusive cost, ratios, and changes.
 import {make} from './dom.js';
-import {amountCell, changeCell, formatAmount, marksOf} from './figures.js';
+import {amountCell, changeCell, formatAmount} from './figures.js';
+import {markOf, markOfAPart} from './marks.js';
 
 /** @typedef {import('./scene.js').Scene} Scene */
 /** @typedef {import('./sums.js').Sums} Sums */
@@ -8,6 +9,7 @@ import {amountCell, changeCell, formatAmount, marksOf} from './figures.js';
 /**
  * @typedef {object} TreeRow
  * @property {number} func
+ * @property {number} [node] in the top-down tree
  * @property {(sums: Sums) => number} self
  * @property {((sums: Sums) => number) | null} total
  * @property {boolean} [isFunction] it has the function's whole cost, and not one path's
@@ -19,7 +21,7 @@ import {amountCell, changeCell, formatAmount, marksOf} from './figures.js';
  * @property {string} title
  * @property {string} style
  * @property {(row: TreeRow) => number} rank
- * @property {(row: TreeRow) => HTMLElement} cell
+ * @property {(row: TreeRow, path: number[]) => HTMLElement} cell
  */
 
 const PARTS = /** @type {['self', 'total']} */ (['self', 'total']);
@@ -45,15 +47,19 @@ export function figureOf(row, part, sums) {
 function comparisonColumns(scene) {
   const [now, before] = scene.sides;
   return PARTS.flatMap((part) => {
-    const isMarked = marksOf(scene, part === 'total');
+    /** @type {(row: TreeRow, path: number[]) => import('./marks.js').Mark} */
+    const markOfRow = (row, path) => row.isFunction ?
+        markOf(scene, part === 'self' ? 'self' : 'inclusive', row.func) :
+        row.total ? markOf(scene, part === 'self' ? 'path-self' : 'path', path.join('.')) :
+                    markOfAPart(markOf(scene, 'self', path[0]));
     const sides = [before, now].map(
         (sums) => ({
           id: `${sums === now ? 'new' : 'old'}-${part}`,
           title: `${sums === now ? 'New' : 'Old'} ${part === 'self' ? 'self' : 'incl.'}`,
-          style: 'plain',
+          style: 'plain.side',
           rank: (/** @type {TreeRow} */ row) => figureOf(row, part, sums),
           cell: (/** @type {TreeRow} */ row) => make(
-              'td.plain', {},
+              'td.plain.side', {},
               row[part] && formatAmount(figureOf(row, part, sums), sums.metric.unit)),
         }));
     return [
@@ -62,9 +68,8 @@ function comparisonColumns(scene) {
         title: `Change, ${PART_TITLES[part]}`,
         style: 'amount.change',
         rank: (row) => Math.abs(figureOf(row, part, now) - figureOf(row, part, before)),
-        cell: (row) => changeCell(
-            scene, figureOf(row, part, now), figureOf(row, part, before),
-            Boolean(row.isFunction) && isMarked(row.func)),
+        cell: (row, path) => changeCell(
+            scene, figureOf(row, part, now), figureOf(row, part, before), markOfRow(row, path)),
       }
     ];
   });
@@ -119,7 +124,22 @@ export function treeColumns(scene, sortedBy) {
   if (scene.about.is_comparison) return comparisonColumns(scene);
   const parts = scene.about.has_stacks || scene.get('inlines') ? PARTS : PARTS.slice(0, 1);
   const recorded = scene.metrics.filter((metric) => metric.events.length === 1);
+  const [atWork] = scene.sidesAtWork;
+  const title =
+      `${scene.metric.events.length > 1 ? 'At work' : 'Held up'}, ${PART_TITLES[sortedBy]}`;
+  /** @param {TreeRow} row */
+  const rank = (row) => figureOf(row, sortedBy, atWork);
   return [
+    ...(atWork ? [{
+      id: 'work',
+      title,
+      style: 'plain.wide',
+      rank: (/** @type {TreeRow} */ row) =>
+          rank(row) + figureOf(row, sortedBy, scene.sums()) * 1e-9,
+      cell: (/** @type {TreeRow} */ row) =>
+          make('td.plain', {}, rank(row) > 0 && formatAmount(rank(row), 'ns')),
+    }] :
+                 []),
     ...(recorded.includes(scene.metric) ? [] : [amountColumn(scene.sums(), sortedBy)]),
     ...recorded.flatMap((metric) => parts.map((part) => amountColumn(scene.sums(metric), part))),
     ...scene.about.ratios.flatMap((ratio) => parts.map((part) => ratioColumn(scene, ratio, part))),

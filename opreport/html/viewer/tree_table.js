@@ -1,7 +1,8 @@
 // The top-down and bottom-up trees, as tables that can be sorted and walked with the keyboard.
 import {bottomUp, topDown} from './branches.js';
 import {hint, make} from './dom.js';
-import {functionName} from './figures.js';
+import {hiddenMatches, whyAbsent} from './explanations.js';
+import {formatParts, functionName} from './figures.js';
 import {figureOf, treeColumns} from './tree_columns.js';
 
 /** @typedef {import('./scene.js').Scene} Scene */
@@ -9,7 +10,22 @@ import {figureOf, treeColumns} from './tree_columns.js';
 /** @typedef {import('./tree_columns.js').TreeRow} TreeRow */
 /** @typedef {import('./tree_columns.js').TreeColumn} TreeColumn */
 
+/**
+ * @typedef {object} TreeLayout
+ * @property {TreeColumn[]} columns
+ * @property {string[]} styles of the columns' cells
+ * @property {(rows: TreeRow[]) => TreeRow[]} sorted
+ * @property {() => HTMLElement | null} fill
+ *
+ * @typedef {object} ListedRow
+ * @property {TreeRow | null} row none for the button that shows `more` rows
+ * @property {number[]} path of functions
+ * @property {boolean} hasChildren
+ * @property {number} more
+ */
+
 const ROWS_AT_ONCE = 60;  // beneath one parent
+const WIDEST_STEP = 12;   // pixels
 
 /**
  * Every function, and beneath it the callers by which its own cost came.
@@ -79,7 +95,8 @@ export class TreeTable {
         scene.sides :
         scene.metrics.filter(({events}) => events.length === 1).map((metric) => scene.sums(metric));
     const part = this.isTopDown ? 'total' : 'self';
-    const asked = scene.get('sort') || `${scene.metric.name}-${part}`;
+    const usual = columns[0].id === 'work' ? 'work' : `${scene.metric.name}-${part}`;
+    const asked = scene.get('sort') || usual;
     const sorting = columns.find(({id}) => id === asked.replace(/^-/, ''));
     const sign = asked.startsWith('-') ? -1 : 1;
     const rank =
@@ -96,17 +113,23 @@ export class TreeTable {
     const roots =
         sorted(this.isTopDown ? topDown(scene.tree).children() : functionRows(scene, shown));
     this.reveal(scene, roots, sorted);
-    const titles = columns.map(({id, title, style}) => {
+    // A narrow window has room for the sorted column, and the chosen metric's main one.
+    const styles = columns.map(
+        ({id}) => id === `${scene.metric.name}-${part}` || sorting && id === sorting.id ? '' :
+            id.startsWith(`${scene.metric.name}-`) ? 'second' :
+                                                     'minor');
+    const titles = columns.map(({id, title, style}, index) => {
       const order = sorting && sorting.id === id ? sign : 0;
       return make(
-          `th.${style}`, {'aria-sort': ['ascending', 'none', 'descending'][order + 1]},
+          `th.${style}.${styles[index]}`,
+          {'aria-sort': ['ascending', 'none', 'descending'][order + 1]},
           make(
               'button',
               {id: `sort-${id}`, click: () => scene.go({sort: order > 0 ? `-${id}` : id})}, title));
     });
     const body = make('tbody');
     const fill = () => {
-      body.replaceChildren(...this.rowsOf(scene, {columns, sorted, fill}, roots, ''));
+      this.fill(scene, body, {columns, styles, sorted, fill}, roots);
       const current = /** @type {HTMLElement | null} */ (
           body.querySelector('[aria-selected=true]') || body.firstElementChild);
       if (current) current.tabIndex = 0;
@@ -127,118 +150,212 @@ export class TreeTable {
                     'tr', {}, make('th.first', {}, 'Function'), make('th.image', {}, 'Image'),
                     titles)),
             body)));
-    if (roots.length === 0) main.append(hint('No function matches the search.'));
+    const isAbsent = scene.selected !== 0 &&
+        scene.sides.every((sums) => sums.functionTotal()[scene.selected] === 0) &&
+        scene.about.functions[scene.selected].kind !== 'inlined';
+    const note = hiddenMatches(scene) ||
+        (roots.length === 0 && hint('No function matches the search.')) ||
+        (isAbsent && whyAbsent(scene, scene.selected));
+    if (note) main.prepend(note);
     const current = fill();
     if (current) current.scrollIntoView({block: 'nearest'});
   }
 
   /**
-   * Opens the costliest path to the selected function, or without one the costliest of all.
+   * What decides which rows are opened.
+   * @param {Scene} scene
+   */
+  static subjectOf(scene) {
+    return [
+      scene.selected, scene.isOwnCode, ...['inlines', 'row', 'search'].map((key) => scene.get(key))
+    ].join();
+  }
+
+  /**
+   * The functions that lead to the row that was chosen, or else to the selected function's
+   * costliest.
+   * @param {Scene} scene
+   */
+  pathToShow(scene) {
+    const {tree} = scene;
+    const chosen = scene.indices('row', scene.about.functions.length);
+    if (scene.selected && chosen[chosen.length - 1] === scene.selected) return chosen;
+    const selected = this.isTopDown && scene.get('search') ? costliestMatch(scene) : scene.selected;
+    if (!selected || !this.isTopDown) return selected ? [selected] : [];
+    const total = scene.sums().total();
+    let node = total.reduce(
+        (best, cost, other) =>
+            tree.func[other] === selected && (best === 0 || cost > total[best]) ? other : best,
+        0);
+    const path = [];
+    for (; node !== 0; node = tree.parent[node]) path.unshift(tree.func[node]);
+    return path;
+  }
+
+  /**
+   * Opens that path, or without one the costliest of all.
    * @param {Scene} scene
    * @param {TreeRow[]} roots
    * @param {(rows: TreeRow[]) => TreeRow[]} sorted
    */
   reveal(scene, roots, sorted) {
-    const {tree} = scene;
-    const selected = this.isTopDown && scene.get('search') ? costliestMatch(scene) : scene.selected;
-    const subject = `${selected} ${scene.get('inlines')}`;
-    if (this.openedFor === subject) return;
-    this.openedFor = subject;
-    /** @type {number[]} */
-    const path = [];
-    if (selected && this.isTopDown) {
-      const total = scene.sums().total();
-      let node = total.reduce(
-          (best, cost, other) =>
-              tree.func[other] === selected && (best === 0 || cost > total[best]) ? other : best,
-          0);
-      for (; node !== 0; node = tree.parent[node]) path.unshift(tree.func[node]);
-    } else if (selected) {
-      path.push(selected);
-    }
+    if (this.openedFor === TreeTable.subjectOf(scene)) return;
+    this.openedFor = TreeTable.subjectOf(scene);
+    const path = this.pathToShow(scene);
+    const selected = path.length > 0;
     this.cursor = '';
     let rows = roots;
     for (let depth = 0; depth < (selected ? path.length : this.isTopDown ? 12 : 0); depth++) {
       const index = selected ? rows.findIndex(({func}) => func === path[depth]) : 0;
       if (!rows[index]) break;
-      if (!selected && figureOf(rows[0], 'total', scene.sums()) < scene.sums().all / 20) break;
+      const sums = scene.sidesAtWork[0] || scene.sums();
+      if (!selected && figureOf(rows[0], 'total', sums) < sums.all / 20) break;
       this.open.set(
           this.cursor, Math.max(this.open.get(this.cursor) || 0, ROWS_AT_ONCE, index + 1));
       this.cursor += `/${rows[index].func}`;
       rows = sorted(rows[index].children());
     }
-    if (selected) this.open.set(this.cursor, ROWS_AT_ONCE);
+    if (selected && !scene.get('row')) this.open.set(this.cursor, ROWS_AT_ONCE);
     if (!selected) this.cursor = '';
   }
 
   /**
-   * @param {Scene} scene
-   * @param {{columns: TreeColumn[], sorted: (rows: TreeRow[]) => TreeRow[], fill: () => HTMLElement
-   *     | null}} layout
-   * @param {TreeRow[]} rows
-   * @param {string} above their parent's path
-   * @returns {HTMLElement[]}
+   * The rows that are open, parents first. It doesn't recurse, since a tree may be thousands deep.
+   * @param {TreeLayout} layout
+   * @param {TreeRow[]} roots
    */
-  rowsOf(scene, layout, rows, above, depth = 0) {
-    const limit = this.open.get(above) || ROWS_AT_ONCE;
-    const elements = rows.slice(0, limit).flatMap((row) => {
-      const path = `${above}/${row.func}`;
-      const isOpen = this.open.has(path);
-      const children = isOpen ? layout.sorted(row.children()) : [];
-      /** @param {boolean} opens */
-      const setOpen = (opens) => {
-        if (opens) this.open.set(path, ROWS_AT_ONCE);
-        if (!opens) this.open.delete(path);
-        this.cursor = path;
-        (layout.fill() || document.body).focus();
-      };
-      const name = make(
-          'td.first', {}, make('span.twisty', {click: () => setOpen(!isOpen)}),
-          functionName(scene, row.func, null));
-      name.style.setProperty('--depth', String(depth));
-      const element = make(
-          'tr', {
-            'tabindex': -1,
-            'aria-level': depth + 1,
-            'aria-selected': path === this.cursor,
-            'aria-expanded': children.length > 0 || (!isOpen && row.hasChildren()) ? isOpen : null,
-            'click': () => this.choose(scene, path, row.func, true),
-            'keyup': (event) =>
-                event.key.startsWith('Arrow') && this.choose(scene, path, row.func, false),
-            'focus': () => markRow(element),
-            'dblclick': () => scene.go({view: 'source', fn: row.func}),
-            'keydown': (event) =>
-                walkTable(event, element, setOpen, () => scene.go({view: 'source', fn: row.func})),
-          },
-          name, make('td.image', {}, scene.about.functions[row.func].image),
-          layout.columns.map(({cell}) => cell(row)));
-      if (scene.get('search') && this.isTopDown && scene.matcher(scene.about.functions[row.func]))
-        element.classList.add('match');
-      return [element, ...(isOpen ? this.rowsOf(scene, layout, children, path, depth + 1) : [])];
-    });
-    if (rows.length <= limit) return elements;
-    const more = make(
-        'td.first', {colspan: layout.columns.length + 2},
+  listRows(layout, roots) {
+    /** @type {ListedRow[]} */
+    const pending = [];
+    /** @type {(rows: TreeRow[], above: number[]) => void} */
+    const add = (rows, above) => {
+      const limit = this.open.get(keyOf(above)) || ROWS_AT_ONCE;
+      if (rows.length > limit)
+        pending.push({row: null, path: above, hasChildren: false, more: rows.length - limit});
+      for (const row of rows.slice(0, limit).reverse())
+        pending.push({row, path: [...above, row.func], hasChildren: row.hasChildren(), more: 0});
+    };
+    add(roots, []);
+    const listed = [];
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      listed.push(next);
+      if (!next.row || !this.open.has(keyOf(next.path))) continue;
+      const children = layout.sorted(next.row.children());
+      next.hasChildren = children.length > 0;
+      add(children, next.path);
+    }
+    return listed;
+  }
+
+  /**
+   * The deeper the tree, the smaller each step, so that names keep their room. Where the steps are
+   * too small to follow, each row says how deep it is.
+   * @param {Scene} scene
+   * @param {HTMLElement} body
+   * @param {TreeLayout} layout
+   * @param {TreeRow[]} roots
+   */
+  fill(scene, body, layout, roots) {
+    const listed = this.listRows(layout, roots);
+    const deepest = listed.reduce((most, {path}) => Math.max(most, path.length), 1);
+    const title = /** @type {HTMLElement} */ (document.querySelector('th.first'));
+    const step =
+        Math.min(WIDEST_STEP, Math.max(0.3 * title.clientWidth, title.clientWidth - 280) / deepest);
+    body.style.setProperty('--step', `${step}px`);
+    body.classList.toggle('numbered', step < WIDEST_STEP / 2);
+    const {tree} = scene;
+    /** @param {TreeRow} row */
+    const keyOfRow = (row) => row.isFunction ? row.func : row.node || -1;
+    const parts = scene.sums().destinations(
+        listed.flatMap(({row}) => row ? [keyOfRow(row)] : []),
+        (node) => this.isTopDown ? tree.ofNode[node] : tree.func[tree.ofNode[node]]);
+    body.replaceChildren(...listed.map(
+        (item) => item.row ?
+            this.rowElement(
+                scene, layout, item, item.row, formatParts(parts.get(keyOfRow(item.row)))) :
+            this.moreElement(layout, item)));
+  }
+
+  /**
+   * @param {TreeLayout} layout
+   * @param {ListedRow} item
+   */
+  moreElement(layout, {path, more}) {
+    const limit = this.open.get(keyOf(path)) || ROWS_AT_ONCE;
+    const cell = make(
+        'td.first', {},
         make(
-            'button', {click: () => this.open.set(above, 4 * limit) && layout.fill()},
-            `${rows.length - limit} more`));
-    more.style.setProperty('--depth', String(depth + 1));
-    return [...elements, make('tr.more', {}, more)];
+            'button', {click: () => this.open.set(keyOf(path), 4 * limit) && layout.fill()},
+            `${more} more`));
+    cell.style.setProperty('--depth', String(path.length + 1));
+    return make('tr.more', {}, cell);
   }
 
   /**
    * @param {Scene} scene
-   * @param {string} path
-   * @param {number} func
+   * @param {TreeLayout} layout
+   * @param {ListedRow} item
+   * @param {TreeRow} row
+   * @param {string} wentTo
+   */
+  rowElement(scene, layout, {path, hasChildren}, row, wentTo) {
+    const key = keyOf(path);
+    const isOpen = this.open.has(key);
+    /** @param {boolean} opens */
+    const setOpen = (opens) => {
+      if (opens) this.open.set(key, ROWS_AT_ONCE);
+      if (!opens) this.open.delete(key);
+      this.cursor = key;
+      (layout.fill() || document.body).focus();
+    };
+    const name = make(
+        'td.first', {},
+        make(
+            'div', {'data-depth': path.length},
+            make('span.twisty', {click: () => setOpen(!isOpen)}),
+            make(
+                'span', {}, functionName(scene, row.func, null),
+                wentTo !== '' && make('span.footnote', {}, ` ${wentTo}`))));
+    name.style.setProperty('--depth', String(path.length - 1));
+    const cells = layout.columns.map(({cell}) => cell(row, path));
+    cells.forEach(
+        (cell, index) => layout.styles[index] && cell.classList.add(layout.styles[index]));
+    const openSource = () => scene.go({view: 'source', fn: row.func, row: null});
+    const element = make(
+        'tr', {
+          'tabindex': -1,
+          'aria-level': path.length,
+          'aria-selected': key === this.cursor,
+          'aria-expanded': hasChildren ? isOpen : null,
+          'click': () => this.choose(scene, path, true),
+          'keyup': (event) => event.key.startsWith('Arrow') && this.choose(scene, path, false),
+          'focus': () => markRow(element),
+          'dblclick': openSource,
+          'keydown': (event) => walkTable(event, element, setOpen, openSource),
+        },
+        name, make('td.image', {}, scene.about.functions[row.func].image), cells);
+    if (scene.get('search') && this.isTopDown && scene.matcher(scene.about.functions[row.func]))
+      element.classList.add('match');
+    return element;
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {number[]} path
    * @param {boolean} isStep for the back button, which each arrow key would clutter
    */
-  choose(scene, path, func, isStep) {
-    this.cursor = path;
-    this.openedFor = `${func} ${scene.get('inlines')}`;
-    if (func === scene.selected) return;
-    if (isStep) scene.go({fn: func, line: null}, false);
-    if (!isStep) scene.note({fn: func, line: null});
+  choose(scene, path, isStep) {
+    const changes = {fn: path[path.length - 1], row: path.join('.'), line: null};
+    this.cursor = keyOf(path);
+    if (isStep) scene.go(changes, false);
+    if (!isStep) scene.note(changes);
+    this.openedFor = TreeTable.subjectOf(scene);
   }
+}
+
+/** @param {number[]} path */
+function keyOf(path) {
+  return path.map((func) => `/${func}`).join('');
 }
 
 /**

@@ -1,0 +1,6 @@
+#include "libsample/terminal/cost_columns.cpp"
+#include "libsample/terminal/fit_name.cpp"
+#include "libsample/terminal/pager.cpp"
+#include "libsample/terminal/presenter.cpp"
+#include "libsample/terminal/text_layout.cpp"
+#include "libsample/terminal/text_table.cpp"
