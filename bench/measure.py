@@ -52,8 +52,9 @@ def bounded(what: str, ours: float, unit: str, most: float) -> str:
 class Bench:
     """A scratch folder, with the build's programs on the path and no debuginfod."""
 
-    def __init__(self, build: Path, folder: Path) -> None:
+    def __init__(self, build: Path, folder: Path, release: Path | None = None) -> None:
         self.build = build
+        self.release = release  # a build of the last release, where that is the peer
         self.folder = folder
         self.env = {
             "PATH": f"{build}/bin:{os.environ['PATH']}",

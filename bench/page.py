@@ -22,7 +22,7 @@ TIMED = """new Promise((done) => {{
 }})"""
 
 
-def make_session(bench: Bench) -> None:
+def make_session(bench: Bench, distinct: int = STACKS) -> None:
     """CPython's own code, in random stacks of some 25 frames, on eight busy threads."""
     bench.new_session(f"{OPERF} -g {PYTHON}")
     chance = random.Random(1)
@@ -44,7 +44,7 @@ def make_session(bench: Bench) -> None:
         store.execute("UPDATE events SET period = ?", (10**9 // RATE,))
         store.execute("INSERT INTO stacks VALUES (1, NULL, NULL, 'whole')")
         stacks = []
-        for last in range(3, 2 * STACKS + 2, 2):
+        for last in range(3, 2 * distinct + 2, 2):
             parent = chance.randrange(1, last - 1, 2)
             nodes = [
                 (last - 1, parent, chance.choice(calls)),
@@ -52,7 +52,7 @@ def make_session(bench: Bench) -> None:
             ]
             store.executemany("INSERT INTO stacks VALUES (?, ?, ?, NULL)", nodes)
             stacks.append((chance.choice(leaves), last))
-        samples = stacks + chance.choices(stacks, k=SECONDS * THREADS * RATE - STACKS)
+        samples = stacks + chance.choices(stacks, k=SECONDS * THREADS * RATE - distinct)
         for thread in range(1, THREADS + 1):
             store.execute(
                 "INSERT INTO threads VALUES (?1, ?2, ?1, 'worker', '')", (thread, process)

@@ -164,8 +164,9 @@ std::string heading_of(const std::vector<std::string>& lines, const Presentation
 // Those that have changed most. Returns what is to be said of the others.
 std::string cut_to_rows(AnnotatedSource& source, const Comparison& comparison, std::size_t rows) {
   const ComparedEvent& event = comparison.events().front();
-  const Rest rest = keep_hottest_lines(
-      source, rows, [&](const Costs& costs) { return std::abs(event.sum_up(costs).difference()); });
+  const Rest rest = keep_hottest_lines(source, rows, [&](const LineCosts& costs) {
+    return std::abs(event.sum_up(costs.all()).difference());
+  });
   if (rest.rows == 0) return {};
   return fmt::format("and {}: {}", counted(rest.rows, "more row"),
                      change_label(event.sum_up(rest.costs), comparison.row_of(event).unit));
@@ -209,6 +210,9 @@ int report_compared_source(const ComparisonRequest& request, const AnnotateOptio
       presentation.rows ? cut_to_rows(source, comparison, *presentation.rows) : "";
   std::string text = is_text ? heading_of(comparison_header(request, comparison), presentation)
                              : data_text(comparison, source, options, sources);
+  if (presentation.is_terminal)
+    text += presentation.paragraph("A line's figures include the code that is inlined at it",
+                                   Ink::kFaint);
   MissingSources missing;
   for (std::size_t index = 0; is_text && index < listings.size(); ++index) {
     const ComparedEvent& event = comparison.events()[index];

@@ -8,11 +8,10 @@
 namespace opsample {
 
 Rest keep_hottest_lines(AnnotatedSource& source, std::size_t most,
-                        const std::function<double(const Costs&)>& rank) {
+                        const std::function<double(const LineCosts&)>& rank) {
   std::vector<std::tuple<double, AnnotatedFile*, std::uint32_t>> lines;
   for (AnnotatedFile& file : source.files) {
-    for (const auto& [number, costs] : file.lines)
-      lines.emplace_back(rank(costs.all()), &file, number);
+    for (const auto& [number, costs] : file.lines) lines.emplace_back(rank(costs), &file, number);
   }
   std::ranges::stable_sort(lines, std::greater{},
                            [](const auto& line) { return std::get<0>(line); });

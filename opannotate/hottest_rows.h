@@ -8,9 +8,9 @@
 
 namespace opsample {
 
-// By `rank`, which is given all of a line's costs. Files that have no line left go too.
+// Files that have no line left go too.
 Rest keep_hottest_lines(AnnotatedSource& source, std::size_t most,
-                        const std::function<double(const Costs&)>& rank);
+                        const std::function<double(const LineCosts&)>& rank);
 
 Rest keep_hottest_instructions(std::vector<AnnotatedPiece>& pieces, std::size_t most);
 

@@ -164,7 +164,12 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
   const CodeImage& costliest = *source.rows.front().function->image;
   select_files(source, options, options.style.total);
   const auto cut_to_rows = [&] {
-    const auto rank = [](const Costs& costs) { return static_cast<double>(costs.front().weight); };
+    const auto rank = [&](const LineCosts& costs) {
+      // By the figure that the margin shows.
+      const bool is_own =
+          !options.style.inclusive && (options.own_code || !options.presentation.is_terminal);
+      return static_cast<double>((is_own ? costs.own : costs.all()).front().weight);
+    };
     return options.presentation.rows ? keep_hottest_lines(source, *options.presentation.rows, rank)
                                      : Rest{};
   };

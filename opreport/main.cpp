@@ -55,6 +55,10 @@ Rendered render_work_first(const Profile& profile, Layout layout, double thresho
   if (!layout.work_first) return render_view(profile, layout, threshold, sources);
   Rendered view = render_view(with_work_first(profile), layout, threshold, sources);
   view.shown.erase(view.shown.begin());
+  const char* key = profile.columns.front().row.kind == EventKind::kWaits
+                        ? "held up: waiting for a lock, a disk or a CPU"
+                        : "at work: on a CPU, or waiting for a lock, a disk or a CPU";
+  if (layout.header) view.body.insert(0, layout.presentation.paragraph(key, Ink::kFaint));
   return view;
 }
 

@@ -79,6 +79,7 @@ CallTree CallTree::inverted(double threshold) const {
     Node next;  // the frame to go up to
     Node group;
     std::size_t first_cost;
+    const Destinations* destinations;  // until the function that they belong to has its node
   };
   std::vector<Stack> stacks;
   std::vector<Cost> own_costs;
@@ -88,7 +89,9 @@ CallTree CallTree::inverted(double threshold) const {
     if (!has_own_cost(node)) continue;
     const Costs own = self(node);
     if (std::ranges::all_of(own, &Cost::is_zero)) continue;
-    stacks.push_back({node, group_of[node], own_costs.size()});
+    const auto went = destinations_.find(node);
+    stacks.push_back({node, group_of[node], own_costs.size(),
+                      went == destinations_.end() ? nullptr : &went->second});
     std::ranges::copy(own, std::back_inserter(own_costs));
   }
 
@@ -115,7 +118,10 @@ CallTree CallTree::inverted(double threshold) const {
       for (Stack& stack : alike) {
         for (std::size_t column = 0; column < columns_; ++column)
           result.costs_[child * columns_ + column] += own_costs[stack.first_cost + column];
-        if (!makes_groups) stack.next = parent(stack.next);
+        if (makes_groups) continue;
+        stack.next = parent(stack.next);
+        if (const Destinations* went = std::exchange(stack.destinations, nullptr))
+          result.destinations_[child].add(*went);
       }
       if (reaches(result.inclusive(child), inclusive(kRoot), threshold))
         pending.emplace_back(child, alike);

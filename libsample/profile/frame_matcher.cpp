@@ -24,12 +24,12 @@ bool FrameMatcher::matches(const Frame& frame) {
   const Function& function = *frame.function;
   const auto [verdict, is_new] = verdicts_.try_emplace(&function);
   if (is_new)
-    verdict->second = has(function.name) || has(std::string(function.declared.file)) ||
-                      has(function.image->row.path);
+    verdict->second = finds(function.name) || finds(std::string(function.declared.file)) ||
+                      finds(function.image->row.path);
   return verdict->second;
 }
 
-bool FrameMatcher::has(const std::string& text) const {
+bool FrameMatcher::finds(const std::string& text) const {
   return !text.empty() && ::regexec(&regex_, text.c_str(), 0, nullptr, 0) == 0;
 }
 

@@ -22,10 +22,9 @@ class FrameMatcher {
   ~FrameMatcher();
 
   bool matches(const Frame& frame);
+  bool finds(const std::string& text) const;
 
  private:
-  bool has(const std::string& text) const;
-
   regex_t regex_{};
   absl::flat_hash_map<const Function*, bool> verdicts_;
 };

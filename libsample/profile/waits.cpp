@@ -41,6 +41,8 @@ bool waits_for_condition(const Function& function) {
                                                "std::thread::park",
                                                "std::thread::thread::Thread>::park",
                                                "std::sys::sync::thread_parking",
+                                               "std::sys::unix::locks::futex_condvar",
+                                               "runtime.futex",
                                                "gomp_barrier_wait",
                                                "gomp_team_barrier_wait"});
 }

@@ -97,10 +97,30 @@ ReportRequest read_side(const Arguments& arguments, Words words, const Words& ow
   return request;
 }
 
-// What holds for both sides is said once, even where their figures differ.
+// Two lines that differ in their digits alone, as one: "no lines for 5% (old: 9%) of the samples".
+std::string with_old_figures(std::string_view old_line, std::string_view new_line) {
+  const std::vector<std::string_view> old_words = split(old_line, ' ');
+  Words merged;
+  for (const std::string_view word : split(new_line, ' ')) {
+    const std::string_view old_word = old_words[merged.size()];
+    const auto bare = [](std::string_view text) {
+      return text.substr(0, text.find_last_not_of(",;:") + 1);
+    };
+    merged.push_back(word == old_word ? std::string(word)
+                                      : fmt::format("{} (old: {}){}", bare(word), bare(old_word),
+                                                    word.substr(bare(word).size())));
+  }
+  return join(merged, " ");
+}
+
+// What holds for both sides is said once, with the figures of each.
 Words caveats_of_sides(const Profile& old_side, const Profile& new_side, Names wanted) {
   const auto without_figures = [](std::string line) {
-    std::erase_if(line, [](unsigned char c) { return std::isdigit(c) != 0; });
+    std::ranges::replace_if(
+        line, [](unsigned char c) { return std::isdigit(c) != 0; }, '0');
+    line.erase(
+        std::unique(line.begin(), line.end(), [](char a, char b) { return a == '0' && b == '0'; }),
+        line.end());
     return line;
   };
   Words of_old = caveats(old_side, wanted);
@@ -109,8 +129,12 @@ Words caveats_of_sides(const Profile& old_side, const Profile& new_side, Names w
     const auto twin = !line.starts_with("warning: ") || std::ranges::count(of_old, line) > 0
                           ? std::ranges::find(of_old, without_figures(line), without_figures)
                           : of_old.end();
-    line.insert(0, twin == of_old.end() ? "new: " : *twin == line ? "both: " : "new, like old: ");
-    if (twin != of_old.end()) of_old.erase(twin);
+    if (twin == of_old.end()) {
+      line.insert(0, "new: ");
+    } else {
+      line = "both: " + with_old_figures(*twin, line);
+      of_old.erase(twin);
+    }
   }
   for (std::string& line : of_old) line.insert(0, "old: ");
   std::ranges::copy(of_new, std::back_inserter(of_old));

@@ -2,18 +2,27 @@
 
 #include <malloc.h>
 
+#include <algorithm>
+
 #include "libsample/base/error.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/own_code.h"
 #include "libsample/profile/session_source.h"
 #include "libsample/profile/waits.h"
+#include "libsample/symbols/image_symbols.h"
 
 namespace opsample {
 namespace {
 
 bool lacks_stacks(const Profile& profile) {
   return profile.callers.empty() && !profile.entries.empty() && !wait_event(profile);
+}
+
+bool is_in_own_program_without_lines(const Entry& entry) {
+  const CodeImage& program = *entry.task->application;
+  return is_stand_in(entry.site->function()) && !is_installed_path(program.row.path) &&
+         program.symbols && program.symbols->files().dwarf() == nullptr;
 }
 
 void move_to_own_code(Profile& profile, const std::string& pattern) {
@@ -24,6 +33,11 @@ void move_to_own_code(Profile& profile, const std::string& pattern) {
     without += entry.column == 0 && is_stand_in(entry.site->function()) ? entry.cost.weight : 0;
   if (without == 0) return;
   const double share = percent_of(without, profile.total().front().weight);
+  if (share >= 1 && pattern.empty() &&
+      std::ranges::any_of(profile.entries, is_in_own_program_without_lines))
+    profile.notices.emplace_back(
+        "without debug information, code of yours that is inlined into a library's templates "
+        "counts as the library's; build with -g");
   if (share <= kMostWithoutANotice) return;
   profile.notices.push_back(fmt::format(
       "{:.1f}% has no frame that {}", share,

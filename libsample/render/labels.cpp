@@ -153,6 +153,8 @@ std::string destinations_note(const Destinations::Parts& parts) {
 
 std::string rest_label(const Profile& profile, const Rest& rest, std::size_t first_column) {
   if (rest.rows == 0) return {};
+  if (std::ranges::all_of(rest.costs, &Cost::is_zero))
+    return "and " + counted(rest.rows, "more row");
   const Costs total = profile.total();
   std::vector<std::string> sums;
   for (std::size_t i = first_column; i < rest.costs.size(); ++i) {
@@ -165,7 +167,8 @@ std::string rest_label(const Profile& profile, const Rest& rest, std::size_t fir
         percent_of(rest.costs[i].weight, total[i].weight)));
     if (event.row.kind == EventKind::kWallClock) break;  // the others are its parts
   }
-  return fmt::format("and {}: {}", counted(rest.rows, "more row"), join(sums, "; "));
+  return fmt::format("and {}: {}{}", counted(rest.rows, "more row"), rest.is_self ? "self " : "",
+                     join(sums, "; "));
 }
 
 std::string totals_label(const Column& event, Cost selected, Cost shown) {
@@ -180,7 +183,7 @@ std::string totals_label(const Column& event, Cost selected, Cost shown) {
     line += fmt::format(", scaled up from {:.0f}% of the time", 100 * event.running_share());
   std::vector<std::string> left_out;
   if (shown.samples < selected.samples)
-    left_out.push_back(fmt::format("{} of these", selected.samples - shown.samples));
+    left_out.push_back(fmt::format("{} of the total", selected.samples - shown.samples));
   if (event.idle > 0) {
     left_out.push_back(
         fmt::format("{} idle ({:.1f}% of all)", event.idle, percent_of(event.idle, event.stored)));

@@ -46,6 +46,7 @@ std::string destinations_note(const Destinations::Parts& parts);
 struct Rest {
   std::size_t rows = 0;
   Costs costs{};
+  bool is_self = false;  // of rows that show their inclusive costs, which don't add up
 };
 // "and 120 more rows: 456 samples, 11.4%"; empty if there are none.
 std::string rest_label(const Profile& profile, const Rest& rest, std::size_t first_column = 0);

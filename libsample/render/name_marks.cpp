@@ -11,7 +11,7 @@ namespace opsample {
 namespace {
 
 bool is_in_a_word(unsigned char byte) {
-  return std::isalnum(byte) != 0 || byte == '_' || byte == '#' || byte >= 0x80;
+  return std::isalnum(byte) != 0 || byte == '_' || byte == '#' || byte == '.' || byte >= 0x80;
 }
 
 // The word at this position, or the next. Of "llvm::Value" it is the last part that says most.

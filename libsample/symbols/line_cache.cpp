@@ -109,6 +109,8 @@ KnownLines load_lines(const std::string& path, StringPool& strings) {
 }
 
 std::optional<std::string> line_cache_path(const LocatedFile& dwarf) {
+  // Raised whenever the same DWARF is read to another result, so that older answers are not used.
+  constexpr int kReading = 2;
   const struct stat status = dwarf.elf.file().status();
   const auto home = environment("HOME");
   const auto base = environment("XDG_CACHE_HOME");
@@ -123,10 +125,10 @@ std::optional<std::string> line_cache_path(const LocatedFile& dwarf) {
   // A debug file can be edited and keep its build ID. A session's copy is named by its contents.
   const std::string_view name = base_name(dwarf.path);
   const std::string id = dwarf.elf.build_id();
-  if (is_content_hash(name)) return fmt::format("{}/opsample/lines/{}", folder, name);
+  if (is_content_hash(name)) return fmt::format("{}/opsample/lines/{}.{}", folder, name, kReading);
   if (id.empty()) return std::nullopt;
-  return fmt::format("{}/opsample/lines/{}-{}-{}.{}", folder, id, status.st_size,
-                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  return fmt::format("{}/opsample/lines/{}-{}-{}.{}.{}", folder, id, status.st_size,
+                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec, kReading);
 }
 
 void store_line_cache(const std::string& path, const KnownLines& lines) {

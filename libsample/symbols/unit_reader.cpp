@@ -32,6 +32,19 @@ std::string_view name_of(Dwarf_Die& die) {
                                                                 : text_of(die, DW_AT_name);
 }
 
+// The class of a method's `this`.
+std::optional<Dwarf_Die> class_of(Dwarf_Die die) {
+  constexpr int kMostSteps = 8;  // through const and pointer types
+  for (int step = 0; step < kMostSteps; ++step) {
+    Dwarf_Attribute link;
+    const unsigned name = step == 0 ? DW_AT_object_pointer : DW_AT_type;
+    if (::dwarf_formref_die(::dwarf_attr_integrate(&die, name, &link), &die) == nullptr) break;
+    if (::dwarf_tag(&die) == DW_TAG_structure_type || ::dwarf_tag(&die) == DW_TAG_class_type)
+      return die;
+  }
+  return std::nullopt;
+}
+
 bool is_block(int tag) {
   return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 }
@@ -116,8 +129,15 @@ bool UnitReader::claim(Dwarf_Die& die, std::size_t level) {
 }
 
 UnitReader::Scope UnitReader::scope_of(Dwarf_Die& die) {
-  return {context_.strings.intern(name_of(die)), source_line(die, DW_AT_decl_file, DW_AT_decl_line),
-          source_line(die, DW_AT_call_file, DW_AT_call_line)};
+  Scope scope{context_.strings.intern(name_of(die)),
+              source_line(die, DW_AT_decl_file, DW_AT_decl_line),
+              source_line(die, DW_AT_call_file, DW_AT_call_line)};
+  // GCC calls every lambda "operator()", and gives only its closure's type a place.
+  if (!scope.declared.is_known() && text_of(die, DW_AT_name).starts_with("operator()")) {
+    if (auto closure = class_of(die))
+      scope.declared = source_line(*closure, DW_AT_decl_file, DW_AT_decl_line);
+  }
+  return scope;
 }
 
 SourceLine UnitReader::source_line(Dwarf_Die& die, unsigned file_attribute,

@@ -36,6 +36,7 @@ std::string title_of(const Column& column) {
     return fmt::format("{} {}", kPartWords.at(raw(column.part->kind)), column.part->id);
   if (column.row.kind == EventKind::kWaits) return "waited";
   if (column.row.kind == EventKind::kWallClock) return "wall";
+  if (column.shows_time) return "CPU";
   return column.row.measures_time() ? "time"
                                     : cut_middle(printable(column.row.name), kLongestTitle);
 }
@@ -61,6 +62,8 @@ void CostColumns::add_columns(std::vector<TableColumn>& columns,
     columns.insert(columns.end(),
                    {{first.row.kind == EventKind::kWaits ? "held up" : "at work"}, bar});
   columns.insert(columns.end(), {{std::string(share_title)}, {title_of(profile_.columns[main_])}});
+  // The share is of the time before it, and not of what the bar shows.
+  if (main_ > 0) std::swap(columns.back(), columns[columns.size() - 2]);
   if (has_samples_) columns.push_back({"samples", Kind::kFigure, Need::kLittle});
   if (main_ == 0) columns.push_back(bar);
   for (std::size_t i = main_ + 1; i < total_.size(); ++i) {
@@ -84,6 +87,7 @@ void CostColumns::add_cells(std::vector<Cell>& cells, CostsView costs, CostsView
                  ink_for(percent_of(costs[0].weight, total_[0].weight))};
   if (main_ > 0) cells.insert(cells.end(), {amount(0), bar});
   cells.insert(cells.end(), {share(main_), amount(main_)});
+  if (main_ > 0) std::swap(cells.back(), cells[cells.size() - 2]);
   if (has_samples_)
     cells.push_back({costs[0].samples == 0 ? "" : std::to_string(costs[0].samples), Ink::kFaint});
   if (main_ == 0) cells.push_back(bar);
@@ -125,8 +129,23 @@ TableColumn destinations_column(bool are_causes) {
 }
 
 Cell destinations_cell(const Destinations::Parts& parts) {
-  const std::string label = destinations_label(parts);
-  return {label == "100% self" || label == "100% running" ? "" : label, Ink::kFaint};
+  constexpr double kNearlyAll = 95;
+  std::uint64_t all = 0;
+  for (const auto& [name, cost] : parts) all += cost.weight;
+  if (parts.empty() || ((parts[0].first == "self" || parts[0].first == "running") &&
+                        percent_of(parts[0].second.weight, all) >= kNearlyAll))
+    return {};
+  return {destinations_label(parts), Ink::kFaint};
+}
+
+Cell CostColumns::own_destinations_cell(const Destinations& destinations, CostsView self,
+                                        CostsView inclusive) const {
+  constexpr double kLeastPart = 10;
+  const double part = percent_of(self[main_].weight, inclusive[main_].weight);
+  Cell cell = part < kLeastPart ? Cell{} : destinations_cell(destinations.of(main_));
+  if (!cell.text.empty() && part < 100)
+    cell.text.insert(0, "of its own " + share_cell(self).text + ": ");
+  return cell;
 }
 
 std::string terminal_header(const Profile& profile, const Costs& shown,

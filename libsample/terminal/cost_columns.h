@@ -26,6 +26,9 @@ class CostColumns {
 
   // One share, for a second kind of cost.
   Cell share_cell(CostsView costs) const;
+  // Where a row's own cost went, if that is a notable part of it.
+  Cell own_destinations_cell(const Destinations& destinations, CostsView self,
+                             CostsView inclusive) const;
 
  private:
   const Profile& profile_;
@@ -50,7 +53,7 @@ class ChangeColumns {
   std::size_t bar_width_;
 };
 
-// Where a row's cost went. Nothing is said of what is all the row's own.
+// Where a row's cost went. Nothing is said of what is nearly all the row's own.
 TableColumn destinations_column(bool are_causes = false);
 Cell destinations_cell(const Destinations::Parts& parts);
 

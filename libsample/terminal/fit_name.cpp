@@ -19,6 +19,7 @@ std::string fit_name(const Function& function, std::size_t width) {
   name = absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""},
                                     {"std::__cxx11::", "std::"},
                                     {"[abi:cxx11]", ""},
+                                    {"::<>", ""},
                                     {"<>", ""}});
   // Of "a::b::c" the last two parts say most: the class and its method.
   const std::string whole = name;

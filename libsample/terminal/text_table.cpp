@@ -33,7 +33,8 @@ std::string fitted_lead(const Cell& cell, std::size_t width) {
 
 std::string fitted_text(const Cell& cell, Kind kind, std::size_t width, const std::string& mark) {
   const std::size_t room = width - display_width(fitted_lead(cell, width));
-  const std::string end = cut_start(mark + cell.tail, room * 3 / 5);
+  const std::size_t spare = room - std::min(room, display_width(whole_text(cell)));
+  const std::string end = cut_start(mark + cell.tail, std::max(spare, room * 3 / 5));
   const std::size_t left = room - display_width(end);
   if (cell.function != nullptr) return fit_name(*cell.function, left) + end;
   // Of a path the end says most, and of a library's name the start.
@@ -252,17 +253,18 @@ class TextTable::Drawing {
     return line + "\n";
   }
 
-  // They begin beneath the first column that has words, if they then fit.
+  // They begin beneath the first column that has words, or sooner if that is far to the right.
   std::string notes_beneath(const std::vector<Cell>& cells) const {
     std::size_t margin = 0;
     for (std::size_t i = 0; i < columns_.size() && !can_be_cut(columns_[i]); ++i)
       margin += widths_[i] == 0 ? 0 : widths_[i] + kGap;
+    margin = std::min(margin, presentation_.width * 3 / 10);
     std::string text;
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i].kind != Kind::kNote || widths_[i] > 0 || cells[i].text.empty()) continue;
-      const std::string note = cut_end("  ↳ " + cells[i].text, presentation_.width);
-      text.append(std::min(margin, presentation_.width - display_width(note)), ' ');
-      text += paint(note, cells[i].ink) + "\n";
+      text.append(margin, ' ');
+      text +=
+          paint(cut_end("  ↳ " + cells[i].text, presentation_.width - margin), cells[i].ink) + "\n";
     }
     return text;
   }
@@ -297,14 +299,20 @@ TableColumn function_column(std::string title, const Presentation& presentation)
 
 Cell function_cell(const Function& function) {
   const std::string_view kind = kind_of(&function);
+  const std::string place =
+      function.declared.is_known() ? line_label(function.declared, false) : "";
+  // Only its place says which lambda it is.
+  const bool is_lambda = function.name.starts_with("operator()") && !place.empty();
   return {.ink = kind == "kernel" ? Ink::kCool
                  : kind == "cut"  ? Ink::kFaint
                                   : Ink::kPlain,
           .function = &function,
-          .tail = function.is_inlined ? " (inl.)" : "",
-          .identity = fmt::format("{} {} {:#x}", image_label(*function.image, true),
-                                  line_label(function.declared, true),
-                                  raw(function.address.value_or(ElfAddress{})))};
+          .tail = is_lambda             ? " at " + place
+                  : function.is_inlined ? " (inl.)"
+                                        : "",
+          .identity = fmt::format("{} {} {:#x} {} {}", image_label(*function.image, false), place,
+                                  raw(function.address.value_or(ElfAddress{})),
+                                  function.image->row.path, function.declared.file)};
 }
 
 }  // namespace opsample

@@ -160,7 +160,9 @@ void suggest_reports(const Arguments& arguments, const Recording& recording) {
   }
   notice(fmt::format(
       "next, `opreport -l{0}` lists the functions, {1}and `opannotate -s{0}` the lines", option,
-      recording.settings.callgraph > 0 ? fmt::format("`opreport --tree{}` the calls, ", option)
+      recording.settings.callgraph > 0 ? fmt::format("`opreport --tree{0}` the calls, `opreport "
+                                                     "--own-code{0}` what your own code causes, ",
+                                                     option)
                                        : ""));
 }
 

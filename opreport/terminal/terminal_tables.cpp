@@ -95,7 +95,7 @@ class FlatTable {
     names_.add_cells(cells, row.key);
     const bool has_its_own_column = layout_.grouping.cause && !layout_.own_code;
     if (!has_its_own_column)
-      cells.push_back(destinations_cell(row.destinations.of(layout_.work_first ? 1 : 0)));
+      cells.push_back(costs_.own_destinations_cell(row.destinations, row.costs, row.ranking()));
     table_.add_row(std::move(cells));
   }
 
@@ -210,7 +210,8 @@ std::string terminal_tree(const Profile& profile, const CallTree& tree,
     costs.add_cells(cells, tree.inclusive(node));
     if (has_self) cells.push_back(costs.share_cell(tree.self(node)));
     names.add_cells(cells, row, tree.key(node));
-    cells.push_back(destinations_cell(tree.destinations(node).of(layout.work_first ? 1 : 0)));
+    cells.push_back(costs.own_destinations_cell(tree.destinations(node), tree.self(node),
+                                                tree.inclusive(node)));
     table.add_row(std::move(cells));
   }
   return table.text(layout.header);

@@ -82,8 +82,9 @@ Rendered call_graph_report(const Profile& profile, const Layout& layout, double 
   std::erase_if(blocks, [&](const CallBlock& block) {
     return !reaches(block.function.inclusive, report.total, threshold);
   });
-  const Rest rest =
+  Rest rest =
       cut_to_rows(blocks, layout, [](const CallBlock& block) { return block.function.costs; });
+  rest.is_self = true;
   for (const CallBlock& block : blocks) add_costs(report.shown, block.function.costs);
   if (layout.format != Format::kText) return {graph_data(blocks, report), report.shown};
   return {(layout.presentation.is_terminal ? terminal_call_graph : graph_text)(blocks, report) +

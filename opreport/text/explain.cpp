@@ -99,7 +99,11 @@ std::string explain_image(const std::string& word, ReportRequest request,
   std::map<const CodeImage*, Coverage> coverage;
   std::set<const CodeImage*> programs;
   for (const Entry& entry : profile.entries) {
-    programs.insert(entry.task->application);
+    const CodeImage* program = entry.task->application;
+    // The program that was asked about has a part even if it only waits, or calls libraries.
+    if (programs.insert(program).second && program != nullptr &&
+        path_matches(std::string(base_name(word)), program->row.path))
+      coverage.try_emplace(program);
     // A wait is no sample of the code that it is charged to.
     if (entry.state == ThreadState::kRunning || !has_samples)
       coverage[entry.site->image].add(entry);

@@ -36,6 +36,15 @@ FlatReport make_flat_report(const Profile& profile, const Layout& layout, double
     return has_libraries ? sum_of(row.children, total.size()) : row.costs;
   };
   Rest rest = cut_to_rows(rows, layout, costs_of);
+  rest.is_self = layout.grouping.children;
+  if (has_libraries) {
+    for (Row& row : rows) {
+      const Rest within =
+          cut_to_rows(row.children, layout, [](const Row& child) { return child.costs; });
+      rest.rows += within.rows;
+      add_costs(rest.costs, within.costs);
+    }
+  }
   Costs shown(total.size());
   for (const Row& row : rows) add_costs(shown, has_libraries ? costs_of(row) : row.costs);
   return {profile, layout, sources, total, std::move(shown), std::move(rows), std::move(rest)};

@@ -67,7 +67,8 @@ std::vector<std::string> hints_for(const FlatReport& report) {
   if (layout.presentation.is_terminal && !layout.own_code && !layout.grouping.children &&
       layout.sort_keys.empty() && begins_with_installed_code(report))
     hints.emplace_back(
-        "in a session recorded with -g, --own-code --lines shows which of your lines causes this");
+        "--own-code --lines charges the time in libraries and the kernel to your own lines, if the "
+        "session has stacks");
   if (is_mostly_waiting(report))
     hints.emplace_back(
         "threads waited longer than they ran; --off-cpu sorts by the waits, and --wall by both");

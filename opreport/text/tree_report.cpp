@@ -119,13 +119,13 @@ Rendered tree_report(const Profile& profile, const Layout& layout, double thresh
     report.hints.push_back(
         fmt::format("calls under {}% are left out; --threshold=0 shows them", threshold));
 
-  Rest rest;
+  Rest rest{.is_self = true};
   for (const ListedNode& row : cut_to_highest(
            nodes, layout.presentation.rows.value_or(nodes.size()), [&](CallTree::Node node) {
              return static_cast<double>(tree.inclusive(node).front().weight);
            })) {
     ++rest.rows;
-    add_costs(rest.costs, own_cost(tree, row, layout, groups));
+    if (layout.direction == Direction::kCallees) add_costs(rest.costs, tree.self(row.node));
   }
   if (layout.format != Format::kText) return tree_data(profile, tree, nodes, layout, groups);
   const bool is_terminal = layout.presentation.is_terminal;

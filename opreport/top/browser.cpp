@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr auto kHelp = std::to_array<const char*>({
     "  f i p t      functions, images, processes, threads",
-    "  Enter        a function's callers; the functions of an image, process or thread",
+    "  Enter        a function's callers; an image's, process's or thread's functions",
     "  c            the function's callers and callees",
     "  s            its source, with each line's share",
     "  Escape       clear the filter, or go back",
@@ -27,7 +27,7 @@ constexpr auto kHelp = std::to_array<const char*>({
     "  q            quit",
 });
 constexpr const char* kKeys =
-    "f i p t: view  Enter: open  s: source  /: filter  Space: pause  ?: help  q: quit";
+    "f i p t: view  Enter: open  s: source  o: own code  /: filter  ?: help  q: quit";
 
 Style heat_of(double percent) {
   return percent >= 5 ? Style::kHot : percent >= 0.5 ? Style::kWarm : Style::kPlain;

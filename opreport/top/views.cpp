@@ -144,8 +144,8 @@ void show_callers(Screen& screen, const Profile& profile, const Query& query) {
     return;
   }
   screen.titles = columns("share", "with calls", "image", "function");
-  for (CallBlock& block :
-       build_call_graph(profile, {.image = true, .function = true, .children = true})) {
+  for (CallBlock& block : build_call_graph(
+           profile, {.image = true, .function = true, .inlined = true, .children = true})) {
     if (name_of(*block.function.key.function) != query.function) continue;
     const Cost whole = block.function.inclusive.front();
     screen.subject += fmt::format(" ({:.2f}% with all that it calls)",

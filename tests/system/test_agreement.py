@@ -133,7 +133,7 @@ def test_text_for_pipes_and_for_terminals(code, seed):
     assert text.count("\n") - text.count("Idle waits\n") == len(shares)
     for name, share in shares.items():
         shown = "<0.1%" if share < 0.05 else f"{share:.1f}%"
-        assert re.search(rf"(^| ){shown} .*  {re.escape(name)}( |$)", text, re.M), text
+        assert re.search(rf"(^| ){shown}( .*)?  {re.escape(name)}( |$)", text, re.M), text
     case.text("--group-by=thread")  # one of whose names is cut inside a character
 
 
@@ -281,6 +281,7 @@ def check_one_function(case, page):
         name
     )
     page.press("6")
+    (name,) = page.each(".heading h2")
     if name == NO_OWN_CODE:
         return
 

@@ -137,4 +137,4 @@ def test_terminal_gets_heat_colours_but_not_the_sources_own_escapes(lab, no_colo
     while b"[2J" not in screen:
         screen += os.read(ours, 65536)
     assert b"\x1b[2J" not in screen
-    assert bool(re.search(rb"\x1b\[1;31m.*BURN\(ms\)", screen)) == (no_color is None)
+    assert bool(re.search(rb"\x1b\[31m.*BURN\(ms\)", screen)) == (no_color is None)

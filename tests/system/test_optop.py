@@ -86,6 +86,16 @@ def test_keys_lead_from_functions_to_callers_source_and_threads(lab, terminal):
     terminal.expect("Escape +clear the filter")
 
 
+def test_own_code_has_the_cost_of_its_libraries_and_its_rows_open(lab, terminal):
+    program = lab.build("own_lines", "own_lines.cpp", compiler="g++")
+    terminal.press(f"optop -e cpu-clock -i 200ms {program} 100000 0", "Enter")
+    terminal.expect(r"_Executor")
+    terminal.press("o")
+    terminal.expect(r"\[own code\](.|\n)*^ *\d\d+\.\d\d% .*std::regex_search", absent="_Executor")
+    terminal.press("Enter")
+    terminal.expect(r"Callers of (.|\n)* main$")
+
+
 def test_resize_redraws_at_any_size(lab, terminal):
     terminal.press(f"optop -e cpu-clock {endless(lab)}", "Enter")
     terminal.expect("delay$")

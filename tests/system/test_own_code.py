@@ -37,6 +37,7 @@ def test_each_report_says_where_the_cost_went(recorded):
         "opreport",
         "opreport --lines",
         "opreport --tree",
+        "opreport --tree=callers",
         "opreport -c",
         "opreport --diff --lines",
         "opreport --diff --tree",
@@ -147,20 +148,34 @@ def test_code_is_own_by_its_image_and_its_source(lab, folder, flags, is_own):
     assert is_own or re.match(r"\d+% package", report.where(symbol="main")[0]["went_to"])
 
 
-def test_callback_that_is_inlined_into_the_library_is_own(lab):
-    source = lab.folder / "sorting.cpp"
-    source.write_text(
-        """#include <algorithm>
-        #include <vector>
-        int main() {
-          std::vector<unsigned> v(60000);
-          for (unsigned i = 0; i < v.size(); ++i) v[i] = i * 2654435761u;
-          std::sort(v.begin(), v.end(), [](unsigned a, unsigned b) {
-            for (volatile int i = 0; i < 150; i = i + 1) {}
-            return a < b;
-          });
-        }"""
+SORTING = """#include <algorithm>
+#include <vector>
+namespace shop { struct Item { unsigned key; }; }
+int main() {
+  std::vector<shop::Item> v(60000);
+  for (unsigned i = 0; i < v.size(); ++i) v[i].key = i * 2654435761u;
+  std::sort(v.begin(), v.end(), [](shop::Item a, shop::Item b) {
+    for (volatile int i = 0; i < 150; i = i + 1) {}
+    return a.key < b.key;
+  });
+  std::for_each(v.begin(), v.end(), [](shop::Item) {
+    for (volatile int i = 0; i < 3000; i = i + 1) {}
+  });
+}
+"""
+
+
+def test_lambdas_that_are_inlined_into_the_library_are_own_and_apart(lab):
+    (lab.folder / "sorting.cpp").write_text(SORTING)
+    lab.record("-g", "-F", 5000, lab.build("sorting", lab.folder / "sorting.cpp", compiler="g++"))
+    for option in ("--own-code", "--own-code=sorting.cpp", "--own-code=/sorting$"):
+        report = lab.report(option, "--lines")
+        costs = [report.samples(file="sorting.cpp", line=line) for line in (8, 12)]
+        assert min(costs) > 0.1 * report.total and sum(costs) > 0.8 * report.total
+    lambdas = lab.report("--own-code", "--inline", "-g").by("line", symbol="operator()")
+    assert set(lambdas) == {7, 11}
+    assert (
+        "operator() at sorting.cpp:7"
+        in lab.run("opreport", "--own-code", "--style=terminal").stdout
     )
-    lab.record("-g", lab.build("sorting", source, compiler="g++"))
-    report = lab.report("--own-code", "--lines")
-    assert report.samples(file="sorting.cpp", line=7) > 0.7 * report.total
+    assert set(lab.report("--own-code=shop::").by("symbol")) == {NOBODY}

@@ -150,9 +150,11 @@ def test_rows_are_limited_and_the_rest_is_summed_up(code):
         "opannotate -s",
         "opannotate -a",
     ):
-        assert re.search(
-            r"and \d+ more rows: ", lab.run(*command.split(), *options).stdout
-        ), command
+        assert re.search(r"and \d+ more rows", lab.run(*command.split(), *options).stdout), command
+    by_image = lab.report("--event=cpu-clock", "--rows=1").rows
+    assert len(by_image) == 1 and len(lab.report("--event=cpu-clock").rows) > 1
+    assert "more rows: self " in lab.run("opreport", "--tree", *options).stdout
+    assert lab.run("opreport", "--tree=callers", *options).stdout.endswith(" more rows\n")
     assert "--rows is for text" in lab.refusal("opreport", "--rows=3", "--format=folded", status=2)
     assert "--rows" in lab.refusal("opreport", "--rows=0", status=2)
 

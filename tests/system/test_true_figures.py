@@ -28,10 +28,10 @@ def test_total_is_what_the_percentages_are_of(code):
     code.write([costing(code, 84, "main", "outer"), Sample([header], 10, 10 * MS), *rest])
     for command, not_shown in [
         ("opreport --lines --children -t 3", ""),
-        ("opreport -l -t 3", "; not shown: 6 of these"),
-        ("opreport -t 3 --tree=callers --no-inline", "; not shown: 6 of these"),
-        ("opannotate -s --include-file=shapes.h", r"; not shown: \d\d of these"),
-        ("opannotate -a -t 50", "; not shown: 16 of these"),
+        ("opreport -l -t 3", "; not shown: 6 of the total"),
+        ("opreport -t 3 --tree=callers --no-inline", "; not shown: 6 of the total"),
+        ("opannotate -s --include-file=shapes.h", r"; not shown: \d\d of the total"),
+        ("opannotate -a -t 50", "; not shown: 16 of the total"),
     ]:
         text = code.lab.run(*command.split()).stdout
         assert re.search(
@@ -54,6 +54,18 @@ def test_explained_program_comes_with_its_libraries_and_their_samples(code):
         ("libodd.so", "30"),
     ]
     assert "shapes\n" not in code.lab.run("opreport", "--explain=libodd.so").stdout
+
+
+def test_explained_program_is_there_although_it_only_calls_libraries(code):
+    code.write([costing(code, 30, "main", "operator()")])
+    assert re.match(r"/.*/shapes\n", code.lab.run("opreport", "--explain=shapes").stdout)
+
+
+def test_notice_for_both_sides_has_the_figure_of_each(code):
+    for name, own in (("previous", 10), ("current", 40)):
+        code.write([costing(code, own, "main"), costing(code, 10, "main", "operator()")], name)
+    notices = code.lab.run("opreport", "--diff", "--lines").stderr
+    assert re.search(r"both: no source lines for 20\.0% \(old: 50\.0%\) ", notices)
 
 
 def test_comparison_takes_a_tag_and_says_which_events_it_leaves_out(code):

@@ -63,14 +63,15 @@ function abridged(all, heatOf) {
  * @param {Scene} scene
  * @param {Within[]} within of each side
  * @param {number} chosen a line of the file to show
+ * @param {number} subject
  */
-export function sourceRows(scene, within, chosen) {
+export function sourceRows(scene, within, chosen, subject) {
   const {lines} = scene.data;
   const file = lines.file[chosen];
   const byNumber = new Map(within.flatMap(({costs}) => [...costs.keys()])
                                .filter((line) => line !== 0 && lines.file[line] === file)
                                .map((line) => [lines.number[line], line]));
-  const declared = scene.about.functions[scene.subject].line;
+  const declared = scene.about.functions[subject].line;
   const texts = scene.lines.texts[file];
   const none = {own: 0, inlined: 0, total: 0, heat: 0};
   const sums = scene.sums();

@@ -121,12 +121,20 @@ export class Scene {
 
   /** The same, or else the hottest that the search finds; in a comparison, the most changed. */
   get subject() {
-    if (this.selected) return this.selected;
+    return this.selected || this.hottest(() => true);
+  }
+
+  /**
+   * If none passes the test and the search, the hottest of all.
+   * @param {(func: import('./data.js').Func) => boolean} test
+   */
+  hottest(test) {
     const ranking = this.sidesAtWork.some(({all}) => all > 0) ? this.sidesAtWork : this.sides;
     const [now, before] = ranking.map((sums) => sums.functionSelf());
     const self =
         before ? now.map((cost, func) => Math.abs(cost - before[func]) + cost * 1e-6) : now;
-    const matches = this.matcher;
+    /** @param {import('./data.js').Func} func */
+    const matches = (func) => this.matcher(func) && test(func);
     const found = [...self.keys()].filter(
         (func) => this.about.functions[func].image && matches(this.about.functions[func]));
     const total = this.sums().functionTotal();

@@ -49,14 +49,15 @@ function rowBeside(pane, key) {
  * The lines that have a cost, the hottest first; those of system headers last.
  * @param {Scene} scene
  * @param {Within[]} within
+ * @param {number} subject
  */
-function hotLines(scene, within) {
+function hotLines(scene, within, subject) {
   /** @param {number} line */
   const heatOf = (line) => {
     const [now, before] = within.map(({costs}) => (costs.get(line) || {total: 0}).total);
     return Math.abs(now - (before || 0));
   };
-  const own = scene.data.lines.file[scene.about.functions[scene.subject].line];
+  const own = scene.data.lines.file[scene.about.functions[subject].line];
   /** @param {number} line */
   const distanceOf = (line) => scene.data.lines.file[line] === own ? 0 :
       scene.lines.fileOf(line).is_system                           ? 2 :
@@ -147,7 +148,11 @@ function sourceToolbar(scene, hot, line, within) {
  * @param {HTMLElement} main
  */
 export function showSource(scene, main) {
-  const {subject, about, data} = scene;
+  const {about, data} = scene;
+  // Left to itself, it shows a function of which there is something to see.
+  const isSearching = Boolean(scene.get('search'));
+  const subject = scene.selected ||
+      scene.hottest(({is_kernel, line}) => isSearching || !is_kernel || line !== 0);
   const {reason, why_no_code, image, is_own} = about.functions[subject];
   const within = scene.sides.map((sums) => scene.lines.within(sums, subject));
   if (!image || within.every(({costs}) => costs.size === 0) || (scene.isOwnCode && !is_own)) {
@@ -156,7 +161,7 @@ export function showSource(scene, main) {
         image ? whyAbsent(scene, subject) : hint('This stands for samples, and is no code.')));
     return;
   }
-  const hot = hotLines(scene, within);
+  const hot = hotLines(scene, within, subject);
   const line = scene.indices('line', data.lines.file.length).find((asked) => hot.includes(asked)) ||
       hot[0] || 0;
   // An instruction has the samples that were taken at it, whichever code they are charged to.
@@ -179,7 +184,7 @@ export function showSource(scene, main) {
   const costTitles = about.is_comparison ? ['Old', 'New', 'Change'] : ['Self', 'Inlined', 'Calls'];
   const source = pane(
       'Source', [...costTitles, 'Line', 'Source'],
-      hot.length > 0 ? sourceRows(scene, within, line) : [],
+      hot.length > 0 ? sourceRows(scene, within, line, subject) : [],
       `No source lines: ${reason || 'its debug information has none for these addresses'}.`,
       choose);
   const isGone = about.is_comparison && within[0].costs.size === 0;

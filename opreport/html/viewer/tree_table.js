@@ -150,6 +150,10 @@ export class TreeTable {
                     'tr', {}, make('th.first', {}, 'Function'), make('th.image', {}, 'Image'),
                     titles)),
             body)));
+    // Many events' columns scroll sideways, and leave the names their room.
+    const width =
+        columns.reduce((sum, {style}) => sum + (style.startsWith('amount') ? 160 : 100), 0);
+    main.style.setProperty('--figures', `${width}px`);
     const isAbsent = scene.selected !== 0 &&
         scene.sides.every((sums) => sums.functionTotal()[scene.selected] === 0) &&
         scene.about.functions[scene.selected].kind !== 'inlined';
