@@ -225,7 +225,10 @@ def is_a_top(got, expected):
 def tree_rows(page, column):
     """The figure of each row that is open, by its path."""
     index = page.each("th", "e.firstChild.id || ''").index(f"sort-{column}")
-    cells = f"[Number(e.ariaLevel), e.querySelector('.name').textContent, Number(e.children[{index}].dataset.weight)]"
+    cells = (
+        "[Number(e.ariaLevel), e.querySelector('.name').textContent, "
+        f"Number(e.children[{index}].dataset.weight)]"
+    )
     path, rows = (), {}
     for level, name, weight in page.each("tr[aria-level]", cells):
         path = (*path[: level - 1], name)

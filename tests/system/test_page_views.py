@@ -39,7 +39,10 @@ def test_assembly_has_the_rows_of_opannotate_and_the_hottest_darkest(code, page,
     if name == caller:
         samples += [costing(code, 30, "main", hot, call, hot), costing(code, 1, "main", call)]
     show(code, page, samples, f"view=source&search={name}")
-    cells = "[e.children[2].textContent, Number(e.firstChild.dataset.weight), Number(e.style.getPropertyValue('--heat'))]"
+    cells = (
+        "[e.children[2].textContent, Number(e.firstChild.dataset.weight), "
+        "Number(e.style.getPropertyValue('--heat'))]"
+    )
     rows = page.each("#assembly tbody tr", cells)
     expected = {row["address"][2:]: row["weight"] for row in code.lab.assembly().where(symbol=name)}
     assert {address: own for address, own, _ in rows if own} == expected
@@ -289,7 +292,8 @@ def test_deep_stacks_can_be_read_to_their_leaves(code, page):
     assert len(lefts) == 41 and all(b - a >= 6 for a, b in zip(lefts, lefts[1:]))
 
     show(code, page, [costing(code, 9, *["descend"] * 1500, "inner")], "view=flames")
-    down = "document.getElementById('flames').dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowDown'}))"
+    key = "new KeyboardEvent('keydown', {key: 'ArrowDown'})"
+    down = f"document.getElementById('flames').dispatchEvent({key})"
     page.do("evaluate", f"for (let i = 0; i < 1499; i++) {down}")
     page.press("ArrowDown", "ArrowDown")
     assert page.each(".status .code") == ["inner"]

@@ -99,7 +99,7 @@ MAIN = "int main(void) {\n  fast(30000000);\n  slow(60000000);\n}\n"
     "edited, moves",
     [
         ((FAST + SLOW + MAIN).replace("slow(long n) {\n", "slow(long n) {\n  // new\n"), [2, 6, 8]),
-        ("void fast(long n) {\n}\n" + SLOW + MAIN, [None, 4, 6]),
+        ("void fast(long n) {\n}\n" + SLOW.replace("{\n", "{\n  // new\n") + MAIN, [None, 5, 7]),
         (SLOW + FAST + MAIN, [7, 2, 4]),
         ((FAST + SLOW + MAIN).replace("\n", "\r\n").replace("  ", "\t"), [2, 5, 7]),
     ],
