@@ -31,8 +31,8 @@ class ImageNamer {
       : image_(image),
         naming_(naming),
         wants_lines_(naming.lines &&
-                     !(naming.only_own_lines &&
-                       (image.row.kind != ImageKind::kElf || is_installed_path(image.row.path)))) {}
+                     (!naming.only_own_lines ||
+                      (image.row.kind == ImageKind::kElf && !is_installed_path(image.row.path)))) {}
 
   bool wants_lines() const { return wants_lines_; }
 

@@ -39,10 +39,10 @@ const parents = Int32Array.from(stacks.up, (distance, node) => node - distance);
  * @param {() => Frame[]} makeChildren
  * @returns {Frame}
  */
-function lazyFrame(look, makeChildren) {
+function lazyFrame({name, samples, weight, classes, note}, makeChildren) {
   /** @type {Frame[] | undefined} */
   let made;
-  return {...look, children: () => made || (made = makeChildren())};
+  return {name, samples, weight, classes, note, children: () => made || (made = makeChildren())};
 }
 
 /** @param {number[]} own */
@@ -117,8 +117,10 @@ function fromTheLeaves() {
         lists[0].push(end);
         lists[1].push(isToGroup ? end : parents[next[i]]);
       });
-      return Array.from(callers, ([caller, lists]) => frameOf(caller, ...lists))
-          .sort((a, b) => b.weight - a.weight);
+      /** @type {Frame[]} */
+      const frames = [];
+      callers.forEach((lists, caller) => frames.push(frameOf(caller, lists[0], lists[1])));
+      return frames.sort((a, b) => b.weight - a.weight);
     });
   };
   const ends = [...weights.keys()].filter((node) => weights[node] > 0 || stacks.samples[node] > 0);
