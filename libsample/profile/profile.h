@@ -77,9 +77,10 @@ inline std::array<std::string_view, 3> source_identity(std::string_view path,
 inline constexpr std::string_view kTruncated = "[truncated]";
 inline constexpr std::string_view kNoOwnCode = "[no own code]";
 // Whether it is no code, but marks a stack that is cut or has none of the user's frames.
-inline bool is_stand_in(const Function& function) {
-  return function.image->row.path == kTruncated || function.image->row.path == kNoOwnCode;
+inline bool is_stand_in(const CodeImage& image) {
+  return image.row.path == kTruncated || image.row.path == kNoOwnCode;
 }
+inline bool is_stand_in(const Function& function) { return is_stand_in(*function.image); }
 
 // Who was running. Only `application` and the process are known unless threads were asked for.
 struct Task {

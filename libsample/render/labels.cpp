@@ -104,6 +104,11 @@ std::string time_label(const Profile& profile) {
                      format_local_time(profile.origin + profile.time.start));
 }
 
+std::string lambda_place(const Function& function) {
+  const bool is_lambda = function.name.starts_with("operator()") && function.declared.is_known();
+  return is_lambda ? " at " + line_label(function.declared, false) : "";
+}
+
 std::string line_label(SourceLine line, bool full_path) {
   if (!line.is_known()) return "(no location information)";
   return fmt::format("{}:{}", printable(full_path ? line.file : base_name(line.file)), line.line);

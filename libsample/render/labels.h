@@ -27,6 +27,8 @@ std::string command_label(std::string_view command);
 // The time that was really read: "1s to 2s of 6.1s, from 2025-03-01 14:30:05".
 std::string time_label(const Profile& profile);
 std::string line_label(SourceLine line, bool full_path);
+// " at sort.cpp:7" for a lambda, since only its place says which it is; otherwise empty.
+std::string lambda_place(const Function& function);
 
 // A row's samples; for waits and wall-clock time, its milliseconds. And that column's title.
 std::string count_label(const Column& event, Cost cost);

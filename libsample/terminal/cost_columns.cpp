@@ -58,12 +58,16 @@ void CostColumns::add_columns(std::vector<TableColumn>& columns,
   using Need = TableColumn::Need;
   const TableColumn bar{"", Kind::kBar, Need::kSome};
   const Column& first = profile_.columns.front();
-  if (main_ > 0)
-    columns.insert(columns.end(),
-                   {{first.row.kind == EventKind::kWaits ? "held up" : "at work"}, bar});
-  columns.insert(columns.end(), {{std::string(share_title)}, {title_of(profile_.columns[main_])}});
-  // The share is of the time before it, and not of what the bar shows.
-  if (main_ > 0) std::swap(columns.back(), columns[columns.size() - 2]);
+  const TableColumn share{std::string(share_title)};
+  const TableColumn amount{title_of(profile_.columns[main_])};
+  if (main_ > 0) {
+    // The share is of the time before it, and not of what the bar shows.
+    columns.insert(
+        columns.end(),
+        {{first.row.kind == EventKind::kWaits ? "held up" : "at work"}, bar, amount, share});
+  } else {
+    columns.insert(columns.end(), {share, amount});
+  }
   if (has_samples_) columns.push_back({"samples", Kind::kFigure, Need::kLittle});
   if (main_ == 0) columns.push_back(bar);
   for (std::size_t i = main_ + 1; i < total_.size(); ++i) {
@@ -85,9 +89,11 @@ void CostColumns::add_cells(std::vector<Cell>& cells, CostsView costs, CostsView
   };
   const Cell bar{bar_of(percent_of(costs[0].weight, longest_) / 100, bar_width_),
                  ink_for(percent_of(costs[0].weight, total_[0].weight))};
-  if (main_ > 0) cells.insert(cells.end(), {amount(0), bar});
-  cells.insert(cells.end(), {share(main_), amount(main_)});
-  if (main_ > 0) std::swap(cells.back(), cells[cells.size() - 2]);
+  if (main_ > 0) {
+    cells.insert(cells.end(), {amount(0), bar, amount(main_), share(main_)});
+  } else {
+    cells.insert(cells.end(), {share(0), amount(0)});
+  }
   if (has_samples_)
     cells.push_back({costs[0].samples == 0 ? "" : std::to_string(costs[0].samples), Ink::kFaint});
   if (main_ == 0) cells.push_back(bar);

@@ -19,6 +19,10 @@ struct Presentation {
 
   // Whole lines that fit the width.
   std::string paragraph(std::string_view text, Ink ink = Ink::kPlain) const;
+  // That on a terminal, and in the plain layout the text as one line.
+  std::string line(const std::string& text, Ink ink = Ink::kPlain) const {
+    return is_terminal ? paragraph(text, ink) : text + "\n";
+  }
 };
 
 OptionGroup presentation_options();

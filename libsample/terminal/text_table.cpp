@@ -301,15 +301,12 @@ Cell function_cell(const Function& function) {
   const std::string_view kind = kind_of(&function);
   const std::string place =
       function.declared.is_known() ? line_label(function.declared, false) : "";
-  // Only its place says which lambda it is.
-  const bool is_lambda = function.name.starts_with("operator()") && !place.empty();
+  const std::string lambda = lambda_place(function);
   return {.ink = kind == "kernel" ? Ink::kCool
                  : kind == "cut"  ? Ink::kFaint
                                   : Ink::kPlain,
           .function = &function,
-          .tail = is_lambda             ? " at " + place
-                  : function.is_inlined ? " (inl.)"
-                                        : "",
+          .tail = lambda.empty() && function.is_inlined ? " (inl.)" : lambda,
           .identity = fmt::format("{} {} {:#x} {} {}", image_label(*function.image, false), place,
                                   raw(function.address.value_or(ElfAddress{})),
                                   function.image->row.path, function.declared.file)};

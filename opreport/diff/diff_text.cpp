@@ -116,8 +116,7 @@ std::string rest_text(const DiffTable& table, const DiffReport& report) {
   const std::string line =
       fmt::format("and {}: {}", counted(table.rest.size(), "more row"),
                   change_label(sum, report.comparison.row_of(table.event).unit));
-  return layout.presentation.is_terminal ? layout.presentation.paragraph(line, Ink::kFaint)
-                                         : line + "\n";
+  return layout.presentation.line(line, Ink::kFaint);
 }
 
 }  // namespace
@@ -155,9 +154,7 @@ std::string diff_text(const DiffReport& report) {
     // The other two are its parts, and the header has their totals.
     if (report.request.new_side.wall_clock) return text + body;
     const std::string title = printable(comparison.row_of(table.event).name) + ":";
-    if (report.tables.size() > 1)
-      text += "\n" +
-              (presentation.is_terminal ? presentation.paragraph(title, Ink::kBold) : title + "\n");
+    if (report.tables.size() > 1) text += "\n" + presentation.line(title, Ink::kBold);
     text += body;
   }
   return text;

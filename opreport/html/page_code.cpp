@@ -151,9 +151,7 @@ std::vector<std::string> short_names(const PageCalls& calls) {
   for (PageIndex index = 0; index < calls.functions().size(); ++index) {
     const Function& function = *calls.functions()[index];
     names.push_back(calls.is_group(index) ? function.name : short_label(function));
-    // Only its place says which lambda it is.
-    if (function.name.starts_with("operator()") && function.declared.is_known())
-      names.back() += " at " + line_label(function.declared, false);
+    names.back() += lambda_place(function);
     if (!function.is_inlined)
       overloads[{function.image, names.back()}].insert(without_template_arguments(function.name));
   }

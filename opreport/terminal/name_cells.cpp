@@ -61,9 +61,7 @@ Cell NameCells::cell_for(const NameColumn& column, const RowKey& key) const {
   switch (column.subject) {
     case Subject::kFunction: return function_cell(*key.function);
     case Subject::kImage:
-      if (key.image->row.path == kNoOwnCode || key.image->row.path == kTruncated)
-        return has_code() ? Cell{} : image_cell_of(*key.image, layout_);
-      return image_cell_of(*key.image, layout_);
+      return is_stand_in(*key.image) && has_code() ? Cell{} : image_cell_of(*key.image, layout_);
     case Subject::kApplication: return image_cell_of(*key.application, layout_);
     case Subject::kLine:
       if (lacks_line)

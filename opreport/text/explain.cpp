@@ -58,9 +58,7 @@ std::string explain(const CodeImage& image, const Coverage& coverage,
                     const Presentation& presentation) {
   constexpr std::size_t kIndent = 12;
   const auto& [samples, named, with_lines, reasons] = coverage;
-  std::string text = presentation.is_terminal
-                         ? presentation.paragraph(image_label(image, true), Ink::kBold)
-                         : image_label(image, true) + "\n";
+  std::string text = presentation.line(image_label(image, true), Ink::kBold);
   const auto add = [&](std::string_view label, std::string_view value) {
     const std::string line = fmt::format("  {:10}{}", label, printable(value));
     if (!value.empty())

@@ -46,15 +46,14 @@ FlatReport make_flat_report(const Profile& profile, const Layout& layout, double
     }
   }
   Costs shown(total.size());
-  for (const Row& row : rows) add_costs(shown, has_libraries ? costs_of(row) : row.costs);
+  for (const Row& row : rows) add_costs(shown, costs_of(row));
   return {profile, layout, sources, total, std::move(shown), std::move(rows), std::move(rest)};
 }
 
 std::string rest_line(const Profile& profile, const Rest& rest, const Layout& layout) {
   if (rest.rows == 0) return {};
-  const std::string label = rest_label(profile, rest, layout.work_first ? 1 : 0);
-  return layout.presentation.is_terminal ? layout.presentation.paragraph(label, Ink::kFaint)
-                                         : label + "\n";
+  return layout.presentation.line(rest_label(profile, rest, layout.work_first ? 1 : 0),
+                                  Ink::kFaint);
 }
 
 std::string_view source_text(const FlatReport& report, const RowKey& key) {

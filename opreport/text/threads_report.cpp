@@ -227,9 +227,7 @@ Rendered threads_report(const Profile& profile, const Layout& layout, double thr
   const std::string line =
       fmt::format("and {}, which waited for {}", counted(rest.rows, "more thread"),
                   duration_label(rest.costs[*event].weight));
-  return {text + (layout.presentation.is_terminal ? layout.presentation.paragraph(line, Ink::kFaint)
-                                                  : line + "\n"),
-          shown};
+  return {text + layout.presentation.line(line, Ink::kFaint), shown};
 }
 
 }  // namespace opsample

@@ -221,10 +221,8 @@ Rendered chart(const Profile& profile, const Layout& layout, const Grouping& gro
 
   const std::string scale = fmt::format("A column is {}, and 0s is {}", format_duration(axis.step),
                                         format_local_time(profile.origin));
-  const std::string heading =
-      presentation.is_terminal ? presentation.paragraph(scale) : scale + "\n";
   return {
-      (layout.header ? heading : "") +
+      (layout.header ? presentation.line(scale) : "") +
           (presentation.is_terminal ? terminal_chart : plain_chart)(scaled, axis, event, layout),
       profile.total(), suggest_spike(all, axis, profile.is_time_selected)};
 }
