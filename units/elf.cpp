@@ -1,4 +1,6 @@
 #include "libsample/elf/elf_file.cpp"
 #include "libsample/elf/frame_ranges.cpp"
+#include "libsample/elf/go_module.cpp"
+#include "libsample/elf/go_table.cpp"
 #include "libsample/elf/image_identity.cpp"
 #include "libsample/elf/unwind_table.cpp"

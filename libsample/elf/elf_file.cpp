@@ -1,5 +1,8 @@
 #include "libsample/elf/elf_file.h"
 
+#include <algorithm>
+
+#include "libsample/base/byte_reader.h"
 #include "libsample/base/text.h"
 
 namespace opsample {
@@ -7,6 +10,7 @@ namespace {
 
 // Forged headers must not make a reader allocate gigabytes.
 constexpr std::uint64_t kLargestNotes = 1 << 20;
+constexpr std::uint64_t kLargestDynamicSegment = 1 << 16;
 constexpr std::size_t kMostSegments = 1024;
 
 void start_libelf() { [[maybe_unused]] static const unsigned version = ::elf_version(EV_CURRENT); }
@@ -113,12 +117,13 @@ std::string ElfFile::build_id() const {
   return {};
 }
 
-std::vector<Segment> ElfFile::segments() const {
+std::vector<Segment> ElfFile::segments(std::uint32_t type) const {
   std::vector<Segment> segments;
-  for (const GElf_Phdr& load : program_headers(handle(), PT_LOAD)) {
+  for (const GElf_Phdr& load : program_headers(handle(), type)) {
     segments.push_back({{FileOffset{load.p_offset}, FileOffset{load.p_offset + load.p_filesz}},
                         ElfAddress{load.p_vaddr},
-                        (load.p_flags & PF_X) != 0});
+                        (load.p_flags & PF_X) != 0,
+                        (load.p_flags & PF_W) != 0});
   }
   return segments;
 }
@@ -141,6 +146,64 @@ std::optional<Section> ElfFile::section(std::string_view name) const {
     if (section.name == name && section.header.sh_type != SHT_NOBITS) return section;
   }
   return std::nullopt;
+}
+
+bool ElfFile::has_note_of(std::string_view owner) const {
+  constexpr std::uint64_t kSearched = 1024;
+  return std::ranges::any_of(segments(PT_NOTE), [&](const Segment& segment) {
+    const std::string notes =
+        read_loaded(segment.address, std::min(segment.in_file.size(), kSearched));
+    const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
+    for (ByteReader reader(notes, byte_order()); reader.rest().size() > sizeof(Elf32_Nhdr);) {
+      const std::uint64_t size = padded(reader.number(4)) + padded(reader.number(4));
+      reader.skip(4);
+      if (ByteReader(reader.rest()).c_string() == owner) return true;
+      reader.skip(std::min<std::uint64_t>(size, reader.rest().size()));
+    }
+    return false;
+  });
+}
+
+std::optional<std::uint64_t> ElfFile::dynamic_value(std::int64_t tag) const {
+  const std::vector<Segment> dynamic = segments(PT_DYNAMIC);
+  if (dynamic.empty()) return std::nullopt;
+  const std::string entries =
+      read_loaded(dynamic[0].address, std::min(dynamic[0].in_file.size(), kLargestDynamicSegment));
+  for (ByteReader reader(entries, byte_order()); reader.rest().size() >= 2 * word_size();) {
+    const auto found = static_cast<std::int64_t>(reader.number(word_size()));
+    const std::uint64_t value = reader.number(word_size());
+    if (found == tag) return value;
+    if (found == DT_NULL) break;
+  }
+  return std::nullopt;
+}
+
+Range<FileOffset> ElfFile::place_in_file(ElfAddress address, std::uint64_t size) const {
+  const FileOffset file_end{memory_ ? memory_->size()
+                            : file_ ? static_cast<std::uint64_t>(file_.status().st_size)
+                                    : 0};
+  for (const Segment& segment : segments()) {
+    if (!segment.range().contains(address)) continue;
+    const FileOffset start = segment.in_file.start + (address - segment.address);
+    const FileOffset end = std::min(segment.in_file.end, file_end);
+    if (start < end) return {start, start + std::min(size, end - start)};
+  }
+  return {};
+}
+
+std::string ElfFile::read_loaded(ElfAddress address, std::uint64_t size) const {
+  const Range<FileOffset> place = place_in_file(address, size);
+  if (memory_) return memory_->substr(raw(place.start), place.size());
+  std::string bytes(place.size(), '\0');
+  bytes.resize(read_at(file_, raw(place.start), bytes));
+  return bytes;
+}
+
+Elf_Data* ElfFile::loaded_data(ElfAddress address, std::uint64_t size, Elf_Type type) const {
+  const Range<FileOffset> place = place_in_file(address, size);
+  if (place.size() == 0) return nullptr;
+  return ::elf_getdata_rawchunk(handle(), static_cast<std::int64_t>(place.start), place.size(),
+                                type);
 }
 
 }  // namespace opsample

@@ -35,6 +35,9 @@ struct Segment {
   Range<FileOffset> in_file;
   ElfAddress address;
   bool executable;
+  bool writable = false;
+
+  Range<ElfAddress> range() const { return {address, address + in_file.size()}; }
 };
 
 // The address of the code at an offset in the file.
@@ -52,6 +55,7 @@ class ElfFile {
   const Fd& file() const { return file_; }
   const GElf_Ehdr& header() const { return header_; }
   bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }
+  std::size_t word_size() const { return is_64_bit() ? 8 : 4; }
 
   std::endian byte_order() const {
     return header_.e_ident[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
@@ -61,10 +65,20 @@ class ElfFile {
   void close_file();
 
   std::string build_id() const;  // in hex; empty if there is none
-  std::vector<Segment> segments() const;
+  std::vector<Segment> segments(std::uint32_t type = PT_LOAD) const;
   std::vector<Section> sections() const;
   // The section, if its bytes are in this file.
   std::optional<Section> section(std::string_view name) const;
+
+  // What follows needs no section headers.
+  bool has_note_of(std::string_view owner) const;
+  // The value of a DT_ entry in the dynamic segment.
+  std::optional<std::uint64_t> dynamic_value(std::int64_t tag) const;
+  // A copy of what is loaded at an address; shorter if its segment or the file ends first.
+  // Throws if reading fails.
+  std::string read_loaded(ElfAddress address, std::uint64_t size) const;
+  // The same, converted by libelf and kept as long as this object. May be null.
+  Elf_Data* loaded_data(ElfAddress address, std::uint64_t size, Elf_Type type) const;
 
  private:
   struct End {
@@ -73,6 +87,7 @@ class ElfFile {
 
   ElfFile() = default;
   bool adopt(Elf* elf);
+  Range<FileOffset> place_in_file(ElfAddress address, std::uint64_t size) const;
 
   Fd file_;
   std::unique_ptr<std::string> memory_;
