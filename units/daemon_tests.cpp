@@ -5,5 +5,6 @@
 #include "tests/unit/daemon/retention_test.cpp"
 #include "tests/unit/daemon/ring_test.cpp"
 #include "tests/unit/daemon/skid_test.cpp"
+#include "tests/unit/daemon/trampolines_test.cpp"
 #include "tests/unit/daemon/unwind_test.cpp"
 #include "tests/unit/daemon/waits_test.cpp"

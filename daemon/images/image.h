@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "daemon/images/answer.h"
+#include "daemon/images/trampolines.h"
 #include "libsample/base/file.h"
 #include "libsample/store/rows.h"
 
@@ -95,6 +96,7 @@ struct Mapping {
   Range<RuntimeAddress> range;
   FileOffset offset{};
   ImagePtr image{};
+  Trampolines trampolines{};
 
   FileOffset offset_of(RuntimeAddress address) const {
     return image->is_opaque ? FileOffset{} : offset + (address - range.start);

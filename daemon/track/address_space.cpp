@@ -9,7 +9,7 @@ void AddressSpace::map(Mapping mapping) {
        next != by_end_.end() && next->second.range.start < end;) {
     Mapping& old = next->second;
     if (old.range.start < start) {
-      by_end_.emplace(start, Mapping{{old.range.start, start}, old.offset, old.image});
+      by_end_.emplace(start, old).first->second.range.end = start;
     }
     if (old.range.end > end) {
       old.offset = old.offset + (end - old.range.start);

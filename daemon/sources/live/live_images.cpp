@@ -9,12 +9,24 @@ namespace {
 
 constexpr std::uint64_t kLargestVdso = 1 << 20;
 constexpr auto kHoldWhileFailing = std::chrono::seconds(3);
+// Node and Java map code all the time, and samples wait for each look at it.
+constexpr int kMostVainLooksForTrampolines = 16;
+
+// The last arena is checked too, since other code may have merged with them.
+Trampolines read_trampolines(Range<RuntimeAddress> range, Tid tid) {
+  const auto seen_at = [&](RuntimeAddress arena) {
+    return Trampolines::recognise(range.start,
+                                  read_memory(tid, {arena, arena + Trampolines::kTellingBytes}));
+  };
+  const Trampolines first = seen_at(range.start);
+  return first && first == seen_at(range.end - Trampolines::kArenaSize) ? first : Trampolines{};
+}
 
 }  // namespace
 
 ImageLookup LiveImages::look_up(const Mapping& mapping, const MappedFile& file, Pid pid, Tid tid,
                                 std::optional<WallTime> mapped) {
-  if (is_anonymous(file.path)) return {Answer(anonymous(pid, tid, ""))};
+  if (is_anonymous(file.path)) return look_up_anonymous(mapping.range, pid, tid);
   if (file.path == kVdsoPath) return look_up_vdso(mapping.range, pid, tid);
   if (!file.path.starts_with('/'))
     return {Answer(files_->unidentified(file.path, "code that the kernel provides, with no file"))};
@@ -25,6 +37,17 @@ ImageLookup LiveImages::look_up(const Mapping& mapping, const MappedFile& file, 
           file.path,
           // Some compilers write their code through a second mapping of a memfd.
           file.path.starts_with("/memfd:") ? anonymous(pid, tid, file.path) : nullptr};
+}
+
+ImageLookup LiveImages::look_up_anonymous(Range<RuntimeAddress> range, Pid pid, Tid tid) {
+  ImageLookup lookup{Answer(anonymous(pid, tid, ""))};
+  int& looks = anonymous_[{pid, ""}].looks_since_trampolines;
+  if (Trampolines::may_fill(range) && looks < kMostVainLooksForTrampolines) {
+    ++looks;
+    lookup.trampolines = openers().ask(Lane::of(pid), Urgency::kUrgent,
+                                       [range, tid] { return read_trampolines(range, tid); });
+  }
+  return lookup;
 }
 
 ImageLookup LiveImages::look_up_vdso(Range<RuntimeAddress> range, Pid pid, Tid tid) {
@@ -48,6 +71,11 @@ void LiveImages::apply(const ImageLookup& lookup, Mapping& mapping) {
   }
   if (mapping.image->row.kind == ImageKind::kAnonymous)
     mapping.offset = FileOffset{raw(mapping.range.start)};
+  const Trampolines* trampolines = lookup.trampolines ? lookup.trampolines->get() : nullptr;
+  if (trampolines != nullptr && *trampolines) {
+    mapping.trampolines = *trampolines;
+    anonymous_[{mapping.image->owner, ""}].looks_since_trampolines = 0;
+  }
 }
 
 void LiveImages::report_late_answers(RecordSink& sink) {
@@ -76,7 +104,7 @@ ImageFiles::Open LiveImages::opener_of(const Mapping& mapping, Tid mapped_by) {
 }
 
 ImagePtr LiveImages::anonymous(Pid pid, Tid tid, const std::string& path) {
-  std::weak_ptr<const Image>& known = anonymous_[{pid, path}];
+  std::weak_ptr<const Image>& known = anonymous_[{pid, path}].image;
   if (ImagePtr image = known.lock()) return image;
   const auto image = make_anonymous_image(pid, path);
   image->jit_map = openers().ask(Lane::of_perf_map(pid), Urgency::kUrgent,
@@ -91,7 +119,7 @@ void LiveImages::saw_new_program(Pid pid) {
 }
 
 void LiveImages::tidy() {
-  std::erase_if(anonymous_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(anonymous_, [](const auto& entry) { return entry.second.image.expired(); });
   if (!tidied_.is_settled()) return;
   tidied_ = openers().ask({Lane::Kind::kHousekeeping}, Urgency::kUrgent, [files = files_] {
     files->tidy();

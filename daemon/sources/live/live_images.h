@@ -18,6 +18,11 @@ struct ImageLookup {
   Answer<ImagePtr> answer;
   std::string path{};
   ImagePtr if_no_program{};  // the generated code that the mapping is, unless it is an ELF file
+  std::optional<Answer<Trampolines>> trampolines{};  // if the mapping may hold them
+
+  bool is_settled() const {
+    return answer.is_settled() && (!trampolines || trampolines->is_settled());
+  }
 };
 
 // Gives each mapping of a running process its image, while the process is there to ask. This is
@@ -48,12 +53,18 @@ class LiveImages : public ImageFiles {
     Answer<ImagePtr> answer;
   };
 
+  struct GeneratedCode {
+    std::weak_ptr<const Image> image;
+    int looks_since_trampolines = 0;
+  };
+
+  ImageLookup look_up_anonymous(Range<RuntimeAddress> range, Pid pid, Tid tid);
   ImageLookup look_up_vdso(Range<RuntimeAddress> range, Pid pid, Tid tid);
   ImagePtr anonymous(Pid pid, Tid tid, const std::string& path);
 
   std::shared_ptr<MappedFiles> files_ = std::make_shared<MappedFiles>();
   std::shared_ptr<VdsoImages> vdsos_ = std::make_shared<VdsoImages>();
-  std::map<std::pair<Pid, std::string>, std::weak_ptr<const Image>> anonymous_;
+  std::map<std::pair<Pid, std::string>, GeneratedCode> anonymous_;
   std::list<StandIn> stand_ins_;
   Answer<bool> tidied_{true};
 };

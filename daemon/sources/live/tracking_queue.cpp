@@ -128,7 +128,7 @@ void TrackingQueue::add_found(Pid pid, ScannedProcess& process) {
     details->mappings.back().offset = code.file_before->offset + code.file_before->range.size();
     lookup = {images_.openers().ask(Lane::of_device(code.file_before->file.device),
                                     Urgency::kUrgent, find),
-              "", anonymous};
+              "", anonymous, lookup.trampolines};
   }
   if (tid != Tid{}) read_command_line(pid, tid, process.time);
   held_.push_back({{process.time, Found{pid, std::move(details)}},
@@ -151,9 +151,8 @@ void TrackingQueue::complete(Held& held) {
 
 void TrackingQueue::release(RecordSink& sink) {
   take_scans();
-  const auto is_settled = [](const ImageLookup& lookup) { return lookup.answer.is_settled(); };
   // In their order, since a coarse clock gives several of them one time.
-  for (; !held_.empty() && std::ranges::all_of(held_.front().lookups, is_settled);
+  for (; !held_.empty() && std::ranges::all_of(held_.front().lookups, &ImageLookup::is_settled);
        held_.pop_front()) {
     complete(held_.front());
     sink.add(std::move(held_.front().record));
