@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(top_srcdir) -DOPSAMPLE_BINDIR='"$(bindir)"' \
   -DOPSAMPLE_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
   $(FMT_CFLAGS) $(SQLITE_CFLAGS) $(ELF_CFLAGS) $(DW_CFLAGS) $(NETTLE_CFLAGS) $(ACL_CFLAGS) \
-  $(ZSTD_CFLAGS) $(JSON_CFLAGS) $(LZMA_CFLAGS) $(DEBUGINFOD_CFLAGS)
+  $(ZSTD_CFLAGS) $(JSON_CFLAGS) $(LZMA_CFLAGS) $(DEBUGINFOD_CFLAGS) $(LIBBPF_CFLAGS)
 AM_CXXFLAGS = -pthread -Wall -Wextra $(WERROR)
 # Each program starts sooner for every library that it need not load.
 AM_LDFLAGS = -Wl,--as-needed
@@ -27,7 +27,7 @@ EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 # The sources are compiled in groups (see units/README.md), so Automake doesn't know them all.
 source_folders = daemon libsample opannotate opctl opreport tests/unit
 dist-hook:
-	cd $(srcdir) && find $(source_folders) -type f -regex '.*\.\(cpp\|h\|sql\|js\|css\|html\|list\)' | \
+	cd $(srcdir) && find $(source_folders) -type f -regex '.*\.\(c\|cpp\|h\|sql\|js\|css\|html\|list\)' | \
 	  xargs cp -fp --parents -t $(abs_builddir)/$(distdir)
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 

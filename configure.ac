@@ -98,6 +98,7 @@ AS_IF([test "x$enable_reports" != xno], [
   OPSAMPLE_LIBRARY([IBERTY], [$demangle_h], [-liberty],
     [cplus_demangle("", 0)], [libiberty-dev], [binutils-devel])
 ])
+OPSAMPLE_BPF
 OPSAMPLE_STOP_IF_MISSING
 
 dnl Only `make check` needs these, and it says so if they are missing.

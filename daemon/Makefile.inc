@@ -2,9 +2,31 @@ noinst_LIBRARIES += daemon/libdaemon.a
 daemon_libdaemon_a_SOURCES = \
   units/daemon_pipeline.cpp units/daemon_live.cpp units/daemon_sources.cpp units/daemon_control.cpp
 
+DAEMON_LIBS = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
+
+if BPF
+daemon_libdaemon_a_SOURCES += daemon/bpf/programs.cpp
+DAEMON_LIBS += $(LIBBPF_LIBS)
+else
+daemon_libdaemon_a_SOURCES += daemon/bpf/programs_absent.cpp
+endif
+
+# The BPF object becomes a C++ string literal, and its size.
+bpf_object = daemon/bpf/kernel/programs.bpf
+CLEANFILES += $(bpf_object).o $(bpf_object).inc
+daemon/bpf/programs.$(OBJEXT): $(bpf_object).inc
+$(bpf_object).inc: $(bpf_object).c daemon/bpf/kernel/capture.h daemon/bpf/kernel/kernel_types.h \
+  daemon/bpf/kernel/samples.h daemon/bpf/kernel/shared.h daemon/bpf/kernel/waits.h \
+  daemon/bpf/kernel/walk.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	  $(BPF_CLANG) $(BPF_CFLAGS) -I$(top_srcdir) -Wall -Wextra $(WERROR) \
+	    -c $(srcdir)/$(bpf_object).c -o $(bpf_object).o && \
+	  { od -An -v -tx1 $(bpf_object).o | $(SED) 's/ /\\x/g; s/.*/"&"/' && \
+	    echo ", $$(wc -c <$(bpf_object).o)"; } >$@
+
 pkglibexec_PROGRAMS += libexec/opsample/opsampled
 libexec_opsample_opsampled_SOURCES = daemon/main.cpp
-libexec_opsample_opsampled_LDADD = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
+libexec_opsample_opsampled_LDADD = $(DAEMON_LIBS)
 dist_man_MANS += man/opsampled.8
 
 unitdir = $(prefix)/lib/systemd/system

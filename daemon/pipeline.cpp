@@ -11,6 +11,7 @@ Pipeline::Pipeline(PipelineRules rules, SampleCounter counter, ImageFiles& files
     : stages_{ProcessTracker(std::move(rules.tracking)), ImageFilter(std::move(rules.images)),
               Unwinder(rules.machine, rules.stack_depth, files, std::move(rules.kernel_functions)),
               std::move(counter)} {
+  if (rules.bpf) stages_.unwinder.work_with(*rules.bpf);
   const auto event_of_waits = rules.waits ? std::optional(rules.waits->event) : std::nullopt;
   analyzers_.push_back(std::make_unique<SampleAnalyzer>(stages_, event_of_waits));
   if (rules.waits)

@@ -20,6 +20,7 @@ struct PipelineRules {
   std::vector<Range<RuntimeAddress>> kernel_functions{};  // for precise events
   std::vector<std::string> images{};  // samples outside these are counted in one bucket
   std::optional<WaitRules> waits{};
+  std::optional<BpfMaps> bpf{};  // if stacks are unwound in the kernel
 };
 
 // The way from a source's records to rows: sort, track, unwind, count. It touches neither the

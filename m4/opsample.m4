@@ -29,3 +29,29 @@ AC_DEFUN([OPSAMPLE_STOP_IF_MISSING],
     [AC_MSG_ERROR([these are missing or too old:$opsample_missing
 On Debian or Ubuntu:  sudo apt-get install$opsample_apt
 On Fedora, or on RHEL with EPEL and CRB:  sudo dnf install$opsample_dnf])])])
+
+dnl The programs that unwind in the kernel are built if they can be.
+AC_DEFUN([OPSAMPLE_BPF], [
+  AC_ARG_ENABLE([bpf],
+    [AS_HELP_STRING([--disable-bpf], [leave out the BPF programs, which need clang and libbpf])])
+  AC_ARG_VAR([BPF_CLANG], [the clang that compiles the BPF programs])
+  have_bpf=no
+  AS_CASE([$host_cpu], [x86_64], [bpf_for=X86_64], [aarch64], [bpf_for=ARM64], [bpf_for=])
+  AS_IF([test "x$enable_bpf" != xno && test -n "$bpf_for"], [
+    AC_CHECK_PROGS([BPF_CLANG], [clang clang-21 clang-20 clang-19 clang-18 clang-17 clang-16 clang-15 clang-14])
+    PKG_CHECK_MODULES([LIBBPF], [libbpf >= 1.0], [have_bpf=yes], [have_bpf=no])
+    dnl clang knows of no system headers for BPF, so it gets those of the C++ compiler.
+    bpf_includes=$($CXX $CPPFLAGS -xc -E -v - </dev/null 2>&1 | $SED -n '/^#include </,/^End/s|^ /|-idirafter /|p' | tr '\n' ' ')
+    AC_SUBST([BPF_CFLAGS], ["-target bpf -mcpu=v3 -O2 -g -DOPSAMPLE_FOR_$bpf_for $LIBBPF_CFLAGS $bpf_includes"])
+    AC_MSG_CHECKING([whether the BPF programs can be built])
+    echo '#include <linux/perf_event.h>
+      int f(struct perf_event_attr* a) { return __sync_fetch_and_or(&a->sig_data, 1); }' >conftest.c
+    AS_IF([test -n "$BPF_CLANG" && $BPF_CLANG $BPF_CFLAGS -c conftest.c -o conftest.o 2>&AS_MESSAGE_LOG_FD],
+      [], [have_bpf=no])
+    AC_MSG_RESULT([$have_bpf])])
+  AS_IF([test $have_bpf = no && test "x$enable_bpf" = xyes], [
+    OPSAMPLE_MISSING([clang 14, on x86-64 or arm64], [clang], [clang])
+    OPSAMPLE_MISSING([libbpf >= 1.0], [libbpf-dev], [libbpf-devel])],
+    [test $have_bpf = no && test -z "$enable_bpf" && test -n "$bpf_for"],
+    [AC_MSG_WARN([without clang and libbpf 1.0, stacks are not unwound in the kernel])])
+  AM_CONDITIONAL([BPF], [test $have_bpf = yes])])

@@ -6,7 +6,7 @@ if UNIT_TESTS
 check_PROGRAMS += tests/unit-tests
 tests_unit_tests_SOURCES = units/daemon_tests.cpp units/libsample_tests.cpp
 tests_unit_tests_CPPFLAGS = $(AM_CPPFLAGS) $(GTEST_CFLAGS)
-tests_unit_tests_LDADD = daemon/libdaemon.a opctl/libopctl.a $(REPORT_LIBS) $(GTEST_LIBS)
+tests_unit_tests_LDADD = daemon/libdaemon.a opctl/libopctl.a $(REPORT_LIBS) $(LIBBPF_LIBS) $(GTEST_LIBS)
 endif
 
 check-local: $(check_PROGRAMS)

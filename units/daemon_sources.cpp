@@ -1,3 +1,5 @@
+#include "daemon/bpf/kernel_waits.cpp"
+#include "daemon/bpf/message_decoder.cpp"
 #include "daemon/sources/image_names.cpp"
 #include "daemon/sources/import/group_reads.cpp"
 #include "daemon/sources/import/imported_images.cpp"

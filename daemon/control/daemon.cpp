@@ -85,6 +85,19 @@ Clients record(const Launch& launch, std::shared_ptr<Channel>& launcher) {
 
 }  // namespace
 
+int check_bpf() {
+  try {
+    const bool times_waits = BpfPrograms::load(BpfPrograms::Waits::kIfPossible)->times_waits();
+    print(
+        times_waits
+            ? "yes\n"
+            : "yes, but not for waits, which need CONFIG_SCHED_INFO and CONFIG_FAIR_GROUP_SCHED\n");
+  } catch (const Error& error) {
+    print(fmt::format("no, so stacks are copied: {}\n", error.what()));
+  }
+  return 0;
+}
+
 int run_daemon() {
   if (!S_ISSOCK(Fd(::dup(STDIN_FILENO)).status().st_mode)) {
     throw UsageError("opsampled is started by opctl or operf; run `opctl --start`");

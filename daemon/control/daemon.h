@@ -6,4 +6,7 @@ namespace opsample {
 // it is told to stop. Returns the exit status.
 int run_daemon();
 
+// Prints whether the BPF programs load, and if not why, for `opctl --check`.
+int check_bpf();
+
 }  // namespace opsample

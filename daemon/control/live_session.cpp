@@ -62,6 +62,7 @@ Recording::Setup setup_for(const SamplingPlan& plan, const Launch& launch,
   PipelineRules rules{rules_for(plan, symbols), this_machine(),
                       settings.callgraph,       kernel_functions_for(plan, symbols),
                       settings.images,          wait_rules_for(plan, symbols)};
+  if (plan.bpf) rules.bpf = plan.bpf->maps();
   return {describe_run(plan, launch),
           std::move(rules),
           std::move(loaded),
@@ -191,6 +192,10 @@ void LiveSession::handle(const Request& request, const Respond& respond) {
     case Action::kShutdown: {
       set_sampling(false);
       std::vector<std::string> notices = account_for_command(request);
+      if (const UnwinderShares stacks = status().unwound; stacks.compared > 0) {
+        notices.push_back(fmt::format("{} stacks were unwound both ways, and {} of them differ",
+                                      stacks.compared, stacks.differing));
+      }
       wait_for_names();
       if (request.action == Action::kShutdown) wait_for_stuck_copies();
       return recording_.flush(true, reply_when_done(respond, std::move(notices)));
@@ -258,6 +263,7 @@ Status LiveSession::status() {
   status.unanswered_files = openers_.stuck_threads();
   status.pid = Pid{::getpid()};
   status.sampling = sampling_;
+  status.why_no_bpf = source_.plan().why_no_bpf;
   status.settings = settings_;
   status.uptime = monotonic_now() - launched_;
   status.cpu_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);

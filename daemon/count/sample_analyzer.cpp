@@ -28,7 +28,10 @@ std::optional<Question> SampleAnalyzer::prepare(Record& record) {
   if (sample == nullptr) return std::nullopt;
   auto& [tracker, filter, unwinder, counter] = stages_;
   charge_ = {tracker.thread_of(*sample, record.time)};
-  if (charge_.thread == nullptr) return std::nullopt;
+  if (charge_.thread == nullptr) {
+    if (!tracker.may_have_missed_forks()) unwinder.ignore(*sample);
+    return std::nullopt;
+  }
 
   const Process& process = *charge_.thread->process;
   charge_.place = tracker.locate(process, sample->mode, sample->address);

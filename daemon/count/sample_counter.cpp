@@ -8,6 +8,16 @@ namespace {
 // Past this a table starts afresh, and what is sampled again gets a second row.
 constexpr std::size_t kMostInterned = 900'000;
 
+void count_unwinding(const CallChain& chain, UnwinderShares& shares) {
+  switch (chain.unwound_by) {
+    case UnwoundBy::kNobody: shares.shed += chain.ending == StackEnding::kOverload ? 1 : 0; break;
+    case UnwoundBy::kDaemon: ++shares.daemon; break;
+    case UnwoundBy::kBothUnlike: ++shares.differing; [[fallthrough]];
+    case UnwoundBy::kBothAlike: ++shares.compared; [[fallthrough]];
+    case UnwoundBy::kKernel: ++shares.kernel; break;
+  }
+}
+
 }  // namespace
 
 SampleCounter::SampleCounter(RunDescription description, LastIds last_ids)
@@ -39,6 +49,7 @@ void SampleCounter::add(const Sample& sample, Thread& thread, CodeLocation place
   const Cost cost{1, sample.period};
   add(key_of(sample.event, thread, sample.cpu, place, chain), cost);
   if (is_discarding_) return;
+  if (chain != nullptr) count_unwinding(*chain, totals_.unwound);
   if (thread.process->is_idle) {
     ++totals_.idle;
   } else {
@@ -157,6 +168,7 @@ Status SampleCounter::status() const {
   for (const Cost& cost : totals_.by_event) status.samples += cost.samples;
   status.idle = totals_.idle;
   status.lost = totals_.lost;
+  status.unwound = totals_.unwound;
   return status;
 }
 

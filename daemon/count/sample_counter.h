@@ -26,6 +26,7 @@ struct RunTotals {
   std::vector<Nanoseconds> throttled_by_event;
   std::uint64_t idle = 0;
   std::uint64_t lost = 0;
+  UnwinderShares unwound{};
 };
 
 // An image that has had its first sample of a run.

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -16,26 +17,52 @@ enum class EventIndex : std::uint16_t {};  // among the events of this run
 enum class CgroupId : std::uint64_t {};    // 0 if it is not known
 enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
 
-// What the kernel gave of a sample's stack. The two views point into the record until keep().
+enum class ProcessKey : std::uint64_t {};  // by which the BPF programs know a process
+enum class WaitSite : std::uint8_t {};     // one of the stacks that a thread's bursts wait at
+
+// What the BPF program made of a user stack.
+struct KernelWalk {
+  ProcessKey process{};
+  std::optional<StackEnding> ending{};  // nothing if it gave up
+  std::string_view frames{};            // addresses inside the calls, and 0 for a skipped caller
+  RuntimeAddress missed{};              // where it gave up
+};
+
+// What the kernel gave of a sample's stack. The views point into the record until keep().
 struct CapturedStack {
   std::vector<RuntimeAddress> kernel;  // from the sampled address outwards
   std::vector<RuntimeAddress> user;    // by frame pointers
   bool chain_is_full = false;
   bool asked_for_user = false;
   bool has_skid = false;  // all this is from later than the sampled address; see unwind/skid.h
+  std::optional<KernelWalk> walk;
 
   bool is_32_bit = false;
   std::uint64_t register_mask = 0;
   std::string_view registers;
-  std::string_view memory;  // upwards from the stack pointer; it may hold secrets
+  std::string_view memory;        // upwards from the stack pointer; it may hold secrets
+  std::string_view other_memory;  // of another stack that the callers may be on
+  RuntimeAddress other_start{};
   bool copy_is_full = false;
+  bool has_holes = false;   // pages that were not in memory read as zeros
   bool is_skipped = false;  // there is no time to unwind it
 
+  std::size_t bytes() const {
+    return registers.size() + memory.size() + other_memory.size() +
+           (walk ? walk->frames.size() : 0);
+  }
   void keep() {
-    if (kept_ || registers.size() + memory.size() == 0) return;
-    kept_ = std::make_shared<const std::string>(std::string(registers).append(memory));
-    memory = std::string_view(*kept_).substr(registers.size());
-    registers = std::string_view(*kept_).substr(0, registers.size());
+    if (kept_ || bytes() == 0) return;
+    const auto copy = std::make_shared<std::string>();
+    copy->reserve(bytes());
+    for (std::string_view* part :
+         {&registers, &memory, &other_memory, walk ? &walk->frames : nullptr}) {
+      if (part != nullptr) {
+        const std::size_t start = copy->size();
+        *part = std::string_view(copy->append(*part)).substr(start);
+      }
+    }
+    kept_ = copy;
   }
 
  private:
@@ -159,6 +186,24 @@ struct Switched {
   Cpu cpu = kUnknownCpu;
   bool is_out = false;
   bool is_preempted = false;  // it could have gone on
+  // Only BPF tells these.
+  std::optional<Nanoseconds>
+      run_delay{};                     // all its time on a run queue, as the scheduler counts it
+  std::optional<WaitSite> new_site{};  // what this wait's stack is called in later bursts
+};
+
+// The waits that the kernel has added up for a thread that is otherwise running, from the start of
+// a burst. It comes before the time that it tells of.
+struct WaitsSummed {
+  struct Sum {
+    std::uint64_t waits = 0;
+    Nanoseconds time{};
+    Nanoseconds runnable{};  // a part of that time
+  };
+  Tid tid{};
+  MonotonicTime began{};
+  MonotonicTime until{};
+  std::vector<Sum> sites{};
 };
 
 // From here on a blocked thread waits only for a CPU.
@@ -176,7 +221,7 @@ struct Record {
   MonotonicTime time;
   std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, ImagesAnswered, CommandRead,
                MappingsLost, ScanBegan, CgroupNamed, CgroupJoined, Lost, Throttled, Counted,
-               Switched, Woken, FoundInState>
+               Switched, WaitsSummed, Woken, FoundInState>
       body;
 };
 

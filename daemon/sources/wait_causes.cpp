@@ -84,11 +84,24 @@ std::optional<ThreadState> cause_by_name(std::string_view function) {
 
 WaitCauses::WaitCauses(const KernelSymbols* symbols) {
   if (symbols == nullptr) return;
+  for (const auto& function :
+       symbols->functions_where([](std::string_view name) { return name == "__schedule"; })) {
+    scheduler_ = function.range;
+  }
   for (const auto& function : symbols->functions_where(
            [](std::string_view name) { return cause_by_name(name).has_value(); })) {
     ranges_.push_back(function.range);
     causes_.push_back(cause_by_name(function.name).value_or(kOther));
   }
+}
+
+void WaitCauses::drop_tracing_frames(Sample& sample) const {
+  std::vector<RuntimeAddress>& frames = sample.stack->kernel;
+  const auto first = std::ranges::find_if(
+      frames, [&](RuntimeAddress address) { return scheduler_.contains(address); });
+  if (first == frames.begin() || first == frames.end()) return;
+  sample.address = *first - 1;
+  frames.erase(frames.begin(), first);
 }
 
 ThreadState WaitCauses::cause_of(std::span<const RuntimeAddress> kernel_stack) const {

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "daemon/images/kernel_symbols.h"
-#include "libsample/store/rows.h"
+#include "daemon/sources/records.h"
 
 namespace opsample {
 
@@ -18,8 +18,11 @@ class WaitCauses {
 
   // The innermost function that tells decides: a lock within a file system is a lock.
   ThreadState cause_of(std::span<const RuntimeAddress> kernel_stack) const;
+  // A BPF program's stack starts with its own frames. A wait's starts in the scheduler.
+  void drop_tracing_frames(Sample& sample) const;
 
  private:
+  Range<RuntimeAddress> scheduler_;
   std::vector<Range<RuntimeAddress>> ranges_;
   std::vector<ThreadState> causes_;
 };

@@ -41,7 +41,7 @@ class RecordSorter {
       const auto* sample = std::get_if<Sample>(&record.body);
       if (sample == nullptr || !sample->stack) continue;
       sample->stack->keep();
-      bytes += sample->stack->memory.size();
+      bytes += sample->stack->bytes();
     }
     return bytes;
   }

@@ -62,7 +62,11 @@ inline Thread make_stand_in(Pid pid, const std::string& name, bool is_idle = fal
 struct CodeLocation {
   const Mapping* mapping = nullptr;
   FileOffset offset{};
+
+  bool operator==(const CodeLocation&) const = default;
 };
+
+enum class UnwoundBy { kNobody, kDaemon, kKernel, kBothAlike, kBothUnlike };
 
 // A sample's callers, the nearest first. Each place is inside the call, not after it.
 struct CallChain {
@@ -70,6 +74,7 @@ struct CallChain {
   StackEnding ending = StackEnding::kWhole;
   // Set if these are the callers of another address than the sampled one, which is charged instead.
   std::optional<CodeLocation> leaf{};
+  UnwoundBy unwound_by = UnwoundBy::kNobody;
 };
 
 }  // namespace opsample

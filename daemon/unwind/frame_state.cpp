@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include <algorithm>
-#include <bit>
 
 namespace opsample {
 namespace {
@@ -42,13 +41,20 @@ Word recover(const Expression& location, const Registers& registers, const Stack
   return !result || location.back().code == DW_OP_stack_value ? result : stack.word_at(*result);
 }
 
-// Pointer authentication signs a return address in the bits that no address uses. The stack lies
-// at the top of the address space, and so shows how many those are.
-std::uint64_t without_signature(std::uint64_t address, const StackMemory& stack) {
-  constexpr int kFewestAddressBits = 39;
-  const int bits =
-      std::clamp(static_cast<int>(std::bit_width(stack.start)), kFewestAddressBits, 52);
-  return address & ((std::uint64_t{1} << bits) - 1);
+Word find_cfa(const UnwindRule& rule, const Architecture& architecture, const StackMemory& stack,
+              const Registers& registers) {
+  const auto widen = [](std::int32_t offset) {
+    return static_cast<std::uint64_t>(std::int64_t{offset});
+  };
+  if (!rule.cfa_expression.empty()) return evaluate(rule.cfa_expression, registers, stack, 0);
+  if (const Word base = registers.get(rule.cfa_register)) return *base + widen(rule.cfa_offset);
+  // After a step by frame pointer on arm64, only this frame's own record says where it is.
+  const auto record = slot_of(rule, architecture.frame_pointer);
+  if (rule.cfa_register != architecture.stack_pointer || !record ||
+      !keeps_frame_pointer(rule, architecture)) {
+    return std::nullopt;
+  }
+  return plus(registers.get(architecture.frame_pointer), 0 - widen(*record));
 }
 
 }  // namespace
@@ -93,10 +99,7 @@ Word evaluate(const Expression& expression, const Registers& registers, const St
 Step step_out(const UnwindRule& rule, const Architecture& architecture, const StackMemory& stack,
               Registers& registers) {
   const Word old_top = registers.get(architecture.stack_pointer);
-  const Word cfa = rule.cfa_expression.empty()
-                       ? plus(registers.get(rule.cfa_register),
-                              static_cast<std::uint64_t>(std::int64_t{rule.cfa_offset}))
-                       : evaluate(rule.cfa_expression, registers, stack, 0);
+  const Word cfa = find_cfa(rule, architecture, stack, registers);
   const auto failure = [&](std::uint64_t needed) {
     return needed >= stack.start + stack.bytes.size() ? Step::kPastTheCopy : Step::kImpossible;
   };
@@ -104,7 +107,6 @@ Step step_out(const UnwindRule& rule, const Architecture& architecture, const St
     return failure(std::max(old_top, registers.get(architecture.frame_pointer)).value_or(0));
 
   // Expressions read the old registers, so all are run before any is changed.
-
   RegisterSet restored = 0;
   if (!rule.computed.empty()) {
     const Registers old = registers;
@@ -116,7 +118,9 @@ Step step_out(const UnwindRule& rule, const Architecture& architecture, const St
   for (const auto& [number, offset] : rule.saved) {
     const std::uint64_t slot = *cfa + static_cast<std::uint64_t>(std::int64_t{offset});
     // In an epilogue, CFI still names the slots that have been popped, which the copy lacks.
-    if (slot >= stack.start) registers.set(number, stack.word_at(slot));
+    const bool is_popped = slot < stack.start && old_top == stack.start &&
+                           !rule.keeps_frame_pointer && !rule.is_by_frame_pointer;
+    if (!is_popped) registers.set(number, stack.word_at(slot));
     restored |= bit_of(number);
   }
   if ((restored & bit_of(architecture.stack_pointer)) == 0)
@@ -125,14 +129,15 @@ Step step_out(const UnwindRule& rule, const Architecture& architecture, const St
   const bool has_return_address = (restored & bit_of(rule.return_address)) != 0 ||
                                   rule.return_address != architecture.program_counter;
   const Word caller = has_return_address ? registers.get(rule.return_address) : std::nullopt;
-  if (!caller) return rule.is_signal_frame ? Step::kPastTheCopy : failure(*cfa);
-  // Stacks grow down, and only a signal may have switched to another.
-  if (!rule.is_signal_frame && registers.get(architecture.stack_pointer) < old_top)
-    return Step::kImpossible;
+  // Stacks grow down, unless there has been a switch to another.
+  const bool may_switch = rule.is_signal_frame || rule.switches_stacks;
+  if (!caller) return may_switch ? Step::kPastTheCopy : failure(*cfa);
+  if (!may_switch && registers.get(architecture.stack_pointer) < old_top) return Step::kImpossible;
   if (!rule.is_signal_frame)
     registers.keep_only(architecture.callee_saved | bit_of(architecture.stack_pointer));
-  registers.set(architecture.program_counter,
-                &architecture == &kArm64 ? without_signature(*caller, stack) : *caller);
+  if (rule.is_by_frame_pointer && &architecture == &kArm64)
+    registers.set(architecture.stack_pointer, std::nullopt);
+  registers.set(architecture.program_counter, caller);
   return Step::kDone;
 }
 

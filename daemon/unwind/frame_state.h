@@ -14,12 +14,17 @@ struct StackMemory {
   std::uint64_t start = 0;
   std::string_view bytes;
   std::uint8_t word_size = 8;
+  // Where the frame pointers lead to another stack, that may have been copied too.
+  std::uint64_t other_start = 0;
+  std::string_view other_bytes{};
 
   std::optional<std::uint64_t> word_at(std::uint64_t address) const {
-    const std::uint64_t offset = address - start;
-    if (offset > bytes.size() || bytes.size() - offset < word_size) return std::nullopt;
+    const bool is_in_first = address - start < bytes.size();
+    const std::string_view copy = is_in_first ? bytes : other_bytes;
+    const std::uint64_t offset = address - (is_in_first ? start : other_start);
+    if (offset > copy.size() || copy.size() - offset < word_size) return std::nullopt;
     std::uint64_t word = 0;  // all three architectures are little-endian
-    word_size == 8 ? std::memcpy(&word, &bytes[offset], 8) : std::memcpy(&word, &bytes[offset], 4);
+    word_size == 8 ? std::memcpy(&word, &copy[offset], 8) : std::memcpy(&word, &copy[offset], 4);
     return word;
   }
 };
@@ -49,7 +54,7 @@ std::optional<std::uint64_t> evaluate(const Expression& expression, const Regist
 
 enum class Step { kDone, kPastTheCopy, kImpossible };
 
-// Turns a frame's registers into its caller's.
+// Turns a frame's registers into its caller's. On arm64 the new program counter may be signed.
 Step step_out(const UnwindRule& rule, const Architecture& architecture, const StackMemory& stack,
               Registers& registers);
 

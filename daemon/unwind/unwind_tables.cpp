@@ -4,17 +4,23 @@
 #include <vector>
 
 #include "daemon/images/safe_lookup.h"
+#include "daemon/unwind/debug_file.h"
 
 namespace opsample {
 
 UnwindTables::Lookup UnwindTables::load(Slot& slot, const Mapping& mapping, Tid mapped_by) {
   if (!slot.loading) {
     if (now_ < slot.next_try) return {nullptr, slot.why_missing};
-    slot.loading = files_.read(mapping, mapped_by, Urgency::kUrgent, [](Fd file) {
-      const bool had_file = static_cast<bool>(file);
-      return Loaded{unless_reading_fails([&] { return UnwindTable::load(std::move(file)); }),
-                    had_file};
-    });
+    slot.loading = files_.read(
+        mapping, mapped_by, Urgency::kUrgent, [path = mapping.image->row.path](Fd file) {
+          const auto find_debug_file = [&](const ElfFile& image) {
+            return find_file_with_debug_frame(image, path);
+          };
+          const bool had_file = static_cast<bool>(file);
+          return Loaded{unless_reading_fails(
+                            [&] { return UnwindTable::load(std::move(file), find_debug_file); }),
+                        had_file};
+        });
   }
   const bool is_settled = slot.loading->is_settled();
   Loaded* loaded = slot.loading->get();

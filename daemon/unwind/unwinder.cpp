@@ -10,6 +10,7 @@ namespace opsample {
 namespace {
 
 constexpr Register kUnused = 0xff;
+constexpr std::uint64_t kLargestSignalFrame = 16 << 10;  // with the vector registers
 
 // perf's register numbers (asm/perf_regs.h) as DWARF's. arm64's are the same in both.
 constexpr auto kAmd64Numbers = std::to_array<Register>(
@@ -35,35 +36,21 @@ Registers read_registers(const CapturedStack& captured, const Architecture& arch
   return registers;
 }
 
-UnwindRule frame_pointer_rule(const Architecture& architecture) {
-  const std::int32_t word = architecture.word_size;
-  return {.cfa_register = architecture.frame_pointer,
-          .cfa_offset = 2 * word,
-          .return_address = architecture.return_address,
-          .saved = {{architecture.frame_pointer, -2 * word}, {architecture.return_address, -word}}};
-}
-
-std::optional<std::int32_t> slot_of(const UnwindRule& rule, Register number) {
-  const auto saved = std::ranges::find(rule.saved, number, &UnwindRule::Saved::number);
-  return saved == rule.saved.end() ? std::nullopt : std::optional(saved->offset);
-}
-
-// Whether the frame pointer points at this frame's own record of its caller.
-bool keeps_frame_pointer(const UnwindRule& rule, const Architecture& architecture) {
-  if (rule.is_signal_frame) return false;
-  if (!rule.cfa_expression.empty()) {  // a realigned stack, or a PLT stub
-    return std::ranges::count(rule.computed, architecture.frame_pointer,
-                              &UnwindRule::Computed::number) > 0;
+// Pointer authentication signs a return address in the bits that no address uses. How many those
+// are depends on the kernel's build, so this takes the most that leave an address of code.
+RuntimeAddress without_signature(RuntimeAddress address, const Process& process) {
+  for (const int width : {52, 48, 47, 42, 39}) {
+    const RuntimeAddress plain{raw(address) & ((std::uint64_t{1} << width) - 1)};
+    if (process.mappings.find(plain - 1) != nullptr) return plain;
   }
-  if (rule.cfa_register == architecture.frame_pointer) return true;
-  // GCC for arm64 counts from the stack pointer even then; the pair of slots gives it away.
-  const auto frame = slot_of(rule, architecture.frame_pointer);
-  return &architecture == &kArm64 && frame &&
-         slot_of(rule, architecture.return_address) == *frame + 8;
+  return address;
 }
 
-bool is_generated(CodeLocation place) {
-  return place.mapping->image->row.kind == ImageKind::kAnonymous;
+// Why a step failed that needed more than the copy has.
+StackEnding past_the_copy(const CapturedStack& captured, bool has_left_its_stack) {
+  if (has_left_its_stack) return StackEnding::kOtherStack;
+  // The kernel's copy also stops at a page that is not in memory.
+  return captured.copy_is_full ? StackEnding::kCopyTooSmall : StackEnding::kUntouchedPage;
 }
 
 }  // namespace
@@ -81,6 +68,16 @@ Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& file
   if (machine == "x86_64") wide_ = &kAmd64;
   if (machine == "x86_64" || (machine.starts_with('i') && machine.ends_with("86")))
     narrow_ = &kI386;
+  if (wide_ != nullptr) wide_frame_rule_ = frame_pointer_rule(*wide_);
+  if (narrow_ != nullptr) narrow_frame_rule_ = frame_pointer_rule(*narrow_);
+}
+
+void Unwinder::work_with(const BpfMaps& maps) {
+  if (wide_ != nullptr) tutor_.emplace(maps, *wide_, tables_);
+}
+
+void Unwinder::ignore(const Sample& sample) {
+  if (tutor_ && sample.stack && sample.stack->walk) tutor_->ignore(sample.stack->walk->process);
 }
 
 const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
@@ -91,6 +88,7 @@ const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
   depth_ = wanted_depth_;
   chain_.callers.clear();
   chain_.leaf.reset();
+  chain_.unwound_by = UnwoundBy::kNobody;
   Walk walk{sample, process, tracker, captured.is_32_bit || wide_ == nullptr ? narrow_ : wide_};
   // Arm's PMUs accept a request for precision, and ignore it.
   const bool is_x86 = narrow_ == &kI386;
@@ -175,23 +173,83 @@ bool Unwinder::walk_with_skid(Walk& walk) {
 StackEnding Unwinder::walk_user_stack(Walk& walk) {
   const CapturedStack& captured = *walk.sample.stack;
   if (captured.is_skipped) return StackEnding::kOverload;
+  if (captured.walk && captured.walk->ending && tutor_) {
+    return captured.registers.empty() ? take_kernels_walk(walk, *captured.walk)
+                                      : walk_both_ways(walk, *captured.walk);
+  }
+  const std::size_t first_caller = chain_.callers.size();
+  const StackEnding ending = walk_captured(walk);
+  if (captured.walk && tutor_ && !awaited_ && walk.architecture == wide_) {
+    std::vector<CodeLocation> places(
+        chain_.callers.begin() + static_cast<std::ptrdiff_t>(first_caller), chain_.callers.end());
+    if (walk.first.mapping != nullptr) places.push_back(walk.first);
+    tutor_->teach(*captured.walk, walk.process, walk.sample.tid, places);
+  }
+  return ending;
+}
+
+StackEnding Unwinder::take_kernels_walk(const Walk& walk, const KernelWalk& kernel) {
+  chain_.unwound_by = UnwoundBy::kKernel;
+  bool is_sampled_frame = walk.sample.mode != CpuMode::kKernel;
+  Range<RuntimeAddress> confirmed;
+  const Mapping* mapping = nullptr;
+  for (ByteReader frames(kernel.frames); !frames.empty();) {
+    const auto address = frames.read<RuntimeAddress>();
+    bool is_stale = false;
+    if (raw(address) != bpf::kSkippedCaller && !confirmed.contains(address)) {
+      const Mapping* mapped = walk.process.mappings.find(address);
+      if (mapped == nullptr) return StackEnding::kRemapped;
+      const auto range = tutor_->confirm(kernel.process, *mapped, address);
+      // The step to this frame was right, but the next one was not.
+      is_stale = !range;
+      confirmed = range.value_or(confirmed);
+      mapping = walk.tracker.locate(walk.process, CpuMode::kUser, address).mapping;
+    }
+    const CodeLocation place = raw(address) == bpf::kSkippedCaller
+                                   ? CodeLocation{&skipped_caller_}
+                                   : CodeLocation{mapping, mapping->offset_of(address)};
+    if (!std::exchange(is_sampled_frame, false) && !add(place)) return StackEnding::kDepthLimit;
+    if (is_stale) return StackEnding::kRemapped;
+  }
+  return kernel.ending.value_or(StackEnding::kDepthLimit);
+}
+
+// For --unwind=both. The two must agree as far as both get.
+StackEnding Unwinder::walk_both_ways(Walk& walk, const KernelWalk& kernel) {
+  const std::size_t kernel_callers = chain_.callers.size();
+  const bool copy_is_whole = walk_captured(walk) == StackEnding::kWhole;
+  const std::vector<CodeLocation> by_copy = chain_.callers;
+  chain_.callers.resize(kernel_callers);
+  const StackEnding ending = take_kernels_walk(walk, kernel);
+  const auto [theirs, ours] = std::ranges::mismatch(chain_.callers, by_copy);
+  const bool is_alike = theirs == chain_.callers.end()
+                            ? ours == by_copy.end() || ending != StackEnding::kWhole
+                            : ours == by_copy.end() && !copy_is_whole;
+  chain_.unwound_by = is_alike ? UnwoundBy::kBothAlike : UnwoundBy::kBothUnlike;
+  return ending;
+}
+
+StackEnding Unwinder::walk_captured(Walk& walk) {
+  const CapturedStack& captured = *walk.sample.stack;
   if (captured.registers.empty() && captured.user.empty()) {
     if (captured.chain_is_full) return StackEnding::kDepthLimit;
     const bool has_user_side = walk.sample.mode != CpuMode::kKernel ||
                                (walk.process.application && !captured.asked_for_user);
     return has_user_side ? StackEnding::kNotCaptured : StackEnding::kWhole;
   }
+  chain_.unwound_by = UnwoundBy::kDaemon;
   std::optional<std::uint64_t> start;
   if (walk.architecture != nullptr && !captured.registers.empty()) {
     walk.registers = read_registers(captured, *walk.architecture);
     walk.memory = {walk.registers.get(walk.architecture->stack_pointer).value_or(0),
-                   captured.memory, walk.architecture->word_size};
+                   captured.memory, walk.architecture->word_size, raw(captured.other_start),
+                   captured.other_memory};
     start = walk.registers.get(walk.architecture->program_counter);
   }
   if (!captured.user.empty()) start = raw(captured.user.front());
   if (!start) return StackEnding::kNoUnwindInfo;
 
-  const CodeLocation place =
+  const CodeLocation place = walk.first =
       walk.tracker.locate(walk.process, CpuMode::kUser, RuntimeAddress{*start});
   if (walk.sample.mode == CpuMode::kKernel) {
     // During an exec the registers are still those of the program that has just been unmapped.
@@ -203,28 +261,51 @@ StackEnding Unwinder::walk_user_stack(Walk& walk) {
 
 StackEnding Unwinder::walk_by_rules(Walk& walk, CodeLocation place) {
   const Architecture& architecture = *walk.architecture;
-  std::optional<UnwindRule> for_generated_code;
+  const CapturedStack& captured = *walk.sample.stack;
+  bool has_left_its_stack = false;
   while (true) {
     const UnwindRule* rule = rule_at(walk, place);
-    if (rule == nullptr && is_generated(place)) {
-      if (!for_generated_code) for_generated_code = frame_pointer_rule(architecture);
-      rule = &*for_generated_code;
-    }
     if (rule == nullptr) return why_no_rule_;
     if (rule->is_outermost) return StackEnding::kWhole;
     const Step step = step_out(*rule, architecture, walk.memory, walk.registers);
-    if (step == Step::kImpossible) return StackEnding::kNoUnwindInfo;
-    // The kernel's copy also stops at a page that is not in memory.
-    if (step == Step::kPastTheCopy) {
-      return walk.sample.stack->copy_is_full ? StackEnding::kCopyTooSmall
-                                             : StackEnding::kUntouchedPage;
+    if (step != Step::kDone && (has_left_its_stack || step == Step::kPastTheCopy))
+      return past_the_copy(captured, has_left_its_stack || rule->switches_stacks);
+    if (step != Step::kDone) return StackEnding::kNoUnwindInfo;
+    if (rule->is_signal_frame) {
+      const std::uint64_t top = walk.registers.get(architecture.stack_pointer).value_or(0);
+      has_left_its_stack |=
+          top - walk.memory.start > walk.memory.bytes.size() + kLargestSignalFrame;
     }
     const RuntimeAddress resumes{walk.registers.get(architecture.program_counter).value_or(0)};
-    const auto caller =
-        add_caller(walk, resumes, rule->is_signal_frame);  // `rule` is stale after this
+    if (raw(resumes) == 0 && captured.has_holes) return StackEnding::kUntouchedPage;
+    if (rule->skips_caller && !add({&skipped_caller_})) return StackEnding::kDepthLimit;
+    const auto caller = add_caller(walk, resumes, rule->is_signal_frame);
     if (!caller) return chain_.ending;
     place = *caller;
   }
+}
+
+// The kernel's chain starts from the sampled frame pointer, and is of use only for as long as that
+// is the caller's.
+std::optional<RuntimeAddress> Unwinder::step_beside_chain(Walk& walk, const UnwindRule& rule,
+                                                          std::size_t& next) {
+  const Architecture& architecture = *walk.architecture;
+  const std::vector<RuntimeAddress>& chain = walk.sample.stack->user;
+  const auto link = walk.registers.get(architecture.frame_pointer);
+  const auto old_top = walk.registers.get(architecture.stack_pointer);
+  if (step_out(rule, architecture, walk.memory, walk.registers) != Step::kDone) return std::nullopt;
+  const RuntimeAddress resumes{walk.registers.get(architecture.program_counter).value_or(0)};
+  const auto restored = walk.registers.get(architecture.frame_pointer);
+  // The frame had a record after all, whether or not its CFI says so.
+  if (link >= old_top && link < walk.registers.get(architecture.stack_pointer)) {
+    const bool is_in_step = next < chain.size() && chain[next] == resumes;
+    next = is_in_step ? next + 1 : chain.size();
+    if (is_in_step)
+      walk.registers.set(architecture.frame_pointer, walk.memory.word_at(link.value_or(0)));
+  } else if (restored != link) {
+    next = chain.size();
+  }
+  return resumes;
 }
 
 StackEnding Unwinder::walk_frame_pointers(Walk& walk, CodeLocation place) {
@@ -234,21 +315,10 @@ StackEnding Unwinder::walk_frame_pointers(Walk& walk, CodeLocation place) {
   for (std::size_t next = 1;;) {
     const UnwindRule* rule = rule_at(walk, place);
     if (rule != nullptr && rule->is_outermost) return StackEnding::kWhole;
-    const bool is_linked = rule != nullptr ? keeps_frame_pointer(*rule, *architecture)
-                                           : architecture == nullptr || is_generated(place);
-    if (!is_linked && rule == nullptr) return StackEnding::kFramePointer;
+    if (rule == nullptr && architecture != nullptr) return StackEnding::kFramePointer;
+    const bool is_linked = rule == nullptr || keeps_frame_pointer(*rule, *architecture);
 
-    std::optional<RuntimeAddress> resumes;
-    if (!is_linked && can_step) {
-      // The kernel's chain starts from the sampled frame pointer, and is of use only if that is
-      // still the caller's.
-      const auto sampled = walk.registers.get(architecture->frame_pointer);
-      can_step = step_out(*rule, *architecture, walk.memory, walk.registers) == Step::kDone;
-      if (can_step)
-        resumes = RuntimeAddress{walk.registers.get(architecture->program_counter).value_or(0)};
-      if (can_step && walk.registers.get(architecture->frame_pointer) != sampled)
-        next = captured.user.size();
-    }
+    auto resumes = !is_linked && can_step ? step_beside_chain(walk, *rule, next) : std::nullopt;
     if (!resumes) {
       can_step = false;
       const bool leaves_it_alone =
@@ -256,7 +326,8 @@ StackEnding Unwinder::walk_frame_pointers(Walk& walk, CodeLocation place) {
       if (next == captured.user.size())
         return captured.chain_is_full ? StackEnding::kDepthLimit : StackEnding::kFramePointer;
       if (!leaves_it_alone) return StackEnding::kFramePointer;
-      if (!is_linked && !add({&skipped_caller_})) return StackEnding::kDepthLimit;
+      const bool skips_caller = !is_linked || (rule != nullptr && rule->skips_caller);
+      if (skips_caller && !add({&skipped_caller_})) return StackEnding::kDepthLimit;
       resumes = captured.user[next++];
     }
     const auto caller = add_caller(walk, *resumes, rule != nullptr && rule->is_signal_frame);
@@ -268,15 +339,18 @@ StackEnding Unwinder::walk_frame_pointers(Walk& walk, CodeLocation place) {
 
 std::optional<CodeLocation> Unwinder::add_caller(const Walk& walk, RuntimeAddress address,
                                                  bool was_interrupted) {
+  if (walk.architecture == &kArm64 && !was_interrupted)
+    address = without_signature(address, walk.process);
   const RuntimeAddress inside = was_interrupted ? address : address - 1;
 
   chain_.ending = StackEnding::kNoUnwindInfo;
   if (walk.process.mappings.find(inside) == nullptr) return std::nullopt;
   CodeLocation place = walk.tracker.locate(walk.process, CpuMode::kUser, inside);
   // A signal handler returns to the first byte of a trampoline, which never called it.
-  if (const UnwindRule* rule = rule_at(walk, place); rule == nullptr || rule->is_signal_frame) {
+  if (const UnwindRule* rule = rule_at(walk, place);
+      rule == nullptr || rule->is_entered_by_return) {
     const CodeLocation exact = walk.tracker.locate(walk.process, CpuMode::kUser, address);
-    if (const UnwindRule* own = rule_at(walk, exact); own != nullptr && own->is_signal_frame)
+    if (const UnwindRule* own = rule_at(walk, exact); own != nullptr && own->is_entered_by_return)
       place = exact;
   }
   chain_.ending = StackEnding::kDepthLimit;
@@ -293,6 +367,10 @@ const UnwindRule* Unwinder::rule_at(const Walk& walk, CodeLocation place) {
   // Each frame is asked about twice running: when it is found, and when it is left.
   if (place.mapping == last_place_.mapping && place.offset == last_place_.offset) return last_rule_;
   if (walk.architecture == nullptr) return nullptr;
+  if (place.mapping->image->row.kind == ImageKind::kAnonymous) {
+    last_place_ = place;
+    return last_rule_ = rule_of_generated_code(walk, place);
+  }
   const UnwindTables::Lookup lookup = table_of(*place.mapping, walk.sample.tid);
   UnwindTable* table = lookup.table;
   why_no_rule_ = lookup.why_no_rule;
@@ -300,6 +378,17 @@ const UnwindRule* Unwinder::rule_at(const Walk& walk, CodeLocation place) {
   return last_rule_ = table != nullptr && &table->architecture() == walk.architecture
                           ? table->find(place.offset)
                           : nullptr;
+}
+
+// Generated code is known by its addresses. JIT compilers keep frame pointers, or can be told to.
+const UnwindRule* Unwinder::rule_of_generated_code(const Walk& walk, CodeLocation place) {
+  const Trampolines& trampolines = place.mapping->trampolines;
+  if (trampolines) {
+    trampoline_rule_ = frameless_rule(*walk.architecture,
+                                      trampolines.pushed_at(RuntimeAddress{raw(place.offset)}));
+    return &trampoline_rule_;
+  }
+  return walk.architecture == wide_ ? &wide_frame_rule_ : &narrow_frame_rule_;
 }
 
 }  // namespace opsample

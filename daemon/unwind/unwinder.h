@@ -5,6 +5,7 @@
 
 #include "daemon/track/process_tracker.h"
 #include "daemon/unwind/frame_state.h"
+#include "daemon/unwind/kernel_tutor.h"
 #include "daemon/unwind/skid.h"
 #include "daemon/unwind/unwind_tables.h"
 
@@ -18,6 +19,13 @@ class Unwinder {
   // The kernel's functions are needed only for precise events.
   Unwinder(std::string_view machine, std::size_t depth, ImageFiles& files,
            std::vector<Range<RuntimeAddress>> kernel_functions = {});
+  Unwinder(const Unwinder&) = delete;
+  Unwinder& operator=(const Unwinder&) = delete;
+
+  // From here on, it teaches the BPF programs what they lack.
+  void work_with(const BpfMaps& maps);
+  // For a sample whose process is not followed.
+  void ignore(const Sample& sample);
 
   // The result lasts until the next call.
   const CallChain& unwind(const Sample& sample, const Process& process,
@@ -33,6 +41,7 @@ class Unwinder {
   void tidy(MonotonicTime now) {
     tables_.tidy(now);
     skid_.tidy(now);
+    if (tutor_) tutor_->tidy(now);
   }
 
  private:
@@ -45,6 +54,7 @@ class Unwinder {
     Registers registers{};
     StackMemory memory{};
     bool trusts_registers = true;
+    CodeLocation first{};  // the innermost user frame
   };
 
   // False if the depth limit is reached. `first` is the sampled function's own entry in the chain.
@@ -52,21 +62,33 @@ class Unwinder {
   // False if the stack can't be shown to be that of the sampled address.
   bool walk_with_skid(Walk& walk);
   StackEnding walk_user_stack(Walk& walk);
+  StackEnding take_kernels_walk(const Walk& walk, const KernelWalk& kernel);
+  StackEnding walk_both_ways(Walk& walk, const KernelWalk& kernel);
+  StackEnding walk_captured(Walk& walk);
   StackEnding walk_by_rules(Walk& walk, CodeLocation place);
   StackEnding walk_frame_pointers(Walk& walk, CodeLocation place);
+  // Steps out of a frame that the kernel's chain has no link for. `next` is the chain's next entry.
+  static std::optional<RuntimeAddress> step_beside_chain(Walk& walk, const UnwindRule& rule,
+                                                         std::size_t& next);
   // Adds the caller that will resume at `address`; nothing, and sets the ending, if it can't.
   std::optional<CodeLocation> add_caller(const Walk& walk, RuntimeAddress address,
                                          bool was_interrupted);
   bool add(CodeLocation place);
   UnwindTables::Lookup table_of(const Mapping& mapping, Tid tid);
+  // It lasts until the next call.
   const UnwindRule* rule_at(const Walk& walk, CodeLocation place);
+  const UnwindRule* rule_of_generated_code(const Walk& walk, CodeLocation place);
 
   const Architecture* wide_ = nullptr;
   const Architecture* narrow_ = nullptr;
   std::size_t wanted_depth_;
   std::size_t depth_ = 0;  // of the walk in hand
   UnwindTables tables_;
+  std::optional<KernelTutor> tutor_;
   SkidCheck skid_;
+  UnwindRule wide_frame_rule_;
+  UnwindRule narrow_frame_rule_;
+  UnwindRule trampoline_rule_;
   Mapping skipped_caller_;
   CallChain chain_;
   CodeLocation last_place_;

@@ -17,10 +17,11 @@ std::optional<Question> WaitAnalyzer::prepare(Record& record) {
     return sample->event == event_ ? load_tables_for(*sample) : std::nullopt;
   if (const auto* found = std::get_if<FoundInState>(&record.body))
     return load_tables_for(*found->place);
-  // The new program may be outside the filter.
   if (const auto* renamed = std::get_if<Renamed>(&record.body);
-      renamed != nullptr && renamed->by_exec && !stages_.filter.passes_everything()) {
-    waits_.thread_exited(renamed->tid, record.time);
+      renamed != nullptr && renamed->by_exec) {
+    waits_.thread_execs(renamed->tid, record.time);
+    // The new program may be outside the filter.
+    if (!stages_.filter.passes_everything()) waits_.thread_exited(renamed->tid, record.time);
   }
   return std::nullopt;
 }
@@ -42,6 +43,8 @@ void WaitAnalyzer::observe(Record& record) {
     if (sample->event == event_ && follows(sample->tid)) waits_.add_stack(std::move(*sample), time);
   } else if (const auto* switched = std::get_if<Switched>(&record.body)) {
     if (follows(switched->tid)) waits_.apply(*switched, time);
+  } else if (const auto* summed = std::get_if<WaitsSummed>(&record.body)) {
+    waits_.apply(*summed, time);
   } else if (const auto* woken = std::get_if<Woken>(&record.body)) {
     waits_.apply(*woken, time);
   } else if (auto* found = std::get_if<FoundInState>(&record.body)) {

@@ -36,6 +36,7 @@ void WaitTracker::add_stack(Sample&& sample, MonotonicTime time) {
   State& state = threads_[sample.tid];
   if (state.is_followed && state.cause != kRunning)
     end(state, sample.tid, time);  // its return was lost
+  if (sample.stack) rules_.causes.drop_tracing_frames(sample);
   state.sample = std::move(sample);
 }
 
@@ -44,6 +45,10 @@ void WaitTracker::apply(const Switched& switched, MonotonicTime time) {
   State& state = threads_[switched.tid];
   const bool is_woken_already =
       state.cause == kRunning && state.woken && time - *state.woken < kTimeToSwitch;
+  if (switched.run_delay && state.run_delay && !switched.is_out) {
+    state.woken =
+        time - std::clamp(*switched.run_delay - *state.run_delay, 0ns, time - state.began);
+  }
   end(state, switched.tid, time);
   if (!switched.is_out) {
     state.sample.reset();
@@ -57,6 +62,20 @@ void WaitTracker::apply(const Switched& switched, MonotonicTime time) {
         time);
   state.cpu = switched.cpu;
   state.may_be_woken = is_woken_already;
+  state.run_delay = switched.run_delay;
+  if (!switched.new_site) return;
+  unwind(state, *processes_.find(switched.tid));
+  state.summed.name_site(*switched.new_site, {state.cause, state.cpu, state.stack});
+}
+
+void WaitTracker::apply(const WaitsSummed& summed, MonotonicTime time) {
+  const auto found = threads_.find(summed.tid);
+  Thread* thread = processes_.find(summed.tid);
+  if (found == threads_.end() || thread == nullptr) return;
+  State& state = found->second;
+  if (!state.is_followed || state.cause != kRunning) return;
+  count_running(state, *thread, std::max(time, state.counted_until), false);
+  state.summed.add(summed);
 }
 
 void WaitTracker::apply(const Woken& woken, MonotonicTime time) {
@@ -87,6 +106,15 @@ void WaitTracker::thread_runs(Tid tid, MonotonicTime time) {
     begin(threads_[tid], kRunning, time);
 }
 
+void WaitTracker::thread_execs(Tid tid, MonotonicTime time) {
+  const auto found = threads_.find(tid);
+  Thread* thread = processes_.find(tid);
+  if (found != threads_.end() && thread != nullptr && found->second.is_followed &&
+      found->second.cause == kRunning) {
+    count_running(found->second, *thread, time, true);
+  }
+}
+
 void WaitTracker::thread_exited(Tid tid, MonotonicTime time) {
   if (const auto found = threads_.find(tid); found != threads_.end()) end(found->second, tid, time);
 }
@@ -96,13 +124,14 @@ void WaitTracker::begin(State& state, ThreadState cause, MonotonicTime time) {
   state.cause = cause;
   state.began = state.counted_until = time;
   state.woken.reset();
+  state.run_delay.reset();
   state.is_counted = state.may_be_woken = false;
 }
 
 void WaitTracker::end(State& state, Tid tid, MonotonicTime time) {
   Thread* thread = processes_.find(tid);
   if (!std::exchange(state.is_followed, false) || thread == nullptr) return;
-  if (state.cause == kRunning) return count(state, *thread, time);
+  if (state.cause == kRunning) return count_running(state, *thread, time, true);
   if (state.may_be_woken && !state.woken) state.woken = state.began;
   if (state.stack || state.is_counted || time - state.began >= kLongWait) {
     count(state, *thread, time);
@@ -121,11 +150,21 @@ WaitTracker::Parts WaitTracker::take_parts(State& state, MonotonicTime until) {
        {kRunnable, {0, weight_of(until - woken)}}}};
 }
 
+void WaitTracker::count_running(State& state, Thread& thread, MonotonicTime until, bool is_over) {
+  const MonotonicTime from = std::exchange(state.counted_until, until);
+  const auto charge = [&](const SummedWaits::Site& site, ThreadState part, Cost cost) {
+    if (cost.is_zero()) return;
+    counter_.add_wait(site.stack ? counter_.key_of(rules_.event, thread, site.cpu, site.stack->leaf,
+                                                   &site.stack->chain)
+                                 : key_without_stack(thread, site.cpu),
+                      part, cost);
+  };
+  state.running +=
+      until - from - state.summed.share_out(from, is_over ? MonotonicTime::max() : until, charge);
+}
+
 void WaitTracker::count(State& state, Thread& thread, MonotonicTime until) {
-  if (state.cause == kRunning) {
-    state.running += until - std::exchange(state.counted_until, until);
-    return;
-  }
+  if (state.cause == kRunning) return count_running(state, thread, until, false);
   unwind(state, thread);
   const CountKey key = state.stack ? counter_.key_of(rules_.event, thread, state.cpu,
                                                      state.stack->leaf, &state.stack->chain)
@@ -153,13 +192,17 @@ void WaitTracker::count_short(State& state, Thread& thread, MonotonicTime until)
 void WaitTracker::unwind(State& state, const Thread& thread) {
   const std::optional<Sample> sample = std::exchange(state.sample, std::nullopt);
   if (!sample || !sample->stack) return;
-  state.stack = std::make_unique<KeptStack>();
-  KeptStack& kept = *state.stack;
-  kept.leaf = processes_.locate(*thread.process, sample->mode, sample->address);
-  kept.chain = unwinder_.unwind(*sample, *thread.process, processes_);
-  kept.leaf.mapping = &kept.mappings.emplace_back(*kept.leaf.mapping);
-  for (CodeLocation& place : kept.chain.callers)
-    place.mapping = &kept.mappings.emplace_back(*place.mapping);
+  const auto kept = std::make_shared<KeptStack>();
+  kept->leaf = processes_.locate(*thread.process, sample->mode, sample->address);
+  kept->chain = unwinder_.unwind(*sample, *thread.process, processes_);
+  const Mapping* last = nullptr;
+  const auto keep = [&](CodeLocation& place) {
+    if (std::exchange(last, place.mapping) != place.mapping) kept->mappings.push_back(*last);
+    place.mapping = &kept->mappings.back();
+  };
+  keep(kept->leaf);
+  std::ranges::for_each(kept->chain.callers, keep);
+  state.stack = kept;
 }
 
 CountKey WaitTracker::key_without_stack(Thread& thread, Cpu cpu) {
@@ -189,7 +232,9 @@ void WaitTracker::close_slice(MonotonicTime end) {
         counter_.add_wait(key != nullptr ? *key : key_without_stack(*thread, state.cpu), part,
                           cost);
       });
-      counter_.add_running_time(*thread, std::exchange(state.running, 0ns));
+      // Evenly spread waits may take more than a slice has. The next one makes up for that.
+      counter_.add_running_time(*thread,
+                                std::exchange(state.running, std::min(state.running, 0ns)));
     }
     const auto done = next++;
     if (thread == nullptr || thread->exited) threads_.erase(done);

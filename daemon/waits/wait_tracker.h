@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include <absl/container/flat_hash_map.h>
 
 #include "daemon/count/sample_counter.h"
@@ -9,6 +7,7 @@
 #include "daemon/track/process_tracker.h"
 #include "daemon/unwind/unwinder.h"
 #include "daemon/waits/short_waits.h"
+#include "daemon/waits/summed_waits.h"
 
 namespace opsample {
 
@@ -27,10 +26,13 @@ class WaitTracker {
 
   void add_stack(Sample&& sample, MonotonicTime time);
   void apply(const Switched& switched, MonotonicTime time);
+  void apply(const WaitsSummed& summed, MonotonicTime time);
   void apply(const Woken& woken, MonotonicTime time);
   void apply(FoundInState& found, MonotonicTime time);
   void thread_forked(Tid tid, MonotonicTime time);
   void thread_runs(Tid tid, MonotonicTime time);
+  // Its waits so far are those of the program that it leaves.
+  void thread_execs(Tid tid, MonotonicTime time);
   void thread_exited(Tid tid, MonotonicTime time);
 
   // Stacks point into the rings until this has been called.
@@ -45,13 +47,6 @@ class WaitTracker {
   void forget_all() { threads_.clear(); }
 
  private:
-  // An unwound stack that outlives the mappings that it was found in.
-  struct KeptStack {
-    std::deque<Mapping> mappings;
-    CodeLocation leaf;
-    CallChain chain;
-  };
-
   struct State {
     bool is_followed = false;  // false before its first switch, and after its exit
     ThreadState cause = ThreadState::kRunning;
@@ -62,10 +57,12 @@ class WaitTracker {
     bool may_be_woken = false;  // before it had left the CPU, unless a later wake-up says otherwise
     bool is_counted = false;    // as a wait, in an earlier slice
     std::optional<Sample> sample{};
-    std::unique_ptr<KeptStack> stack{};
+    std::shared_ptr<const KeptStack> stack{};
+    std::optional<Nanoseconds> run_delay{};  // as it left the CPU
 
     Nanoseconds running{};  // in this slice
     ShortWaits short_waits{};
+    SummedWaits summed{};  // while it seems to be running
   };
 
   using Parts = std::array<std::pair<ThreadState, Cost>, 2>;
@@ -74,6 +71,7 @@ class WaitTracker {
   // Whatever the thread has done since it was last counted.
   static Parts take_parts(State& state, MonotonicTime until);
   void count(State& state, Thread& thread, MonotonicTime until);
+  void count_running(State& state, Thread& thread, MonotonicTime until, bool is_over);
   void count_short(State& state, Thread& thread, MonotonicTime until);
   void end(State& state, Tid tid, MonotonicTime time);
   void unwind(State& state, const Thread& thread);

@@ -2,12 +2,13 @@
 
 namespace opsample {
 
-// The numbers of capabilities(7). Older kernel headers lack the last two.
+// The numbers of capabilities(7). Older kernel headers lack the last three.
 enum class Capability : unsigned {
   kDacReadSearch = 2,
   kSysPtrace = 19,
   kSysAdmin = 21,
   kPerfmon = 38,
+  kBpf = 39,
   kCheckpointRestore = 40,
 };
 

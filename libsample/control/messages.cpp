@@ -11,7 +11,7 @@
 namespace opsample {
 namespace {
 
-constexpr std::uint32_t kProtocolVersion = 2;
+constexpr std::uint32_t kProtocolVersion = 3;
 
 // Boost allocates whatever length a message claims for a string or a vector, so lengths pass
 // through here, where they are checked first.
@@ -69,9 +69,11 @@ class Fields {
   void transfer(EventStatus& m) {
     (*this)(m.name, m.period, m.frequency, m.kernel, m.user, m.is_of_waits);
   }
+  void transfer(UnwinderShares& m) { (*this)(m.kernel, m.daemon, m.shed, m.compared, m.differing); }
   void transfer(Status& m) {
     (*this)(m.pid, m.sampling, m.settings, m.events, m.cpus, m.samples, m.idle, m.lost, m.uptime,
-            m.cpu_time, m.resident_bytes, m.store_error, m.unanswered_files, m.has_own_code);
+            m.cpu_time, m.resident_bytes, m.store_error, m.unanswered_files, m.has_own_code,
+            m.unwound, m.why_no_bpf);
   }
   void transfer(Reply& m) { (*this)(m.error, m.notices, m.status, m.saved, m.is_restriction); }
 

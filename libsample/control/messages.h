@@ -44,6 +44,16 @@ struct EventStatus {
   bool is_of_waits = false;
 };
 
+// Who unwound the samples' user stacks.
+struct UnwinderShares {
+  std::uint64_t kernel = 0;
+  std::uint64_t daemon = 0;
+  std::uint64_t shed = 0;
+  // Those that --unwind=both compared are among the kernel's.
+  std::uint64_t compared = 0;
+  std::uint64_t differing = 0;
+};
+
 // Counts are of this daemon's work since it started or was reset.
 struct Status {
   Pid pid{};
@@ -60,6 +70,8 @@ struct Status {
   std::string store_error{};  // why the last write to the session failed; empty if it didn't
   std::uint64_t unanswered_files = 0;  // how many reads a file system has left waiting
   bool has_own_code = false;           // some of the sampled code did not come with the system
+  UnwinderShares unwound{};
+  std::string why_no_bpf{};  // empty if it is in use, or was not wanted
 };
 
 struct Reply {

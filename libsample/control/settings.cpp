@@ -85,10 +85,27 @@ void set_callgraph(Settings& settings, Value value) {
           : static_cast<std::uint32_t>(parse_count(value, "--callgraph", 0, kDeepestStack));
 }
 
+constexpr auto kUnwindings =
+    std::to_array<std::pair<std::string_view, Unwinding>>({{"auto", Unwinding::kAutomatic},
+                                                           {"bpf", Unwinding::kBpf},
+                                                           {"cfi", Unwinding::kCfi},
+                                                           {"dwarf", Unwinding::kCfi},
+                                                           {"fp", Unwinding::kFramePointers},
+                                                           {"both", Unwinding::kBoth}});
+
 void set_unwind(Settings& settings, Value value) {
-  settings.unwinds_by_rules = is_word(value, "cfi") || is_word(value, "dwarf");
-  if (!settings.unwinds_by_rules && !is_word(value, "fp"))
-    throw UsageError("--unwind takes cfi or fp, not '{}'", value);
+  for (const auto& [word, unwinding] : kUnwindings) {
+    if (!is_word(value, word)) continue;
+    settings.unwinding = unwinding;
+    return;
+  }
+  throw UsageError("--unwind takes auto, bpf, cfi, fp or both, not '{}'", value);
+}
+
+std::string format_unwind(const Settings& settings) {
+  const auto* found = std::ranges::find(kUnwindings, settings.unwinding,
+                                        [](const auto& entry) { return entry.second; });
+  return std::string(found->first);
 }
 
 bool parse_switch(Value value, std::string_view option) {
@@ -153,8 +170,7 @@ constexpr auto kKeys = std::to_array<Key>({
      [](const Settings& s) { return format_ids(s.tids); }},
     {"vmlinux", set_vmlinux, [](const Settings& s) { return s.vmlinux; }},
     {"callgraph", set_callgraph, [](const Settings& s) { return std::to_string(s.callgraph); }},
-    {"unwind", set_unwind,
-     [](const Settings& s) { return std::string(s.unwinds_by_rules ? "cfi" : "fp"); }},
+    {"unwind", set_unwind, format_unwind},
     {"stack-size", set_stack_size, [](const Settings& s) { return std::to_string(s.stack_size); }},
     {"off-cpu", [](Settings& s, Value v) { s.off_cpu = parse_switch(v, "--off-cpu"); },
      [](const Settings& s) { return format_switch(s.off_cpu); }},

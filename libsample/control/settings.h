@@ -17,6 +17,14 @@ inline constexpr std::string_view kNoVmlinux = "none";
 inline constexpr std::uint32_t kDeepestStack = 4096;
 inline constexpr std::uint32_t kDefaultStackCopy = 32 << 10;
 
+enum class Unwinding {
+  kAutomatic,  // BPF where it loads, and else CFI
+  kBpf,
+  kCfi,
+  kFramePointers,
+  kBoth,  // BPF, checked by CFI
+};
+
 // How to record. `opctl` remembers these; `operf` takes them from its command line alone.
 struct Settings {
   std::string
@@ -28,7 +36,7 @@ struct Settings {
   std::vector<Tid> tids;
   std::string vmlinux{kAutomaticVmlinux};
   std::uint32_t callgraph = 0;  // the most frames of a stack; 0 records none
-  bool unwinds_by_rules = true;
+  Unwinding unwinding = Unwinding::kAutomatic;
   std::uint32_t stack_size = kDefaultStackCopy;
   bool off_cpu = false;
   bool command_lines = true;

@@ -2,7 +2,10 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <vector>
+
+#include "libsample/base/types.h"
 
 namespace opsample {
 
@@ -62,7 +65,33 @@ struct UnwindRule {
   std::vector<Saved> saved{};
   std::vector<Computed> computed{};
 
+  // What no CFI says, but is known of some code.
+  bool is_entered_by_return = false;  // its first byte is a return address that no call pushed
+  bool keeps_frame_pointer = false;   // although the CFA is counted from the stack pointer
+  // The frame's size is not known. On arm64 the caller's stack pointer then isn't either.
+  bool is_by_frame_pointer = false;
+  bool switches_stacks = false;  // its caller's frame may be on another stack
+  bool skips_caller = false;     // it has no frame, so the frame pointer is its caller's
+
   auto operator<=>(const UnwindRule&) const = default;
+};
+
+// Where the rule says that a register is saved, from the CFA.
+std::optional<std::int32_t> slot_of(const UnwindRule& rule, Register number);
+// Whether the frame pointer points at this frame's own record of its caller.
+bool keeps_frame_pointer(const UnwindRule& rule, const Architecture& architecture);
+
+// For code whose frame pointer points at the caller's, with the return address above that.
+UnwindRule frame_pointer_rule(const Architecture& architecture);
+// For code that has saved no register, and has moved the stack pointer by `pushed` bytes.
+UnwindRule frameless_rule(const Architecture& architecture, std::int32_t pushed = 0);
+// For the code that a signal handler returns to. i386 has its own CFI for that, in the vdso.
+UnwindRule signal_return_rule(const Architecture& architecture);
+
+// A rule, and the address up to which it holds.
+struct RuleRun {
+  UnwindRule rule;
+  ElfAddress end;
 };
 
 }  // namespace opsample

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <span>
 
+#include "libsample/elf/go_rules.h"
+
 namespace opsample {
 namespace {
 
@@ -52,13 +54,15 @@ void add_register(UnwindRule& rule, Dwarf_Frame* frame, Register number,
     rule.computed.push_back({number, to_expression(ops)});
 }
 
-std::optional<UnwindRule> decode(Dwarf_CFI* cfi, ElfAddress address,
-                                 const Architecture& architecture) {
+std::optional<RuleRun> decode(Dwarf_CFI* cfi, ElfAddress address,
+                              const Architecture& architecture) {
   Dwarf_Frame* found = nullptr;
   if (cfi == nullptr || ::dwarf_cfi_addrframe(cfi, raw(address), &found) != 0) return std::nullopt;
   const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> frame(found, &std::free);
   UnwindRule rule;
-  const int column = ::dwarf_frame_info(found, nullptr, nullptr, &rule.is_signal_frame);
+  Dwarf_Addr end = 0;  // libdw's start is stale after DW_CFA_restore_state, but its end is right
+  const int column = ::dwarf_frame_info(found, nullptr, &end, &rule.is_signal_frame);
+  rule.is_entered_by_return = rule.is_signal_frame;
   Dwarf_Op* cfa = nullptr;
   std::size_t count = 0;
   if (column < 0 || column >= kRegisterCount || ::dwarf_frame_cfa(found, &cfa, &count) != 0 ||
@@ -80,57 +84,38 @@ std::optional<UnwindRule> decode(Dwarf_CFI* cfi, ElfAddress address,
     if (rule.is_signal_frame || (wanted & bit_of(number)) != 0)
       add_register(rule, found, number, architecture);
   }
-  return rule;
+  return RuleRun{std::move(rule), std::max(ElfAddress{end}, address + 1)};
 }
 
-UnwindRule rule_at_function_entry(const Architecture& architecture) {
-  UnwindRule rule{.cfa_register = architecture.stack_pointer,
-                  .return_address = architecture.return_address};
-  if (&architecture != &kArm64) {
-    rule.cfa_offset = architecture.word_size;
-    rule.saved = {{rule.return_address, -architecture.word_size}};
-  }
-  return rule;
-}
-
-// The stack pointer is at a siginfo and a ucontext, whose registers are x0 to x30, sp and pc.
-UnwindRule arm64_signal_rule() {
-  constexpr std::int32_t kRegistersOffset = 128 + 176 + 8;
-  UnwindRule rule{.cfa_register = kArm64.stack_pointer,
-                  .cfa_offset = kRegistersOffset,
-                  .return_address = kArm64.program_counter,
-                  .is_signal_frame = true};
-  for (Register number = 0; number < kRegisterCount; ++number)
-    rule.saved.push_back({number, 8 * number});
-  return rule;
-}
-
-// The vdso's `mov x8, #__NR_rt_sigreturn; svc #0`, and the byte before it that a caller's is looked
-// up by.
-Range<ElfAddress> find_arm64_signal_return(const Section& text) {
-  constexpr std::uint64_t kLargestVdso = 64 << 10;
-  constexpr std::string_view kCode("\x68\x11\x80\xd2\x01\x00\x00\xd4", 8);
-  const std::size_t at =
-      text.header.sh_size <= kLargestVdso ? text.bytes().find(kCode) : std::string_view::npos;
-  if (at == std::string_view::npos) return {};
-  return {text.range().start + at - 1, text.range().start + at + kCode.size() + 1};
+// libdw finds the search table only if its section comes before .eh_frame. Without it, it reads up
+// to the first terminator, which BOLT leaves between its new rules and the old ones.
+void put_search_table_first(const ElfFile& elf) {
+  auto table = elf.section(".eh_frame_hdr");
+  auto frames = elf.section(".eh_frame");
+  if (!table || !frames || ::elf_ndxscn(table->handle) < ::elf_ndxscn(frames->handle)) return;
+  ::gelf_update_shdr(table->handle, &frames->header);
+  ::gelf_update_shdr(frames->handle, &table->header);
 }
 
 }  // namespace
 
-std::unique_ptr<UnwindTable> UnwindTable::load(Fd file) {
+std::unique_ptr<UnwindTable> UnwindTable::load(Fd file, const FindDebugFile& find_debug_file) {
   auto elf = ElfFile::open(std::move(file));
   for (const Architecture* architecture : {&kAmd64, &kI386, &kArm64}) {
     if (elf && elf->header().e_machine == architecture->elf_machine &&
         elf->is_64_bit() == (architecture->word_size == 8)) {
-      return std::unique_ptr<UnwindTable>(new UnwindTable(std::move(*elf), *architecture));
+      return std::unique_ptr<UnwindTable>(
+          new UnwindTable(std::move(*elf), *architecture, find_debug_file));
     }
   }
   return nullptr;
 }
 
-UnwindTable::UnwindTable(ElfFile elf, const Architecture& architecture)
+UnwindTable::UnwindTable(ElfFile elf, const Architecture& architecture,
+                         const FindDebugFile& find_debug_file)
     : elf_(std::move(elf)), architecture_(architecture), segments_(elf_.segments()) {
+  put_search_table_first(elf_);
+  go_ = GoTable::load(elf_);
   const std::vector<Section> sections = elf_.sections();
   // Without section headers, libdw reads from .eh_frame to the end of the file.
   std::uint64_t size =
@@ -138,30 +123,40 @@ UnwindTable::UnwindTable(ElfFile elf, const Architecture& architecture)
   for (const Section& section : sections) {
     if (section.name.starts_with(".eh_frame"))
       size += std::min(section.header.sh_size, kLargestSection + 1);
-    if (is_plt(section)) stubs_.push_back(section.range());
-    if (section.name == ".text" && &architecture == &kArm64)
-      signal_return_ = find_arm64_signal_return(section);
   }
   if (size <= kLargestSection) {
     eh_frame_.reset(::dwarf_getcfi_elf(elf_.handle()));
     section_bytes_ = size;
+    known_code_ = find_known_code(elf_, architecture);
   }
-  if (const auto section = elf_.section(".debug_frame")) open_debug_frame(*section);
+  if (go_) {
+    section_bytes_ += go_->bytes();
+  } else if (elf_.section(".debug_frame")) {
+    open_debug_frame(elf_);
+  } else if (find_debug_file) {
+    debug_file_ = find_debug_file(elf_);
+    if (debug_file_) open_debug_frame(*debug_file_);
+    if (debug_file_) debug_file_->close_file();
+    if (!debug_frame_) debug_file_.reset();
+  }
   elf_.close_file();
 }
 
-void UnwindTable::open_debug_frame(Section section) {
+void UnwindTable::open_debug_frame(const ElfFile& elf) {
+  const auto found = elf.section(".debug_frame");
+  if (!found) return;
+  const Section& section = *found;
   GElf_Chdr packed{};
   if (section.header.sh_size > kLargestSection) return;
   if (::gelf_getchdr(section.handle, &packed) != nullptr && packed.ch_size > kLargestSection)
     return;
   // libdw would read all the other debug sections too.
-  for (Section other : elf_.sections()) {
+  for (Section other : elf.sections()) {
     if (other.handle != section.handle && other.name.find("debug") != std::string_view::npos)
       other.hide();
   }
   section_bytes_ += std::max<std::size_t>(section.header.sh_size, packed.ch_size);
-  debug_frame_.reset(::dwarf_begin_elf(elf_.handle(), DWARF_C_READ, nullptr));
+  debug_frame_.reset(::dwarf_begin_elf(elf.handle(), DWARF_C_READ, nullptr));
 }
 
 void UnwindTable::forget_rules() {
@@ -179,24 +174,54 @@ std::size_t UnwindTable::bytes() const {
 const UnwindRule* UnwindTable::remember(FileOffset offset) {
   if (by_offset_.size() == kMostAddresses) forget_rules();
   const auto address = code_address(segments_, offset);
-  auto rule = address ? rule_at(*address) : std::nullopt;
-  return by_offset_[offset] = rule ? &*rules_.insert(std::move(*rule)).first : nullptr;
+  auto run = address ? rule_at(*address) : std::nullopt;
+  return by_offset_[offset] = run ? &*rules_.insert(std::move(run->rule)).first : nullptr;
 }
 
-std::optional<UnwindRule> UnwindTable::rule_at(ElfAddress address) const {
-  if (signal_return_.contains(address)) return arm64_signal_rule();
-  if (auto rule = decode(eh_frame_.get(), address, architecture_)) return rule;
-  if (auto rule = decode(::dwarf_getcfi(debug_frame_.get()), address, architecture_)) return rule;
-  // lld writes no CFI for its stubs, nor does any linker for arm64.
-  if (std::ranges::any_of(stubs_, [&](const auto& range) { return range.contains(address); })) {
-    return rule_at_function_entry(architecture_);
+void UnwindTable::for_each_rule(
+    Range<FileOffset> range,
+    const std::function<void(Range<FileOffset>, const UnwindRule&)>& visit) const {
+  constexpr std::uint64_t kFunctionAlignment = 16;
+  for (const Segment& segment : segments_) {
+    if (!segment.executable) continue;
+    const FileOffset last = std::min(range.end, segment.in_file.end);
+    for (FileOffset next = std::max(range.start, segment.in_file.start); next < last;) {
+      const ElfAddress address = segment.address + (next - segment.in_file.start);
+      const auto run = rule_at(address);
+      const std::uint64_t size =
+          run ? run->end - address : kFunctionAlignment - raw(address) % kFunctionAlignment;
+      const FileOffset end = next + std::clamp<std::uint64_t>(size, 1, last - next);
+      if (run) visit({next, end}, run->rule);
+      // Padding may end with the byte by which a signal return is looked up.
+      next = !run && end - next > 1 ? end - 1 : end;
+    }
   }
-  // Nor has the dynamic loader any for its entry point, which nothing calls.
+}
+
+std::optional<RuleRun> UnwindTable::rule_at(ElfAddress address) const {
+  if (go_ && go_->function_at(address)) return go_rule_at(*go_, architecture_, address);
+  std::optional<RuleRun> run = rule_by_cfi(address);
+  for (const KnownCode& code : known_code_) {
+    if (code.range.contains(address) && code.overrides_cfi)
+      return RuleRun{code.rule, code.range.end};
+    // CFI may start again anywhere in a stub.
+    if (code.range.contains(address) && !run)
+      run = {code.rule, code.rule.is_by_frame_pointer ? code.range.end : address + 1};
+    if (run && code.overrides_cfi && code.range.start > address)
+      run->end = std::min(run->end, code.range.start);
+  }
+  // The dynamic loader has no CFI for its entry point, which nothing calls.
   const ElfAddress entry{elf_.header().e_entry};
-  const bool is_entry_code = raw(entry) != 0 && address - entry < kEntryCodeSize &&
-                             !decode(eh_frame_.get(), entry, architecture_);
-  if (is_entry_code && eh_frame_) return UnwindRule{.is_outermost = true};
-  return std::nullopt;
+  if (!run && eh_frame_ && raw(entry) != 0 && address - entry < kEntryCodeSize &&
+      !decode(eh_frame_.get(), entry, architecture_)) {
+    return RuleRun{{.is_outermost = true}, address + 1};
+  }
+  return run;
+}
+
+std::optional<RuleRun> UnwindTable::rule_by_cfi(ElfAddress address) const {
+  auto run = decode(eh_frame_.get(), address, architecture_);
+  return run ? run : decode(::dwarf_getcfi(debug_frame_.get()), address, architecture_);
 }
 
 }  // namespace opsample

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdw.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -9,6 +10,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/elf/elf_file.h"
+#include "libsample/elf/go_table.h"
+#include "libsample/elf/known_code.h"
 #include "libsample/elf/unwind_rule.h"
 
 namespace opsample {
@@ -16,8 +19,10 @@ namespace opsample {
 // An image's call frame information. Each address is decoded once, and equal rules are kept once.
 class UnwindTable {
  public:
+  using FindDebugFile = std::function<std::optional<ElfFile>(const ElfFile& image)>;
+
   // Reads what it needs and closes the file. Null for a file of an architecture that isn't known.
-  static std::unique_ptr<UnwindTable> load(Fd file);
+  static std::unique_ptr<UnwindTable> load(Fd file, const FindDebugFile& find_debug_file = {});
 
   const Architecture& architecture() const { return architecture_; }
 
@@ -32,18 +37,25 @@ class UnwindTable {
     return known != by_offset_.end() ? known->second : remember(offset);
   }
 
+  // The rules of all the code in a range, in order. It leaves out what has none, and perhaps the
+  // first bytes after that.
+  void for_each_rule(Range<FileOffset> range,
+                     const std::function<void(Range<FileOffset>, const UnwindRule&)>& visit) const;
+
  private:
-  UnwindTable(ElfFile elf, const Architecture& architecture);
+  UnwindTable(ElfFile elf, const Architecture& architecture, const FindDebugFile& find_debug_file);
   const UnwindRule* remember(FileOffset offset);
-  std::optional<UnwindRule> rule_at(ElfAddress address) const;
-  void open_debug_frame(Section section);
+  std::optional<RuleRun> rule_at(ElfAddress address) const;
+  std::optional<RuleRun> rule_by_cfi(ElfAddress address) const;
+  void open_debug_frame(const ElfFile& elf);
 
   ElfFile elf_;
+  std::optional<ElfFile> debug_file_;
   const Architecture& architecture_;
   std::size_t section_bytes_ = 0;
   std::vector<Segment> segments_;
-  std::vector<Range<ElfAddress>> stubs_;
-  Range<ElfAddress> signal_return_;
+  std::optional<GoTable> go_;
+  std::vector<KnownCode> known_code_;
   std::unique_ptr<Dwarf, decltype(&::dwarf_end)> debug_frame_{nullptr, &::dwarf_end};
   std::unique_ptr<Dwarf_CFI, decltype(&::dwarf_cfi_end)> eh_frame_{nullptr, &::dwarf_cfi_end};
   std::set<UnwindRule> rules_;

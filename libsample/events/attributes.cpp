@@ -97,6 +97,14 @@ perf_event_attr tracing_attributes(const EventCode& code) {
   return attr;
 }
 
+perf_event_attr bpf_output_attributes(const SamplingOptions& options) {
+  perf_event_attr attr =
+      tracing_attributes({.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT});
+  attr.sample_type |= PERF_SAMPLE_IP;
+  if (options.features.cgroups) attr.sample_type |= perf_abi::kSampleCgroup;
+  return attr;
+}
+
 perf_event_attr tracking_attributes(const SamplingOptions& options) {
   perf_event_attr attr = records_alone(options);
   // Not `build_id`: that form of the record drops the device and inode.

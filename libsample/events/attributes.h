@@ -51,6 +51,9 @@ perf_event_attr counting_attributes(const Event& event, const EventCode& code);
 // The event that reports each context switch, which needs no privilege.
 perf_event_attr switch_attributes(const SamplingOptions& options);
 
+// The event that a BPF program sends its messages through.
+perf_event_attr bpf_output_attributes(const SamplingOptions& options);
+
 // A tracepoint, with its fields at every occurrence.
 perf_event_attr tracing_attributes(const EventCode& code);
 

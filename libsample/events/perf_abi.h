@@ -45,4 +45,12 @@ inline void set_flags(perf_event_attr& attr, Flags flags) {
   std::memcpy(reinterpret_cast<char*>(&attr) + kFlagsOffset, &flags, sizeof flags);
 }
 
+// `sig_data` (5.13) is the user's own, and children inherit it. Only the BPF programs read it, and
+// those are not built with older headers.
+inline void set_tag([[maybe_unused]] perf_event_attr& attr, [[maybe_unused]] std::uint64_t tag) {
+#ifdef PERF_ATTR_SIZE_VER7
+  attr.sig_data = tag;
+#endif
+}
+
 }  // namespace opsample::perf_abi

@@ -47,6 +47,12 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
           "no image{}; give the daemon more CPU time",
           time,
           loss.samples == 0 ? "" : ", and " + samples + " may have been the command's or not");
+    case LossCause::kBpfBusy:
+      return fmt::format(
+          "lost {}: the kernel drops those that come while another BPF program runs or a BPF map "
+          "is "
+          "updated; record with --unwind=cfi",
+          samples);
     case LossCause::kExpired:
       return fmt::format("the oldest {} were dropped for --keep or --max-size", samples);
     case LossCause::kUnsampled:
@@ -62,8 +68,8 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
 std::string_view cause_and_cure(StackEnding ending) {
   switch (ending) {
     case StackEnding::kCopyTooSmall:
-      return "they are deeper than the copy that was taken; record with --stack-size=64K, or with "
-             "--unwind=fp";
+      return "they are deeper than the copy that was taken; record as root with --unwind=bpf, or "
+             "with --stack-size=64K";
     case StackEnding::kDepthLimit:
       return "they have more frames than allowed; raise --callgraph=DEPTH, and for --unwind=fp "
              "kernel.perf_event_max_stack";
@@ -76,8 +82,8 @@ std::string_view cause_and_cure(StackEnding ending) {
       return "the kernel had no user stack to give, as during an exec";
     case StackEnding::kUntouchedPage:
       return "the kernel's copy stops at a page that is not in memory, such as the unused part of "
-             "a local array; build with -fno-omit-frame-pointer and record with --unwind=fp, or "
-             "with -fstack-clash-protection";
+             "a local array; record as root with --unwind=bpf, or build with "
+             "-fstack-clash-protection";
     case StackEnding::kFramePointer:
       return "they reach code without frame pointers; record with `operf -g`, which needs none";
     case StackEnding::kAged:
@@ -92,6 +98,12 @@ std::string_view cause_and_cure(StackEnding ending) {
     case StackEnding::kNoRoom:
       return "the programs' unwind tables were over the daemon's limit of 256 MiB; record fewer "
              "programs, as with --pid or --image";
+    case StackEnding::kOtherStack:
+      return "their outer callers are on another stack than the one that was copied, as in Go's "
+             "runtime or a signal handler on sigaltstack; record as root with --unwind=bpf";
+    case StackEnding::kRemapped:
+      return "other code had just been mapped in place of what the kernel knew; record for longer, "
+             "or with --unwind=cfi";
     case StackEnding::kWhole: break;
   }
   return {};

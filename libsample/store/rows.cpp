@@ -34,6 +34,7 @@ constexpr auto kLossCauses =
                                     {LossCause::kStoreFailed, "store_failed"},
                                     {LossCause::kTracking, "tracking"},
                                     {LossCause::kUnsampled, "unsampled"},
+                                    {LossCause::kBpfBusy, "bpf_busy"},
                                     {LossCause::kExpired, "expired"}});
 constexpr auto kStackEndings =
     std::to_array<Word<StackEnding>>({{StackEnding::kWhole, "whole"},
@@ -47,7 +48,9 @@ constexpr auto kStackEndings =
                                       {StackEnding::kAged, "aged"},
                                       {StackEnding::kSkid, "skid"},
                                       {StackEnding::kUnreadable, "unreadable"},
-                                      {StackEnding::kNoRoom, "no_room"}});
+                                      {StackEnding::kNoRoom, "no_room"},
+                                      {StackEnding::kOtherStack, "other_stack"},
+                                      {StackEnding::kRemapped, "remapped"}});
 
 template <class Enum, std::size_t Size>
 std::string_view word_for(const std::array<Word<Enum>, Size>& words, Enum value) {

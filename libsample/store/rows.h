@@ -36,6 +36,7 @@ enum class LossCause {
   kStoreFailed,  // the session could not be written
   kTracking,     // records of mappings were lost, so some samples have no image
   kUnsampled,    // CPU time of a command that its per-task events did not see
+  kBpfBusy,      // the kernel drops a sample that comes while other BPF work is going on
   kExpired,      // stored, and later dropped for the session's limits
 };
 
@@ -52,6 +53,8 @@ enum class StackEnding {
   kSkid,          // a precise sample's stack could not be shown to be that of its address
   kUnreadable,    // a file on the way could not be read at that time
   kNoRoom,        // its unwind table had been dropped to bound the daemon's memory
+  kOtherStack,    // its outer callers are on a stack that was not copied
+  kRemapped,      // the kernel walked it by the rules of code that had just been replaced
 };
 
 // How much ageing has left of a slice. `slices.detail` holds these numbers, and each step includes

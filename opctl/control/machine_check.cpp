@@ -2,9 +2,11 @@
 
 #include <sys/resource.h>
 
+#include "libsample/base/child.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/control/installed_programs.h"
 #include "libsample/events/cpus.h"
 #include "libsample/events/event_parser.h"
 #include "libsample/events/negotiation.h"
@@ -44,6 +46,12 @@ bool kernel_addresses_are_shown() {
   return start.find(" T ") != std::string::npos && start[start.find_first_not_of('0', line)] != ' ';
 }
 
+// Only the daemon has the programs, and only the kernel can say whether it takes them.
+std::string describe_bpf() {
+  const CapturedRun run = run_and_capture({find_helper("opsampled"), "--check-bpf"});
+  return (run.status == 0 ? "" : "no: ") + std::string(trim(run.output + run.errors));
+}
+
 }  // namespace
 
 std::string machine_check_text() {
@@ -72,6 +80,7 @@ std::string machine_check_text() {
           : "no: use sudo, or `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`");
   add("Tracepoints",
       parser.tracepoints().problem().empty() ? "yes" : "no: " + parser.tracepoints().problem());
+  add("Unwinding with BPF", describe_bpf());
   add("Highest rate",
       fmt::format("{} a second; `sudo sysctl kernel.perf_event_max_sample_rate=N` raises it",
                   restrictions.highest_rate));

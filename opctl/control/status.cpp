@@ -67,6 +67,25 @@ std::string daemon_lines(const Status& daemon) {
       format_size(daemon.resident_bytes));
 }
 
+std::string unwinder_lines(const Status& daemon) {
+  const UnwinderShares& stacks = daemon.unwound;
+  const std::uint64_t all = stacks.kernel + stacks.daemon + stacks.shed;
+  const auto share = [&](std::uint64_t part) {
+    return fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(all));
+  };
+  std::string text;
+  if (all > 0) {
+    text = fmt::format("User stacks: {} unwound in the kernel, {} by the daemon, {} shed\n",
+                       share(stacks.kernel), share(stacks.daemon), share(stacks.shed));
+  }
+  if (stacks.compared > 0)
+    text += fmt::format("Stacks unwound both ways: {} ({} differ)\n", stacks.compared,
+                        stacks.differing);
+  if (!daemon.why_no_bpf.empty())
+    text += fmt::format("No unwinding in the kernel: {}\n", printable(daemon.why_no_bpf));
+  return text;
+}
+
 FolderSize measure(const std::string& directory) {
   const auto size_of = [](const std::string& path) {
     struct stat status {};
@@ -116,7 +135,7 @@ std::string status_text(const FolderStatus& status) {
   text += fmt::format("Session-dir: {}\n", printable(status.directory));
   text += settings_lines(status.settings, state.events);
   if (status.has_daemon) {
-    text += daemon_lines(state);
+    text += daemon_lines(state) + unwinder_lines(state);
   } else if (status.has_session) {
     text += fmt::format("Samples stored: {} (and {} idle)\nLost samples: {}\n", state.samples,
                         state.idle, state.lost);

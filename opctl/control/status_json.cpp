@@ -23,7 +23,14 @@ std::string status_json(const FolderStatus& status) {
                     {"uptime_ns", state.uptime.count()},
                     {"cpu_time_ns", state.cpu_time.count()},
                     {"resident_bytes", state.resident_bytes},
-                    {"unanswered_files", state.unanswered_files}};
+                    {"unanswered_files", state.unanswered_files},
+                    {"stacks",
+                     {{"kernel", state.unwound.kernel},
+                      {"daemon", state.unwound.daemon},
+                      {"shed", state.unwound.shed},
+                      {"compared", state.unwound.compared},
+                      {"differing", state.unwound.differing}}},
+                    {"why_no_bpf", only_if(!state.why_no_bpf.empty(), state.why_no_bpf)}};
   const Settings& settings = status.settings;
   const Json all{{"format_version", 1},
                  {"state", !status.has_daemon ? "stopped"

@@ -12,7 +12,7 @@ noinst_PROGRAMS = \
   tests/fuzz/selections \
   tests/fuzz/settings \
   tests/fuzz/unwind_rules
-LDADD = $(FUZZER_LIBS) tests/fuzz/libfuzzing.a daemon/libdaemon.a $(REPORT_LIBS)
+LDADD = $(FUZZER_LIBS) tests/fuzz/libfuzzing.a daemon/libdaemon.a $(REPORT_LIBS) $(LIBBPF_LIBS)
 noinst_LIBRARIES += tests/fuzz/libfuzzing.a
 tests_fuzz_libfuzzing_a_SOURCES = tests/fuzz/fuzzing.cpp tests/fuzz/fuzzing.h
 endif

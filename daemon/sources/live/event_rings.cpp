@@ -11,6 +11,7 @@
 #include "libsample/events/cpus.h"
 #include "libsample/events/event_opener.h"
 #include "libsample/events/event_parser.h"
+#include "libsample/events/perf_abi.h"
 #include "libsample/events/refusals.h"
 
 namespace opsample {
@@ -27,7 +28,14 @@ EventRings::EventRings(SamplingPlan& plan) : plan_(plan), poller_(::epoll_create
     map_rings();
     warn_of_small_rings();
   }
+  warn_of_shed_stacks();
   connect_rings();
+  if (!plan_.waits || !plan_.waits->is_in_kernel) return;
+  KernelWaits& waits = kernel_waits_.emplace(plan_.bpf->maps());
+  if (plan_.per_cpu) waits.follow_everyone();
+  if (plan_.command) waits.follow(*plan_.command);
+  for (const Pid pid : plan_.pids) waits.follow(pid);
+  for (const Tid tid : plan_.tids) waits.follow(tid);
 }
 
 // A thread that starts meanwhile may or may not inherit the events. Starting over is the one way
@@ -41,17 +49,21 @@ void EventRings::open_all() {
     for (const Cpu cpu : plan_.tracked_cpus) open_on(cpu, targets);
     if (list_targets() == targets) break;
   }
-  if (sampling_.empty()) throw Error("the process to profile has exited");
+  if (std::ranges::count(sampling_, Role::kSampling, &Stream::role) == 0)
+    throw Error("the process to profile has exited");
 }
 
 void EventRings::reopen(Cpu cpu) {
-  std::erase_if(tracking_, [&](const Stream& stream) { return stream.cpu == cpu; });
-  std::erase_if(sampling_, [&](const Stream& stream) { return stream.cpu == cpu; });
+  const auto has_stopped = [&](const Stream& stream) {
+    return stream.cpu == cpu && (plan_.per_cpu || stream.messages);
+  };
+  std::erase_if(tracking_, has_stopped);
+  std::erase_if(sampling_, has_stopped);
   try {
     // The kernel lowers its limit by itself when interrupts take long, and then refuses more.
     plan_.options.frequency =
         std::min(plan_.options.frequency, Restrictions::of_this_process().highest_rate);
-    open_on(cpu, list_targets());
+    plan_.per_cpu ? open_on(cpu, list_targets()) : open_bpf_rings(cpu);
     map_rings();
     connect_rings();
   } catch (const Error&) {
@@ -82,12 +94,69 @@ void EventRings::open_on(Cpu cpu, const std::vector<Target>& targets) {
   add_stream(Role::kTracking, tracking_attributes(plan_.options), 0, cpu, targets);
   if (!plan_.samples_every_cpu && std::ranges::count(plan_.sampled_cpus, cpu) == 0) return;
   for (std::size_t index = 0; index < plan_.events.size(); ++index) {
-    const Event& event = plan_.events[index];
-    if (const EventCode* code = event.code_for(cpu))
-      add_stream(Role::kSampling, sampling_attributes(event, *code, plan_.options), index, cpu,
-                 targets);
+    if (const EventCode* code = plan_.events[index].code_for(cpu))
+      open_sampling(index, *code, cpu, targets);
   }
-  if (plan_.waits) open_wait_streams(cpu, targets);
+  open_bpf_rings(cpu);
+  if (plan_.waits && !plan_.waits->is_in_kernel) open_wait_streams(cpu, targets);
+}
+
+void EventRings::open_sampling(std::size_t index, const EventCode& code, Cpu cpu,
+                               const std::vector<Target>& targets) {
+  Event event = plan_.events[index];
+  SamplingOptions bare = plan_.options;
+  if (bare.stacks) bare.stacks->copied_bytes = 0;
+
+  if (plan_.is_unwound_in_kernel(index)) {
+    perf_event_attr attr = sampling_attributes(event, code, bare);
+    // A timer fires in the excluded mode too, and only a sample that interrupts the kernel is
+    // dropped.
+    const bool can_tell_drops =
+        event.kernel && (event.is_clock() ? event.user : event.is_hardware());
+    perf_abi::set_tag(attr, index | (event.is_clock() ? unsigned{bpf::kIsClock} : 0U) |
+                                (can_tell_drops ? unsigned{bpf::kFiresAtEveryPeriod} : 0U));
+    if (Stream* stream = add_stream(Role::kSampling, attr, index, cpu, targets)) {
+      stream->sheds_stacks = true;
+      for (const Fd& opened : stream->events) plan_.bpf->attach_to(opened);
+    }
+    return;
+  }
+  const std::uint64_t stride = copy_stride(index);
+  if (stride == 1) {
+    add_stream(Role::kSampling, sampling_attributes(event, code, plan_.options), index, cpu,
+               targets);
+    return;
+  }
+  // Two timers, whose rates add up to the one that was asked for.
+  const std::uint64_t period =
+      event.period != 0 ? event.period : 1'000'000'000 / plan_.options.frequency;
+  for (const Role role : {Role::kSampling, Role::kBareSampling}) {
+    const bool is_bare = role == Role::kBareSampling;
+    event.period = period * stride / (is_bare ? stride - 1 : 1);
+    const perf_event_attr attr = sampling_attributes(event, code, is_bare ? bare : plan_.options);
+    if (Stream* stream = add_stream(role, attr, index, cpu, targets)) {
+      stream->sheds_stacks = is_bare;
+      stream->weight = period;
+    }
+  }
+}
+
+void EventRings::open_bpf_rings(Cpu cpu) {
+  if (!plan_.bpf) return;
+  const auto open = [&](Role role, bpf::Ring ring, std::optional<EventIndex> event_of_waits) {
+    const EventIndex event = event_of_waits.value_or(EventIndex{});
+    perf_event_attr attr = bpf_output_attributes(plan_.options);
+    attr.wakeup_watermark = static_cast<std::uint32_t>(pile_size(role, allowed_size(role, event)));
+    if (Stream* stream = add_stream(role, attr, raw(event), cpu, {{std::nullopt, true, false}})) {
+      stream->messages.emplace(event_of_waits);
+      plan_.bpf->set_ring(cpu, ring, stream->events.front());
+    }
+  };
+  open(Role::kBpfStacks, bpf::kStackRing, std::nullopt);
+  if (!plan_.waits || !plan_.waits->is_in_kernel) return;
+  // Before the switches: records with the same time keep the order of their rings.
+  open(Role::kBpfWaitStacks, bpf::kWaitStackRing, static_cast<EventIndex>(plan_.events.size()));
+  open(Role::kBpfSwitches, bpf::kSwitchRing, static_cast<EventIndex>(plan_.events.size()));
 }
 
 void EventRings::open_wait_streams(Cpu cpu, const std::vector<Target>& targets) {
@@ -105,8 +174,9 @@ void EventRings::open_wait_streams(Cpu cpu, const std::vector<Target>& targets) 
                {{std::nullopt, true, false}});
 }
 
-void EventRings::add_stream(Role role, const perf_event_attr& attr, std::size_t event, Cpu cpu,
-                            const std::vector<Target>& targets) {
+EventRings::Stream* EventRings::add_stream(Role role, const perf_event_attr& attr,
+                                           std::size_t event, Cpu cpu,
+                                           const std::vector<Target>& targets) {
   const auto index = static_cast<EventIndex>(event);
   Stream stream{role, PerfDecoder(attr, index, cpu), index, cpu};
   if (role == Role::kWakings) stream.decoder.expect_wakings(plan_.waits->woken_offset);
@@ -129,8 +199,8 @@ void EventRings::add_stream(Role role, const perf_event_attr& attr, std::size_t 
                     explain({refusal, &refused}, target.thread, Restrictions::of_this_process()));
     }
   }
-  if (!stream.events.empty())
-    (role == Role::kTracking ? tracking_ : sampling_).push_back(std::move(stream));
+  if (stream.events.empty()) return nullptr;
+  return &(role == Role::kTracking ? tracking_ : sampling_).emplace_back(std::move(stream));
 }
 
 int EventRings::leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const {
@@ -175,11 +245,13 @@ void EventRings::connect(Stream& stream) {
         !watch(event)) {
       throw errno_error("cannot connect an event to its ring");
     }
-    if (stream.role == Role::kTracking) ::ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
+    if (stream.role == Role::kTracking || stream.messages)
+      ::ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0);
   }
 }
 
 void EventRings::start_with_exec() {
+  if (kernel_waits_) kernel_waits_->set_on(true);
   for (const Stream& stream : sampling_) {
     if (stream.role == Role::kWakings)
       ::ioctl(stream.events.front().get(), PERF_EVENT_IOC_ENABLE, 0);
@@ -188,9 +260,11 @@ void EventRings::start_with_exec() {
 
 void EventRings::set_sampling(bool on) {
   is_sampling_ = on;
+  if (kernel_waits_) kernel_waits_->set_on(on);
   // A group's leader last: a member that is enabled after it may never be scheduled.
   for (auto next = sampling_.rbegin(); next != sampling_.rend(); ++next) {
     const Stream& stream = *next;
+    if (stream.messages) continue;
     for (const Fd& event : stream.events) {
       if (::ioctl(event.get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0) {
         throw errno_error("cannot switch sampling on CPU {}", raw(stream.cpu));

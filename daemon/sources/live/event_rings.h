@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/bpf/kernel_waits.h"
+#include "daemon/bpf/message_decoder.h"
 #include "daemon/sources/live/sampling_plan.h"
 #include "daemon/sources/perf/perf_decoder.h"
 #include "daemon/sources/perf/ring.h"
@@ -31,6 +33,7 @@ class EventRings {
   // Where the command's exec enables its events: this enables those that are not the command's.
   void start_with_exec();
   // A CPU's events stay stopped once it has been offline. Read its rings and counts first.
+  // Of events that follow tasks, only the BPF programs' rings do.
   void reopen(Cpu cpu);
 
   // Returns the time from which tracking records may have been lost, if any were.
@@ -51,6 +54,11 @@ class EventRings {
     kSwitches,
     kWaitStacks,
     kWakings,
+    kBareSampling,  // the samples that a timer's copied stacks have no room for
+    // What the BPF programs send.
+    kBpfStacks,
+    kBpfWaitStacks,
+    kBpfSwitches,
   };
 
   struct Stream {
@@ -63,6 +71,9 @@ class EventRings {
     MemoryMapping memory{};
     std::shared_ptr<RelayedRing> relayed{};  // takes over the memory of a ring that is too small
     std::optional<Ring> ring{};
+    std::optional<MessageDecoder> messages{};
+    bool sheds_stacks = false;  // its samples are those whose user stacks were not taken
+    std::uint64_t weight = 0;   // of each sample, if that is not its period
 
     MonotonicTime last_record{};
     bool was_nearly_full = false;
@@ -84,14 +95,23 @@ class EventRings {
   void open_all();
   std::vector<Target> list_targets() const;
   void open_on(Cpu cpu, const std::vector<Target>& targets);
+  void open_sampling(std::size_t event, const EventCode& code, Cpu cpu,
+                     const std::vector<Target>& targets);
+  void open_bpf_rings(Cpu cpu);
   void open_wait_streams(Cpu cpu, const std::vector<Target>& targets);
-  void add_stream(Role role, const perf_event_attr& attr, std::size_t event, Cpu cpu,
-                  const std::vector<Target>& targets);
+  // Null if the CPU is offline, or the targets have exited.
+  Stream* add_stream(Role role, const perf_event_attr& attr, std::size_t event, Cpu cpu,
+                     const std::vector<Target>& targets);
   int leader_of(std::size_t event, Cpu cpu, std::optional<Tid> thread) const;
 
   std::size_t wanted_size(Role role, EventIndex event) const;
   std::size_t allowed_size(Role role, EventIndex event) const;
+  // How much of a ring is filled when the daemon wants to read it early.
+  static std::size_t pile_size(Role role, std::size_t capacity);
+  // One of so many of the event's samples gets its stack copied.
+  std::uint64_t copy_stride(std::size_t event) const;
   bool needs_relay() const;
+  void warn_of_shed_stacks() const;
   void warn_of_small_rings() const;
   // These two take the streams that have no ring yet.
   void map_rings();
@@ -100,6 +120,7 @@ class EventRings {
   void hand_over(Stream& stream, RingRelay& relay) const;
   void connect(Stream& stream);
 
+  void read_stream(Stream& stream, const Consume& consume);
   Counted read_count(const Stream& stream, std::uint64_t& lost) const;
 
   SamplingPlan& plan_;
@@ -109,6 +130,7 @@ class EventRings {
   unsigned halvings_ = 0;  // of the sample rings, to fit the limit on locked memory
   Fd poller_;
   std::optional<RingRelay> relay_;
+  std::optional<KernelWaits> kernel_waits_;
 };
 
 }  // namespace opsample

@@ -94,7 +94,7 @@ void LiveSource::release_rings(RecordSink& sink) {
 bool LiveSource::take_system_changes(RecordSink& sink) {
   SystemChanges::News news = changes_.take();
   if (news.modules_changed) read_modules(sink);
-  if (plan_.per_cpu) new_cpus_.merge(news.cpus_online);
+  if (plan_.per_cpu || plan_.bpf) new_cpus_.merge(news.cpus_online);
   return !new_cpus_.empty();
 }
 
@@ -107,6 +107,7 @@ void LiveSource::follow_new_cpus(RecordSink& sink) {
       notice(fmt::format("CPU {} came online, and is not sampled: {}", raw(cpu), error.what()));
     }
   }
+  if (!plan_.per_cpu) return;
   // What ran there before its events were open left no records.
   tracking_.add({monotonic_now(), ScanBegan{}});
   tracking_.scan(std::nullopt);

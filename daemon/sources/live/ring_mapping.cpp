@@ -21,23 +21,46 @@ constexpr unsigned kMostHalvings = 18;
 
 std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
 
-std::uint64_t bytes_a_second(const SamplingPlan& plan, const Event& event) {
+std::uint64_t samples_a_second(const SamplingPlan& plan, const Event& event) {
   constexpr std::uint64_t kRateOfCountedEvents = 10'000;  // a guess: it is up to the program
-  std::uint64_t rate = plan.options.frequency;
-  if (event.period != 0)
-    rate = event.is_clock() ? 1'000'000'000 / event.period : kRateOfCountedEvents;
-  return rate * (plan.options.stacks ? 512 + plan.options.stacks->copied_bytes : 48);
+  if (event.period == 0) return plan.options.frequency;
+  return event.is_clock() ? 1'000'000'000 / event.period : kRateOfCountedEvents;
 }
 
-// Room for two seconds of samples; with copied stacks, for a fraction of one.
-std::size_t sample_ring_size(const SamplingPlan& plan, const Event& event) {
-  if (plan.ring_size != 0) return std::bit_ceil(plan.ring_size);
+enum class Stacks { kAsPlanned, kOnlyTheKernels };
+
+std::uint64_t sample_size(const SamplingPlan& plan, Stacks stacks) {
+  if (!plan.options.stacks) return 48;
+  return stacks == Stacks::kAsPlanned ? 512 + plan.options.stacks->copied_bytes : 128;
+}
+
+std::uint64_t bytes_a_second(const SamplingPlan& plan, const Event& event, Stacks stacks) {
+  return samples_a_second(plan, event) * sample_size(plan, stacks);
+}
+
+std::uint64_t largest_ring(const SamplingPlan& plan, const Event& event) {
   const std::uint64_t rings = plan.sampled_cpus.size() * plan.events.size();
   // Events that are all sampled, such as page faults, come in bursts.
   const std::uint64_t largest = event.period == 1 ? 64 << 20 : 8 << 20;
-  const std::uint64_t most =
-      std::clamp<std::uint64_t>(std::bit_floor((128 << 20) / rings), 4 << 20, largest);
-  return std::bit_ceil(std::clamp<std::uint64_t>(2 * bytes_a_second(plan, event), 128 << 10, most));
+  return std::clamp<std::uint64_t>(std::bit_floor((128 << 20) / rings), 4 << 20, largest);
+}
+
+// Room for two seconds of samples; with copied stacks, for a fraction of one.
+std::size_t sample_ring_size(const SamplingPlan& plan, const Event& event, Stacks stacks) {
+  if (plan.ring_size != 0) return std::bit_ceil(plan.ring_size);
+  return std::bit_ceil(std::clamp<std::uint64_t>(2 * bytes_a_second(plan, event, stacks), 128 << 10,
+                                                 largest_ring(plan, event)));
+}
+
+// The stacks that the kernel has walked are small, but the first ones come as copies.
+std::size_t bpf_ring_size(const SamplingPlan& plan, std::span<const Event> events) {
+  constexpr std::uint64_t kLeast = 2 << 20;
+  std::size_t size = 0;
+  for (const Event& event : events)
+    size = std::max(size, sample_ring_size(plan, event, Stacks::kAsPlanned));
+  const bool is_slow = std::ranges::all_of(
+      events, [&](const Event& event) { return samples_a_second(plan, event) < 250; });
+  return plan.ring_size != 0 ? size : is_slow ? kLeast : std::max(size, kLeast);
 }
 
 void raise_locked_memory_limit() {
@@ -50,10 +73,51 @@ void raise_locked_memory_limit() {
 }  // namespace
 
 std::size_t EventRings::wanted_size(Role role, EventIndex event) const {
-  if (role == Role::kSampling) return sample_ring_size(plan_, plan_.events[raw(event)]);
+  if (role == Role::kSampling || role == Role::kBareSampling) {
+    const bool is_bare = role == Role::kBareSampling || plan_.is_unwound_in_kernel(raw(event));
+    return sample_ring_size(plan_, plan_.events[raw(event)],
+                            is_bare ? Stacks::kOnlyTheKernels : Stacks::kAsPlanned);
+  }
+  if (role == Role::kBpfStacks) return bpf_ring_size(plan_, plan_.events);
   if (!plan_.waits->stacks) return kSwitchRingSize / 4;  // there is no privilege
-  return role == Role::kWaitStacks ? sample_ring_size(plan_, *plan_.waits->stacks)
-                                   : kSwitchRingSize;
+  if (role == Role::kBpfWaitStacks)
+    return plan_.ring_size != 0 ? std::bit_ceil(plan_.ring_size) : 8 << 20;
+  return role == Role::kWaitStacks
+             ? sample_ring_size(plan_, *plan_.waits->stacks, Stacks::kAsPlanned)
+             : kSwitchRingSize;
+}
+
+// The sooner the daemon sees a few copies, the sooner the kernel learns to do without them.
+std::size_t EventRings::pile_size(Role role, std::size_t capacity) {
+  const bool has_copies = role == Role::kBpfStacks || role == Role::kBpfWaitStacks;
+  return std::min<std::size_t>(capacity / 4, has_copies ? 256 << 10 : capacity);
+}
+
+// The kernel gives a copy its full size in the ring, and loses the sample with it if there is no
+// room. So the ring must last for as long as its reader may be kept from a CPU.
+std::uint64_t EventRings::copy_stride(std::size_t index) const {
+  constexpr std::uint64_t kAlwaysCopied = 2000;  // a second
+  const Event& event = plan_.events[index];
+  if (!plan_.options.stacks || !event.is_clock() || event.group != 0 ||
+      plan_.is_unwound_in_kernel(index))
+    return 1;
+  const std::uint64_t bytes =
+      relay_ ? allowed_size(Role::kSampling, static_cast<EventIndex>(index)) * 250
+             : std::max<std::uint64_t>(plan_.ring_size, largest_ring(plan_, event)) * 40;
+  const std::uint64_t copies =
+      std::max(bytes / sample_size(plan_, Stacks::kAsPlanned), kAlwaysCopied);
+  return std::max<std::uint64_t>((samples_a_second(plan_, event) + copies - 1) / copies, 1);
+}
+
+void EventRings::warn_of_shed_stacks() const {
+  for (std::size_t index = 0; index < plan_.events.size(); ++index) {
+    if (const std::uint64_t stride = copy_stride(index); stride > 1) {
+      plan_.notices.push_back(fmt::format(
+          "at this rate there is room to copy the user stack of only one in {} samples of {}; "
+          "record as root with --unwind=bpf, or with a smaller --stack-size",
+          stride, plan_.events[index].name));
+    }
+  }
 }
 
 std::size_t EventRings::allowed_size(Role role, EventIndex event) const {
@@ -119,7 +183,10 @@ void EventRings::warn_of_small_rings() const {
   constexpr std::uint64_t kTicksASecond = 100;  // the relay may have to wait a tick for a CPU
   for (std::size_t index = 0; index < plan_.events.size() && needs_relay(); ++index) {
     const std::size_t size = allowed_size(Role::kSampling, static_cast<EventIndex>(index));
-    if (size >= bytes_a_second(plan_, plan_.events[index]) / kTicksASecond &&
+    const Stacks stacks =
+        plan_.is_unwound_in_kernel(index) ? Stacks::kOnlyTheKernels : Stacks::kAsPlanned;
+    if (size >= bytes_a_second(plan_, plan_.events[index], stacks) / copy_stride(index) /
+                    kTicksASecond &&
         size >= plan_.ring_size) {
       continue;
     }

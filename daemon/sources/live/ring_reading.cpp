@@ -43,7 +43,9 @@ std::optional<MonotonicTime> EventRings::drain_tracking(const Consume& consume) 
 
 bool EventRings::samples_are_piling_up() const {
   return std::ranges::any_of(sampling_, [](const Stream& stream) {
-    return stream.ring->used() >= stream.ring->capacity() / 4;
+    // The kernel's wake-ups don't count from the last reading.
+    const std::size_t pile = pile_size(stream.role, stream.ring->capacity());
+    return stream.ring->used() >= (stream.messages ? pile / 2 : pile);
   });
 }
 
@@ -52,35 +54,53 @@ void EventRings::release_samples() {
 }
 
 void EventRings::read_samples(const Consume& consume) {
-  for (Stream& stream : sampling_) {
-    std::size_t nearly_full = stream.ring->capacity() / 8 * 7;
-    if (stream.relayed) {
-      stream.relayed->catch_up();
-      nearly_full = std::min(nearly_full, stream.relayed->most_relayed());
-    }
-    // Once is a hiccup. Twice running, the daemon is not keeping up, and stacks go before samples
-    // do.
-    const bool is_nearly_full = stream.ring->used() > nearly_full;
-    const bool is_overloaded =
-        std::exchange(stream.was_nearly_full, is_nearly_full) && is_nearly_full;
-    stream.ring->read([&](std::string_view bytes) {
-      auto record = stream.decoder.decode(bytes);
-      if (!record) return;
-      if (const auto* sample = std::get_if<Sample>(&record->body);
-          sample != nullptr && sample->stack) {
-        sample->stack->is_skipped = is_overloaded && stream.role == Role::kSampling;
-      }
-      if (auto* lost = std::get_if<Lost>(&record->body);
-          lost != nullptr && lost->cause == LossCause::kRingFull) {
-        // Without these a wait lacks its stack or its waking, but its time is still counted.
-        if (stream.role == Role::kWaitStacks || stream.role == Role::kWakings) return;
-        stream.lost_in_records += lost->samples;
-        lost->samples = stream.newly_lost(stream.lost_in_records);
-        if (lost->samples == 0) return;
-      }
-      consume(std::move(*record));
-    });
+  if (kernel_waits_) kernel_waits_->read_bursts(consume);
+  for (Stream& stream : sampling_) read_stream(stream, consume);
+}
+
+void EventRings::read_stream(Stream& stream, const Consume& consume) {
+  std::size_t nearly_full = stream.ring->capacity() / 8 * 7;
+  if (stream.relayed) {
+    stream.relayed->catch_up();
+    nearly_full = std::min(nearly_full, stream.relayed->most_relayed());
   }
+  // Once is a hiccup. Twice running, the daemon is not keeping up, and stacks go before samples do.
+  const bool is_nearly_full = stream.ring->used() > nearly_full;
+  const bool is_overloaded =
+      std::exchange(stream.was_nearly_full, is_nearly_full) && is_nearly_full;
+  const bool is_of_samples = stream.role == Role::kSampling || stream.role == Role::kBpfStacks;
+  const bool skips_stacks = stream.sheds_stacks || (is_overloaded && is_of_samples);
+
+  const Consume pass_on = [&](Record&& record) {
+    if (auto* sample = std::get_if<Sample>(&record.body)) {
+      if (skips_stacks && !sample->stack && plan_.options.stacks)
+        sample->stack = std::make_unique<CapturedStack>();
+      if (sample->stack) sample->stack->is_skipped = skips_stacks;
+      if (stream.weight != 0) sample->period = stream.weight;
+    } else if (auto* lost = std::get_if<Lost>(&record.body);
+               lost != nullptr && lost->cause == LossCause::kRingFull) {
+      // Without a stack or a waking, the sample or the wait is still counted.
+      if (stream.role == Role::kWaitStacks || stream.role == Role::kWakings ||
+          stream.role == Role::kBpfStacks || stream.role == Role::kBpfWaitStacks) {
+        return;
+      }
+      stream.lost_in_records += lost->samples;
+      lost->samples = stream.newly_lost(stream.lost_in_records);
+      if (lost->samples == 0) return;
+    } else if (kernel_waits_) {
+      kernel_waits_->date(record);
+    }
+    consume(std::move(record));
+  };
+  stream.ring->read([&](std::string_view bytes) {
+    SampleExtras extras;
+    auto record = stream.decoder.decode(bytes, &extras);
+    if (auto* carrier = record && stream.messages ? std::get_if<Sample>(&record->body) : nullptr) {
+      stream.messages->decode(std::move(*carrier), extras.raw_data, pass_on);
+    } else if (record) {
+      pass_on(std::move(*record));
+    }
+  });
 }
 
 Counted EventRings::read_count(const Stream& stream, std::uint64_t& lost) const {
@@ -95,7 +115,9 @@ Counted EventRings::read_count(const Stream& stream, std::uint64_t& lost) const 
   }
   // A task's event for one CPU is enabled wherever the task runs. The events of all CPUs together
   // cover that time once; those of some CPUs say nothing of sharing a counter.
-  const auto cpus = std::ranges::count(sampling_, stream.event, &Stream::event);
+  const auto cpus = std::ranges::count_if(sampling_, [&](const Stream& other) {
+    return other.event == stream.event && other.role == stream.role;
+  });
   if (!plan_.per_cpu)
     total.enabled = cpus == std::ssize(tracking_) ? total.enabled / cpus : total.running;
   if (!plan_.events[raw(stream.event)].is_hardware()) total.enabled = total.running;
@@ -104,12 +126,14 @@ Counted EventRings::read_count(const Stream& stream, std::uint64_t& lost) const 
 
 void EventRings::read_counts(MonotonicTime time, const Consume& consume) {
   for (Stream& stream : sampling_) {
-    if (stream.role != Role::kSampling) continue;
+    if (stream.role != Role::kSampling && stream.role != Role::kBareSampling) continue;
     std::uint64_t lost = 0;
     const Counted total = read_count(stream, lost);
     const Counted before = std::exchange(stream.reported, total);
-    consume({time, Counted{stream.event, total.count - before.count, total.enabled - before.enabled,
-                           total.running - before.running}});
+    if (stream.role == Role::kSampling) {
+      consume({time, Counted{stream.event, total.count - before.count,
+                             total.enabled - before.enabled, total.running - before.running}});
+    }
     if (const std::uint64_t samples = stream.newly_lost(lost)) {
       consume({time, Lost{stream.event, stream.cpu, LossCause::kRingFull, samples}});
     }

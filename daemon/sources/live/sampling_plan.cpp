@@ -70,8 +70,9 @@ void fit_frequency(SamplingPlan& plan, std::uint64_t wanted, const Restrictions&
 void fit_stacks(SamplingPlan& plan, const Settings& settings, const Restrictions& restrictions) {
   constexpr std::uint32_t kCopiedForTheFirstFrames = 512;
   if (settings.callgraph == 0) return;
-  const bool by_rules = settings.unwinds_by_rules && kSampledRegisters != 0;
-  if (settings.unwinds_by_rules && !by_rules) {
+  const bool wants_rules = settings.unwinding != Unwinding::kFramePointers;
+  const bool by_rules = wants_rules && kSampledRegisters != 0;
+  if (wants_rules && !by_rules) {
     plan.notices.emplace_back(
         "on this architecture stacks follow frame pointers; build with -fno-omit-frame-pointer");
   }
@@ -81,6 +82,54 @@ void fit_stacks(SamplingPlan& plan, const Settings& settings, const Restrictions
                          // More than the kernel's limit would be refused.
                          .longest_chain = static_cast<std::uint16_t>(
                              std::min(settings.callgraph + 1, restrictions.longest_chain))};
+}
+
+bool is_precise(const Event& event) {
+  return event.name.starts_with("ibs_") || std::ranges::any_of(event.codes, &EventCode::precision);
+}
+
+// A precise event's stack has to be checked against the code. A program on a tracepoint would
+// filter it for every other user of that tracepoint too.
+bool can_have_bpf(const Event& event) {
+  return !is_precise(event) && std::ranges::none_of(event.codes, [](const EventCode& code) {
+    return code.type == PERF_TYPE_TRACEPOINT || code.type == PERF_TYPE_BREAKPOINT;
+  });
+}
+
+void load_bpf(SamplingPlan& plan, const Settings& settings) {
+  constexpr std::uint32_t kLargestBpfCopy = 512 << 10;
+  const Unwinding wanted = settings.unwinding;
+  if (wanted == Unwinding::kCfi || wanted == Unwinding::kFramePointers || settings.callgraph == 0)
+    return;
+  const auto unfit = std::ranges::find_if_not(plan.events, can_have_bpf);
+  if (wanted != Unwinding::kAutomatic && unfit != plan.events.end()) {
+    throw Error("BPF can't unwind the stacks of {}, which is {}; leave out --unwind", unfit->name,
+                is_precise(*unfit) ? "precise" : "a tracepoint or a breakpoint");
+  }
+  // The tracepoints' ids are those of the first pid namespace.
+  const bool with_waits = plan.waits && !is_in_pid_namespace();
+  try {
+    if (plan.events.size() > bpf::kMostEvents)
+      throw Error("BPF takes at most {} events; record fewer", int{bpf::kMostEvents});
+    if (!with_waits && std::ranges::none_of(plan.events, can_have_bpf))
+      throw Error("BPF takes no precise events, tracepoints or breakpoints");
+    plan.bpf =
+        BpfPrograms::load(with_waits ? BpfPrograms::Waits::kIfPossible : BpfPrograms::Waits::kNo);
+  } catch (const Restricted& refusal) {
+    if (wanted != Unwinding::kAutomatic)
+      throw Restricted("{}, or leave out --unwind", refusal.what());
+    plan.why_no_bpf = refusal.what();
+    return;
+  } catch (const Error& error) {
+    if (wanted != Unwinding::kAutomatic) throw Error("{}, or leave out --unwind", error.what());
+    plan.why_no_bpf = error.what();
+    return;
+  }
+  bpf::Control& control = *plan.bpf->maps().control;
+  control.depth = settings.callgraph;
+  control.blind_copy = settings.stack_size;
+  control.largest_copy = kLargestBpfCopy;
+  control.copies_always = wanted == Unwinding::kBoth ? 1 : 0;
 }
 
 // A timer gives the time on a CPU that waits are set beside.
@@ -95,7 +144,8 @@ void ask_for_waits(SamplingPlan& plan, const Settings& settings) {
 }
 
 void fit_waits(SamplingPlan& plan, WaitPlan& waits, const Trial& trial) {
-  const std::string kWaking = "sched:sched_waking";
+  // Not sched_waking, which comes before the waker has put the thread on a run queue.
+  const std::string kWaking = "sched:sched_wakeup";
   const Event switches = parse_event("context-switches:1");
   if (probe(switches, trial) != 0) {
     return plan.notices.push_back(
@@ -103,6 +153,8 @@ void fit_waits(SamplingPlan& plan, WaitPlan& waits, const Trial& trial) {
         "kernel.perf_event_paranoid=1`");
   }
   waits.stacks = switches;
+  waits.is_in_kernel = plan.bpf && plan.bpf->times_waits();
+  if (waits.is_in_kernel) return;
   if (!plan.options.stacks)
     plan.notices.emplace_back(
         "without call stacks, waits have no places or causes; leave out --callgraph=0");
@@ -155,10 +207,11 @@ bool SamplingPlan::samples_kernel() const {
 }
 
 bool SamplingPlan::has_stacks_with_skid() const {
-  return options.stacks && std::ranges::any_of(events, [](const Event& event) {
-           return event.name.starts_with("ibs_") ||
-                  std::ranges::any_of(event.codes, &EventCode::precision);
-         });
+  return options.stacks && std::ranges::any_of(events, is_precise);
+}
+
+bool SamplingPlan::is_unwound_in_kernel(std::size_t event) const {
+  return bpf && event < events.size() && can_have_bpf(events[event]);
 }
 
 SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
@@ -180,6 +233,7 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   plan.notices = fit_sampled_events(plan.events, parser, trial, restrictions);
   fit_frequency(plan, settings.frequency, restrictions);
   fit_stacks(plan, settings, restrictions);
+  load_bpf(plan, settings);
   if (plan.waits) fit_waits(plan, *plan.waits, trial);
   if (plan.is_system_wide()) note_missing_capabilities(plan);
   plan.options.inherit = !plan.per_cpu;

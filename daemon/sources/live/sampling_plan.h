@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "daemon/bpf/programs.h"
 #include "daemon/sources/record_sink.h"
 #include "libsample/control/messages.h"
 #include "libsample/control/settings.h"
@@ -16,6 +18,7 @@ struct WaitPlan {
   std::optional<Event> stacks;  // sampled as a thread leaves a CPU
   std::optional<EventCode> wakings;
   std::size_t woken_offset = 0;  // in the tracepoint's fields
+  bool is_in_kernel = false;     // the BPF programs then tell all of that
 };
 
 // What will be sampled: what was asked for, fitted to what this machine has and allows.
@@ -34,10 +37,15 @@ struct SamplingPlan {
   std::vector<Tid> tids;
   std::optional<Pid> command;
 
+  std::unique_ptr<BpfPrograms> bpf;
+  std::string why_no_bpf;  // where it would have been used
+
   std::uint64_t ring_size = 0;
   std::vector<std::string> notices;
 
   bool samples_kernel() const;
+  // Whether the BPF program takes the stacks of the event with this index.
+  bool is_unwound_in_kernel(std::size_t event) const;
   // See unwind/skid.h.
   bool has_stacks_with_skid() const;
   bool is_system_wide() const { return per_cpu && !command; }

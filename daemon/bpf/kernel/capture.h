@@ -1,0 +1,182 @@
+#pragma once
+
+// Takes the current thread's stack and sends it to the daemon: as frames if the walk gets to the
+// end, and else as a copy.
+
+#include "daemon/bpf/kernel/walk.h"
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+  __uint(max_entries, 1);  // the daemon sets how many
+  __type(key, __u32);
+  __type(value, __u32);
+} rings SEC(".maps");
+
+struct Capture {
+  void* context;
+  struct Workspace* work;
+  __u32 workspace;
+  __u32 ring;
+};
+
+static __always_inline bool send(void* context, __u32 ring, void* message, __u64 size) {
+  return bpf_perf_event_output(context, &rings, bpf_get_smp_processor_id() * kRingsOfCpu + ring,
+                               message, size) == 0;
+}
+
+static __always_inline bool begin_capture(struct Capture* capture, void* context, enum Ring ring) {
+  const __u32 workspace = bpf_get_smp_processor_id() * kSwitchRing + ring;
+  struct Workspace* work = entry_of(&workspaces, workspace);
+  const struct Control* settings = entry_of(&control, 0);
+  if (!work || !settings) return false;
+  *capture = (struct Capture){context, work, workspace, ring};
+  work->message = (struct StackMessage){.kind = kStackMessage, .copy = work->message.copy + 1};
+  work->depth = settings->depth;
+  work->clock = settings->clock;
+  work->hash = work->other_stack = work->copied_bytes = 0;
+  return true;
+}
+
+static __always_inline void take_kernel_stack(const struct Capture* capture) {
+  struct Workspace* work = capture->work;
+  const long bytes =
+      bpf_get_stack(capture->context, work->words, (kMostKernelFrames - 1) * sizeof(__u64), 0);
+  work->message.kernel_frames = bytes > 0 ? bytes / sizeof(__u64) : 0;
+}
+
+// False if the daemon has no use for this process's stacks. `kernel_sp` is 0 unless the kernel has
+// been interrupted.
+static __always_inline bool take_user_stack(const struct Capture* capture, __u64 kernel_sp) {
+  struct Workspace* work = capture->work;
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 saved = bpf_task_pt_regs(task);
+  bpf_probe_read_kernel(&work->registers, sizeof work->registers, (const void*)saved);
+  // The kernel's workers for a process, such as io_uring's, have no program counter.
+  if (!task->mm || (task->flags & PF_KTHREAD) != 0 || work->registers.pc == 0) {
+    work->message.outcome = kHasNoUserSide;
+    return true;
+  }
+  // An NMI has come while the thread was still saving its registers.
+  __u64 address = 0;
+  bpf_probe_read_kernel(&address, sizeof address, &saved);
+  if (kernel_sp > address && kernel_sp <= address + sizeof work->registers) {
+    work->message.flags |= kIsNotCaptured;
+    return true;
+  }
+  work->message.process =
+      mix(mix(mix(0, task->tgid), task->group_leader->start_time), task->self_exec_id) | 1;
+  work->message.missed = work->registers.pc;
+  const struct ProcessMappings* process = find_process(work);
+  if (process && process->is_ignored) return false;
+  if (IS_32_BIT(&work->registers)) {
+    work->message.flags |= kIs32Bit;
+  } else if (process) {
+    walk_user_stack(work, capture->workspace, process);
+  }
+  return true;
+}
+
+static long send_pages(__u32 index __attribute__((unused)), const struct Capture* capture) {
+  struct Workspace* work = capture->work;
+  const __u64 address = work->copy_next;
+  if (address >= work->copy_end) return kStop;
+  __u64 size = kPageSize - address % kPageSize;
+  OPAQUE(size);
+  if (size > kPageSize) return kStop;
+  work->copy_next += size;
+  if (bpf_probe_read_user(work->page_bytes, size, (const void*)address) != 0) {
+    if (work->copy_skips_holes) return kGoOn;
+    if (!work->page.is_of_other_stack) work->message.flags &= ~kCopyIsFull;
+    return kStop;
+  }
+  work->page.size = size;
+  work->page.address = address;
+  work->copied_bytes += size;
+  if (send(capture->context, capture->ring, &work->page, sizeof work->page + size)) return kGoOn;
+  work->copied_bytes = ~0ULL;
+  return kStop;
+}
+
+static __always_inline bool send_memory(struct Capture* capture, __u64 start, __u64 size) {
+  capture->work->copy_next = start;
+  capture->work->copy_end = start + size;
+  bpf_loop(size / kPageSize + 2, send_pages, capture, 0);
+  return capture->work->copied_bytes != ~0ULL;
+}
+
+// How far it is to the top of the thread's own stack; 0 if it is on another, such as a coroutine's.
+static __always_inline __u64 bytes_in_use(__u64 sp) {
+  const __u64 largest_stack = 64 << 20;
+  const struct task_struct* task = bpf_get_current_task_btf();
+  const __u64 to_arguments = task->mm->start_stack - sp;
+  if (to_arguments < largest_stack) return to_arguments + sizeof(__u64);
+  // The C libraries keep a thread's own data just above its stack. On x86-64 that starts with its
+  // own address, which tells it from Go's.
+  const __u64 own_data = THREAD_POINTER(task);
+  __u64 first_word = own_data;
+  if (!IS_ARM64) read_word(own_data, &first_word);
+  return own_data - sp < largest_stack && first_word == own_data ? own_data - sp : 0;
+}
+
+static long follow_frame_pointers(__u32 links, const struct Capture* capture) {
+  struct Workspace* work = capture->work;
+  const __u64 record = work->fp;
+  if (record < work->registers.sp || record >= work->copy_end) {
+    if (links > 0) work->other_stack = record;
+    return kStop;
+  }
+  return read_word(record, &work->fp) && work->fp != record ? kGoOn : kStop;
+}
+
+// False if the ring is full.
+static __always_inline bool send_copy(struct Capture* capture, const struct Control* settings) {
+  const __u64 other_stack_below = 256, other_stack_bytes = 16 << 10, most_links = 256;
+  struct Workspace* work = capture->work;
+  const __u64 sp = work->registers.sp;
+  const __u64 in_use = bytes_in_use(sp);
+  const __u64 limit = in_use != 0 ? settings->largest_copy : settings->blind_copy;
+  const bool is_full = in_use == 0 || in_use > limit;
+  work->message.flags |= is_full ? kIsCopied | kCopyIsFull : kIsCopied;
+  work->page = (struct PageMessage){.kind = kPageMessage, .copy = work->message.copy};
+  work->copy_skips_holes = in_use != 0;
+  if (!send_memory(capture, sp, is_full ? limit : in_use)) return false;
+
+  // Go, and a signal handler on a stack of its own, have their outer callers elsewhere.
+  work->fp = work->registers.fp;
+  if (work->other_stack == 0) bpf_loop(most_links, follow_frame_pointers, capture, 0);
+  const __u64 other = work->other_stack;
+  if (other < kPageSize || (other >= sp && other < work->copy_end)) return true;
+  work->page.is_of_other_stack = work->copy_skips_holes = true;
+  return send_memory(capture, other - other_stack_below, other_stack_bytes);
+}
+
+// Returns how many there are.
+static __always_inline __u64 put_in_perfs_order(const struct Registers* from, __u64* to) {
+#if defined(OPSAMPLE_FOR_X86_64)
+  const __u64 ordered[] = {from->ax,  from->bx,  from->cx,  from->dx,  from->si, from->di,
+                           from->fp,  from->sp,  from->pc,  from->r8,  from->r9, from->r10,
+                           from->r11, from->r12, from->r13, from->r14, from->r15};
+  __builtin_memcpy(to, ordered, sizeof ordered);
+  return sizeof ordered / sizeof(__u64);
+#else
+  bpf_probe_read_kernel(to, kMostRegisters * sizeof(__u64), from);
+  return kMostRegisters;
+#endif
+}
+
+// False if the ring is full.
+static __always_inline bool send_stack(struct Capture* capture) {
+  struct Workspace* work = capture->work;
+  struct StackMessage* message = &work->message;
+  const struct Control* settings = entry_of(&control, 0);
+  if (!settings) return false;
+  if (message->outcome == kNotWalked) message->user_frames = 0;
+  const bool needs_copy =
+      message->process != 0 && (message->outcome == kNotWalked || settings->copies_always);
+  if (needs_copy && !send_copy(capture, settings)) return false;
+  __u64 words = message->kernel_frames + message->user_frames;
+  OPAQUE(words);
+  if (words > kMostKernelFrames + kMostUserFrames) return false;
+  if (needs_copy) words += put_in_perfs_order(&work->registers, &work->words[words]);
+  return send(capture->context, capture->ring, message, sizeof *message + words * sizeof(__u64));
+}

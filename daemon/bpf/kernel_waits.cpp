@@ -1,0 +1,71 @@
+#include "daemon/bpf/kernel_waits.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "daemon/bpf/message_decoder.h"
+
+namespace opsample {
+namespace {
+
+void set_followed(std::span<__u64> bits, std::size_t number) {
+  std::atomic_ref(bits[number / 64]).fetch_or(1ULL << number % 64);
+}
+
+// Nothing if it keeps changing, and then the next reading tells of it.
+std::optional<bpf::BusyThread> read_steadily(bpf::BusyThread& thread) {
+  constexpr int kTries = 1000;
+  const std::atomic_ref sequence(thread.sequence);
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    const __u64 before = sequence.load();
+    const bpf::BusyThread copy = thread;
+    // A write, so that it can't come before the reads of the copy.
+    if (before % 2 == 0 && sequence.fetch_add(0) == before) return copy;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void KernelWaits::follow(Pid process) {
+  set_followed(maps_.followed, static_cast<std::size_t>(raw(process)) % bpf::kMostPids);
+}
+
+void KernelWaits::follow(Tid thread) {
+  set_followed(maps_.followed,
+               bpf::kMostPids + static_cast<std::size_t>(raw(thread)) % bpf::kMostPids);
+}
+
+void KernelWaits::set_on(bool on) {
+  if (on == (maps_.control->follows_waits != 0)) return;
+  if (on) std::ranges::fill(maps_.busy_threads, bpf::BusyThread{});
+  std::atomic_ref(maps_.control->follows_waits).store(on ? 1 : 0);
+  if (!on) take_bursts();
+}
+
+void KernelWaits::take_bursts() {
+  const MonotonicTime now = monotonic_now();
+  for (bpf::BusyThread& thread : maps_.busy_threads) {
+    if (std::atomic_ref(thread.began).load(std::memory_order_relaxed) == 0) continue;
+    if (const auto copy = read_steadily(thread); copy && copy->began != 0)
+      bursts_.push_back(summed_waits(*copy, now));
+  }
+}
+
+void KernelWaits::read_bursts(const Consume& consume) {
+  read_before_ = std::exchange(read_, monotonic_now());
+  if (maps_.control->follows_waits != 0) take_bursts();
+  for (Record& burst : std::exchange(bursts_, {})) {
+    date(burst);
+    consume(std::move(burst));
+  }
+}
+
+// The pipeline has not passed the reading before, so it learns of the waits before it counts their
+// time.
+void KernelWaits::date(Record& record) const {
+  if (const auto* summed = std::get_if<WaitsSummed>(&record.body))
+    record.time = std::max(record.time, std::min(read_before_, summed->until - Nanoseconds(1)));
+}
+
+}  // namespace opsample

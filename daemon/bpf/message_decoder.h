@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "daemon/bpf/kernel/shared.h"
+#include "daemon/sources/perf/perf_decoder.h"
+
+namespace opsample {
+
+// Turns what the BPF programs send through one ring into plain records.
+class MessageDecoder {
+ public:
+  using Consume = std::function<void(Record&&)>;
+
+  // With an event for waits, that is what the ring's stacks are of.
+  explicit MessageDecoder(std::optional<EventIndex> event_of_waits)
+      : event_of_waits_(event_of_waits) {}
+
+  // `carrier` is the sample that the kernel has put the message in.
+  void decode(Sample&& carrier, std::string_view message, const Consume& consume);
+
+ private:
+  // The pages of a copy that have come so far.
+  struct Region {
+    std::uint64_t start = 0;
+    std::string bytes{};
+    bool has_holes = false;
+  };
+
+  void add_page(ByteReader message);
+  void decode_stack(Sample&& sample, ByteReader message, const Consume& consume);
+  void take_copy(CapturedStack& stack, const bpf::StackMessage& header, ByteReader& message);
+
+  std::optional<EventIndex> event_of_waits_;
+  std::uint32_t copy_ = 0;
+  Region own_stack_;
+  Region other_stack_;
+};
+
+// A burst as it stands at `now`. It is dated at the burst's start.
+Record summed_waits(const bpf::BusyThread& thread, MonotonicTime now);
+
+}  // namespace opsample
