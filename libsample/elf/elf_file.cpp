@@ -53,6 +53,7 @@ std::string_view Section::bytes() const {
 
 void Section::hide() {
   header.sh_type = SHT_NOBITS;
+  header.sh_name = 0;  // libdw tells a split file from others by its sections' names alone
   ::gelf_update_shdr(handle, &header);
 }
 
@@ -197,13 +198,6 @@ std::string ElfFile::read_loaded(ElfAddress address, std::uint64_t size) const {
   std::string bytes(place.size(), '\0');
   bytes.resize(read_at(file_, raw(place.start), bytes));
   return bytes;
-}
-
-Elf_Data* ElfFile::loaded_data(ElfAddress address, std::uint64_t size, Elf_Type type) const {
-  const Range<FileOffset> place = place_in_file(address, size);
-  if (place.size() == 0) return nullptr;
-  return ::elf_getdata_rawchunk(handle(), static_cast<std::int64_t>(place.start), place.size(),
-                                type);
 }
 
 }  // namespace opsample

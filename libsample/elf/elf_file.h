@@ -74,11 +74,11 @@ class ElfFile {
   bool has_note_of(std::string_view owner) const;
   // The value of a DT_ entry in the dynamic segment.
   std::optional<std::uint64_t> dynamic_value(std::int64_t tag) const;
-  // A copy of what is loaded at an address; shorter if its segment or the file ends first.
-  // Throws if reading fails.
+  // Where the bytes that are loaded at an address lie; fewer if their segment or the file ends
+  // first.
+  Range<FileOffset> place_in_file(ElfAddress address, std::uint64_t size) const;
+  // A copy of those bytes. Throws if reading fails.
   std::string read_loaded(ElfAddress address, std::uint64_t size) const;
-  // The same, converted by libelf and kept as long as this object. May be null.
-  Elf_Data* loaded_data(ElfAddress address, std::uint64_t size, Elf_Type type) const;
 
  private:
   struct End {
@@ -87,7 +87,6 @@ class ElfFile {
 
   ElfFile() = default;
   bool adopt(Elf* elf);
-  Range<FileOffset> place_in_file(ElfAddress address, std::uint64_t size) const;
 
   Fd file_;
   std::unique_ptr<std::string> memory_;

@@ -8,7 +8,8 @@
 
 namespace opsample {
 
-// The extents of the functions that `.eh_frame` describes, sorted. Stripping leaves these.
+// The extents of the functions that `.eh_frame` describes, sorted. Stripping leaves these,
+// even if it takes the section headers.
 std::vector<Range<ElfAddress>> frame_ranges(const ElfFile& elf);
 
 // The one of the sorted ranges that holds the address.
