@@ -4,6 +4,7 @@ AM_DEFAULT_SOURCE_EXT = .cpp
 if FUZZERS
 noinst_PROGRAMS = \
   tests/fuzz/events \
+  tests/fuzz/go_table \
   tests/fuzz/jit_map \
   tests/fuzz/kallsyms \
   tests/fuzz/line_table \
