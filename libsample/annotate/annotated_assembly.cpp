@@ -32,7 +32,7 @@ void rename_target(std::string& text, ImageSymbols& symbols, Demangling demangli
   text.resize(open);
   if (!match || match->name.empty()) return;
   const std::uint64_t offset = ElfAddress{*target} - match->part.start;
-  text += fmt::format(" <{}{}{}{}>", demangle(match->name, demangling),
+  text += fmt::format(" <{}{}{}{}>", symbols.demangled(match->name, demangling),
                       match->is_plt_stub ? "@plt" : "",
                       match->part.start == match->entry ? "" : " (part)",
                       offset == 0 ? "" : fmt::format("+{:#x}", offset));
@@ -61,7 +61,7 @@ void add_instructions(std::vector<Piece>& pieces, const CodeImage& image,
   std::vector<Range<ElfAddress>> ranges;
   ranges.reserve(pieces.size());
   for (const Piece& piece : pieces) ranges.push_back(piece.range);
-  auto code = disassemble(request.objdump, symbols.files().code->elf.file(), ranges);
+  auto code = disassemble(request.objdump, symbols.code()->file(), ranges);
 
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     AnnotatedPiece& piece = *pieces[i].annotated;

@@ -62,7 +62,7 @@ void ArchiveContents::add_image(const CodeImage& image) {
   if (files.supplement)
     add(fs::path(kDebugFolder) / build_id_path(files.supplement->elf.build_id()),
         *files.supplement);
-  // These stand in for .dwo files, which libdw finds only where they were built.
+  // These stand in for .dwo files and packages, which may be many and large.
   if (files.dwarf() != nullptr && image.debug_problem.empty()) {
     items_[debug.native() + kArchivedLinesSuffix].bytes =
         encode_lines(image.symbols->known_lines());

@@ -96,11 +96,16 @@ class ImageNamer {
                    std::string_view reason, std::string_view suffix = "") {
     Function*& function = functions_[{std::string(mangled.empty() ? reason : mangled), address}];
     if (function == nullptr) {
-      function = &image_.functions.emplace_back(
-          Function{&image_, demangle(mangled, naming_.demangling).append(suffix),
-                   std::string(mangled).append(suffix), std::string(reason), address});
+      function = &image_.functions.emplace_back(Function{&image_, demangled(mangled).append(suffix),
+                                                         std::string(mangled).append(suffix),
+                                                         std::string(reason), address});
     }
     return function;
+  }
+
+  std::string demangled(std::string_view name) const {
+    return image_.symbols ? image_.symbols->demangled(name, naming_.demangling)
+                          : demangle(name, naming_.demangling);
   }
 
   std::string why_unnamed(const Site& site) const {
@@ -116,6 +121,8 @@ class ImageNamer {
     if (!image_.symbols->files().code) return image_.symbols->files().problem;
     if (!site.address) return "its file is damaged: no executable segment holds the address";
     if (row.kind == ImageKind::kVdso) return "the vdso names only the functions that it exports";
+    if (image_.symbols->is_stripped() && image_.symbols->is_go())
+      return "Go's table names only its Go code; for the rest, build without -ldflags=-s";
     if (image_.symbols->is_stripped())
       return "it is stripped; install its debug package, or give the unstripped file's folder with "
              "--image-path";
@@ -127,6 +134,9 @@ class ImageNamer {
     const LocatedImage* files = image_.symbols ? &image_.symbols->files() : nullptr;
     if (files != nullptr && files->dwarf() != nullptr)
       return "its debug information has no line for the address";
+    if (files != nullptr && image_.symbols->is_go())
+      return "Go's table has lines only for its Go code; for the rest, build without -ldflags='-s "
+             "-w'";
     if (row.kind == ImageKind::kKernel && row.problem.empty()) {
       if (files != nullptr && !files->code && files->saw_other_build) {
         return "kallsyms has no lines, and the vmlinux that is installed is another build; install "
@@ -185,7 +195,7 @@ class ImageNamer {
     if (function == nullptr) {
       function = &image_.functions.emplace_back(
           Function{.image = &image_,
-                   .name = demangle(frame.function, naming_.demangling),
+                   .name = demangled(frame.function),
                    .mangled = std::string(frame.function),
                    .reason = frame.function.empty() ? "the debug information gives it no name" : "",
                    .declared = frame.declared,

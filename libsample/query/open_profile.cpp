@@ -22,7 +22,7 @@ bool lacks_stacks(const Profile& profile) {
 bool is_in_own_program_without_lines(const Entry& entry) {
   const CodeImage& program = *entry.task->application;
   return is_stand_in(entry.site->function()) && !is_installed_path(program.row.path) &&
-         program.symbols && program.symbols->files().dwarf() == nullptr;
+         program.symbols && !program.symbols->has_lines();
 }
 
 void move_to_own_code(Profile& profile, const std::string& pattern) {

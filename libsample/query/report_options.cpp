@@ -105,6 +105,7 @@ Naming read_naming(const Arguments& arguments, SourcePaths& sources) {
   if (const auto roots = existing_folders(arguments, "root"); !roots.empty())
     paths.root = roots.back();
   sources = {existing_folders(arguments, "search-dirs"), arguments.list("base-dirs"), paths.root};
+  paths.source_folders = sources.search_folders;
   if (!sources.base_folders.empty() && sources.search_folders.empty()) {
     throw UsageError("--base-dirs needs --search-dirs, which says where the sources are now");
   }

@@ -8,6 +8,7 @@
 
 #include "libsample/base/parallel.h"
 #include "libsample/symbols/debug_sections.h"
+#include "libsample/symbols/split_units.h"
 #include "libsample/symbols/unit_reader.h"
 
 namespace opsample {
@@ -18,28 +19,17 @@ constexpr std::size_t kAddressesWorthAThread = 200;
 // libdw's handles are not thread-safe, so each thread has its own over the same bytes.
 class DwarfHandle {
  public:
-  DwarfHandle(const DebugSections& own, const DebugSections* shared) : own_(open(own)) {
+  DwarfHandle(const DebugSections& own, const DebugSections* shared) : own_(own.open()) {
     if (shared == nullptr) return;
-    shared_ = open(*shared);
+    shared_ = shared->open();
     ::dwarf_setalt(own_.get(), shared_.get());
   }
 
   Dwarf* get() const { return own_.get(); }
 
  private:
-  struct End {
-    void operator()(Dwarf* dwarf) const { ::dwarf_end(dwarf); }
-  };
-  using Owner = std::unique_ptr<Dwarf, End>;
-
-  static Owner open(const DebugSections& sections) {
-    Owner dwarf(::dwarf_begin_elf(sections.elf().handle(), DWARF_C_READ, nullptr));
-    if (!dwarf) throw Error("{}", ::dwarf_errmsg(-1));
-    return dwarf;
-  }
-
-  Owner shared_;
-  Owner own_;
+  DwarfOwner shared_;
+  DwarfOwner own_;
 };
 
 struct UnitWork {
@@ -53,9 +43,9 @@ LineSections line_sections(const DebugSections& sections) {
           sections.bytes(".debug_str"), sections.elf().byte_order()};
 }
 
-std::string damage(const LocatedFile& file, std::string_view what) {
-  return fmt::format("the debug information in {} is damaged ({}); rebuild or reinstall it",
-                     file.path, what);
+std::string damage(std::string_view path, std::string_view what) {
+  return fmt::format("the debug information in {} is damaged ({}); rebuild or reinstall it", path,
+                     what);
 }
 
 // By the units' own ranges: clang writes no .debug_aranges.
@@ -92,38 +82,38 @@ std::vector<UnitWork> assign_to_units(Dwarf* dwarf, std::span<const ElfAddress> 
   return units;
 }
 
-// The DIE above the unit's functions: its own, or that of its .dwo file.
-std::optional<Dwarf_Die> function_tree(Dwarf_Die& unit, UnitWork& work) {
+// A split unit that is missing or damaged costs no lines, since those are in the program.
+std::vector<InlineChain> read_chains(const UnitReader::Context& context, Dwarf_Die unit,
+                                     std::span<const ElfAddress> addresses, SplitUnits& split_units,
+                                     std::string& problem) {
   std::uint8_t type = 0;
-  Dwarf_Die split{};
-  ::dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
-  if (type != DW_UT_skeleton) return unit;
-  Dwarf_Attribute attribute;
-  const char* name = ::dwarf_formstring(::dwarf_attr(&unit, DW_AT_dwo_name, &attribute));
-  if (name == nullptr)
-    name = ::dwarf_formstring(::dwarf_attr(&unit, DW_AT_GNU_dwo_name, &attribute));
-  if (split.addr != nullptr) return split;
-  work.problem = fmt::format(
-      "inlined functions are missing, since {} is not where it was built (a .dwp package can't be "
-      "read); keep the .dwo files, or build without -gsplit-dwarf",
-      name == nullptr ? "a .dwo file" : name);
-  return std::nullopt;
+  ::dwarf_cu_info(unit.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr);
+  if (type != DW_UT_skeleton) return UnitReader(context, unit, addresses).read(&unit);
+  std::optional<SplitUnit> split;
+  try {
+    split.emplace(split_units.open(unit));
+    return UnitReader(context, unit, addresses).read(&split->tree, &split->ranges);
+  } catch (const Error& error) {
+    problem = split ? damage(split->path, error.what()) : error.what();
+  }
+  return UnitReader(context, unit, addresses).read(nullptr);
 }
 
 void read_unit(const LocatedImage& image, Dwarf* dwarf, const UnitReader::Context& context,
-               std::span<const ElfAddress> all, UnitWork& work, std::vector<InlineChain>& chains) {
+               SplitUnits& split_units, std::span<const ElfAddress> all, UnitWork& work,
+               std::vector<InlineChain>& chains) {
   std::vector<ElfAddress> addresses;
   addresses.reserve(work.indexes.size());
   for (const std::size_t index : work.indexes) addresses.push_back(all[index]);
   try {
     Dwarf_Die unit;
     if (::dwarf_offdie(dwarf, work.unit, &unit) == nullptr) throw Error("{}", ::dwarf_errmsg(-1));
-    auto tree = image.lacks_supplement ? std::nullopt : function_tree(unit, work);
     std::vector<InlineChain> found =
-        UnitReader(context, unit, addresses).read(tree ? &*tree : nullptr);
+        image.lacks_supplement ? UnitReader(context, unit, addresses).read(nullptr)
+                               : read_chains(context, unit, addresses, split_units, work.problem);
     for (std::size_t i = 0; i < found.size(); ++i) chains[work.indexes[i]] = std::move(found[i]);
   } catch (const Error& error) {
-    work.problem = damage(*image.dwarf(), error.what());
+    work.problem = damage(image.dwarf()->path, error.what());
   }
 }
 
@@ -150,11 +140,13 @@ void read_all_units(const LocatedImage& image, std::span<const ElfAddress> addre
 
   std::string damaged;
   std::vector<UnitWork> units = assign_to_units(handles.front().get(), addresses, context, damaged);
-  if (!damaged.empty()) info.problem = damage(*image.dwarf(), damaged);
+  if (!damaged.empty()) info.problem = damage(image.dwarf()->path, damaged);
+  SplitUnits split_units(image, own);
   std::atomic<std::size_t> next = 0;
   parallel_for(threads, [&](std::size_t thread) {
     for (std::size_t i = next++; i < units.size(); i = next++) {
-      read_unit(image, handles[thread].get(), context, addresses, units[i], info.chains);
+      read_unit(image, handles[thread].get(), context, split_units, addresses, units[i],
+                info.chains);
     }
   });
   for (const UnitWork& work : units) {
@@ -175,7 +167,7 @@ SourceInfo read_source_info(const LocatedImage& image, std::span<const ElfAddres
   try {
     read_all_units(image, addresses, strings, info);
   } catch (const Error& error) {
-    info.problem = damage(*image.dwarf(), error.what());
+    info.problem = damage(image.dwarf()->path, error.what());
   }
   return info;
 }

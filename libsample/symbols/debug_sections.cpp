@@ -14,6 +14,8 @@ namespace {
 
 constexpr auto kNeeded = std::to_array<std::string_view>(
     {"info", "abbrev", "line", "line_str", "str", "str_offsets", "addr", "ranges", "rnglists"});
+constexpr auto kNeededWhenSplit = std::to_array<std::string_view>(
+    {"info.dwo", "abbrev.dwo", "str.dwo", "str_offsets.dwo", "rnglists.dwo", "cu_index"});
 constexpr std::uint64_t kZstd = 2;  // ELFCOMPRESS_ZSTD
 
 ElfFile reopen(const ElfFile& file) {
@@ -59,7 +61,7 @@ MemoryMapping load(const ElfFile& elf, const Section& section) {
 
 // libelf lets its user point a section's data elsewhere. Shrinking the section first keeps it
 // from reading the stored bytes.
-void substitute(Section section, std::span<char> bytes) {
+void substitute(Section section, std::span<const char> bytes) {
   section.header.sh_flags &= ~std::uint64_t{SHF_COMPRESSED};
   section.header.sh_size = section.header.sh_addralign = 1;
   section.header.sh_entsize = 0;
@@ -67,20 +69,31 @@ void substitute(Section section, std::span<char> bytes) {
   for (Elf_Data* data :
        {::elf_getdata(section.handle, nullptr), ::elf_rawdata(section.handle, nullptr)}) {
     if (data == nullptr) throw Error("{} cannot be read", section.name);
-    data->d_buf = bytes.data();
+    data->d_buf = const_cast<char*>(bytes.data());  // libdw only reads it
     data->d_size = bytes.size();
   }
 }
 
+void hide_namesake(std::vector<Section>& sections, const Section& section) {
+  const auto namesake = std::ranges::find(sections, section.name, &Section::name);
+  if (namesake == sections.end()) return;
+  namesake->hide();
+  sections.erase(namesake);
+}
+
 }  // namespace
 
-DebugSections::DebugSections(const ElfFile& file) : elf_(reopen(file)) {
+DebugSections::DebugSections(const ElfFile& file, Kind kind) : elf_(reopen(file)) {
+  const auto names =
+      kind == Kind::kSplit ? std::span<const std::string_view>(kNeededWhenSplit) : kNeeded;
   std::vector<Section> needed;
   for (Section& section : elf_.sections()) {
     // With this link in sight, libdw would open whatever file it names, unchecked.
     if (section.name == ".gnu_debugaltlink") section.hide();
     if (!section.name.starts_with(".debug_") || section.header.sh_type == SHT_NOBITS) continue;
-    if (section.header.sh_size > 0 && std::ranges::count(kNeeded, section.name.substr(7)) > 0) {
+    if (section.header.sh_size > 0 && std::ranges::count(names, section.name.substr(7)) > 0) {
+      // GCC gives each split type unit a section of its own, before that of the code.
+      if (section.name == ".debug_info.dwo") hide_namesake(needed, section);
       needed.push_back(section);
     } else {
       section.hide();
@@ -91,6 +104,23 @@ DebugSections::DebugSections(const ElfFile& file) : elf_(reopen(file)) {
   contents_.resize(needed.size());
   parallel_for(needed.size(), [&](std::size_t i) { contents_[i] = load(elf_, needed[i]); });
   for (std::size_t i = 0; i < needed.size(); ++i) substitute(needed[i], contents_[i].bytes());
+}
+
+DebugSections::DebugSections(const ElfFile& file, const Parts& parts) : elf_(reopen(file)) {
+  for (Section& section : elf_.sections()) {
+    const auto part = parts.find(section.name);
+    if (part != parts.end() && !part->second.empty()) {
+      substitute(section, part->second);
+    } else if (section.header.sh_type != SHT_STRTAB) {
+      section.hide();
+    }
+  }
+}
+
+DwarfOwner DebugSections::open() const {
+  DwarfOwner dwarf(::dwarf_begin_elf(elf_.handle(), DWARF_C_READ, nullptr));
+  if (!dwarf) throw Error("{}", ::dwarf_errmsg(-1));
+  return dwarf;
 }
 
 std::string_view DebugSections::bytes(std::string_view name) const {

@@ -11,8 +11,10 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 
 #include "libsample/base/text.h"
+#include "libsample/symbols/language_names.h"
 
 namespace opsample {
 namespace {
@@ -56,14 +58,35 @@ std::string cut_to_limit(std::string name) {
   return name;
 }
 
+std::optional<std::string> by_libiberty(std::string_view name, int language) {
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      ::cplus_demangle(std::string(name).c_str(), DMGL_PARAMS | DMGL_ANSI | language), &std::free);
+  return plain ? std::optional<std::string>(plain.get()) : std::nullopt;
+}
+
+std::optional<std::string> name_with_types(std::string_view name) {
+  if (name.starts_with("_Z") || name.starts_with("_R")) return by_libiberty(name, DMGL_AUTO);
+  // D's demangler recurses without a limit.
+  constexpr std::size_t kLongestDName = 4096;
+  if (name.starts_with("_D") && name.size() <= kLongestDName) return by_libiberty(name, DMGL_DLANG);
+  return pascal_name(name);
+}
+
 }  // namespace
+
+std::string demangle_ada(std::string_view name) {
+  const auto plain = by_libiberty(name, DMGL_GNAT);
+  // It puts what it can't decode in angle brackets.
+  return cut_to_limit(plain && !plain->starts_with('<') ? *plain : std::string(name));
+}
 
 std::string demangle(std::string_view name, Demangling style) {
   std::string result(name);
-  if (style != Demangling::kNone && (name.starts_with("_Z") || name.starts_with("_R"))) {
-    const std::unique_ptr<char, decltype(&std::free)> plain(
-        ::cplus_demangle(result.c_str(), DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO), &std::free);
-    if (plain) result = plain.get();
+  if (style != Demangling::kNone) {
+    if (name == "_Dmain") return "D main";  // its space parts no type from a name
+    if (auto plain = ocaml_name(name)) return cut_to_limit(std::move(*plain));
+    if (auto plain = fortran_name(name)) return cut_to_limit(std::move(*plain));
+    if (auto plain = name_with_types(name)) result = std::move(*plain);
   }
   result = cut_to_limit(std::move(result));
   if (style == Demangling::kShort && result != name) return without_signature(result);

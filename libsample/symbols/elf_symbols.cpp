@@ -65,6 +65,15 @@ std::optional<ElfAddress> find_symbol(const ElfFile& elf, std::string_view name)
   return address;
 }
 
+void for_each_symbol_name(const ElfFile& elf,
+                          const std::function<void(std::string_view, bool)>& visit) {
+  for (const std::uint32_t table_type : {SHT_SYMTAB, SHT_DYNSYM}) {
+    for_each_symbol(elf, table_type, [&](const GElf_Sym& symbol, auto read_name) {
+      visit(read_name(), GELF_ST_TYPE(symbol.st_info) == STT_OBJECT);
+    });
+  }
+}
+
 std::optional<ElfFile> open_mini_debug_info(const ElfFile& elf) {
   constexpr std::size_t kLargest = 256 << 20;
   const auto section = elf.section(".gnu_debugdata");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,10 @@ struct ElfSymbol {
 std::vector<ElfSymbol> read_code_symbols(const ElfFile& elf, std::uint32_t table_type);
 
 std::optional<ElfAddress> find_symbol(const ElfFile& elf, std::string_view name);
+
+// Of both tables. `visit` is also told whether the symbol is of data.
+void for_each_symbol_name(const ElfFile& elf,
+                          const std::function<void(std::string_view, bool)>& visit);
 
 // The symbols that a stripped file keeps, xz-compressed, in `.gnu_debugdata`.
 std::optional<ElfFile> open_mini_debug_info(const ElfFile& elf);

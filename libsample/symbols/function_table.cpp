@@ -52,7 +52,8 @@ std::string_view plain_name(std::string_view symbol) {
   return whole_name(cut_at(whole_name(symbol), kUniqueSuffixes));
 }
 
-FunctionTable::FunctionTable(const ElfFile& code, const ElfFile* debug) : code_(code) {
+FunctionTable::FunctionTable(const ElfFile& code, const ElfFile* debug, const GoTable* go)
+    : code_(code), go_(go) {
   std::ranges::copy_if(code.sections(), std::back_inserter(code_sections_), &Section::is_code);
   if (debug != nullptr) symbols_ = read_code_symbols(*debug, SHT_SYMTAB);
   if (symbols_.empty()) symbols_ = read_code_symbols(code, SHT_SYMTAB);
@@ -79,6 +80,7 @@ std::optional<FunctionMatch> FunctionTable::find(ElfAddress address) {
     return FunctionMatch{std::string(plain_name(owner.name)), owner.range.start, symbol->range,
                          false, owner.unit_name};
   }
+  if (auto match = find_in_go(address)) return match;
   const auto section = std::ranges::find_if(code_sections_, [&](const Section& candidate) {
     return candidate.range().contains(address);
   });
@@ -137,6 +139,21 @@ const ElfSymbol& FunctionTable::owner_of(const ElfSymbol& part) {
   return elsewhere.size() == 1 ? *elsewhere.front() : *first_part;
 }
 
+std::optional<FunctionMatch> FunctionTable::find_in_go(ElfAddress address) const {
+  const auto function = go_ != nullptr ? go_->function_at(address) : std::nullopt;
+  if (!function) return std::nullopt;
+  const Range<ElfAddress> code{function->range.start, go_->end_of_code(*function)};
+  if (!code.contains(address)) return std::nullopt;
+  return FunctionMatch{std::string(function->name), code.start, code};
+}
+
+const ElfSymbol* FunctionTable::label_at(ElfAddress address) const {
+  const auto symbol = std::ranges::lower_bound(symbols_, address, {}, start_of);
+  if (symbol == symbols_.end() || symbol->range != Range<ElfAddress>{address, address})
+    return nullptr;
+  return &best_alias(*symbol);
+}
+
 std::optional<FunctionMatch> FunctionTable::find_stub(ElfAddress address, const Section& plt) {
   const auto start_of_stub = [](const PltStub& stub) { return stub.range.start; };
   if (!stubs_) {
@@ -166,6 +183,12 @@ std::optional<FunctionMatch> FunctionTable::find_without_size(ElfAddress address
   const auto next = std::ranges::upper_bound(frames(), address, {}, &Range<ElfAddress>::start);
   const auto* frame = next == frames().begin() ? nullptr : &*(next - 1);
   if (frame != nullptr && frame->contains(address)) {
+    // A signal trampoline's CFI begins a byte early, where unwinders look for a call.
+    if (const ElfSymbol* trampoline = label_at(frame->start + 1);
+        trampoline != nullptr && label_at(frame->start) == nullptr) {
+      const ElfAddress entry = trampoline->range.start;
+      return FunctionMatch{std::string(plain_name(trampoline->name)), entry, {entry, frame->end}};
+    }
     const bool is_named = label != nullptr && label->range.start == frame->start;
     return FunctionMatch{
         is_named ? std::string(plain_name(label->name)) : name_by_jump(frame->start), frame->start,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "libsample/elf/go_table.h"
 #include "libsample/symbols/elf_symbols.h"
 #include "libsample/symbols/plt.h"
 
@@ -20,8 +21,8 @@ struct FunctionMatch {
 // Finds the function that holds an address, and never settles for a neighbour.
 class FunctionTable {
  public:
-  // Both files must outlive the table. `debug` may be null.
-  FunctionTable(const ElfFile& code, const ElfFile* debug);
+  // All must outlive the table. `debug` and `go` may be null.
+  FunctionTable(const ElfFile& code, const ElfFile* debug, const GoTable* go);
 
   std::optional<FunctionMatch> find(ElfAddress address);
   // Whether local functions have names too, and not only the exported ones.
@@ -31,12 +32,15 @@ class FunctionTable {
   const ElfSymbol* find_symbol(ElfAddress address) const;
   const ElfSymbol& best_alias(const ElfSymbol& symbol) const;
   const ElfSymbol& owner_of(const ElfSymbol& part);
+  std::optional<FunctionMatch> find_in_go(ElfAddress address) const;
+  const ElfSymbol* label_at(ElfAddress address) const;
   std::optional<FunctionMatch> find_stub(ElfAddress address, const Section& plt);
   std::optional<FunctionMatch> find_without_size(ElfAddress address, const Section& section);
   std::string name_by_jump(ElfAddress target) const;
   const std::vector<Range<ElfAddress>>& frames();
 
   const ElfFile& code_;
+  const GoTable* go_;
   std::optional<ElfFile> mini_debug_info_;
   std::vector<Section> code_sections_;
   bool is_complete_ = false;

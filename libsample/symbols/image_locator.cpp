@@ -38,7 +38,11 @@ class Search {
 
   LocatedImage run() && {
     find_code();
+    found_.side_files = {paths_.root, original_paths(), debug_folders(), paths_.image_files};
+    std::ranges::copy(paths_.source_folders, std::back_inserter(found_.side_files.search_folders));
+    found_.package_names = {std::string(base_name(image_.path)) + ".dwp"};
     if (found_.code && !has_dwarf(found_.code->elf)) find_debug(found_.code->elf);
+    if (found_.debug) add_places_beside(found_.debug->path);
     if (const LocatedFile* dwarf = found_.dwarf()) find_supplement(*dwarf);
     return std::move(found_);
   }
@@ -88,7 +92,7 @@ class Search {
     Paths candidates;
     if (!image_.path.starts_with('/')) return candidates;
     if (!paths_.root.empty()) candidates.push_back(paths_.root + image_.path);
-    const auto [first, last] = paths_.image_files.equal_range(base_name(image_.path));
+    const auto [first, last] = paths_.image_files->equal_range(base_name(image_.path));
     for (auto file = first; file != last; ++file) candidates.push_back(file->second);
     if (image_.problem != kNotAnswering) candidates.push_back(image_.path);
     return candidates;
@@ -204,6 +208,20 @@ class Search {
     if (!found_.debug || !has_dwarf(found_.debug->elf)) consider(fetched(id), has_same_id);
   }
 
+  void add_places_beside(const std::string& debug_file) {
+    found_.side_files.program_files.push_back(debug_file);
+    if (base_name(debug_file) != base_name(image_.path))
+      found_.package_names.push_back(debug_file + ".dwp");
+  }
+
+  // After the usual places come the others that have a file of that name.
+  Paths with_side_files(Paths candidates, const std::string& name) const {
+    for (std::string& path : found_.side_files.find(name)) {
+      if (std::ranges::count(candidates, path) == 0) candidates.push_back(std::move(path));
+    }
+    return candidates;
+  }
+
   Paths linked_paths(std::string_view name) const {
     Paths candidates;
     for (const fs::path original : original_paths()) {
@@ -214,7 +232,7 @@ class Search {
       candidates.push_back(folder / fs::path(image_.path).parent_path().relative_path() / name);
       candidates.push_back(folder / name);
     }
-    return candidates;
+    return with_side_files(std::move(candidates), std::string(name));
   }
 
   void find_supplement(const LocatedFile& dwarf) {
@@ -233,7 +251,7 @@ class Search {
         candidates.push_back(original.parent_path() / name);
     }
     const auto is_right = [&](const ElfFile& elf) { return elf.build_id() == id; };
-    found_.supplement = first_of(candidates, is_right, kSharedPart);
+    found_.supplement = first_of(with_side_files(candidates, name), is_right, kSharedPart);
     if (!found_.supplement) found_.supplement = first_of(fetched(id), is_right, kSharedPart);
     found_.lacks_supplement = !found_.supplement;
   }
@@ -265,7 +283,7 @@ void add_image_folder(SearchPaths& paths, const std::string& folder) {
            entry(folder, fs::directory_options::skip_permission_denied, failure),
        end;
        !failure && entry != end; entry.increment(failure)) {
-    paths.image_files.emplace(base_name(entry->path().native()), entry->path());
+    paths.image_files->emplace(base_name(entry->path().native()), entry->path());
   }
 }
 

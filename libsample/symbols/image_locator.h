@@ -1,13 +1,14 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "libsample/elf/elf_file.h"
 #include "libsample/store/rows.h"
+#include "libsample/symbols/side_files.h"
 
 namespace opsample {
 
@@ -19,8 +20,9 @@ inline constexpr const char* kArchivedLinesSuffix = ".lines";
 // Where the user lets reports look for files.
 struct SearchPaths {
   std::string root{};  // of the recorded machine's file system
-  std::multimap<std::string, std::string, std::less<>> image_files{};  // by base name
+  std::shared_ptr<FilesByName> image_files = std::make_shared<FilesByName>();
   std::vector<std::string> debug_folders{kSystemDebugFolder};
+  std::vector<std::string> source_folders{};  // a build tree is often among the sources
   // Takes a build ID and the image's path; returns a debug file's path or throws. Unset: no
   // network.
   std::function<std::string(const std::string&, const std::string&)> fetch_debug_file{};
@@ -44,7 +46,9 @@ struct LocatedImage {
   std::optional<LocatedFile> code;
   std::optional<LocatedFile> debug;       // a separate file, with more than `code` has
   std::optional<LocatedFile> supplement;  // what dwz moved out of the debug information
-  std::string problem;                    // why there is no code
+  SideFilePlaces side_files;
+  std::vector<std::string> package_names;  // what its .dwp package may be called
+  std::string problem;                     // why there is no code
   bool lacks_supplement = false;
   bool saw_other_build = false;
   bool has_damaged_copy = false;

@@ -2,10 +2,24 @@
 
 #include <algorithm>
 
+#include "libsample/base/error.h"
 #include "libsample/base/format.h"
 #include "libsample/store/session_paths.h"
+#include "libsample/symbols/go_source.h"
+#include "libsample/symbols/restored_sections.h"
 
 namespace opsample {
+namespace {
+
+std::optional<GoTable> go_table_if_readable(const ElfFile& code) {
+  try {
+    return GoTable::load(code, GoTable::Detail::kSources);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
 
 ImageSymbols::ImageSymbols(const ImageRow& image, const std::string& session_folder,
                            const SearchPaths& paths)
@@ -16,12 +30,22 @@ ImageSymbols::ImageSymbols(const ImageRow& image, const std::string& session_fol
   if (!files_.code) return;
   const ElfFile& code = files_.code->elf;
   const ElfFile* debug = files_.debug ? &files_.debug->elf : nullptr;
-  functions_.emplace(code, debug);
+  if (code.sections().empty()) with_sections_ = with_restored_sections(code);
+  go_ = go_table_if_readable(code);
+  const ElfFile& with_sections = with_sections_ ? *with_sections_ : code;
+  functions_.emplace(with_sections, debug, go_ ? &*go_ : nullptr);
+  ada_units_.add_file(with_sections);
+  if (debug != nullptr) ada_units_.add_file(*debug);
   if (image.kind == ImageKind::kKernel) {
     anchor_ = find_symbol(debug != nullptr ? *debug : code, image.anchor);
   } else {
     segments_ = code.segments();
   }
+}
+
+const ElfFile* ImageSymbols::code() const {
+  if (with_sections_) return &*with_sections_;
+  return files_.code ? &files_.code->elf : nullptr;
 }
 
 std::optional<ElfAddress> ImageSymbols::address_of(FileOffset offset) const {
@@ -32,7 +56,24 @@ std::optional<FunctionMatch> ImageSymbols::function_at(ElfAddress address) {
   return functions_ ? functions_->find(address) : std::nullopt;
 }
 
+std::string ImageSymbols::demangled(std::string_view name, Demangling style) {
+  return style != Demangling::kNone && ada_units_.has(name) ? demangle_ada(name)
+                                                            : demangle(name, style);
+}
+
 SourceInfo ImageSymbols::source_info(std::span<const ElfAddress> addresses) {
+  SourceInfo info = dwarf_source_info(addresses);
+  for (std::size_t i = 0; go_ && i < addresses.size(); ++i) {
+    // Go's DWARF leaves out the lines and inlines of the wrappers that its compiler writes.
+    InlineChain chain = go_inline_chain(*go_, addresses[i]);
+    InlineChain& known = info.chains[i];
+    if (chain.size() > known.size() || (!chain.empty() && !known.front().position.is_known()))
+      known = std::move(chain);
+  }
+  return info;
+}
+
+SourceInfo ImageSymbols::dwarf_source_info(std::span<const ElfAddress> addresses) {
   SourceInfo info{std::vector<InlineChain>(addresses.size()), ""};
   if (files_.dwarf() == nullptr) return info;
   if (known_lines_.empty()) known_lines_ = load_lines(archived_lines_, strings_);

@@ -59,7 +59,8 @@ UnitReader::UnitReader(const Context& context, Dwarf_Die unit,
       scopes_(addresses.size()),
       unclaimed_(addresses.size()) {}
 
-std::vector<InlineChain> UnitReader::read(Dwarf_Die* tree) {
+std::vector<InlineChain> UnitReader::read(Dwarf_Die* tree, const SplitRanges* split) {
+  split_ = split;
   LineTable* table = table_of(unit_);
   const std::vector<SourceLine> lines = table != nullptr
                                             ? table->find(addresses_, context_.is_code)
@@ -114,7 +115,7 @@ void UnitReader::enter_inlines(Dwarf_Die& parent, int depth) {
 
 bool UnitReader::claim(Dwarf_Die& die, std::size_t level) {
   std::optional<Scope> scope;
-  for_each_range(die, [&](Range<ElfAddress> range) {
+  const auto claim_range = [&](Range<ElfAddress> range) {
     auto i = static_cast<std::size_t>(std::ranges::lower_bound(addresses_, range.start) -
                                       addresses_.begin());
     for (; i < addresses_.size() && addresses_[i] < range.end; ++i) {
@@ -124,7 +125,12 @@ bool UnitReader::claim(Dwarf_Die& die, std::size_t level) {
       scopes_[i].push_back(*scope);
       if (level == 0) --unclaimed_;
     }
-  });
+  };
+  if (split_ != nullptr) {
+    std::ranges::for_each(split_->of(die), claim_range);
+  } else {
+    for_each_range(die, claim_range);
+  }
   return scope.has_value();
 }
 

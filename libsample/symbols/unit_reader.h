@@ -7,6 +7,7 @@
 #include <span>
 
 #include "libsample/symbols/line_table.h"
+#include "libsample/symbols/split_ranges.h"
 
 namespace opsample {
 
@@ -38,7 +39,8 @@ class UnitReader {
   UnitReader(const Context& context, Dwarf_Die unit, std::span<const ElfAddress> addresses);
 
   // `tree` is the DIE whose children are the unit's functions; null gives lines alone.
-  std::vector<InlineChain> read(Dwarf_Die* tree);
+  // The tree of a split unit comes with its ranges.
+  std::vector<InlineChain> read(Dwarf_Die* tree, const SplitRanges* split = nullptr);
 
  private:
   struct Scope {
@@ -57,6 +59,7 @@ class UnitReader {
 
   const Context& context_;
   Dwarf_Die unit_;
+  const SplitRanges* split_ = nullptr;
   std::span<const ElfAddress> addresses_;
   std::vector<std::vector<Scope>> scopes_;  // of each address, the outermost first
   std::size_t unclaimed_;

@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+from collections import Counter
 
 import pytest
 from support import WORKLOADS, line_of, need, need_package, needs_x86
@@ -132,10 +134,7 @@ def test_fortran_has_its_functions_and_lines(lab):
     lab.record(
         lab.build("spin", "spin.f90", compiler="gfortran", flags=["-O1", "-g", "-fno-inline"])
     )
-    assert (
-        lab.annotation().share(symbol="__physics_MOD_relax", line=line_of("spin.f90", "relax"))
-        > 0.7
-    )
+    assert lab.annotation().share(symbol="physics::relax", line=line_of("spin.f90", "relax")) > 0.7
 
 
 @needs_x86
@@ -150,3 +149,97 @@ def test_32_bit_program_has_lines_and_its_own_vdso(lab):
     lab.record(lab.build("calls", "library_calls.c", flags=flags), "clock")
     (vdso,) = lab.report().where(image="[vdso]")
     assert (lab.session / "images" / vdso["content_hash"]).read_bytes()[4] == 1  # ELFCLASS32
+
+
+def remove_section_headers(lab, program):
+    need("llvm-objcopy-16")
+    lab.run("llvm-objcopy-16", "--strip-sections", program)
+
+
+@pytest.mark.parametrize("flags", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-m32"])
+def test_without_section_headers_exported_functions_have_names_and_others_bounds(lab, flags):
+    if flags == "-m32":
+        need_package("g++-12-multilib")
+    exported = [f"exported_{number}" for number in range(20)]
+    (lab.folder / "few.c").write_text(
+        "__attribute__((noipa)) static int hidden(int n) { return n * 7; }\n"
+        + "".join(f"int {name}(int n) {{ return hidden(n) + 1; }}\n" for name in exported)
+    )
+    library = lab.build("few.so", "few.c", "-shared", "-fPIC", "-fno-ipa-icf", flags)
+    symbols = lab.symbols(library)
+    remove_section_headers(lab, library)
+    lab.make_session(library, [symbols[name][0] + 1 for name in [*exported, "hidden"]])
+    report = lab.report("-l")
+    assert report.by("symbol") == dict.fromkeys([*exported, None], 1)
+    assert report.top("symbol_address", symbol=None) == hex(symbols["hidden"][0])
+    assert "\tret" in lab.run("opannotate", "-a", "-i", "exported_3").stdout
+
+
+@needs_x86
+def test_signal_trampoline_has_its_name(lab):
+    need_package("libc6-dbg")
+    (lab.folder / "signal.c").write_text(
+        "#include <signal.h>\n"
+        "void handler(int n) { for (volatile long i = 0; i < 100000000; i++); }\n"
+        "int main(void) { signal(SIGUSR1, handler); return raise(SIGUSR1); }\n"
+    )
+    lab.record("-g", lab.build("signal", "signal.c"))
+    assert ";__restore_rt;handler " in lab.run("opreport", "--format=folded").stdout
+
+
+def test_ocaml_is_demangled(lab):
+    need("ocamlopt")
+    lab.run("ocamlopt", "-g", shutil.copy(WORKLOADS / "spin.ml", lab.folder), "-o", "spin")
+    lab.record("-g", "./spin")
+    stacks = lab.run("opreport", "--format=folded").stdout
+    assert re.search(r";Spin\.entry;Spin\.\+\|_\d+;Spin\.fib_\d+", stacks)
+    assert lab.report("-l", "--demangle=none").top("symbol").startswith("camlSpin")
+
+
+def test_pascal_is_demangled(lab):
+    need("fpc")
+    lab.run("fpc", "-g", shutil.copy(WORKLOADS / "spin.pas", lab.folder))
+    lab.record("./spin")
+    assert lab.report("-l").top("symbol") == "SPIN.TENGINE.CHURN(LONGINT, DOUBLE)"
+    assert lab.report("-l", "--demangle=short").top("symbol") == "SPIN.TENGINE.CHURN"
+
+
+def test_ada_is_demangled_and_the_c_beside_it_is_not(lab):
+    need("gnatmake")
+    (lab.folder / "plain.c").write_text("void plain__c(void) {}\n")
+    lab.build("plain.o", "plain.c", "-c")
+    lab.run("gnatmake", "-g", shutil.copy(WORKLOADS / "spin.adb", lab.folder), "-largs", "plain.o")
+    symbols = lab.symbols("spin")
+    starts = [symbols[name][0] for name in symbols if re.match("_ada_spin|spin__|plain__", name)]
+    lab.make_session(lab.folder / "spin", starts)
+    assert set(lab.report("-l").by("symbol")) == {"spin", "spin.engine.churn", "plain__c"}
+
+
+def test_each_languages_names_are_demangled_and_no_name_of_c(lab):
+    names = {
+        "camlStdlib__List__map_482": "Stdlib.List.map_482",
+        "camlStdlib__List.map_482": "Stdlib.List.map_482",
+        "camlStdlib__Set$add_17": "Stdlib.Set.add_17",
+        "camlMain.two__words$27_9": "Main.two__words'_9",
+        "camlStdlib.$40_196": "Stdlib.@_196",
+        "camlStdlib$$$5e$$5e_453": "Stdlib.^^_453",
+        "_D4demo6Engine5churnMFiZl": "demo.Engine.churn(int)",
+        "_Dmain": "D main",
+        "__heat_flow_MOD_step_2d": "heat_flow::step_2d",
+        "P$DEMO$_$OUTER$DOUBLE_$$_NESTED": "DEMO.OUTER.NESTED",
+        "SYSTEM_$$_$assign$VARIANT$$COMP": "SYSTEM.assign(VARIANT)",
+        "SYSTEM_$$_UNPACK$crc4742DF27": "SYSTEM.UNPACK(...)",
+    }
+    plain = "caml_alloc camlCase_2 camlA__b shapes__grow _ada_x _Done _D3 __SET_MOD_BITS __a_MOD_B"
+    names |= {name: name for name in plain.split()}
+    (lab.folder / "names.c").write_text(
+        "int shapes_E;\n"
+        + "".join(
+            f'int f{n}(void) __asm__("{name}"); int f{n}(void) {{ return {n}; }}\n'
+            for n, name in enumerate(names)
+        )
+    )
+    library = lab.build("names.so", "names.c", "-shared", "-fPIC")
+    symbols = lab.symbols(library)
+    lab.make_session(library, [symbols[name][0] for name in names])
+    assert lab.report("-l").by("symbol") == Counter(names.values())
