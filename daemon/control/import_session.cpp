@@ -1,6 +1,7 @@
 #include "daemon/control/import_session.h"
 
 #include "daemon/recording.h"
+#include "daemon/sources/image_names.h"
 #include "daemon/sources/import/group_reads.h"
 #include "daemon/sources/import/imported_images.h"
 #include "daemon/sources/live/proc_files.h"
@@ -93,7 +94,17 @@ class Importer {
     if (auto* sample = std::get_if<Sample>(&record.body)) return add_sample(*sample, *decoded);
     if (const auto* exited = std::get_if<Exited>(&record.body))
       add_timeless_samples(exited->tid, record.time);
+    if (const auto* forked = std::get_if<Forked>(&record.body))
+      return add_fork(*forked, record.time);
     pipeline_.add(std::move(record));
+  }
+
+  void add_fork(const Forked& forked, MonotonicTime time) {
+    pipeline_.add({time, forked});
+    const Pid child = forked.pid;
+    if (forked.tid == main_thread_of(child) && forked.inherits_mappings &&
+        survey_.has_generated_code())
+      pipeline_.add({time, inherit_generated_code(child, images_.generated_code_of(child, time))});
   }
 
   void add_sample(Sample& sample, PerfEvents::Decoded& decoded) {
@@ -131,12 +142,10 @@ class Importer {
       has_seen_sample_ = true;
       if (sample->stack) sample->stack->keep();
     } else if (auto* mapped = std::get_if<Mapped>(&record.body)) {
-      images_.identify(*mapped);
+      images_.identify(*mapped, record.time);
       processes_.insert(mapped->pid);
     } else if (const auto* forked = std::get_if<Forked>(&record.body)) {
       processes_.insert(forked->pid);
-    } else if (const auto* renamed = std::get_if<Renamed>(&record.body)) {
-      if (renamed->by_exec) images_.saw_new_program(renamed->pid);
     } else if (const auto* lost = std::get_if<Lost>(&record.body)) {
       // At its exit, perf writes each event's whole loss again, in a record without a time.
       const bool is_total = lost->cause == LossCause::kHardware && record.time == MonotonicTime{};

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -47,6 +48,8 @@ struct JitMapLocation {
   std::optional<uid_t> user{};  // who may have written the map
   WallTime process_started{};
   std::shared_ptr<Fd> folder{};  // the process's /tmp, if that is not this process's
+  // Set once the process execs. The next program writes its map to the same path.
+  std::shared_ptr<const std::atomic<WallTime>> program_ended{};
 };
 
 // Code that can be sampled: a file, the kernel, or a stand-in that says why it is neither. It never

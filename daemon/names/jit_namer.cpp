@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 constexpr int kRestPerReading = 33;  // so that all maps together take 3% of a CPU
 constexpr Nanoseconds kMostCredit = 200ms;
 constexpr Nanoseconds kAssumedFirstCost = 10ms;
+constexpr Nanoseconds kLagOfFileTimes = 10ms;  // a tick of the kernel's clock, at most
 
 // Anyone can write in /tmp, and a dead process's map stays there.
 std::string reason_to_distrust(const struct stat& map, const JitMapLocation& location) {
@@ -23,6 +24,9 @@ std::string reason_to_distrust(const struct stat& map, const JitMapLocation& loc
   }
   if (FileStamp::of(map).modified < location.process_started)
     return "is older than its process, and was not read; remove it";
+  if (location.program_ended &&
+      FileStamp::of(map).modified + kLagOfFileTimes >= location.program_ended->load())
+    return "may be that of another program, which the process went on to run, and was not read";
   return {};
 }
 

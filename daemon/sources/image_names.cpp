@@ -23,6 +23,10 @@ std::shared_ptr<Image> make_anonymous_image(Pid pid, std::string_view file_path)
   return image;
 }
 
+Mapped inherit_generated_code(Pid child, ImagePtr image) {
+  return {child, main_thread_of(child), false, {.range = {}, .image = std::move(image)}};
+}
+
 std::shared_ptr<Image> make_kernel_function(bool is_bpf, std::string name, std::uint64_t size) {
   auto image = make_image(ImageKind::kBpf, is_bpf ? "[bpf]" : "[kernel trampolines]");
   image->function = {std::move(name), size};

@@ -44,6 +44,13 @@ bool is_copy_of_application(const Process& process, const Mapping& mapping) {
          is_application(mapping.range.end - 1);
 }
 
+// See inherit_generated_code().
+void adopt_inherited_code(Process& child, const ImagePtr& own) {
+  child.mappings.replace_images([&](ImagePtr& image) {
+    if (image->row.kind == ImageKind::kAnonymous && image->owner != child.pid) image = own;
+  });
+}
+
 }  // namespace
 
 ProcessTracker::ProcessTracker(TrackingRules rules)
@@ -81,6 +88,8 @@ void ProcessTracker::apply(Mapped& mapped, MonotonicTime /*time*/) {
   }
   if (raw(mapped.pid) <= 0 || !follows(mapped.pid) || !image) return;
   Process& process = *thread(mapped.pid, mapped.tid).process;
+  if (image->row.kind == ImageKind::kAnonymous && mapped.mapping.range.size() == 0)
+    return adopt_inherited_code(process, image);
   if (process.awaits_application && image->row.path.starts_with('/')) {
     set_application(process, image);
   }

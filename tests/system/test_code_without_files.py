@@ -144,3 +144,24 @@ def test_vmlinux_must_be_the_running_kernel_and_hidden_addresses_give_one_bucket
     result = lab.run(*blind, "operf", "-e", "cpu-clock", "--pid", reader.pid, "--duration=0.3")
     (row,) = lab.report("-d").where(image="vmlinux")
     assert row["symbol"] is None and "CAP_SYSLOG" in row["reason"] and "CAP_SYSLOG" in result.stderr
+
+
+@needs_x86
+@pytest.mark.parametrize("imported", [False, True], ids=["live", "imported"])
+@pytest.mark.parametrize(
+    "child, name, reason",
+    [("names", "in_child", ""), ("silent", None, "PID.map"), ("execs", None, "another program")],
+)
+def test_inherited_code_is_named_by_the_childs_own_map_alone(lab, imported, child, name, reason):
+    program = lab.build("inherited", "inherited_code.c")
+    if imported:
+        need("perf")
+        maps = lab.run(*"perf record -q -N -e cpu-clock -o perf.data".split(), program, child)
+        lab.run("opctl", "--import=perf.data")
+    else:
+        maps = lab.record(program, child)
+    for path in maps.stdout.split():
+        Path(path).unlink()
+    hottest = lab.report("-l").rows[0]
+    assert hottest["symbol"] == name and hottest["image"].startswith("anon (tgid:")
+    assert name or reason in hottest["reason"]

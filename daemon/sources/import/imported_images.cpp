@@ -98,16 +98,11 @@ Range<RuntimeAddress> ImportedImages::as_recorded(Range<RuntimeAddress> range) c
           recorded_anchor_ + (range.end - kernel_->base)};
 }
 
-void ImportedImages::identify(Mapped& mapped) {
+void ImportedImages::identify(Mapped& mapped, MonotonicTime time) {
   if (mapped.in_kernel) return identify_in_kernel(mapped);
   const MappedFile& file = *mapped.file;
   if (is_anonymous(file.path)) {
-    std::shared_ptr<Image>& image = anonymous_[mapped.pid];
-    if (!image) {
-      image = make_anonymous_image(mapped.pid);
-      image->jit_map = Answer(std::optional(JitMapLocation{.named_after = mapped.pid}));
-    }
-    mapped.mapping.image = image;
+    mapped.mapping.image = generated_code_of(mapped.pid, time);
     mapped.mapping.offset = FileOffset{raw(mapped.mapping.range.start)};
     return;
   }
@@ -118,6 +113,19 @@ void ImportedImages::identify(Mapped& mapped) {
   if (!image) image = is_vdso ? vdso_image(mapped) : file_image(file);
   mapped.mapping.image = image;
   if (is_vdso) mapped.mapping.offset = {};
+}
+
+ImagePtr ImportedImages::generated_code_of(Pid pid, MonotonicTime time) {
+  const auto ends = survey_.next_exec(pid, time);
+  std::shared_ptr<Image>& image = anonymous_[{pid, ends}];
+  if (!image) {
+    image = make_anonymous_image(pid);
+    JitMapLocation location{.named_after = pid};
+    // A recording's times can't be compared with a file's, so any map may be the next program's.
+    if (ends) location.program_ended = std::make_shared<std::atomic<WallTime>>(WallTime::min());
+    image->jit_map = Answer(std::optional(location));
+  }
+  return image;
 }
 
 void ImportedImages::identify_in_kernel(Mapped& mapped) const {

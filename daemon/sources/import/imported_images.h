@@ -24,8 +24,8 @@ class ImportedImages : public ImageFiles {
   // As the recording has them; only if it has a precise event, whose stacks are checked by them.
   std::vector<Range<RuntimeAddress>> kernel_functions() const;
 
-  void identify(Mapped& mapped);
-  void saw_new_program(Pid pid) { anonymous_.erase(pid); }
+  void identify(Mapped& mapped, MonotonicTime time);
+  ImagePtr generated_code_of(Pid pid, MonotonicTime time);
   Open opener_of(const Mapping& mapping, Tid mapped_by) override;
 
  private:
@@ -46,7 +46,8 @@ class ImportedImages : public ImageFiles {
            ImagePtr>
       files_;
   std::map<const Image*, std::string> paths_;
-  std::map<Pid, std::shared_ptr<Image>> anonymous_;
+  // By process, and the exec that ends its program.
+  std::map<std::pair<Pid, std::optional<MonotonicTime>>, std::shared_ptr<Image>> anonymous_;
 };
 
 }  // namespace opsample

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/sources/image_names.h"
 #include "libsample/base/byte_reader.h"
 #include "libsample/base/text.h"
 #include "libsample/events/generic_events.h"
@@ -144,15 +145,24 @@ void PerfSurvey::survey(std::string_view bytes) {
       last_sample_ = std::max(last_sample_, record.time);
     }
   }
+  if (const auto* renamed = std::get_if<Renamed>(&record.body);
+      renamed != nullptr && renamed->by_exec)
+    execs_.emplace(renamed->pid, record.time);
   const auto* mapped = std::get_if<Mapped>(&record.body);
   if (mapped == nullptr || !mapped->file) return;
   const MappedFile& file = *mapped->file;
+  has_generated_code_ |= !mapped->in_kernel && is_anonymous(file.path);
   if (mapped->in_kernel && file.path.starts_with("[kernel.kallsyms]")) {
     kernel_ = {file.path, RuntimeAddress{raw(mapped->mapping.offset)}};
     if (!file.build_id.empty()) build_ids_["[kernel.kallsyms]"] = file.build_id;
   } else if (file.inode != 0) {
     inodes_[file.path].emplace(file.device, file.inode, file.generation);
   }
+}
+
+std::optional<MonotonicTime> PerfSurvey::next_exec(Pid pid, MonotonicTime after) const {
+  const auto next = execs_.upper_bound({pid, after});
+  return next != execs_.end() && next->first == pid ? std::optional(next->second) : std::nullopt;
 }
 
 std::string PerfSurvey::build_id(const std::string& path) const {

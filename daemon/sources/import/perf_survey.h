@@ -28,6 +28,8 @@ class PerfSurvey {
   Nanoseconds wall_offset() const { return wall_offset_; }
   WallTime written() const { return written_; }
 
+  bool has_generated_code() const { return has_generated_code_; }
+  std::optional<MonotonicTime> next_exec(Pid pid, MonotonicTime after) const;
   // Empty if the file has none for that path.
   std::string build_id(const std::string& path) const;
   // Whether different files were mapped under this path. perf keeps one build ID for them all.
@@ -63,6 +65,8 @@ class PerfSurvey {
   std::optional<Nanoseconds> clock_offset_;
   Nanoseconds wall_offset_{};
   WallTime written_;
+  std::set<std::pair<Pid, MonotonicTime>> execs_;
+  bool has_generated_code_ = false;
 };
 
 }  // namespace opsample

@@ -26,7 +26,8 @@ Trampolines read_trampolines(Range<RuntimeAddress> range, Tid tid) {
 
 ImageLookup LiveImages::look_up(const Mapping& mapping, const MappedFile& file, Pid pid, Tid tid,
                                 std::optional<WallTime> mapped) {
-  if (is_anonymous(file.path)) return look_up_anonymous(mapping.range, pid, tid);
+  const WallTime time = mapped ? *mapped : wall_now();
+  if (is_anonymous(file.path)) return look_up_anonymous(mapping.range, pid, tid, time);
   if (file.path == kVdsoPath) return look_up_vdso(mapping.range, pid, tid);
   if (!file.path.starts_with('/'))
     return {Answer(files_->unidentified(file.path, "code that the kernel provides, with no file"))};
@@ -36,11 +37,12 @@ ImageLookup LiveImages::look_up(const Mapping& mapping, const MappedFile& file, 
                         }),
           file.path,
           // Some compilers write their code through a second mapping of a memfd.
-          file.path.starts_with("/memfd:") ? anonymous(pid, tid, file.path) : nullptr};
+          file.path.starts_with("/memfd:") ? anonymous(pid, tid, file.path, time) : nullptr};
 }
 
-ImageLookup LiveImages::look_up_anonymous(Range<RuntimeAddress> range, Pid pid, Tid tid) {
-  ImageLookup lookup{Answer(anonymous(pid, tid, ""))};
+ImageLookup LiveImages::look_up_anonymous(Range<RuntimeAddress> range, Pid pid, Tid tid,
+                                          WallTime time) {
+  ImageLookup lookup{Answer(anonymous(pid, tid, "", time))};
   int& looks = anonymous_[{pid, ""}].looks_since_trampolines;
   if (Trampolines::may_fill(range) && looks < kMostVainLooksForTrampolines) {
     ++looks;
@@ -103,19 +105,39 @@ ImageFiles::Open LiveImages::opener_of(const Mapping& mapping, Tid mapped_by) {
   };
 }
 
-ImagePtr LiveImages::anonymous(Pid pid, Tid tid, const std::string& path) {
-  std::weak_ptr<const Image>& known = anonymous_[{pid, path}].image;
-  if (ImagePtr image = known.lock()) return image;
+ImagePtr LiveImages::anonymous(Pid pid, Tid tid, const std::string& path, WallTime time) {
+  GeneratedCode& known = anonymous_[{pid, path}];
+  if (ImagePtr image = known.image.lock()) return image;
   const auto image = make_anonymous_image(pid, path);
+  known = {image, time, std::make_shared<std::atomic<WallTime>>(WallTime::max())};
   image->jit_map = openers().ask(Lane::of_perf_map(pid), Urgency::kUrgent,
-                                 [pid, tid] { return find_jit_map(pid, tid); });
-  known = image;
+                                 [pid, tid, ended = known.program_ended] {
+                                   auto location = find_jit_map(pid, tid);
+                                   if (location) location->program_ended = ended;
+                                   return location;
+                                 });
   return image;
 }
 
-void LiveImages::saw_new_program(Pid pid) {
-  anonymous_.erase(anonymous_.lower_bound({pid, ""}),
-                   anonymous_.lower_bound({Pid{raw(pid) + 1}, ""}));
+auto LiveImages::generated_code_of(Pid pid) -> std::pair<Generated::iterator, Generated::iterator> {
+  return {anonymous_.lower_bound({pid, ""}), anonymous_.lower_bound({Pid{raw(pid) + 1}, ""})};
+}
+
+void LiveImages::saw_exec(Pid pid, WallTime time) {
+  const auto [first, last] = generated_code_of(pid);
+  for (auto entry = first; entry != last; ++entry) {
+    // A mapping of the new program's may have been read first, from another CPU's ring.
+    const GeneratedCode& code = entry->second;
+    if (code.program_ended && code.first_mapped <= time) *code.program_ended = time;
+  }
+  anonymous_.erase(first, last);
+}
+
+ImagePtr LiveImages::saw_fork(Pid parent, Pid child, WallTime time) {
+  const auto [first_stale, last_stale] = generated_code_of(child);
+  anonymous_.erase(first_stale, last_stale);
+  const auto [first, last] = generated_code_of(parent);
+  return first == last ? nullptr : anonymous(child, main_thread_of(child), "", time);
 }
 
 void LiveImages::tidy() {

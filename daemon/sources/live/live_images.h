@@ -43,8 +43,10 @@ class LiveImages : public ImageFiles {
   Open opener_of(const Mapping& mapping, Tid mapped_by) override;
 
   const std::shared_ptr<MappedFiles>& files() const { return files_; }
-  // The process has exec'd, or its pid has been reused: its generated code is another's now.
-  void saw_new_program(Pid pid);
+  // After either, the pid's generated code is another program's. A child that inherits some gets
+  // an image for it; any other, null.
+  void saw_exec(Pid pid, WallTime time);
+  ImagePtr saw_fork(Pid parent, Pid child, WallTime time);
   void tidy();
 
  private:
@@ -55,16 +57,20 @@ class LiveImages : public ImageFiles {
 
   struct GeneratedCode {
     std::weak_ptr<const Image> image;
+    WallTime first_mapped{};
+    std::shared_ptr<std::atomic<WallTime>> program_ended{};
     int looks_since_trampolines = 0;
   };
+  using Generated = std::map<std::pair<Pid, std::string>, GeneratedCode>;  // by process and memfd
 
-  ImageLookup look_up_anonymous(Range<RuntimeAddress> range, Pid pid, Tid tid);
+  ImageLookup look_up_anonymous(Range<RuntimeAddress> range, Pid pid, Tid tid, WallTime time);
   ImageLookup look_up_vdso(Range<RuntimeAddress> range, Pid pid, Tid tid);
-  ImagePtr anonymous(Pid pid, Tid tid, const std::string& path);
+  ImagePtr anonymous(Pid pid, Tid tid, const std::string& path, WallTime time);
+  std::pair<Generated::iterator, Generated::iterator> generated_code_of(Pid pid);
 
   std::shared_ptr<MappedFiles> files_ = std::make_shared<MappedFiles>();
   std::shared_ptr<VdsoImages> vdsos_ = std::make_shared<VdsoImages>();
-  std::map<std::pair<Pid, std::string>, GeneratedCode> anonymous_;
+  Generated anonymous_;
   std::list<StandIn> stand_ins_;
   Answer<bool> tidied_{true};
 };

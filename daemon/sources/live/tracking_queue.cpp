@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/sources/image_names.h"
 #include "daemon/sources/live/command_line.h"
 #include "daemon/sources/live/thread_states.h"
 
@@ -12,26 +13,31 @@ namespace {
 constexpr int kScanRounds = 3;
 constexpr std::size_t kMostLateInquiries = 1000;
 
+WallTime on_wall_clock(MonotonicTime time) { return wall_now() - (monotonic_now() - time); }
+
 }  // namespace
 
-void TrackingQueue::add(Record record) {
+void TrackingQueue::hold(Record record) {
   Held held{std::move(record)};
   const MonotonicTime time = held.record.time;
+  ImagePtr inherited;
   if (const auto* mapped = std::get_if<Mapped>(&held.record.body)) {
     if (!mapped->in_kernel && raw(mapped->pid) > 0) {
       held.lookups.push_back(images_.look_up(mapped->mapping, *mapped->file, mapped->pid,
-                                             mapped->tid, wall_now() - (monotonic_now() - time)));
+                                             mapped->tid, on_wall_clock(time)));
     }
   } else if (const auto* renamed = std::get_if<Renamed>(&held.record.body)) {
     if (renamed->by_exec && raw(renamed->pid) > 0) follow_exec(*renamed, time);
   } else if (const auto* forked = std::get_if<Forked>(&held.record.body)) {
-    if (forked->tid == main_thread_of(forked->pid)) images_.saw_new_program(forked->pid);
+    if (forked->tid == main_thread_of(forked->pid))
+      inherited = images_.saw_fork(forked->parent, forked->pid, on_wall_clock(time));
   }
   held_.push_back(std::move(held));
+  if (inherited) held_.push_back({{time, inherit_generated_code(inherited->owner, inherited)}});
 }
 
 void TrackingQueue::follow_exec(const Renamed& exec, MonotonicTime time) {
-  images_.saw_new_program(exec.pid);
+  images_.saw_exec(exec.pid, on_wall_clock(time));
   const auto inquire = [files = images_.files(), pid = exec.pid, tid = exec.tid, time,
                         reads_cgroup = options_.reads_cgroups] {
     std::vector<Record> records;
@@ -150,6 +156,9 @@ void TrackingQueue::complete(Held& held) {
 }
 
 void TrackingQueue::release(RecordSink& sink) {
+  // A mapping, a fork and an exec may each be in another CPU's ring.
+  std::ranges::stable_sort(arrived_, {}, &Record::time);
+  for (Record& record : std::exchange(arrived_, {})) hold(std::move(record));
   take_scans();
   // In their order, since a coarse clock gives several of them one time.
   for (; !held_.empty() && std::ranges::all_of(held_.front().lookups, &ImageLookup::is_settled);
@@ -171,6 +180,7 @@ bool TrackingQueue::is_scanning() const { return !std::ranges::all_of(scans_, &S
 
 std::optional<MonotonicTime> TrackingQueue::waits_since() const {
   MonotonicTime earliest = MonotonicTime::max();
+  for (const Record& record : arrived_) earliest = std::min(earliest, record.time);
   for (const Held& held : held_) earliest = std::min(earliest, held.record.time);
   for (const Scan& scan : scans_) {
     if (!scan.is_late) earliest = std::min(earliest, scan.asked);

@@ -22,7 +22,7 @@ class TrackingQueue {
 
   TrackingQueue(LiveImages& images, Options options) : images_(images), options_(options) {}
 
-  void add(Record record);
+  void add(Record record) { arrived_.push_back(std::move(record)); }
   // Tells of these running processes, or of all.
   void scan(const std::optional<std::vector<Pid>>& chosen);
   // Tells what the threads are doing; without any, all of the process's.
@@ -33,7 +33,7 @@ class TrackingQueue {
   // The time of the earliest record that may be yet to come.
   std::optional<MonotonicTime> waits_since() const;
   bool is_scanning() const;
-  bool is_empty() const { return held_.empty() && !is_scanning(); }
+  bool is_empty() const { return arrived_.empty() && held_.empty() && !is_scanning(); }
 
  private:
   struct Held {
@@ -53,6 +53,7 @@ class TrackingQueue {
     std::optional<MonotonicTime> holds_from{};
   };
 
+  void hold(Record record);
   void follow_exec(const Renamed& exec, MonotonicTime time);
   void read_command_line(Pid pid, Tid tid, MonotonicTime since);
   void begin_scan_round();
@@ -63,6 +64,7 @@ class TrackingQueue {
 
   LiveImages& images_;
   Options options_;
+  std::vector<Record> arrived_;  // since the last release, ring by ring
   std::deque<Held> held_;
   std::list<Scan> scans_;
   std::list<Inquiry> inquiries_;
