@@ -164,15 +164,28 @@ void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lin
 }
 
 void add_damaged_images(const Profile& profile, std::vector<std::string>& lines) {
+  // `perf inject -j` writes a file for each function, and what is wrong with one is so with all.
+  std::map<std::string_view, std::uint64_t> generated;
   for (const CodeImage& image : profile.images) {
-    const std::string label = image_label(image, true);
-    if (!image.debug_problem.empty())
-      lines.push_back(fmt::format("warning: {}: {}", label, image.debug_problem));
+    const bool is_generated = path_matches("jitted-[0-9]*-[0-9]*.so", image.row.path);
+    const auto warn = [&](std::string_view problem) {
+      if (is_generated) {
+        ++generated[problem];
+      } else {
+        lines.push_back(fmt::format("warning: {}: {}", image_label(image, true), problem));
+      }
+    };
+    if (!image.debug_problem.empty()) {
+      warn(is_generated ? "perf's line tables for generated code cannot be used, so it has names "
+                          "but no source lines"
+                        : std::string_view(image.debug_problem));
+    }
     const bool has_names = std::ranges::any_of(
         image.functions, [](const Function& function) { return !function.name.empty(); });
-    if (has_names && !image.row.problem.empty())
-      lines.push_back(fmt::format("warning: {}: {}", label, image.row.problem));
+    if (has_names && !image.row.problem.empty()) warn(image.row.problem);
   }
+  for (const auto& [problem, files] : generated)
+    lines.push_back(fmt::format("{} from `perf inject -j`: {}", counted(files, "file"), problem));
 }
 
 }  // namespace
