@@ -18,7 +18,8 @@ Recording::Recording(const SessionDirectory& directory, ImageFiles& files, Setup
       pipeline_(std::move(setup.rules), {std::move(setup.description), store_.last_ids()}, files),
       preserver_(directory, files,
                  setup.limits.size == 0 ? kLargestImageCopy : setup.limits.size / 4),
-      jit_namer_(files.openers()) {}
+      jit_namer_(files.openers()),
+      on_first_sample_(std::move(setup.on_first_sample)) {}
 
 void Recording::advance(MonotonicTime horizon) {
   pipeline_.advance(horizon);
@@ -30,6 +31,7 @@ void Recording::take_new_images() {
   for (const SampledImage& sampled : pipeline_.counter().take_new_images()) {
     const ImagePtr& image = sampled.mapping.image;
     if (image->is_opaque) continue;
+    if (on_first_sample_) on_first_sample_(*image);
     if (is_kernel_code(image->row.kind)) store_.name_in_kernel(sampled.id, image);
     jit_namer_.watch(sampled.id, image);
     preserver_.add(sampled);

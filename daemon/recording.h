@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <future>
 #include <optional>
 #include <string>
@@ -27,6 +28,7 @@ class Recording {
     std::optional<KernelSymbols> kernel_symbols;  // without them, they are read when needed
     bool keep_previous = false;                   // first move what is stored to `previous`
     StoreLimits limits{};
+    std::function<void(const Image&)> on_first_sample{};  // in it, or below it
   };
 
   Recording(const SessionDirectory& directory, ImageFiles& files, Setup setup);
@@ -68,6 +70,7 @@ class Recording {
   ImagePreserver preserver_;
   JitNamer jit_namer_;
 
+  std::function<void(const Image&)> on_first_sample_;
   Batch rows_;
   std::uint64_t awaited_copies_ = 0;
   bool has_own_code_ = false;

@@ -1,4 +1,5 @@
 #include "daemon/sources/image_names.cpp"
+#include "daemon/sources/import/build_finder.cpp"
 #include "daemon/sources/import/group_reads.cpp"
 #include "daemon/sources/import/imported_images.cpp"
 #include "daemon/sources/import/perf_events.cpp"

@@ -6,6 +6,7 @@
 #include "daemon/sources/import/imported_images.h"
 #include "daemon/sources/live/proc_files.h"
 #include "libsample/base/byte_reader.h"
+#include "libsample/base/text.h"
 
 namespace opsample {
 namespace {
@@ -15,14 +16,27 @@ constexpr std::size_t kMostHeldRecords = 1 << 20;
 constexpr auto kPatienceWithFiles = std::chrono::minutes(1);
 
 Recording::Setup setup_for(const PerfSurvey& survey, const ImportedImages& images,
-                           const Launch& launch, const Settings& settings) {
+                           const Launch& launch, const Settings& settings,
+                           std::set<std::string>& missed_files) {
   const std::string& machine = survey.description().run.machine;
   return {survey.description(),
           {images.tracking_rules(), machine.empty() ? this_machine() : machine,
            settings.callgraph == 0 ? kDeepestStack : settings.callgraph, images.kernel_functions(),
            settings.images},
           images.kernel_symbols(),
-          launch.keep_previous};
+          launch.keep_previous,
+          {},
+          [&missed_files](const Image& image) {
+            if (ImportedImages::was_missed(image)) missed_files.insert(image.row.path);
+          }};
+}
+
+std::string describe_missed_files(const std::set<std::string>& paths) {
+  const std::size_t others = paths.size() - 1;
+  return fmt::format(
+      "warning: found no file with the recorded build ID for {}{}, so stacks may be cut there; "
+      "import again with --image-path=DIR",
+      *paths.begin(), others == 0 ? "" : " and " + counted(others, "other"));
 }
 
 class Importer {
@@ -31,8 +45,9 @@ class Importer {
       : name_(launch.target),
         file_(launch.import_file),
         survey_(file_, name_),
-        images_(survey_, settings.vmlinux != kNoVmlinux, openers_),
-        recording_(directory, images_, setup_for(survey_, images_, launch, settings)) {
+        images_(survey_, settings.vmlinux != kNoVmlinux, launch.image_folders, openers_),
+        recording_(directory, images_,
+                   setup_for(survey_, images_, launch, settings, missed_files_)) {
     pipeline_.begin_at(survey_.first_sample());
     pipeline_.set_wall_offset(survey_.wall_offset());
     pipeline_.set_sampling(true);
@@ -58,6 +73,7 @@ class Importer {
           "only a group's leader took samples (:S), so what its members counted is charged where "
           "the leader's samples fell");
     }
+    if (!missed_files_.empty()) reply.notices.push_back(describe_missed_files(missed_files_));
     if (damage)
       reply.notices.push_back(
           fmt::format("warning: {} breaks off {}; what comes before is imported", name_, *damage));
@@ -161,6 +177,7 @@ class Importer {
   PerfSurvey survey_;
   Openers openers_{kPatienceWithFiles};
   ImportedImages images_;
+  std::set<std::string> missed_files_;
   Recording recording_;
   Pipeline& pipeline_ = recording_.pipeline();
   GroupReads group_reads_{survey_.events()};

@@ -61,7 +61,7 @@ class Fields {
 
   void transfer(Launch& m) {
     (*this)(m.directory, m.settings, m.target, m.sample_at_once, m.background, m.keep_previous,
-            m.command, m.per_task, m.import_file);
+            m.command, m.per_task, m.import_file, m.image_folders);
   }
   void transfer(Request& m) {
     (*this)(m.action, m.launch, m.name, m.command_user_time, m.command_system_time);

@@ -24,6 +24,7 @@ struct Launch {
   Pid command{};               // a held child: follow it and its descendants from its exec
   bool per_task = false;       // even where per-CPU events are allowed
   std::string import_file{};   // a perf.data file to read in place of sampling
+  std::vector<std::string> image_folders{};  // where else its programs may be
 };
 
 struct Request {

@@ -165,6 +165,11 @@ void Controller::save() {
 void Controller::import_recording() {
   std::string name = arguments_.value("import").value_or("");
   if (name.empty()) throw UsageError("--import needs a perf.data file, or - for standard input");
+  const std::vector<std::string> image_folders = arguments_.list("image-path");
+  for (const std::string& folder : image_folders) {
+    if (!open_directory(folder))
+      throw errno_error("--image-path takes folders, and cannot use {}", folder);
+  }
   std::string path = name;
   Fd spooled;
   if (name == "-") {
@@ -180,7 +185,8 @@ void Controller::import_recording() {
                                               .settings = given.to_text(),
                                               .target = name,
                                               .keep_previous = true,
-                                              .import_file = path}});
+                                              .import_file = path,
+                                              .image_folders = image_folders}});
   daemon.wait_for_exit();
   notices(reply.notices);
   notice(fmt::format("imported {} into {}; next, `opreport -l{}`",

@@ -82,6 +82,8 @@ Syntax syntax() {
           .groups = {actions,
                      {"With an action",
                       {{"format", 0, "FORMAT", "with --status: text or json"},
+                       {"image-path", 0, "DIRS",
+                        "with --import: also look here for the recorded programs"},
                        {"self-test", 0, "",
                         "with --check: also profile a built-in workload, and check the results "
                         "against its known answer"}}},
@@ -112,6 +114,8 @@ int run(const Arguments& arguments) {
   }
   if (arguments.has("format") && !arguments.has("status"))
     throw UsageError("--format is for --status");
+  if (arguments.has("image-path") && !arguments.has("import"))
+    throw UsageError("--image-path is for --import");
   Settings given;
   const bool has_settings = apply_settings(arguments, given);
   const bool has_obsolete = std::ranges::any_of(

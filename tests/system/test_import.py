@@ -10,7 +10,8 @@ import time
 from collections import Counter
 
 import pytest
-from support import BENCH_WORKLOADS, PYTHON, SQLITE_QUERY, need, needs_root
+from stacks import whole_share
+from support import BENCH_WORKLOADS, PYTHON, SQLITE_QUERY, WORKLOADS, need, needs_root
 
 RECORD = "perf record -q -N --no-bpf-event -F 997".split()
 MAPPING = re.compile(r"PERF_RECORD_MMAP2? (-?\d+)/-?\d+: \[(\w+)\((\w+)\) @ (\w+).*?\]: \S+ (.*)")
@@ -206,3 +207,42 @@ def test_what_is_no_recording_is_refused_and_the_session_kept(lab):
     ]:
         assert words in lab.refusal("opctl", "--import", path)
     assert lab.report("-l").top("symbol") == "work"
+
+
+def test_program_that_is_elsewhere_is_found_by_image_path_or_said_to_be_missing(lab):
+    program = lab.build("ratio", "ratio.c")
+    record(lab, "-e", "cpu-clock:u", "--call-graph=dwarf", program, "8")
+    for folder in ("debug", "other", "right/below"):
+        (lab.folder / folder).mkdir(parents=True)
+    lab.build("other/ratio", "ratio.c", flags=["-O1"])
+    lab.run("objcopy", "--only-keep-debug", program, "debug/ratio")
+    program.rename(lab.folder / "right/below/ratio")
+
+    for options in ([], ["--image-path=debug,other"]):
+        said = lab.run("opctl", "--import=perf.data", *options).stderr
+        assert f"build ID for {program}, so stacks" in said and "--image-path=DIR" in said
+        said = lab.report("--children", "--image-path=right").stderr
+        assert "import again with --image-path" in said and "-fasynchronous" not in said
+
+    said = lab.run("opctl", "--import=perf.data", "--image-path=debug,other,right").stderr
+    shutil.rmtree(lab.folder / "right")
+    assert "warning" not in said and whole_share(lab) > 0.9
+    assert lab.report("-l").top("symbol", image="ratio") is not None
+
+
+def test_image_path_takes_folders_and_goes_with_import(lab):
+    assert "cannot use nowhere" in lab.refusal("opctl", "--import=x", "--image-path=nowhere")
+    assert "is for --import" in lab.refusal("opctl", "--status", "--image-path=.", status=2)
+
+
+def test_code_from_perf_inject_gets_one_notice_for_its_lines(lab):
+    need("node")
+    node = ["node", "--perf-prof", "--no-turbo-inlining", WORKLOADS / "spin.js"]
+    record(lab, "-e", "cpu-clock", "-k", "mono", *node)
+    lab.run(*"perf inject -j -i perf.data -o injected.data".split(), status=None)
+    if not list(lab.folder.glob("jitted-*.so")):
+        pytest.skip("needs a perf that reads jitdump files")
+    lab.run("opctl", "--import=injected.data")
+    assert "hotScript" in lab.report("-l").top("symbol")
+    said = lab.report("--lines").stderr
+    assert said.count("from `perf inject -j`") == 1 and "reinstall" not in said

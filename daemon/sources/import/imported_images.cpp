@@ -15,15 +15,10 @@ constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
 constexpr const char* kUnchecked =
     "the recording has no build ID for it, so its names could not be checked; record with "
     "`perf record --buildid-mmap`";
-
-// What `perf record` and `perf archive` keep of a build: its "elf", "vdso" or "kallsyms".
-std::string in_perf_cache(const std::string& build_id, std::string_view what) {
-  if (build_id.size() < 3) return {};
-  const std::string cache =
-      environment("PERF_BUILDID_DIR").value_or(environment("HOME").value_or("") + "/.debug");
-  return fmt::format("{}/.build-id/{}/{}/{}", cache, build_id.substr(0, 2), build_id.substr(2),
-                     what);
-}
+// A report can find names later, but stacks are unwound only once.
+constexpr const char* kMissedAtImport =
+    "the recorded build was not found at import, so stacks may be cut there; import again with "
+    "--image-path=DIR";
 
 // "wp512" for "/lib/modules/6.1/kernel/crypto/wp512.ko.xz" and for "[wp512]".
 std::string module_name(std::string_view path) {
@@ -36,8 +31,9 @@ std::string module_name(std::string_view path) {
 
 }  // namespace
 
-ImportedImages::ImportedImages(const PerfSurvey& survey, bool names_kernel, Openers& openers)
-    : ImageFiles(openers), survey_(survey) {
+ImportedImages::ImportedImages(const PerfSurvey& survey, bool names_kernel,
+                               const std::vector<std::string>& image_folders, Openers& openers)
+    : ImageFiles(openers), survey_(survey), builds_(image_folders) {
   identify_kernel(names_kernel);
 }
 
@@ -180,11 +176,10 @@ std::shared_ptr<Image> ImportedImages::file_image(const MappedFile& file) {
   }
   if (!id.empty()) {
     image->row.identity.build_id = id;
-    for (const std::string& path : {file.path, in_perf_cache(id, "elf")}) {
-      const Fd contents = open_regular(path);
-      if (!contents || !same_build_id(id, build_id_of(contents))) continue;
-      use_file(*image, path, contents);
-      break;
+    if (const auto found = builds_.find(file.path, id)) {
+      use_file(*image, found->path, found->contents);
+    } else if (survey_.events().has_stacks()) {
+      image->row.problem = kMissedAtImport;
     }
   } else if (!present || !is_elf(present)) {
     image->row.problem = "its file is not here, and the recording has no build ID to find it by";
@@ -197,6 +192,8 @@ std::shared_ptr<Image> ImportedImages::file_image(const MappedFile& file) {
   }
   return image;
 }
+
+bool ImportedImages::was_missed(const Image& image) { return image.row.problem == kMissedAtImport; }
 
 void ImportedImages::use_file(Image& image, const std::string& path, const Fd& contents) {
   image.row.identity.build_id = build_id_of(contents);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "daemon/images/kernel_symbols.h"
+#include "daemon/sources/import/build_finder.h"
 #include "daemon/sources/import/perf_survey.h"
 #include "daemon/sources/record_sink.h"
 #include "daemon/sources/vdso.h"
@@ -13,10 +14,11 @@
 namespace opsample {
 
 // Gives a perf.data's mappings their images. Its processes are long gone, so a file is found by
-// its path or in perf's cache, and believed by its build ID.
+// its path or name, and believed by its build ID.
 class ImportedImages : public ImageFiles {
  public:
-  ImportedImages(const PerfSurvey& survey, bool names_kernel, Openers& openers);
+  ImportedImages(const PerfSurvey& survey, bool names_kernel,
+                 const std::vector<std::string>& image_folders, Openers& openers);
 
   // The recorded kernel's; empty if they can't be had.
   const KernelSymbols& kernel_symbols() const { return kernel_symbols_; }
@@ -27,6 +29,8 @@ class ImportedImages : public ImageFiles {
   void identify(Mapped& mapped, MonotonicTime time);
   ImagePtr generated_code_of(Pid pid, MonotonicTime time);
   Open opener_of(const Mapping& mapping, Tid mapped_by) override;
+  // Whether stacks may need its file, and another folder could supply that.
+  static bool was_missed(const Image& image);
 
  private:
   Range<RuntimeAddress> as_recorded(Range<RuntimeAddress> range) const;
@@ -37,6 +41,7 @@ class ImportedImages : public ImageFiles {
   void use_file(Image& image, const std::string& path, const Fd& contents);
 
   const PerfSurvey& survey_;
+  BuildFinder builds_;
   std::shared_ptr<Image> kernel_;
   RuntimeAddress recorded_anchor_{};
   KernelSymbols kernel_symbols_;

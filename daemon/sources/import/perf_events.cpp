@@ -155,6 +155,13 @@ std::optional<EventIndex> PerfEvents::event_of(std::uint64_t id) const {
   return streams_[known->second].decoder.event();
 }
 
+bool PerfEvents::has_stacks() const {
+  return std::ranges::any_of(streams_, [](const Stream& stream) {
+    return stream.row && (stream.decoder.attr().sample_type &
+                          (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) != 0;
+  });
+}
+
 bool PerfEvents::has_precise_event() const {
   return std::ranges::any_of(streams_, [](const Stream& stream) {
     return stream.row && (stream.decoder.is_precise() || stream.row->name.starts_with("ibs_"));

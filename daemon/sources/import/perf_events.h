@@ -36,6 +36,7 @@ class PerfEvents {
   std::optional<EventIndex> event_of(std::uint64_t id) const;
 
   bool has_precise_event() const;
+  bool has_stacks() const;
 
  private:
   struct Stream {
