@@ -7,6 +7,7 @@
 #include "daemon/names/kernel_namer.cpp"
 #include "daemon/persist/commit_queue.cpp"
 #include "daemon/persist/image_preserver.cpp"
+#include "daemon/persist/remembered_contents.cpp"
 #include "daemon/persist/retention.cpp"
 #include "daemon/persist/store_writer.cpp"
 #include "daemon/recording.cpp"

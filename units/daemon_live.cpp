@@ -1,5 +1,7 @@
 #include "daemon/images/kernel_symbols.cpp"
 #include "daemon/images/openers.cpp"
+#include "daemon/images/private_cache.cpp"
+#include "daemon/images/running_kernel.cpp"
 #include "daemon/images/safe_lookup.cpp"
 #include "daemon/images/trampolines.cpp"
 #include "daemon/sources/live/bpf_programs.cpp"

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "daemon/images/running_kernel.h"
 #include "daemon/sources/live/describe_run.h"
 #include "daemon/sources/live/proc_files.h"
 #include "libsample/base/clock.h"
@@ -35,9 +36,10 @@ TrackingRules rules_for(const SamplingPlan& plan, const KernelSymbols* symbols) 
 std::optional<KernelSymbols> symbols_for(const SamplingPlan& plan) {
   // They are needed from the start only to know the idle loop, the causes of waits, and whether
   // a precise sample is in the function that was interrupted.
-  if (!plan.is_system_wide() && !(plan.waits && plan.waits->stacks) && !plan.has_stacks_with_skid())
-    return std::nullopt;
-  return KernelSymbols::load();
+  if ((plan.waits && plan.waits->stacks) || plan.has_stacks_with_skid())
+    return KernelSymbols::load();
+  if (plan.is_system_wide()) return RunningKernel().with_idle_code();
+  return std::nullopt;
 }
 
 std::vector<Range<RuntimeAddress>> kernel_functions_for(const SamplingPlan& plan,

@@ -12,9 +12,9 @@ void KernelNamer::watch(ImageId id, const Image& image) {
   } else if (image.base != RuntimeAddress{}) {
     const bool is_module = image.row.kind == ImageKind::kModule;
     const char* other = image.row.kind == ImageKind::kBpf ? "bpf" : "";
-    images_.emplace(id, Watched{image.base, size, is_module ? image.row.path : other});
-    // The module may have been loaded, or rebuilt and loaded again, since the symbols were read.
-    if (is_module) symbols_.reset();
+    images_.emplace(id,
+                    Watched{image.row.kind, image.base, size, is_module ? image.row.path : other});
+    if (is_module) running_.expect_module();
   }
 }
 
@@ -30,12 +30,20 @@ void KernelNamer::name_frames(Batch& batch) {
   std::ranges::move(std::exchange(known_, {}), std::back_inserter(batch.symbols));
   std::ranges::copy_if(batch.frames, std::back_inserter(unnamed_),
                        [&](const FrameRow& frame) { return images_.contains(frame.image); });
-  if (unnamed_.empty()) return;
-  if (!symbols_ || symbols_->empty()) symbols_ = KernelSymbols::load();
-  if (symbols_->empty()) return;
+  // The kernel's own come last: if all of kallsyms must be read for the others, that serves both.
+  std::ranges::stable_partition(unnamed_, [&](const FrameRow& frame) {
+    return images_.at(frame.image).kind != ImageKind::kKernel;
+  });
+  std::set<ImageId> unreadable;
   for (const FrameRow& frame : std::exchange(unnamed_, {})) {
     Watched& image = images_.at(frame.image);
-    const auto function = find(image, frame.offset);
+    const KernelSymbols* symbols = unreadable.contains(frame.image) ? nullptr : symbols_of(image);
+    if (symbols == nullptr) {
+      unreadable.insert(frame.image);
+      unnamed_.push_back(frame);
+      continue;
+    }
+    const auto function = find(*symbols, image, frame.offset);
     if (function && image.named.insert(function->range.start).second) {
       batch.symbols.push_back({frame.image, FileOffset{function->range.start - image.base},
                                function->range.size(), std::string(function->name)});
@@ -43,8 +51,19 @@ void KernelNamer::name_frames(Batch& batch) {
   }
 }
 
-std::optional<KernelSymbols::Function> KernelNamer::find(const Watched& image, FileOffset offset) {
-  auto function = symbols_.value().find(image.base + (image.size != 0 ? 0 : raw(offset)));
+const KernelSymbols* KernelNamer::symbols_of(Watched& image) {
+  if (image.kind == ImageKind::kModule) {
+    if (!image.module_symbols) image.module_symbols = running_.module(image.module, image.base);
+    return image.module_symbols ? &*image.module_symbols : nullptr;
+  }
+  if (image.kind == ImageKind::kKernel && core_.empty()) core_ = running_.core();
+  const KernelSymbols& symbols = image.kind == ImageKind::kKernel ? core_ : running_.everything();
+  return symbols.empty() ? nullptr : &symbols;
+}
+
+std::optional<KernelSymbols::Function> KernelNamer::find(const KernelSymbols& symbols,
+                                                         const Watched& image, FileOffset offset) {
+  auto function = symbols.find(image.base + (image.size != 0 ? 0 : raw(offset)));
   if (function && image.size != 0) function->range.end = image.base + image.size;
   if (!function || function->module != image.module || function->range.start < image.base) {
     return std::nullopt;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/images/safe_lookup.h"
+#include "daemon/persist/remembered_contents.h"
 #include "libsample/base/error.h"
 #include "libsample/cli/console.h"
 
@@ -49,16 +50,18 @@ ImagePreserver::Outcome ImagePreserver::copy_image(ImageCopies& copies, const Im
   if (file && image.stamp.size > static_cast<std::int64_t>(kLargestImageCopy)) {
     problem = "its file is too large to copy (over 1 GiB), and has no build ID";
   } else if (file) {
+    const RememberedContents remembered(file, PrivateCache::of_this_user());
     ImageIdentity contents;
     try {
       errno = 0;
-      contents =
-          copies.keep({file, image.closed_folders, row.kind == ImageKind::kVdso, largest_copy});
+      contents = copies.keep({file, image.closed_folders, row.kind == ImageKind::kVdso,
+                              largest_copy, remembered.likely(), remembered.can_be_kept()});
     } catch (const Error& error) {
       throw_if_passing_fault(errno);
       failure = error.what();
-      contents = contents_of(file);
+      contents = contents_of(file, remembered.likely());
     }
+    remembered.keep(contents);
     if (FileStamp::of(checked_status(file)) == image.stamp) {
       row.identity.content_hash = contents.content_hash;
       row.identity.checksum = contents.checksum;

@@ -29,18 +29,20 @@ class Sha256 {
   sha256_ctx context_{};
 };
 
-template <class Visit>
-void for_each_part(const Fd& file, Visit visit) {
+std::uint32_t read_with_checksum(const Fd& file, const PartVisitor& visit) {
   struct stat status {};
   if (::fstat(file.get(), &status) != 0) throw errno_error("cannot read a file");
   const auto size = static_cast<std::uint64_t>(status.st_size);
-  std::string buffer(std::min<std::uint64_t>(size, 128 << 10), '\0');
+  std::string buffer(std::min<std::uint64_t>(size, 256 << 10), '\0');
+  std::uint32_t checksum = 0;
   for (std::uint64_t offset = 0; offset < size; offset += buffer.size()) {
     buffer.resize(std::min<std::uint64_t>(buffer.size(), size - offset));
     if (read_at(file, offset, buffer) < buffer.size())
       throw Error("a file was cut short while it was being read");
-    visit(buffer);
+    checksum = ::libdeflate_crc32(checksum, buffer.data(), buffer.size());
+    if (visit) visit(offset, buffer);
   }
+  return checksum;
 }
 
 }  // namespace
@@ -62,21 +64,16 @@ std::string build_id_of(const Fd& file) {
 
 std::string content_hash_of(const Fd& file) { return contents_of(file).content_hash; }
 
-std::uint32_t checksum_of(const Fd& file) {
-  std::uint32_t checksum = 0;
-  for_each_part(file, [&](std::string_view part) {
-    checksum = ::libdeflate_crc32(checksum, part.data(), part.size());
-  });
-  return checksum;
-}
+std::uint32_t checksum_of(const Fd& file) { return read_with_checksum(file, {}); }
 
-ImageIdentity contents_of(const Fd& file) {
+ImageIdentity contents_of(const Fd& file, const ImageIdentity& likely, const PartVisitor& visit) {
+  if (likely.checksum && read_with_checksum(file, visit) == likely.checksum) return likely;
   Sha256 hash;
-  std::uint32_t checksum = 0;
-  for_each_part(file, [&](std::string_view part) {
-    hash.add(part);
-    checksum = ::libdeflate_crc32(checksum, part.data(), part.size());
-  });
+  const std::uint32_t checksum =
+      read_with_checksum(file, [&](std::uint64_t offset, std::string_view part) {
+        hash.add(part);
+        if (visit) visit(offset, part);
+      });
   return {"", hash.finish(), checksum};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +26,11 @@ std::string build_id_of(const Fd& file);
 // These three throw if the file can't be read to its end.
 std::string content_hash_of(const Fd& file);
 std::uint32_t checksum_of(const Fd& file);
-ImageIdentity contents_of(const Fd& file);  // both, from one reading
+// Both, from one reading, whose parts `visit` sees too. A file that has the checksum of `likely` is
+// taken for that, and is not hashed; one that hasn't is read again from its start.
+using PartVisitor = std::function<void(std::uint64_t offset, std::string_view part)>;
+ImageIdentity contents_of(const Fd& file, const ImageIdentity& likely = {},
+                          const PartVisitor& visit = {});
 std::string hash_of_text(std::string_view text);
 bool is_content_hash(std::string_view text);
 // perf.data pads or cuts every build ID to 20 bytes.

@@ -52,6 +52,25 @@ std::optional<std::set<std::string>> needed_builds(const SessionDirectory& direc
   return builds;
 }
 
+// The bytes that are hashed must be those that are copied: the source's owner could change it
+// between two readings, and the folder's owner could change the copy.
+ImageIdentity copy_and_identify(const ImageSource& image, const Fd& copy,
+                                const std::string& folder) {
+  if (::ioctl(copy.get(), FICLONE, image.file.get()) == 0)
+    return contents_of(image.is_trusted ? image.file : copy, image.likely);
+  // Reserving the blocks one by one would be a quarter of the work.
+  ::fallocate(copy.get(), FALLOC_FL_KEEP_SIZE, 0, image.file.status().st_size);
+  const std::string what = "a copy of a file to " + folder;
+  ImageIdentity contents =
+      contents_of(image.file, image.likely, [&](std::uint64_t offset, std::string_view part) {
+        if (offset == 0) ::lseek(copy.get(), 0, SEEK_SET);
+        write_all(copy.get(), part, what);
+      });
+  if (::ftruncate(copy.get(), ::lseek(copy.get(), 0, SEEK_CUR)) != 0)
+    throw errno_error("cannot write {}", what);
+  return contents;
+}
+
 }  // namespace
 
 void copy_contents(const Fd& source, const Fd& target, std::string_view what) {
@@ -71,7 +90,8 @@ void copy_times(const Fd& source, const Fd& target) {
   ::futimens(target.get(), times.data());
 }
 
-ImageIdentity ImageCopies::make_copy(const Fd& source) {
+ImageIdentity ImageCopies::make_copy(const ImageSource& image) {
+  const Fd& source = image.file;
   // A copy may take a quarter of what is free, so that all of them together never take it all.
   struct statvfs disk {};
   const auto size = static_cast<std::uint64_t>(source.status().st_size);
@@ -84,9 +104,7 @@ ImageIdentity ImageCopies::make_copy(const Fd& source) {
   directory_.remove(partial);
   try {
     const Fd copy = directory_.create(partial, O_RDWR | O_EXCL);
-    copy_contents(source, copy, directory_.shown_path(kImagesFolder));
-    // The copy is what gets hashed: the source's owner could change it between two readings.
-    ImageIdentity contents = contents_of(copy);
+    ImageIdentity contents = copy_and_identify(image, copy, directory_.shown_path(kImagesFolder));
     directory_.rename(partial, copy_name(contents.content_hash));
     return contents;
   } catch (const Error&) {
@@ -114,11 +132,14 @@ ImageIdentity ImageCopies::keep(const ImageSource& image) {
   };
   const auto& owner = directory_.owner();
   if (size > image.largest_copy || (owner && is_denied({Reader::Kind::kUser, owner->user})))
-    return contents_of(source);
+    return contents_of(source, image.likely);
   // A file that can't have been copied before is read only once.
-  ImageIdentity contents = is_new_size(size) ? ImageIdentity{} : contents_of(source);
+  const bool may_have_copy =
+      !is_new_size(size) &&
+      (!image.likely.is_known() || directory_.open(copy_name(image.likely.content_hash)));
+  ImageIdentity contents = may_have_copy ? contents_of(source, image.likely) : ImageIdentity{};
   const Fd earlier = contents.is_known() ? directory_.open(copy_name(contents.content_hash)) : Fd();
-  if (!earlier || checksum_of(earlier) != contents.checksum) contents = make_copy(source);
+  if (!earlier || checksum_of(earlier) != contents.checksum) contents = make_copy(image);
 
   std::vector<Reader> readers = directory_.readers();
   std::erase_if(readers, is_denied);

@@ -18,6 +18,8 @@ struct ImageSource {
   std::vector<struct stat> closed_folders;  // above it, as its process saw them
   bool is_public;                           // every process has this code, whatever the file's mode
   std::uint64_t largest_copy = kLargestImageCopy;  // a larger file is only hashed
+  ImageIdentity likely{};                          // its contents, if it still has their checksum
+  bool is_trusted = false;                         // no other user can change it
 };
 
 // Adds to the folder's `images/`. Several threads may do so at once.
@@ -33,7 +35,7 @@ class ImageCopies {
  private:
   bool is_new_size(std::uint64_t size);
 
-  ImageIdentity make_copy(const Fd& source);
+  ImageIdentity make_copy(const ImageSource& image);
 
   const SessionDirectory directory_;
   std::mutex mutex_;

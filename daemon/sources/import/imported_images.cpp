@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "daemon/images/running_kernel.h"
 #include "daemon/images/safe_lookup.h"
 #include "daemon/sources/image_names.h"
 #include "daemon/sources/live/file_finder.h"
@@ -59,7 +60,9 @@ void ImportedImages::identify_kernel(bool names_kernel) {
                                     : in_perf_cache(id, "kallsyms");
     if (const auto anchor = KernelSymbols::peek(row.anchor, symbols)) {
       kernel_->base = *anchor;
-      kernel_symbols_ = KernelSymbols::load(symbols);
+      kernel_symbols_ = symbols == kKallsyms && !survey_.events().has_precise_event()
+                            ? RunningKernel().with_idle_code()
+                            : KernelSymbols::load(symbols);
       if (id.empty()) row.problem = kUnchecked;
     } else {
       row.problem =

@@ -3,7 +3,6 @@
 #include "daemon/images/kernel_symbols.h"
 #include "daemon/sources/image_names.h"
 #include "libsample/base/error.h"
-#include "libsample/base/text.h"
 #include "libsample/control/settings.h"
 
 namespace opsample {
@@ -60,14 +59,8 @@ Mapped KernelLayout::core() const {
 
 std::vector<Mapped> KernelLayout::module_changes(std::string_view modules) {
   std::map<RuntimeAddress, Module> loaded;
-  for (const std::string_view line : split(modules, '\n')) {
-    const auto fields = split(line, ' ');  // name, size, users, dependents, state, address
-    if (fields.size() < 6 || !fields[5].starts_with("0x")) continue;
-    const auto size = parse_integer<std::uint64_t>(fields[1]);
-    const auto base = parse_integer<std::uint64_t>(fields[5].substr(2), 16);
-    if (size && base.value_or(0) != 0)
-      loaded[RuntimeAddress{*base}] = {std::string(fields[0]), *size};
-  }
+  for (const ListedModule& module : parse_modules(modules))
+    loaded[module.base] = {module.name, module.size};
   // Since Linux 6.4 the size includes data that lies elsewhere, so it may reach into the next.
   const auto range_in = [](const auto& all, RuntimeAddress base, const Module& module) {
     const auto next = all.upper_bound(base);
