@@ -1,10 +1,12 @@
 #include "daemon/control/import_session.h"
 
 #include "daemon/recording.h"
+#include "daemon/sources/image_names.h"
 #include "daemon/sources/import/group_reads.h"
 #include "daemon/sources/import/imported_images.h"
 #include "daemon/sources/live/proc_files.h"
 #include "libsample/base/byte_reader.h"
+#include "libsample/base/text.h"
 
 namespace opsample {
 namespace {
@@ -14,14 +16,27 @@ constexpr std::size_t kMostHeldRecords = 1 << 20;
 constexpr auto kPatienceWithFiles = std::chrono::minutes(1);
 
 Recording::Setup setup_for(const PerfSurvey& survey, const ImportedImages& images,
-                           const Launch& launch, const Settings& settings) {
+                           const Launch& launch, const Settings& settings,
+                           std::set<std::string>& missed_files) {
   const std::string& machine = survey.description().run.machine;
   return {survey.description(),
           {images.tracking_rules(), machine.empty() ? this_machine() : machine,
            settings.callgraph == 0 ? kDeepestStack : settings.callgraph, images.kernel_functions(),
            settings.images},
           images.kernel_symbols(),
-          launch.keep_previous};
+          launch.keep_previous,
+          {},
+          [&missed_files](const Image& image) {
+            if (ImportedImages::was_missed(image)) missed_files.insert(image.row.path);
+          }};
+}
+
+std::string describe_missed_files(const std::set<std::string>& paths) {
+  const std::size_t others = paths.size() - 1;
+  return fmt::format(
+      "warning: found no file with the recorded build ID for {}{}, so stacks may be cut there; "
+      "import again with --image-path=DIR",
+      *paths.begin(), others == 0 ? "" : " and " + counted(others, "other"));
 }
 
 class Importer {
@@ -30,8 +45,9 @@ class Importer {
       : name_(launch.target),
         file_(launch.import_file),
         survey_(file_, name_),
-        images_(survey_, settings.vmlinux != kNoVmlinux, openers_),
-        recording_(directory, images_, setup_for(survey_, images_, launch, settings)) {
+        images_(survey_, settings.vmlinux != kNoVmlinux, launch.image_folders, openers_),
+        recording_(directory, images_,
+                   setup_for(survey_, images_, launch, settings, missed_files_)) {
     pipeline_.begin_at(survey_.first_sample());
     pipeline_.set_wall_offset(survey_.wall_offset());
     pipeline_.set_sampling(true);
@@ -57,6 +73,7 @@ class Importer {
           "only a group's leader took samples (:S), so what its members counted is charged where "
           "the leader's samples fell");
     }
+    if (!missed_files_.empty()) reply.notices.push_back(describe_missed_files(missed_files_));
     if (damage)
       reply.notices.push_back(
           fmt::format("warning: {} breaks off {}; what comes before is imported", name_, *damage));
@@ -93,7 +110,17 @@ class Importer {
     if (auto* sample = std::get_if<Sample>(&record.body)) return add_sample(*sample, *decoded);
     if (const auto* exited = std::get_if<Exited>(&record.body))
       add_timeless_samples(exited->tid, record.time);
+    if (const auto* forked = std::get_if<Forked>(&record.body))
+      return add_fork(*forked, record.time);
     pipeline_.add(std::move(record));
+  }
+
+  void add_fork(const Forked& forked, MonotonicTime time) {
+    pipeline_.add({time, forked});
+    const Pid child = forked.pid;
+    if (forked.tid == main_thread_of(child) && forked.inherits_mappings &&
+        survey_.has_generated_code())
+      pipeline_.add({time, inherit_generated_code(child, images_.generated_code_of(child, time))});
   }
 
   void add_sample(Sample& sample, PerfEvents::Decoded& decoded) {
@@ -131,12 +158,10 @@ class Importer {
       has_seen_sample_ = true;
       if (sample->stack) sample->stack->keep();
     } else if (auto* mapped = std::get_if<Mapped>(&record.body)) {
-      images_.identify(*mapped);
+      images_.identify(*mapped, record.time);
       processes_.insert(mapped->pid);
     } else if (const auto* forked = std::get_if<Forked>(&record.body)) {
       processes_.insert(forked->pid);
-    } else if (const auto* renamed = std::get_if<Renamed>(&record.body)) {
-      if (renamed->by_exec) images_.saw_new_program(renamed->pid);
     } else if (const auto* lost = std::get_if<Lost>(&record.body)) {
       // At its exit, perf writes each event's whole loss again, in a record without a time.
       const bool is_total = lost->cause == LossCause::kHardware && record.time == MonotonicTime{};
@@ -152,6 +177,7 @@ class Importer {
   PerfSurvey survey_;
   Openers openers_{kPatienceWithFiles};
   ImportedImages images_;
+  std::set<std::string> missed_files_;
   Recording recording_;
   Pipeline& pipeline_ = recording_.pipeline();
   GroupReads group_reads_{survey_.events()};

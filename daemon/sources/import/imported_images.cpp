@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include "daemon/images/running_kernel.h"
 #include "daemon/images/safe_lookup.h"
 #include "daemon/sources/image_names.h"
 #include "daemon/sources/live/file_finder.h"
@@ -15,15 +16,10 @@ constexpr std::string_view kKernelPath = "[kernel.kallsyms]";
 constexpr const char* kUnchecked =
     "the recording has no build ID for it, so its names could not be checked; record with "
     "`perf record --buildid-mmap`";
-
-// What `perf record` and `perf archive` keep of a build: its "elf", "vdso" or "kallsyms".
-std::string in_perf_cache(const std::string& build_id, std::string_view what) {
-  if (build_id.size() < 3) return {};
-  const std::string cache =
-      environment("PERF_BUILDID_DIR").value_or(environment("HOME").value_or("") + "/.debug");
-  return fmt::format("{}/.build-id/{}/{}/{}", cache, build_id.substr(0, 2), build_id.substr(2),
-                     what);
-}
+// A report can find names later, but stacks are unwound only once.
+constexpr const char* kMissedAtImport =
+    "the recorded build was not found at import, so stacks may be cut there; import again with "
+    "--image-path=DIR";
 
 // "wp512" for "/lib/modules/6.1/kernel/crypto/wp512.ko.xz" and for "[wp512]".
 std::string module_name(std::string_view path) {
@@ -36,8 +32,9 @@ std::string module_name(std::string_view path) {
 
 }  // namespace
 
-ImportedImages::ImportedImages(const PerfSurvey& survey, bool names_kernel, Openers& openers)
-    : ImageFiles(openers), survey_(survey) {
+ImportedImages::ImportedImages(const PerfSurvey& survey, bool names_kernel,
+                               const std::vector<std::string>& image_folders, Openers& openers)
+    : ImageFiles(openers), survey_(survey), builds_(image_folders) {
   identify_kernel(names_kernel);
 }
 
@@ -63,7 +60,9 @@ void ImportedImages::identify_kernel(bool names_kernel) {
                                     : in_perf_cache(id, "kallsyms");
     if (const auto anchor = KernelSymbols::peek(row.anchor, symbols)) {
       kernel_->base = *anchor;
-      kernel_symbols_ = KernelSymbols::load(symbols);
+      kernel_symbols_ = symbols == kKallsyms && !survey_.events().has_precise_event()
+                            ? RunningKernel().with_idle_code()
+                            : KernelSymbols::load(symbols);
       if (id.empty()) row.problem = kUnchecked;
     } else {
       row.problem =
@@ -98,16 +97,11 @@ Range<RuntimeAddress> ImportedImages::as_recorded(Range<RuntimeAddress> range) c
           recorded_anchor_ + (range.end - kernel_->base)};
 }
 
-void ImportedImages::identify(Mapped& mapped) {
+void ImportedImages::identify(Mapped& mapped, MonotonicTime time) {
   if (mapped.in_kernel) return identify_in_kernel(mapped);
   const MappedFile& file = *mapped.file;
   if (is_anonymous(file.path)) {
-    std::shared_ptr<Image>& image = anonymous_[mapped.pid];
-    if (!image) {
-      image = make_anonymous_image(mapped.pid);
-      image->jit_map = Answer(std::optional(JitMapLocation{.named_after = mapped.pid}));
-    }
-    mapped.mapping.image = image;
+    mapped.mapping.image = generated_code_of(mapped.pid, time);
     mapped.mapping.offset = FileOffset{raw(mapped.mapping.range.start)};
     return;
   }
@@ -118,6 +112,19 @@ void ImportedImages::identify(Mapped& mapped) {
   if (!image) image = is_vdso ? vdso_image(mapped) : file_image(file);
   mapped.mapping.image = image;
   if (is_vdso) mapped.mapping.offset = {};
+}
+
+ImagePtr ImportedImages::generated_code_of(Pid pid, MonotonicTime time) {
+  const auto ends = survey_.next_exec(pid, time);
+  std::shared_ptr<Image>& image = anonymous_[{pid, ends}];
+  if (!image) {
+    image = make_anonymous_image(pid);
+    JitMapLocation location{.named_after = pid};
+    // A recording's times can't be compared with a file's, so any map may be the next program's.
+    if (ends) location.program_ended = std::make_shared<std::atomic<WallTime>>(WallTime::min());
+    image->jit_map = Answer(std::optional(location));
+  }
+  return image;
 }
 
 void ImportedImages::identify_in_kernel(Mapped& mapped) const {
@@ -172,11 +179,10 @@ std::shared_ptr<Image> ImportedImages::file_image(const MappedFile& file) {
   }
   if (!id.empty()) {
     image->row.identity.build_id = id;
-    for (const std::string& path : {file.path, in_perf_cache(id, "elf")}) {
-      const Fd contents = open_regular(path);
-      if (!contents || !same_build_id(id, build_id_of(contents))) continue;
-      use_file(*image, path, contents);
-      break;
+    if (const auto found = builds_.find(file.path, id)) {
+      use_file(*image, found->path, found->contents);
+    } else if (survey_.events().has_stacks()) {
+      image->row.problem = kMissedAtImport;
     }
   } else if (!present || !is_elf(present)) {
     image->row.problem = "its file is not here, and the recording has no build ID to find it by";
@@ -189,6 +195,8 @@ std::shared_ptr<Image> ImportedImages::file_image(const MappedFile& file) {
   }
   return image;
 }
+
+bool ImportedImages::was_missed(const Image& image) { return image.row.problem == kMissedAtImport; }
 
 void ImportedImages::use_file(Image& image, const std::string& path, const Fd& contents) {
   image.row.identity.build_id = build_id_of(contents);
