@@ -44,6 +44,14 @@ def need_package(name):
         pytest.skip(f"needs the package {name}")
 
 
+def python_of_version(version):
+    """One of those that scripts/install-packages takes from conda-forge."""
+    program = SOURCE / f"tests/tools/python{version}/bin/python{version}"
+    if not program.exists():
+        pytest.skip(f"needs Python {version}, which is installed where there is micromamba")
+    return program
+
+
 def sysctl(name):
     return int(Path("/proc/sys/kernel", name).read_text())
 
@@ -178,6 +186,12 @@ class Lab:
         need(compiler)
         words = [WORKLOADS / word if (WORKLOADS / word).is_file() else word for word in arguments]
         self.run(compiler, *flags, f"-I{WORKLOADS}", "-o", self.folder / name, *words)
+        return self.folder / name
+
+    def build_go(self, name, source, *flags):
+        need("go")
+        cache = Path(os.environ["OPSAMPLE_BUILD"], "test-results/go")
+        self.run("go", "build", *flags, "-o", name, source, env={"GOCACHE": str(cache)})
         return self.folder / name
 
     def record(self, *arguments, **options):

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from stacks import build_chains, ending_in, folded, whole_share
+from stacks import build_chains, by_each_unwinder, ending_in, folded, unwind_by, whole_share
 from support import (
     ALICE,
     BENCH_WORKLOADS,
@@ -85,10 +85,11 @@ def test_kernel_stack_is_joined_to_the_user_stack(lab):
     ],
     ids=["qsort", "signal", "realigned", "recursion"],
 )
-def test_stack_is_whole_and_is_the_known_chain(lab, flags, way, chain):
+@by_each_unwinder
+def test_stack_is_whole_and_is_the_known_chain(lab, flags, way, chain, unwinder):
     if "-m32" in flags:
         need_package("g++-12-multilib")
-    lab.record("-g", build_chains(lab, *flags), *way.split())
+    lab.record(unwind_by(lab, unwinder), build_chains(lab, *flags), *way.split())
     leaves = ending_in(folded(lab, "--no-inline"), "leaf")
     assert leaves.total() > 200
     for path in leaves:
@@ -97,7 +98,7 @@ def test_stack_is_whole_and_is_the_known_chain(lab, flags, way, chain):
 
 @pytest.mark.parametrize("way, known", [("big", {"big_frame"}), ("recurse 2000", {"recurse"})])
 def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(lab, way, known):
-    lab.record("-g", build_chains(lab), *way.split())
+    lab.record("--unwind=cfi", build_chains(lab), *way.split())
     (path,) = ending_in(folded(lab), "leaf")
     assert (path[0], set(path[1:-2]), path[-2]) == ("[truncated]", known, "delay")
     result = lab.run("opreport", "--tree")
@@ -107,17 +108,20 @@ def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(lab, w
 
 
 def test_copy_that_stops_at_an_untouched_page_names_a_cure_that_works(lab):
-    lab.record("-g", build_chains(lab, "-fno-stack-clash-protection"), "sparse")
+    lab.record("--unwind=cfi", build_chains(lab, "-fno-stack-clash-protection"), "sparse")
     assert "-fstack-clash-protection" in lab.run("opreport", "--tree").stderr
-    lab.record("-g", build_chains(lab, "-fstack-clash-protection"), "sparse")
+    lab.record("--unwind=cfi", build_chains(lab, "-fstack-clash-protection"), "sparse")
     assert whole_share(lab, "-i", "leaf") == 1
 
 
-def test_larger_copy_reaches_deeper_and_a_depth_limit_cuts(lab):
-    program = build_chains(lab)
-    lab.record("--stack-size=64K", program, "recurse", "900")
+def test_larger_copy_reaches_deeper(lab):
+    lab.record("--unwind=cfi", "--stack-size=64K", build_chains(lab), "recurse", "900")
     assert whole_share(lab, "-i", "leaf") == 1
-    lab.record("--callgraph", "3", program, "recurse", "9")
+
+
+@by_each_unwinder
+def test_depth_limit_cuts(lab, unwinder):
+    lab.record(unwind_by(lab, unwinder), "--callgraph", "3", build_chains(lab), "recurse", "9")
     assert set(ending_in(folded(lab), "leaf")) == {("[truncated]", "recurse", "delay", "leaf")}
 
 
@@ -131,7 +135,7 @@ def test_distribution_programs_have_whole_stacks(lab, program):
     }[program]
     need(command[0], PYTHON)
     (lab.folder / "input").write_bytes(Path(PYTHON).read_bytes())
-    lab.record("-g", *command)
+    lab.record("--unwind=cfi", *command)
     assert lab.report(image).total > 300
     assert whole_share(lab, image) >= least
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
+#include <ucontext.h>
 
 #include "burn.h"
 
@@ -71,6 +72,28 @@ SEPARATE void realigned(int size) {
   done = varying[0];
 }
 
+SEPARATE void interrupt(int flags) {
+  const stack_t other = {.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};
+  const struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+  const struct itimerval soon = {{0, 0}, {0, 5000}};
+  sigaltstack(&other, NULL);
+  sigaction(SIGVTALRM, &action, NULL);
+  setitimer(ITIMER_VIRTUAL, &soon, NULL);
+}
+
+#ifdef __GLIBC__
+SEPARATE void coroutine(void) { delay(300); }
+
+SEPARATE void run_coroutine(void) {
+  static ucontext_t own, other;
+  getcontext(&other);
+  other.uc_stack = (stack_t){.ss_sp = malloc(1 << 16), .ss_size = 1 << 16};
+  other.uc_link = &own;
+  makecontext(&other, coroutine, 0);
+  swapcontext(&own, &other);
+}
+#endif
+
 int main(int argc, char** argv) {
   int pair[2] = {1, 2};
   if (argc < 2) return 2;
@@ -83,10 +106,11 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "sparse") == 0) sparse_frame();
   if (strcmp(argv[1], "realigned") == 0) realigned(argc * 16);
   if (strcmp(argv[1], "recurse") == 0) recurse(atoi(argv[2]));
-  if (strcmp(argv[1], "signal") == 0) {
-    const struct itimerval soon = {{0, 0}, {0, 5000}};
-    signal(SIGVTALRM, handler);
-    setitimer(ITIMER_VIRTUAL, &soon, NULL);
+#ifdef __GLIBC__
+  if (strcmp(argv[1], "coroutine") == 0) run_coroutine();
+#endif
+  if (strcmp(argv[1], "signal") == 0 || strcmp(argv[1], "sigaltstack") == 0) {
+    interrupt(strcmp(argv[1], "signal") == 0 ? 0 : SA_ONSTACK);
     interrupted();
   }
   return 0;

@@ -120,12 +120,13 @@ static __always_inline __u64 bytes_in_use(__u64 sp) {
 
 static long follow_frame_pointers(__u32 links, const struct Capture* capture) {
   struct Workspace* work = capture->work;
-  const __u64 record = work->fp;
-  if (record < work->registers.sp || record >= work->copy_end) {
-    if (links > 0) work->other_stack = record;
-    return kStop;
-  }
-  return read_word(record, &work->fp) && work->fp != record ? kGoOn : kStop;
+  const __u64 largest_frame = 1 << 20, record = work->fp;
+  if (!read_word(record, &work->fp)) return kStop;
+  if (record >= work->registers.sp && record < work->copy_end)
+    return work->fp != record ? kGoOn : kStop;
+  // Code that keeps no frame pointer may have anything in that register.
+  if (links > 0 || work->fp - record - 1 < largest_frame) work->other_stack = record;
+  return kStop;
 }
 
 // False if the ring is full.

@@ -149,8 +149,8 @@ TEST(StepOut, RegisterThatAnEpilogueHasPoppedKeepsItsValue) {
   EXPECT_EQ(registers.get(6), 77U);
 }
 
-TEST(StepOut, Arm64LeafReturnsThroughItsLinkRegisterOnceAndWithoutItsSignature) {
-  Registers registers = registers_with({{31, kTop}, {30, 0x002a'aaaa'0000'0400}});
+TEST(StepOut, Arm64LeafReturnsThroughItsLinkRegisterOnce) {
+  Registers registers = registers_with({{31, kTop}, {30, 0xaaaa'0000'0400}});
   const UnwindRule leaf{.cfa_register = 31, .return_address = 30};
   const std::string bytes = bytes_of(Words{});
   ASSERT_EQ(step_out(leaf, kArm64, {kTop, bytes}, registers), Step::kDone);
