@@ -17,7 +17,7 @@ def need_bpf(lab):
     version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     if version < (5, 18) or not Path("/sys/kernel/btf/vmlinux").exists():
         pytest.skip("needs Linux 5.18 with BTF")
-    if refusal := re.search("built without BPF|doesn't allow BPF", lab.run("opctl", "--check").stdout):
+    if refusal := re.search("has no BPF programs|doesn't allow BPF", lab.run("opctl", "--check").stdout):
         pytest.skip(f"needs BPF: {refusal[0]}")
 
 

@@ -27,6 +27,7 @@ from support import (
     SQLITE_QUERY,
     need,
     needs_root,
+    read_each,
     sysctl,
     wait_until,
 )
@@ -102,7 +103,7 @@ def test_no_caller_is_false_while_programs_and_libraries_take_each_others_addres
         users[page].add(name)
     assert {"alpha", "beta"} in users.values()
 
-    stacks = folded(lab, "--no-inline", "--group-by=none")
+    stacks = folded(lab, "--no-inline")
     callers = defaultdict(set)
     for path in stacks:
         for caller, callee in zip(path, path[1:]):
@@ -141,7 +142,7 @@ def test_kill_9_leaves_nothing_loaded(lab):
     need("bpftool")
     lab.run("opctl", "--start", "--off-cpu", "--unwind=bpf")
     pid = lab.daemon_pid()
-    held = "".join(file.read_text() for file in Path(f"/proc/{pid}/fdinfo").iterdir())
+    held = "".join(read_each(Path(f"/proc/{pid}/fdinfo").iterdir(), Path.read_text).values())
     objects = set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", held, re.M))
     assert {kind for kind, _ in objects} == {"prog", "map", "link"}
 
@@ -162,7 +163,7 @@ def test_kill_9_leaves_nothing_loaded(lab):
 @by_each_unwinder
 def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
     program = build_chains(lab)
-    lab.record(unwind_by(lab, unwinder), "--event=cpu-clock:10000", program, "recurse", 500)
+    lab.run("operf", unwind_by(lab, unwinder), "--event=cpu-clock:10000", program, "recurse", 500)
     event = lab.report("--children").event
     assert event["samples"] > 3000 and event["lost"] <= event["samples"] / 100
     assert event["stacks"]["overload"] > 0 and event["stacks"]["whole"] > 0
