@@ -1,3 +1,4 @@
+#include "tests/unit/daemon/bpf_test.cpp"
 #include "tests/unit/daemon/cache_test.cpp"
 #include "tests/unit/daemon/jit_map_test.cpp"
 #include "tests/unit/daemon/kernel_test.cpp"

@@ -88,18 +88,22 @@ void MessageDecoder::decode_stack(Sample&& sample, ByteReader message, const Con
   consume({time, std::move(sample)});
 }
 
-void MessageDecoder::take_copy(CapturedStack& stack, const bpf::StackMessage& header,
-                               ByteReader& message) {
+std::uint64_t MessageDecoder::stack_pointer_in(std::string_view registers) {
 #if defined(__aarch64__)
   constexpr std::size_t kStackPointer = 31;
 #else
   constexpr std::size_t kStackPointer = 7;
 #endif
+  return ByteReader(registers.substr(8 * kStackPointer)).u64();
+}
+
+void MessageDecoder::take_copy(CapturedStack& stack, const bpf::StackMessage& header,
+                               ByteReader& message) {
   stack.register_mask = kSampledRegisters;
   stack.registers = message.array(std::popcount(kSampledRegisters), sizeof(std::uint64_t));
   stack.is_32_bit = (header.flags & bpf::kIs32Bit) != 0;
   stack.copy_is_full = (header.flags & bpf::kCopyIsFull) != 0;
-  const std::uint64_t top = ByteReader(stack.registers.substr(8 * kStackPointer)).u64();
+  const std::uint64_t top = stack_pointer_in(stack.registers);
   if (copy_ == header.copy && !own_stack_.bytes.empty()) {
     // A function that has made a large frame may not have touched its lowest pages yet.
     const std::uint64_t untouched = own_stack_.start - top;

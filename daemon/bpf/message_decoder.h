@@ -20,6 +20,9 @@ class MessageDecoder {
   // `carrier` is the sample that the kernel has put the message in.
   void decode(Sample&& carrier, std::string_view message, const Consume& consume);
 
+  // Of the registers that come with a copy.
+  static std::uint64_t stack_pointer_in(std::string_view registers);
+
  private:
   // The pages of a copy that have come so far.
   struct Region {

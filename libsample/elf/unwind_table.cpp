@@ -188,12 +188,13 @@ void UnwindTable::for_each_rule(
     for (FileOffset next = std::max(range.start, segment.in_file.start); next < last;) {
       const ElfAddress address = segment.address + (next - segment.in_file.start);
       const auto run = rule_at(address);
-      const std::uint64_t size =
+      std::uint64_t size =
           run ? run->end - address : kFunctionAlignment - raw(address) % kFunctionAlignment;
+      // Assembly may start a rule anywhere, as clone does for the new thread.
+      if (!run && rule_at(address + (size - 1))) size = 1;
       const FileOffset end = next + std::clamp<std::uint64_t>(size, 1, last - next);
       if (run) visit({next, end}, run->rule);
-      // Padding may end with the byte by which a signal return is looked up.
-      next = !run && end - next > 1 ? end - 1 : end;
+      next = end;
     }
   }
 }

@@ -37,8 +37,8 @@ class UnwindTable {
     return known != by_offset_.end() ? known->second : remember(offset);
   }
 
-  // The rules of all the code in a range, in order. It leaves out what has none, and perhaps the
-  // first bytes after that.
+  // The rules of all the code in a range, in order. It leaves out what has none, and may miss a
+  // rule of less than 16 bytes that has such code on both sides.
   void for_each_rule(Range<FileOffset> range,
                      const std::function<void(Range<FileOffset>, const UnwindRule&)>& visit) const;
 

@@ -38,6 +38,10 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
           "lost {}: the session could not be written; see daemon.log, and free some space",
           samples);
     case LossCause::kThrottled:
+      if (loss.samples > 0)
+        return fmt::format(
+            "lost {}: they were due faster than the kernel could take them; record at a lower rate",
+            samples);
       return fmt::format(
           "the kernel held {} back for {} because it interrupted too often; record at a lower rate",
           event.row.name, time);
@@ -49,9 +53,8 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
           loss.samples == 0 ? "" : ", and " + samples + " may have been the command's or not");
     case LossCause::kBpfBusy:
       return fmt::format(
-          "lost {}: the kernel drops those that come while another BPF program runs or a BPF map "
-          "is "
-          "updated; record with --unwind=cfi",
+          "lost {}: the kernel drops those that come while another BPF program runs or a BPF "
+          "map is updated; record with --unwind=cfi",
           samples);
     case LossCause::kExpired:
       return fmt::format("the oldest {} were dropped for --keep or --max-size", samples);
@@ -216,7 +219,8 @@ std::vector<std::string> caveats(const Profile& profile, Names names) {
                       event.row.name, 100 * event.running_share()));
     }
     for (const auto& [cause, loss] : event.losses) {
-      if (cause != LossCause::kThrottled || loss.duration >= kThrottlingWorthMentioning)
+      if (cause != LossCause::kThrottled || loss.samples > 0 ||
+          loss.duration >= kThrottlingWorthMentioning)
         lines.push_back("warning: " + describe_loss(event, cause, loss));
     }
   }

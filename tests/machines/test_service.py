@@ -42,9 +42,12 @@ step kernel 'sudo opreport -l --format=json --idle vmlinux'
 step restart "sudo opctl --callgraph --frequency=199 && sudo systemctl restart opsample && $state"
 step beside 'sudo /ask_for_build_ids "/other 1500" && sudo opctl --dump'
 step stacks 'sudo opreport --format=folded /other'
+step shares 'sudo opctl --status'
 step both 'sudo opreport -l --format=json /work'
 step crash "sudo systemctl kill -s KILL opsample; sleep 20; $state"
 step stop "sudo systemctl stop opsample; $state"
+
+step bpf 'sudo operf -d /tmp/bpf --off-cpu --unwind=both /work 2000'
 
 step user 'ulimit -l 8192 && operf -g /work 2000'
 step own 'opreport --children --format=json'
@@ -59,7 +62,9 @@ def stock_kernel():
         folder = CACHE / "kernel"
         folder.mkdir(parents=True, exist_ok=True)
         depends = run_slowly("apt-cache", "depends", "linux-image-cloud-amd64/bookworm")
-        run_slowly("apt-get", "download", re.search(r"Depends: (\S+)", depends)[1], cwd=folder)
+        run_slowly(
+            "apt-get", "download", re.search(r"Depends: (\S+)", depends)[1], cwd=folder
+        )
         run_slowly("dpkg", "-x", next(folder.glob("*.deb")), folder)
         shutil.copy(next(folder.glob("boot/vmlinuz-*")), kernel)
         shutil.rmtree(folder)
@@ -68,12 +73,24 @@ def stock_kernel():
 
 def make_root(lab):
     root = lab.folder / "root"
-    left_out = ["doc", "man", "info", "locale", "zoneinfo", "apt", "perl*", "gconv", "dev"]
+    left_out = [
+        "doc",
+        "man",
+        "info",
+        "locale",
+        "zoneinfo",
+        "apt",
+        "perl*",
+        "gconv",
+        "dev",
+    ]
     system = bootstrap("bookworm", "bookworm", "systemd", "sudo", "procps")
     excluded = [f"--exclude={name}" for name in left_out]
     (root / "dev").mkdir(parents=True)
     lab.run("sh", "-c", 'tar -C "$0" "$@" -c . | tar -C root -x', system, *excluded)
-    lab.run("make", "-C", os.environ["OPSAMPLE_BUILD"], f"DESTDIR={root}", "install-strip")
+    lab.run(
+        "make", "-C", os.environ["OPSAMPLE_BUILD"], f"DESTDIR={root}", "install-strip"
+    )
     programs = [*root.glob("usr/local/bin/*"), *root.glob("usr/local/libexec/*/*")]
     for library in set(re.findall(r"=> (/\S+)", lab.run("ldd", *programs).stdout)):
         if not (root / library[1:]).exists():
@@ -97,7 +114,10 @@ def steps(shared_lab):
     run_slowly("timeout", 900, *QEMU.split(), *boot, cwd=shared_lab.folder)
     results = (shared_lab.folder / "results").read_text().partition("Powering off.")[0]
     parts = re.split(r"^=== (\S+)\n", results, flags=re.M)
-    assert "self-test" in parts, (parts, (shared_lab.folder / "console").read_text()[-3000:])
+    assert "self-test" in parts, (
+        parts,
+        (shared_lab.folder / "console").read_text()[-3000:],
+    )
     return dict(zip(parts[1::2], map(str.strip, parts[2::2])))
 
 
@@ -118,13 +138,18 @@ def test_stock_setting_makes_the_unit_fail_once_and_name_the_smallest_change(ste
     assert not steps["stock"].endswith("status 0")
     output = succeeded(steps["refused"])
     assert "ActiveState=failed" in output and "NRestarts=0" in output, output
-    assert output.count("sysctl kernel.perf_event_paranoid=2") == 1 and "paranoid=0" not in output
+    assert (
+        output.count("sysctl kernel.perf_event_paranoid=2") == 1
+        and "paranoid=0" not in output
+    )
     assert output.endswith("\n3\nstatus 0")
 
 
 def test_self_test_skips_what_the_stock_setting_forbids(steps):
     output = succeeded(steps["forbidden"])
-    assert re.search(r"^Sampling +skipped .*perf_event_paranoid=2", output, re.M), output
+    assert re.search(
+        r"^Sampling +skipped .*perf_event_paranoid=2", output, re.M
+    ), output
 
 
 def test_service_starts_with_that_change_and_root_dumps_and_reads_it(steps):
@@ -144,9 +169,17 @@ def test_restart_applies_settings_and_keeps_the_session(steps):
 
 def test_names_survive_another_profiler_that_asks_for_build_ids(steps):
     succeeded(steps["beside"])
-    assert re.search(r"_start;.*;main;other \d\d+$", succeeded(steps["stacks"]), re.M), steps[
-        "stacks"
-    ]
+    assert re.search(
+        r"_start;.*;main;other \d\d+$", succeeded(steps["stacks"]), re.M
+    ), steps["stacks"]
+
+
+def test_stock_kernel_verifies_the_bpf_programs_and_the_unit_may_load_them(steps):
+    assert re.search(
+        r"[1-9][\d.]*% unwound in the kernel", succeeded(steps["shares"])
+    ), steps["shares"]
+    output = succeeded(steps["bpf"])
+    assert re.search(r"\d\d+ stacks were unwound both ways, and 0 of", output), output
 
 
 def test_daemon_that_is_killed_is_restarted_and_one_that_is_stopped_is_not(steps):

@@ -17,7 +17,9 @@ def need_bpf(lab):
     version = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     if version < (5, 18) or not Path("/sys/kernel/btf/vmlinux").exists():
         pytest.skip("needs Linux 5.18 with BTF")
-    if refusal := re.search("has no BPF programs|doesn't allow BPF", lab.run("opctl", "--check").stdout):
+    if refusal := re.search(
+        "has no BPF programs|doesn't allow BPF", lab.run("opctl", "--check").stdout
+    ):
         pytest.skip(f"needs BPF: {refusal[0]}")
 
 
@@ -42,14 +44,18 @@ def build_chains(lab, *flags):
 def folded(lab, *options, **more):
     """Samples by stack, root first."""
     stacks = Counter()
-    for line in lab.run("opreport", "--format=folded", *options, **more).stdout.splitlines():
+    for line in lab.run(
+        "opreport", "--format=folded", *options, **more
+    ).stdout.splitlines():
         path, samples = line.rsplit(" ", 1)
         stacks[tuple(path.split(";"))] += int(samples)
     return stacks
 
 
 def ending_in(stacks, leaf):
-    return Counter({path: samples for path, samples in stacks.items() if path[-1] == leaf})
+    return Counter(
+        {path: samples for path, samples in stacks.items() if path[-1] == leaf}
+    )
 
 
 def whole_share(lab, *options):

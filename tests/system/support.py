@@ -27,7 +27,9 @@ SQLITE_QUERY = (
 ALICE, BOB = 64001, 64002
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 machine")
+needs_x86 = pytest.mark.skipif(
+    os.uname().machine != "x86_64", reason="needs an x86-64 machine"
+)
 
 
 def need(*things):
@@ -39,7 +41,9 @@ def need(*things):
 
 def need_package(name):
     need("dpkg-query")
-    state = subprocess.run(["dpkg-query", "-Wf", "${db:Status-Status}", name], capture_output=True)
+    state = subprocess.run(
+        ["dpkg-query", "-Wf", "${db:Status-Status}", name], capture_output=True
+    )
     if not state.stdout.startswith(b"installed"):
         pytest.skip(f"needs the package {name}")
 
@@ -48,7 +52,9 @@ def python_of_version(version):
     """One of those that scripts/install-packages takes from conda-forge."""
     program = SOURCE / f"tests/tools/python{version}/bin/python{version}"
     if not program.exists():
-        pytest.skip(f"needs Python {version}, which is installed where there is micromamba")
+        pytest.skip(
+            f"needs Python {version}, which is installed where there is micromamba"
+        )
     return program
 
 
@@ -65,7 +71,9 @@ def line_of(source, mark):
 def assert_share(count, total, expected):
     """Within five standard deviations, which chance exceeds once in two million runs."""
     assert total >= 100
-    assert abs(count / total - expected) <= 5 * math.sqrt(expected * (1 - expected) / total)
+    assert abs(count / total - expected) <= 5 * math.sqrt(
+        expected * (1 - expected) / total
+    )
 
 
 def wait_until(condition, seconds=20):
@@ -96,7 +104,11 @@ class Report:
     def __init__(self, result):
         document = json.loads(result.stdout)
         assert document["format_version"] == 1
-        self.events, self.rows, self.stderr = document["events"], document["rows"], result.stderr
+        self.events, self.rows, self.stderr = (
+            document["events"],
+            document["rows"],
+            result.stderr,
+        )
         for event in self.events:
             rows = [row for row in self.rows if row["event"] == event["name"]]
             assert sum(row["samples"] for row in rows) == event["samples"]
@@ -112,7 +124,9 @@ class Report:
                 return str(value) in (row[key], os.path.basename(row[key]))
             return row[key] == value
 
-        return [row for row in self.rows if all(has(row, *item) for item in wanted.items())]
+        return [
+            row for row in self.rows if all(has(row, *item) for item in wanted.items())
+        ]
 
     def samples(self, **wanted):
         return sum(row["samples"] for row in self.where(**wanted))
@@ -121,7 +135,9 @@ class Report:
     def own_total(self):
         """Without interrupts and readings of the clock, whose cost is the machine's affair."""
         return sum(
-            row["samples"] for row in self.rows if row.get("image") not in ("vmlinux", "[vdso]")
+            row["samples"]
+            for row in self.rows
+            if row.get("image") not in ("vmlinux", "[vdso]")
         )
 
     def share(self, **wanted):
@@ -149,12 +165,20 @@ class Lab:
             "PATH": f"{programs}:{os.environ['PATH']}",
             "HOME": str(folder / "home"),
             "OPSAMPLE_SESSION_DIR": str(self.session),
-        } | {key: value for key, value in os.environ.items() if key.endswith("SAN_OPTIONS")}
+        } | {
+            key: value
+            for key, value in os.environ.items()
+            if key.endswith("SAN_OPTIONS")
+        }
 
     def options(self, user=None, env=None, **more):
-        identity = {} if user is None else {"user": user, "group": user, "extra_groups": []}
+        identity = (
+            {} if user is None else {"user": user, "group": user, "extra_groups": []}
+        )
         merged = {
-            key: value for key, value in (self.env | (env or {})).items() if value is not None
+            key: value
+            for key, value in (self.env | (env or {})).items()
+            if value is not None
         }
         return {"cwd": self.folder, "env": merged} | identity | more
 
@@ -178,13 +202,18 @@ class Lab:
         return errors[0]
 
     def start(self, *command, **options):
-        process = subprocess.Popen(list(map(str, command)), text=True, **self.options(**options))
+        process = subprocess.Popen(
+            list(map(str, command)), text=True, **self.options(**options)
+        )
         self.background.append(process)
         return process
 
     def build(self, name, *arguments, compiler="gcc", flags=("-O2", "-g")):
         need(compiler)
-        words = [WORKLOADS / word if (WORKLOADS / word).is_file() else word for word in arguments]
+        words = [
+            WORKLOADS / word if (WORKLOADS / word).is_file() else word
+            for word in arguments
+        ]
         self.run(compiler, *flags, f"-I{WORKLOADS}", "-o", self.folder / name, *words)
         return self.folder / name
 
@@ -201,12 +230,16 @@ class Lab:
         return Report(self.run("opreport", "--format=json", *arguments, **options))
 
     def annotation(self, *arguments, **options):
-        return Report(self.run("opannotate", "-s", "--format=json", *arguments, **options))
+        return Report(
+            self.run("opannotate", "-s", "--format=json", *arguments, **options)
+        )
 
     def symbols(self, program):
         """The address and size of each function."""
         table = re.findall(
-            r": (\w+) +(\w+) FUNC .* \d+ (\S+)$", self.run("readelf", "-sW", program).stdout, re.M
+            r": (\w+) +(\w+) FUNC .* \d+ (\S+)$",
+            self.run("readelf", "-sW", program).stdout,
+            re.M,
         )
         return {name: (int(address, 16), int(size, 0)) for address, size, name in table}
 
@@ -231,12 +264,18 @@ class Lab:
                 "INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '', NULL)",
                 (str(program), build_id, contents),
             )
-            offsets = [[address - int(start, 16) + int(offset, 16)] for address in addresses]
+            offsets = [
+                [address - int(start, 16) + int(offset, 16)] for address in addresses
+            ]
             store.executemany("INSERT INTO frames VALUES (NULL, 1, ?)", offsets)
-            store.execute("INSERT INTO counts SELECT 1, 1, 1, 0, 0, id, 0, 1, 1 FROM frames")
+            store.execute(
+                "INSERT INTO counts SELECT 1, 1, 1, 0, 0, id, 0, 1, 1 FROM frames"
+            )
 
     def assembly(self, *arguments, **options):
-        return Report(self.run("opannotate", "-a", "--format=json", *arguments, **options))
+        return Report(
+            self.run("opannotate", "-a", "--format=json", *arguments, **options)
+        )
 
     def change_session(self, sql):
         with closing(sqlite3.connect(self.database)) as store, store:
@@ -246,7 +285,9 @@ class Lab:
         os.chown(self.folder, user, user)
 
     def daemon_pid(self):
-        return int(self.run("opctl", "--status").stdout.splitlines()[0].rsplit(" ", 1)[1])
+        return int(
+            self.run("opctl", "--status").stdout.splitlines()[0].rsplit(" ", 1)[1]
+        )
 
     def query(self, sql, database=None):
         with closing(

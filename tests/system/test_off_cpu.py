@@ -9,8 +9,17 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from stacks import CHAIN_FLAGS, folded
-from support import ALICE, BENCH_WORKLOADS, SOURCE, line_of, need, needs_root, sysctl, wait_until
+from stacks import CHAIN_FLAGS, by_each_unwinder, folded, unwind_by
+from support import (
+    ALICE,
+    BENCH_WORKLOADS,
+    SOURCE,
+    line_of,
+    need,
+    needs_root,
+    sysctl,
+    wait_until,
+)
 
 pytestmark = needs_root
 MS = 1e6
@@ -21,7 +30,9 @@ def build(lab):
 
 
 def timings(result):
-    return {name: float(ms) * MS for name, ms in map(str.split, result.stdout.splitlines())}
+    return {
+        name: float(ms) * MS for name, ms in map(str.split, result.stdout.splitlines())
+    }
 
 
 def assert_is_life_of_main(nanoseconds, took):
@@ -33,9 +44,10 @@ def waited(report, key="weight", **wanted):
     return sum(row[key] for row in report.where(event="off-cpu", **wanted))
 
 
-@pytest.fixture(scope="module")
-def locked(shared_lab):
-    shared_lab.took = timings(shared_lab.record("--off-cpu", build(shared_lab), "lock"))
+@pytest.fixture(scope="module", params=["bpf", "cfi"])
+def locked(shared_lab, request):
+    options = ["--off-cpu", unwind_by(shared_lab, request.param)]
+    shared_lab.took = timings(shared_lab.record(*options, build(shared_lab), "lock"))
     return shared_lab
 
 
@@ -46,13 +58,20 @@ def test_one_long_wait_among_a_thousand_short_ones_has_its_whole_time(locked):
     through = {path: us for path, us in stacks.items() if "take_lock" in path}
     assert sum(through.values()) * 1000 == second
     assert re.search(
-        "main;take_lock;.*pthread_mutex_lock;.*futex", ";".join(max(through, key=through.get))
+        "main;take_lock;.*pthread_mutex_lock;.*futex",
+        ";".join(max(through, key=through.get)),
     )
 
     assert waited(locked.report("-l"), symbol="take_lock") == second
-    assert waited(locked.annotation(), file="waits.c", line=line_of("waits.c", "lock")) == second
+    assert (
+        waited(locked.annotation(), file="waits.c", line=line_of("waits.c", "lock"))
+        == second
+    )
     listing = locked.run("opannotate", "-s", "--off-cpu").stdout
-    assert int(re.search(r"^ *(\d+) +[\d.]+ :.*line:lock", listing, re.M)[1]) * MS == second
+    assert (
+        int(re.search(r"^ *(\d+) +[\d.]+ :.*line:lock", listing, re.M)[1]) * MS
+        == second
+    )
 
 
 def test_short_waits_share_their_measured_time_among_the_stacks(locked):
@@ -61,7 +80,9 @@ def test_short_waits_share_their_measured_time_among_the_stacks(locked):
         (row,) = report.where(event="wall-clock", symbol=name)
         assert row["inclusive_weight"] == pytest.approx(locked.took[name], rel=0.3)
     sleeps = locked.report("--off-cpu", "--cause=sleep", "--thread=waits")
-    assert 800 <= sleeps.total <= 1000  # a sleep that is over before the switch is no wait
+    assert (
+        800 <= sleeps.total <= 1000
+    )  # a sleep that is over before the switch is no wait
 
 
 def test_idle_pool_is_removed_by_thread_or_by_cause(locked):
@@ -69,7 +90,11 @@ def test_idle_pool_is_removed_by_thread_or_by_cause(locked):
         return locked.report("-l", "--off-cpu", *options).rows[0]["symbol"]
 
     assert longest() == "idle"
-    assert longest("--cause=lock") == longest("--exclude-cause=condition,sleep") == "take_lock"
+    assert (
+        longest("--cause=lock")
+        == longest("--exclude-cause=condition,sleep")
+        == "take_lock"
+    )
     assert longest("--exclude-thread=pool,holder") == "take_lock"
 
 
@@ -84,7 +109,9 @@ def test_threads_report_has_each_threads_states_and_longest_waits(locked):
         for wait in main["waits"]
         if wait["frames"][0]["symbol"] == "take_lock" and wait["cause"] == "lock"
     ]
-    assert lock["samples"] == 1 and lock["frames"][0]["line"] == line_of("waits.c", "lock")
+    assert lock["samples"] == 1 and lock["frames"][0]["line"] == line_of(
+        "waits.c", "lock"
+    )
     text = locked.run("opreport", "--threads").stdout
     assert re.search(r" m?s +lock +1 wait +take_lock at waits.c:\d+ < main at ", text)
 
@@ -108,13 +135,17 @@ def test_wall_clock_is_the_sum_in_tables_and_in_the_flame_graph(locked):
         if box.get("data-weight")
     ]
     assert int(boxes[0].get("data-weight")) == wall["weight"]
-    assert ["wait4" in box.get("class") for box in boxes if box[2].text == "take_lock"] == [True]
+    assert [
+        "wait4" in box.get("class") for box in boxes if box[2].text == "take_lock"
+    ] == [True]
 
 
 def test_exports_carry_the_time(locked):
     total = locked.report("--off-cpu").event["weight"]
     callgrind = locked.run("opreport", "--off-cpu", "--format=callgrind").stdout
-    assert int(re.search(r"summary: (\d+)", callgrind)[1]) == pytest.approx(total / 1000, abs=1)
+    assert int(re.search(r"summary: (\d+)", callgrind)[1]) == pytest.approx(
+        total / 1000, abs=1
+    )
     pprof = gzip.decompress(locked.run("opreport", "--format=pprof", text=False).stdout)
     assert b"off-cpu" in pprof and b"condition" in pprof
 
@@ -127,8 +158,9 @@ def test_shorter_wait_shows_in_a_comparison(lab):
     assert row["significant"] and row["change_percent"] < -60
 
 
-def test_causes_come_from_the_kernel_stack(lab):
-    lab.record("--off-cpu", build(lab), "causes")
+@by_each_unwinder
+def test_causes_come_from_the_kernel_stack(lab, unwinder):
+    lab.record("--off-cpu", unwind_by(lab, unwinder), build(lab), "causes")
     report = lab.report("--off-cpu", "--group-by=cause,symbol")
     assert waited(report, cause="network", symbol="read_pipe") > 150 * MS
     assert waited(report, cause="child", symbol="main") > 150 * MS
@@ -141,11 +173,15 @@ def test_causes_come_from_the_kernel_stack(lab):
 
 
 def stolen():
-    return int(Path("/proc/stat").read_text().split()[8]) * 1e9 / os.sysconf("SC_CLK_TCK")
+    return (
+        int(Path("/proc/stat").read_text().split()[8]) * 1e9 / os.sysconf("SC_CLK_TCK")
+    )
 
 
-@pytest.mark.parametrize("user", [None, ALICE], ids=["root", "unprivileged"])
-def test_running_and_runnable_agree_with_the_scheduler(lab, user):
+@pytest.mark.parametrize(
+    "user, unwinder", [(None, "bpf"), (None, "cfi"), (ALICE, "auto")]
+)
+def test_running_and_runnable_agree_with_the_scheduler(lab, user, unwinder):
     need("/proc/self/schedstat", "taskset")
     if user and sysctl("perf_event_paranoid") > 2:
         pytest.skip("needs kernel.perf_event_paranoid at 2 or less")
@@ -153,7 +189,10 @@ def test_running_and_runnable_agree_with_the_scheduler(lab, user):
     lab.give_to(user or 0)
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     before = stolen()
-    result = lab.record("--off-cpu", "taskset", "-c", cpus, program, "compete", 6, user=user)
+    options = ["--off-cpu", unwind_by(lab, unwinder)]
+    result = lab.record(
+        *options, "taskset", "-c", cpus, program, "compete", 6, user=user
+    )
     # The scheduler leaves out what a hypervisor takes, and a clock can't.
     slack = stolen() - before
     report = lab.report("--threads")
@@ -166,6 +205,26 @@ def test_running_and_runnable_agree_with_the_scheduler(lab, user):
             assert runnable / 2 < row["runnable_ns"] <= 1.05 * runnable
         else:
             assert row["runnable_ns"] == pytest.approx(runnable, rel=0.05)
+
+
+@by_each_unwinder
+@pytest.mark.parametrize("cpus", [1, 2])
+def test_runnable_time_is_the_schedulers_for_threads_that_switch_often(
+    lab, unwinder, cpus
+):
+    need("/proc/self/schedstat", "taskset")
+    chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cpus]))
+    options = ["--off-cpu", unwind_by(lab, unwinder)]
+    result = lab.record(*options, "taskset", "-c", chosen, build(lab), "turns")
+    if "delay from a wake-up" in result.stderr:
+        pytest.skip("needs the records of wake-ups")
+    report = lab.report("--threads")
+    lines = [list(map(int, line.split())) for line in result.stdout.splitlines()]
+    assert len(lines) == 2
+    for tid, _, runnable, turns in lines:
+        (row,) = report.where(tid=tid)
+        assert row["samples"] == pytest.approx(turns, abs=10)
+        assert row["runnable_ns"] == pytest.approx(runnable, rel=0.05, abs=2 * MS)
 
 
 def test_without_root_waits_are_timed_and_it_says_what_is_missing(lab):
@@ -184,11 +243,13 @@ def test_without_root_waits_are_timed_and_it_says_what_is_missing(lab):
     assert_is_life_of_main(whole, timings(result))
 
 
-def test_totals_stay_exact_in_a_storm_of_switches(lab):
+@by_each_unwinder
+def test_totals_stay_exact_in_a_storm_of_switches(lab, unwinder):
     need("taskset")
     program = lab.build("ping_pong", BENCH_WORKLOADS / "ping_pong.c")
     cpu = min(os.sched_getaffinity(0))
-    seconds = float(lab.record("--off-cpu", "taskset", "-c", cpu, program, 100_000).stdout)
+    options = ["--off-cpu", unwind_by(lab, unwinder)]
+    seconds = float(lab.record(*options, "taskset", "-c", cpu, program, 100_000).stdout)
     report = lab.report("--threads")
     if report.events[1]["lost"] > 0:
         assert "lost the records of" in report.stderr
@@ -201,11 +262,18 @@ def test_totals_stay_exact_in_a_storm_of_switches(lab):
     assert waited(lab.report("-l"), symbol="main") > 0
 
 
-def test_wait_that_began_earlier_and_is_still_open_counts_up_to_the_dump(lab):
+@by_each_unwinder
+def test_wait_that_began_earlier_and_is_still_open_counts_up_to_the_dump(lab, unwinder):
     process = lab.start(build(lab), "lock", 60_000, stdout=subprocess.PIPE)
     process.stdout.readline()
     wait_until(lambda: "futex" in Path(f"/proc/{process.pid}/wchan").read_text())
-    lab.run("opctl", "--start", "--off-cpu", f"--pid={process.pid}")
+    lab.run(
+        "opctl",
+        "--start",
+        "--off-cpu",
+        unwind_by(lab, unwinder),
+        f"--pid={process.pid}",
+    )
     for _ in range(2):  # the second time, in a session that has been emptied
         time.sleep(0.3)
         lab.run("opctl", "--dump")
@@ -217,9 +285,10 @@ def test_wait_that_began_earlier_and_is_still_open_counts_up_to_the_dump(lab):
         lab.run("opctl", "--reset")
 
 
-def test_system_wide_waits_pause_with_the_sampling(lab):
+@by_each_unwinder
+def test_system_wide_waits_pause_with_the_sampling(lab, unwinder):
     program = build(lab)
-    lab.run("opctl", "--start", "--off-cpu")
+    lab.run("opctl", "--start", "--off-cpu", unwind_by(lab, unwinder))
     took = timings(lab.run(program, "lock", 300))
     lab.run("opctl", "--stop")
     total = lab.report("--off-cpu").event["weight"]
@@ -227,7 +296,9 @@ def test_system_wide_waits_pause_with_the_sampling(lab):
     lab.run("opctl", "--dump")
     assert lab.report("--off-cpu").event["weight"] == total
     report = lab.report("-l", program)
-    assert waited(report, symbol="take_lock") == pytest.approx(took["take_lock"], rel=0.05)
+    assert waited(report, symbol="take_lock") == pytest.approx(
+        took["take_lock"], rel=0.05
+    )
 
 
 def test_pool_that_was_idle_before_the_recording_waits_for_no_lock(lab):
@@ -238,7 +309,9 @@ def test_pool_that_was_idle_before_the_recording_waits_for_no_lock(lab):
     lab.run("opctl", "--shutdown")
     causes = lab.report("--off-cpu", "--thread=pool", "--group-by=cause").by("cause")
     assert causes == {"condition": 4}
-    snapshot = lab.run("optop", "--off-cpu", "-p", process.pid, "-n", 1, "-i", "200ms").stdout
+    snapshot = lab.run(
+        "optop", "--off-cpu", "-p", process.pid, "-n", 1, "-i", "200ms"
+    ).stdout
     assert "take_lock" in snapshot
 
 

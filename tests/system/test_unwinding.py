@@ -8,7 +8,14 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from stacks import build_chains, by_each_unwinder, ending_in, folded, unwind_by, whole_share
+from stacks import (
+    build_chains,
+    by_each_unwinder,
+    ending_in,
+    folded,
+    unwind_by,
+    whole_share,
+)
 from support import (
     ALICE,
     BENCH_WORKLOADS,
@@ -32,7 +39,9 @@ def assert_split(stacks):
     tails = Counter()
     for path, samples in leaves.items():
         tails[path[path.index("main") :]] += samples
-    first, second = (("main", name, "delay", "leaf") for name in ("function_1", "function_2"))
+    first, second = (
+        ("main", name, "delay", "leaf") for name in ("function_1", "function_2")
+    )
     assert set(tails) == {first, second}
     assert_share(tails[first], tails.total(), 0.25)
 
@@ -58,7 +67,9 @@ def test_kernel_stack_is_joined_to_the_user_stack(lab):
     time.sleep(0.7)
     lab.run("opctl", "--shutdown")
     path = ";".join(folded(lab, "cat").most_common(1)[0][0])
-    assert re.match(r"\[cat\+0x\w+\];__libc_start_main;.*;read;.*sys_read;.*read_zero", path)
+    assert re.match(
+        r"\[cat\+0x\w+\];__libc_start_main;.*;read;.*sys_read;.*read_zero", path
+    )
     assert re.search(
         r"cat +\[cat\+[\s\S]* read\n[\s\S]* read_zero\n",
         lab.run("opreport", "--tree", "cat").stdout,
@@ -93,11 +104,17 @@ def test_stack_is_whole_and_is_the_known_chain(lab, flags, way, chain, unwinder)
     leaves = ending_in(folded(lab, "--no-inline"), "leaf")
     assert leaves.total() > 200
     for path in leaves:
-        assert re.fullmatch(rf"_start;__libc_start_main;[^;]+;{chain};delay;leaf", ";".join(path))
+        assert re.fullmatch(
+            rf"_start;__libc_start_main;[^;]+;{chain};delay;leaf", ";".join(path)
+        )
 
 
-@pytest.mark.parametrize("way, known", [("big", {"big_frame"}), ("recurse 2000", {"recurse"})])
-def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(lab, way, known):
+@pytest.mark.parametrize(
+    "way, known", [("big", {"big_frame"}), ("recurse 2000", {"recurse"})]
+)
+def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(
+    lab, way, known
+):
     lab.record("--unwind=cfi", build_chains(lab), *way.split())
     (path,) = ending_in(folded(lab), "leaf")
     assert (path[0], set(path[1:-2]), path[-2]) == ("[truncated]", known, "delay")
@@ -108,7 +125,9 @@ def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(lab, w
 
 
 def test_copy_that_stops_at_an_untouched_page_names_a_cure_that_works(lab):
-    lab.record("--unwind=cfi", build_chains(lab, "-fno-stack-clash-protection"), "sparse")
+    lab.record(
+        "--unwind=cfi", build_chains(lab, "-fno-stack-clash-protection"), "sparse"
+    )
     assert "-fstack-clash-protection" in lab.run("opreport", "--tree").stderr
     lab.record("--unwind=cfi", build_chains(lab, "-fstack-clash-protection"), "sparse")
     assert whole_share(lab, "-i", "leaf") == 1
@@ -121,17 +140,29 @@ def test_larger_copy_reaches_deeper(lab):
 
 @by_each_unwinder
 def test_depth_limit_cuts(lab, unwinder):
-    lab.record(unwind_by(lab, unwinder), "--callgraph", "3", build_chains(lab), "recurse", "9")
-    assert set(ending_in(folded(lab), "leaf")) == {("[truncated]", "recurse", "delay", "leaf")}
+    lab.record(
+        unwind_by(lab, unwinder), "--callgraph", "3", build_chains(lab), "recurse", "9"
+    )
+    assert set(ending_in(folded(lab), "leaf")) == {
+        ("[truncated]", "recurse", "delay", "leaf")
+    }
 
 
 @pytest.mark.parametrize("program", ["python", "sqlite3", "xz", "cc1plus"])
 def test_distribution_programs_have_whole_stacks(lab, program):
     command, image, least = {
-        "python": ([PYTHON, BENCH_WORKLOADS / "interpreter.py", "3"], "python3.11", 0.99),
+        "python": (
+            [PYTHON, BENCH_WORKLOADS / "interpreter.py", "3"],
+            "python3.11",
+            0.99,
+        ),
         "sqlite3": (["sqlite3", ":memory:", SQLITE_QUERY], "sqlite3", 0.99),
         "xz": (["xz", "-T2", "--block-size=1MiB", "-3", "-fk", "input"], "xz", 0.99),
-        "cc1plus": (["g++", "-O2", "-g", "-c", BENCH_WORKLOADS / "templates.cpp"], "cc1plus", 0.97),
+        "cc1plus": (
+            ["g++", "-O2", "-g", "-c", BENCH_WORKLOADS / "templates.cpp"],
+            "cc1plus",
+            0.97,
+        ),
     }[program]
     need(command[0], PYTHON)
     (lab.folder / "input").write_bytes(Path(PYTHON).read_bytes())
@@ -143,13 +174,17 @@ def test_distribution_programs_have_whole_stacks(lab, program):
 @needs_root
 def test_vfork_is_unwound_and_no_stack_bytes_reach_the_disk(lab):
     secret = lab.record("-g", lab.build("spawner", "spawner.c")).stdout
-    through = [path for path in folded(lab, "--no-inline").elements() if "vfork" in path]
+    through = [
+        path for path in folded(lab, "--no-inline").elements() if "vfork" in path
+    ]
     assert len(through) > 20
-    assert {path[path.index("vfork") - 2 : path.index("vfork")] for path in through} == {
-        ("main", "spawn")
-    }
+    assert {
+        path[path.index("vfork") - 2 : path.index("vfork")] for path in through
+    } == {("main", "spawn")}
     assert not any(
-        secret.encode() in file.read_bytes() for file in lab.session.rglob("*") if file.is_file()
+        secret.encode() in file.read_bytes()
+        for file in lab.session.rglob("*")
+        if file.is_file()
     )
 
 
@@ -160,11 +195,22 @@ def test_stacks_through_the_plt_and_the_vdso_are_whole(lab, linker):
     lab.record(
         "-g",
         "--duration=0.2",
-        lab.build("stuck", "stuck_in_plt.c", "-O0", "-fno-pie", "-no-pie", f"-fuse-ld={linker}"),
+        lab.build(
+            "stuck",
+            "stuck_in_plt.c",
+            "-O0",
+            "-fno-pie",
+            "-no-pie",
+            f"-fuse-ld={linker}",
+        ),
     )
     path = folded(lab).most_common(1)[0][0]
-    assert (path[0], path[-2]) == ("_start", "main") and re.match(r"stuck@plt|\[stuck\+", path[-1])
-    lab.record("-g", lab.build("calls", "library_calls.c", f"-fuse-ld={linker}"), "clock")
+    assert (path[0], path[-2]) == ("_start", "main") and re.match(
+        r"stuck@plt|\[stuck\+", path[-1]
+    )
+    lab.record(
+        "-g", lab.build("calls", "library_calls.c", f"-fuse-ld={linker}"), "clock"
+    )
     assert whole_share(lab, "lib-image:[vdso]") == 1
 
 
@@ -198,7 +244,10 @@ def test_generated_code_is_unwound_by_its_frame_pointers(lab):
     os.remove(f"/tmp/perf-{lab.report('--group-by=process').top('pid')}.map")
     path = folded(lab, "--no-inline").most_common(1)[0][0]
     assert "Spin.hotMethod" in path[-1] and "start_thread" in path
-    assert 'class="box jit' in lab.run("opreport", "--format=flamegraph", "--no-inline").stdout
+    assert (
+        'class="box jit'
+        in lab.run("opreport", "--format=flamegraph", "--no-inline").stdout
+    )
 
 
 @needs_root
@@ -207,7 +256,14 @@ def test_overloaded_daemon_skips_unwinding_and_counts_it(lab):
     cpu = {min(os.sched_getaffinity(0))}
     pinned = {"preexec_fn": lambda: os.sched_setaffinity(0, cpu)}
     program = lab.build("faults", "faults.c")
-    lab.run("opctl", "--start", "--callgraph", "--event=page-faults:1", "--ring-size=1M", **pinned)
+    lab.run(
+        "opctl",
+        "--start",
+        "--callgraph",
+        "--event=page-faults:1",
+        "--ring-size=1M",
+        **pinned,
+    )
     os.sched_setscheduler(lab.daemon_pid(), os.SCHED_IDLE, os.sched_param(0))
     lab.run(program, "300000", input="\n", **pinned)
     lab.run("opctl", "--shutdown")
@@ -240,7 +296,9 @@ def imported_user_stacks(lab):
         id: (parent, frame)
         for id, parent, frame in lab.query("SELECT id, parent_id, frame_id FROM stacks")
     }
-    for leaf, node, samples in lab.query("SELECT frame_id, stack_id, samples FROM counts"):
+    for leaf, node, samples in lab.query(
+        "SELECT frame_id, stack_id, samples FROM counts"
+    ):
         chain = [frames[leaf]]
         while nodes[node][0]:
             node, frame = nodes[node]
@@ -254,7 +312,8 @@ def test_imported_stacks_have_perfs_addresses_wherever_perfs_are_whole(lab):
     need("perf", PYTHON)
     command = [PYTHON, BENCH_WORKLOADS / "interpreter.py", "2"]
     lab.run(
-        *"perf record -q -N -e cpu-clock -F 997 --call-graph=dwarf -o perf.data".split(), *command
+        *"perf record -q -N -e cpu-clock -F 997 --call-graph=dwarf -o perf.data".split(),
+        *command,
     )
     lab.run("opctl", "--import=perf.data")
     theirs = Counter(perfs_user_stacks(lab))
@@ -271,5 +330,6 @@ def test_imported_frame_pointers_mark_the_caller_that_they_skip(lab):
     )
     lab.run("opctl", "--import=perf.data")
     assert {path[-4:] for path in ending_in(folded(lab), "leaf")} == {
-        ("main", name, "[skipped caller]", "leaf") for name in ("function_1", "function_2")
+        ("main", name, "[skipped caller]", "leaf")
+        for name in ("function_1", "function_2")
     }

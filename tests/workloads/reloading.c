@@ -15,15 +15,15 @@ SEPARATE void note_caller(void) { return_address = __builtin_return_address(0); 
 
 SEPARATE void decoy(void) { note_caller(); }
 
-#define CALLER_OF(name)                                \
-  SEPARATE void call_##name(double ms) {               \
-    void* volatile room[ROOM];                         \
-    void* library = dlopen("./" #name ".so", RTLD_NOW); \
-    Entry* entry = (Entry*)dlsym(library, #name);      \
+#define CALLER_OF(name)                                      \
+  SEPARATE void call_##name(double ms) {                     \
+    void* volatile room[ROOM];                               \
+    void* library = dlopen("./" #name ".so", RTLD_NOW);      \
+    Entry* entry = (Entry*)dlsym(library, #name);            \
     for (int i = 0; i < ROOM; ++i) room[i] = return_address; \
-    printf(#name " %lx\n", (unsigned long)entry >> 12); \
-    entry(return_address, ms);                         \
-    dlclose(library);                                  \
+    printf(#name " %lx\n", (unsigned long)entry >> 12);      \
+    entry(return_address, ms);                               \
+    dlclose(library);                                        \
   }
 
 CALLER_OF(alpha)

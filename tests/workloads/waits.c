@@ -76,15 +76,32 @@ SEPARATE void write_through(void) {
   }
 }
 
-SEPARATE void* compete(void* unused) {
+static void print_own_statistics(void) {
   char line[100];
+  FILE* own = fopen("/proc/thread-self/schedstat", "r");
+  if (own != NULL && fgets(line, sizeof line, own) != NULL) printf("%d %s", gettid(), line);
+}
+
+SEPARATE void* compete(void* unused) {
   for (int i = 0; i < 10; ++i) {
     BURN(40) {}
     usleep(1000);
   }
-  FILE* own = fopen("/proc/thread-self/schedstat", "r");
-  if (own != NULL && fgets(line, sizeof line, own) != NULL) printf("%d %s", gettid(), line);
+  print_own_statistics();
   return unused;
+}
+
+// Takes a byte from one pipe, works a little, and passes it on through the other.
+SEPARATE void* take_turns(void* pipes) {
+  const int* from_and_to = pipes;
+  char byte = 0;
+  for (int turn = 0; turn < 20000; ++turn) {
+    if (read(from_and_to[0], &byte, 1) != 1) exit(1);
+    for (volatile int step = 0; step < 10000; ++step) continue;
+    if (write(from_and_to[1], &byte, 1) != 1) exit(1);
+  }
+  print_own_statistics();
+  return NULL;
 }
 
 int main(int argc, char** argv) {
@@ -103,6 +120,12 @@ int main(int argc, char** argv) {
   } else if (strcmp(argv[1], "compete") == 0) {
     for (int i = 0; i < atoi(argv[2]); ++i) pthread_create(&threads[i], NULL, compete, NULL);
     for (int i = 0; i < atoi(argv[2]); ++i) pthread_join(threads[i], NULL);
+  } else if (strcmp(argv[1], "turns") == 0) {
+    int back[2];
+    if (pipe(back) != 0 || write(ends[1], "", 1) != 1) return 2;
+    int pipes[2][2] = {{ends[0], back[1]}, {back[0], ends[1]}};
+    for (int i = 0; i < 2; ++i) pthread_create(&threads[i], NULL, take_turns, pipes[i]);
+    for (int i = 0; i < 2; ++i) pthread_join(threads[i], NULL);
   }
   return 0;
 }

@@ -56,18 +56,6 @@ struct task_struct {
   struct thread_struct thread;
 };
 
-struct timerqueue_node {
-  __s64 expires;
-};
-
-struct hrtimer {
-  struct timerqueue_node node;
-};
-
-struct hw_perf_event {
-  struct hrtimer hrtimer;
-};
-
 struct perf_event_attr {
   __u64 sig_data;
 };
@@ -78,7 +66,6 @@ typedef struct {
 
 struct perf_event {
   struct perf_event_attr attr;
-  struct hw_perf_event hw;
   local64_t count;
 };
 

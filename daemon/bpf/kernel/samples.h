@@ -7,9 +7,8 @@
 // What one event last did on one CPU.
 struct EventHistory {
   __u64 event;
-  __u64 position;  // its count, or the time that its timer was set for
+  __u64 count;
   __u64 period;
-  __u64 finished;
   __u64 rests_until;
   __u64 dropped;
 };
@@ -22,31 +21,21 @@ struct {
 } histories SEC(".maps");
 
 // While another BPF program or a map's update is active on a CPU, the kernel drops that CPU's
-// samples without a word. They show as whole periods between two runs of this program.
+// samples without a word. In a counter they show as whole periods between two runs of this program.
+// A timer skips periods for other reasons too, so its gaps prove nothing.
 static __always_inline void count_dropped(struct EventHistory* history, struct perf_event* event,
-                                          __u64 flags, __u64 period) {
-  const __u64 least_slack = 20000;
-  __u64 position = 0;
-  if ((flags & kIsClock) == 0) {
-    bpf_core_read(&position, sizeof position, &event->count);
-  } else if (bpf_core_field_exists(event->hw.hrtimer.node.expires)) {
-    position = BPF_CORE_READ(event, hw.hrtimer.node.expires);
-  }
+                                          __u64 period) {
+  __u64 count = 0;
+  bpf_core_read(&count, sizeof count, &event->count);
   const struct EventHistory last = *history;
   history->event = (__u64)event;
-  history->position = position;
+  history->count = count;
   history->period = period;
-  if (last.event != (__u64)event || position <= last.position || period == 0) return;
-  const __u64 gap = position - last.position;
-  if ((flags & kIsClock) != 0) {
-    // A timer that fires late skips the periods that have passed by then, and those are no drops.
-    const __u64 due = last.finished + (period / 2 > least_slack ? period / 2 : least_slack);
-    if (gap % period == 0 && position > due) history->dropped += (position - due) / period;
-  } else if (period <= 2 * last.period && last.period <= 2 * period) {
-    // The kernel cuts a period short when it changes it by much.
-    const __u64 periods = (gap + period / 16) / period;
-    if (periods > 1 && (gap + period / 16) % period <= period / 8) history->dropped += periods - 1;
-  }
+  if (last.event != (__u64)event || count <= last.count || period == 0) return;
+  // The kernel cuts a period short when it changes it by much.
+  if (period > 2 * last.period || last.period > 2 * period) return;
+  const __u64 gap = count - last.count + period / 16;
+  if (gap / period > 1 && gap % period <= period / 8) history->dropped += gap / period - 1;
 }
 
 // Roughly, in nanoseconds. A clock would also count what a hypervisor takes meanwhile.
@@ -67,7 +56,7 @@ SEC("perf_event") int on_sample(struct SampleContext* context) {
   work->message.event = flags;
   work->message.period = context->period;
   work->message.time = bpf_ktime_get_ns();
-  if ((flags & kFiresAtEveryPeriod) != 0) count_dropped(history, event, flags, context->period);
+  if ((flags & kFiresAtEveryPeriod) != 0) count_dropped(history, event, context->period);
 
   // A timer would go on firing if the walks left the program no time at all.
   bool is_sent = work->message.time >= history->rests_until;
@@ -79,9 +68,7 @@ SEC("perf_event") int on_sample(struct SampleContext* context) {
               send_stack(&capture);
   }
   if (is_sent) history->dropped = 0;
-  if ((flags & kIsClock) != 0) {
-    if (is_sent) history->rests_until = work->message.time + 2 * cost_of(work);
-    history->finished = bpf_ktime_get_ns();
-  }
+  if (is_sent && (flags & kIsClock) != 0)
+    history->rests_until = work->message.time + 2 * cost_of(work);
   return is_sent ? kDone : kShed;
 }

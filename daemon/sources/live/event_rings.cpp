@@ -109,10 +109,8 @@ void EventRings::open_sampling(std::size_t index, const EventCode& code, Cpu cpu
 
   if (plan_.is_unwound_in_kernel(index)) {
     perf_event_attr attr = sampling_attributes(event, code, bare);
-    // A timer fires in the excluded mode too, and only a sample that interrupts the kernel is
-    // dropped.
-    const bool can_tell_drops =
-        event.kernel && (event.is_clock() ? event.user : event.is_hardware());
+    // Only a sample that interrupts the kernel is dropped.
+    const bool can_tell_drops = event.kernel && event.is_hardware();
     perf_abi::set_tag(attr, index | (event.is_clock() ? unsigned{bpf::kIsClock} : 0U) |
                                 (can_tell_drops ? unsigned{bpf::kFiresAtEveryPeriod} : 0U));
     if (Stream* stream = add_stream(Role::kSampling, attr, index, cpu, targets)) {

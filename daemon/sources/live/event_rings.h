@@ -77,6 +77,7 @@ class EventRings {
 
     MonotonicTime last_record{};
     bool was_nearly_full = false;
+    bool was_ever_crowded = false;
     Counted reported{};
     std::uint64_t lost_in_records = 0;
     std::uint64_t lost_reported = 0;

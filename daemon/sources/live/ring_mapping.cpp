@@ -60,7 +60,10 @@ std::size_t bpf_ring_size(const SamplingPlan& plan, std::span<const Event> event
     size = std::max(size, sample_ring_size(plan, event, Stacks::kAsPlanned));
   const bool is_slow = std::ranges::all_of(
       events, [&](const Event& event) { return samples_a_second(plan, event) < 250; });
-  return plan.ring_size != 0 ? size : is_slow ? kLeast : std::max(size, kLeast);
+  const std::uint64_t fair_share = std::bit_floor((128U << 20) / plan.sampled_cpus.size());
+  return plan.ring_size != 0 ? size
+         : is_slow           ? kLeast
+                             : std::max(std::min<std::uint64_t>(size, fair_share), kLeast);
 }
 
 void raise_locked_memory_limit() {

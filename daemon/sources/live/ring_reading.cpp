@@ -50,7 +50,8 @@ bool EventRings::samples_are_piling_up() const {
 }
 
 void EventRings::release_samples() {
-  for (Stream& stream : sampling_) stream.ring->release();
+  for (Stream& stream : sampling_)
+    stream.was_ever_crowded |= stream.ring->release() <= stream.ring->capacity() / 2;
 }
 
 void EventRings::read_samples(const Consume& consume) {
@@ -134,9 +135,13 @@ void EventRings::read_counts(MonotonicTime time, const Consume& consume) {
       consume({time, Counted{stream.event, total.count - before.count,
                              total.enabled - before.enabled, total.running - before.running}});
     }
-    if (const std::uint64_t samples = stream.newly_lost(lost)) {
-      consume({time, Lost{stream.event, stream.cpu, LossCause::kRingFull, samples}});
-    }
+    // Some kernels also count here the periods that a timer skips when its interrupts take too
+    // long.
+    const bool may_have_been_full = stream.was_ever_crowded || stream.relayed ||
+                                    stream.ring->used() >= stream.ring->capacity() / 2;
+    const LossCause cause = may_have_been_full ? LossCause::kRingFull : LossCause::kThrottled;
+    if (const std::uint64_t samples = stream.newly_lost(lost))
+      consume({time, Lost{stream.event, stream.cpu, cause, samples}});
   }
 }
 
