@@ -123,11 +123,11 @@ class Bench:
         return self.small(command)
 
     @contextmanager
-    def beside(self, command: str, copies: int = 1) -> Iterator[None]:
+    def beside(self, command: str, copies: int = 1) -> Iterator[list["subprocess.Popen[bytes]"]]:
         """A load that is no child of what is measured, so that its own cost is left out."""
         processes = [self.start(command) for _ in range(copies)]
         try:
-            yield
+            yield processes
         finally:
             for process in processes:
                 process.kill()

@@ -172,8 +172,9 @@ class ReplayedCpu {
   MessageDecoder messages_{std::nullopt};
 };
 
-Settings settings_for(Pid process) {
+Settings settings_for(Pid process, std::string_view max_size) {
   Settings settings;
+  settings.set("max-size", max_size);
   settings.events = "cpu-clock";
   settings.frequency = kRateToTakeSamples;
   settings.pids = {process};
@@ -184,8 +185,8 @@ Settings settings_for(Pid process) {
 
 class Replay {
  public:
-  Replay(const std::string& folder, Pid process, int cpus)
-      : settings_(settings_for(process)),
+  Replay(const std::string& folder, Pid process, int cpus, std::string_view max_size)
+      : settings_(settings_for(process, max_size)),
         directory_(SessionDirectory::prepare(folder)),
         recording_(directory_, source_.files(),
                    setup({&control_, rules_, lines_, processes_}, cpus, kDefaultFrequency)) {
@@ -297,12 +298,12 @@ class Replay {
 int run(const Arguments& arguments) {
   const std::vector<std::string>& operands = arguments.operands();
   const auto number = [&](std::size_t index) {
-    const auto parsed = operands.size() == 4 ? parse_integer<int>(operands[index]) : std::nullopt;
-    if (parsed.value_or(0) <= 0) throw UsageError("give a new session folder and three numbers");
+    const auto parsed = operands.size() == 5 ? parse_integer<int>(operands[index]) : std::nullopt;
+    if (parsed.value_or(0) <= 0) throw UsageError("give a new folder, three numbers and a size");
     return parsed.value_or(0);
   };
   const auto [process, cpus, seconds] = std::array{number(1), number(2), number(3)};
-  Replay replay(operands[0], Pid{process}, cpus);
+  Replay replay(operands[0], Pid{process}, cpus, operands[4]);
   const Nanoseconds all_before = read_clock(CLOCK_PROCESS_CPUTIME_ID);
   const Nanoseconds main_before = read_clock(CLOCK_THREAD_CPUTIME_ID);
   replay.run(std::chrono::seconds(seconds));
@@ -320,7 +321,7 @@ int run(const Arguments& arguments) {
 int main(int argc, char** argv) {
   const opsample::Syntax syntax{
       .program = "replay",
-      .usage = "FOLDER PID CPUS SECONDS",
+      .usage = "FOLDER PID CPUS SECONDS MAX_SIZE",
       .summary =
           "Prints the samples that were due, and the CPU seconds of the main thread and of the "
           "others. What FOLDER's session lacks of those samples was lost.",

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,33 +11,34 @@ from pathlib import Path
 from measure import COMPILE, PYTHON, Bench, bounded, cpu_nanoseconds
 
 CPUS = 256
-REPLAY_SECONDS = 70  # so that it includes a roll-up of the totals
+REPLAY_SECONDS = 90  # so that it includes a roll-up of the totals, and ageing
 ALWAYS_ON_SECONDS = 120
+
+
+def replay(bench: Bench, max_size: str) -> tuple[float, float, float]:
+    """The samples that were due, and the CPU seconds of the main thread and of the others."""
+    shutil.rmtree(bench.folder / "session", ignore_errors=True)
+    with bench.beside(f"{PYTHON} 1000") as (python,):
+        time.sleep(1)
+        arguments = f"session {python.pid} {CPUS} {REPLAY_SECONDS} {max_size}"
+        process = bench.start(f"{bench.build}/bench/replay {arguments}")
+        time.sleep(11)  # it has taken its samples by then
+    if process.wait() != 0:
+        raise SystemExit((bench.folder / "errors").read_text())
+    due, main, others = map(float, (bench.folder / "output").read_text().split())
+    return due, main, others
 
 
 def replay_rows(bench: Bench) -> Iterator[str]:
     bench.run(f"make -C {bench.build} bench/replay")
-    python = bench.start(f"{PYTHON} 1000")
-    time.sleep(1)
-    replay = bench.start(
-        f"{bench.build}/bench/replay session {python.pid} {CPUS} {REPLAY_SECONDS}"
-    )
-    time.sleep(11)  # it has taken its samples by then
-    python.kill()
-    python.wait()
-    if replay.wait() != 0:
-        raise SystemExit((bench.folder / "errors").read_text())
-    due, main, others = map(float, (bench.folder / "output").read_text().split())
-    event = bench.event("--children --no-inline")
-    what = f"{due:,.0f} samples of {CPUS} replayed CPUs"
-    yield bounded(f"of {what}, those lost", due - event["samples"], "", 0)
-    yield bounded(
-        "those whose stacks are cut", 100 - 100 * event["stacks"]["whole"] / due, "%", 1
-    )
-    yield bounded(
-        "the main thread's share of a CPU", 100 * main / REPLAY_SECONDS, "%", 100
-    )
-    yield bounded("the writer's", 100 * others / REPLAY_SECONDS, "%", 100)
+    for max_size in ("none", "1G"):
+        due, main, others = replay(bench, max_size)
+        event = bench.event("--children --no-inline")
+        what = f"{due:,.0f} samples of {CPUS} replayed CPUs, with `--max-size={max_size}`"
+        yield bounded(f"lost of {what}", due - event["samples"], "", 0)
+        yield bounded("of their stacks, shed", 100 * event["stacks"]["overload"] / due, "%", 0)
+        shares = f"{main / REPLAY_SECONDS:.0%}, {others / REPLAY_SECONDS:.0%}"
+        yield f"| share of a CPU: the main thread's, the writer's | {shares} | | | | |"
 
 
 def bpf_figure(daemon: Path, kind: str, field: str) -> int:

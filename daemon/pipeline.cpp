@@ -43,9 +43,15 @@ bool Pipeline::process(Record& record) {
 void Pipeline::pass_time(MonotonicTime time) {
   now_ = std::max(now_, time);
   if (time <= slice_end_) return;
-  const MonotonicTime first = grid_.edge_after(slice_start_);
+  // A wider slice has fewer rows for its samples.
+  const Backlog backlog = counter().backlog();
+  const bool is_behind = backlog == Backlog::kWiderSlices || backlog == Backlog::kNoStacks;
+  const MonotonicTime first =
+      grid_.edge_after(slice_start_ + (is_behind ? SliceGrid::kLongerInBacklog : Nanoseconds(0)));
+  slice_end_ = first;
+  if (time <= first) return;
   const MonotonicTime last = grid_.edge_at_or_before(time - Nanoseconds(1));
-  if (first <= last) close_slice_at(first);
+  close_slice_at(first);
   // No record lies between these two edges.
   const bool needs_each = std::ranges::any_of(analyzers_, &Analyzer::counts_quiet_time);
   while (slice_start_ < last) close_slice_at(needs_each ? grid_.edge_after(slice_start_) : last);

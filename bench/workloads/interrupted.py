@@ -8,7 +8,7 @@ import time
 
 LEAST_GAP_NS = 1000
 GAPS = 20_000
-CALLS_THROUGH_C = 5  # for a native stack as deep as those of interpreter.py
+CALLS_THROUGH_C = 3  # for a native stack as deep as those of interpreter.py
 
 
 def find_gaps(calls: int) -> list[int]:

@@ -194,10 +194,7 @@ void LiveSession::handle(const Request& request, const Respond& respond) {
     case Action::kShutdown: {
       set_sampling(false);
       std::vector<std::string> notices = account_for_command(request);
-      if (const UnwinderShares stacks = status().unwound; stacks.compared > 0) {
-        notices.push_back(fmt::format("{} stacks were unwound both ways, and {} of them differ",
-                                      stacks.compared, stacks.differing));
-      }
+      add_notes_on_method(notices);
       wait_for_names();
       if (request.action == Action::kShutdown) wait_for_stuck_copies();
       return recording_.flush(true, reply_when_done(respond, std::move(notices)));
@@ -250,6 +247,22 @@ std::vector<std::string> LiveSession::account_for_command(const Request& request
       plan.waits         ? "`opreport --threads`"
       : ::geteuid() == 0 ? "recording without --per-task"
                          : "`sudo operf`")};
+}
+
+void LiveSession::add_notes_on_method(std::vector<std::string>& notices) {
+  constexpr double kOftenASecond = 5000;
+  const RunTotals& totals = pipeline_.counter().totals();
+  if (totals.unwound.compared > 0) {
+    notices.push_back(fmt::format("{} stacks were unwound both ways, and {} of them differ",
+                                  totals.unwound.compared, totals.unwound.differing));
+  }
+  const std::optional<WaitPlan>& waits = source_.plan().waits;
+  if (waits && waits->wakings &&
+      static_cast<double>(totals.waits) > kOftenASecond * in_seconds(monotonic_now() - launched_)) {
+    notices.emplace_back(
+        "runnable time includes each switch itself, which /proc/PID/schedstat leaves out, and "
+        "these threads switch often; --unwind=bpf gives the scheduler's own figure");
+  }
 }
 
 CommitQueue::Done LiveSession::reply_when_done(const Respond& respond,

@@ -1,12 +1,19 @@
 #include "daemon/count/sample_counter.h"
 
 #include <algorithm>
+#include <random>
 
 namespace opsample {
 namespace {
 
 // Past this a table starts afresh, and what is sampled again gets a second row.
 constexpr std::size_t kMostInterned = 900'000;
+
+absl::uint128 random_odd_number() {
+  std::random_device device;
+  std::uniform_int_distribution<std::uint64_t> any;
+  return absl::MakeUint128(any(device), any(device) | 1);
+}
 
 void count_unwinding(const CallChain& chain, UnwinderShares& shares) {
   switch (chain.unwound_by) {
@@ -21,7 +28,7 @@ void count_unwinding(const CallChain& chain, UnwinderShares& shares) {
 }  // namespace
 
 SampleCounter::SampleCounter(RunDescription description, LastIds last_ids)
-    : description_(std::move(description)), last_(last_ids) {
+    : description_(std::move(description)), last_(last_ids), seed_(random_odd_number()) {
   begin_run();
 }
 
@@ -37,8 +44,7 @@ void SampleCounter::begin_run() {
     event.enabled = event.running = {};
   }
   frames_.clear();
-  stacks_.clear();
-  last_stacks_.clear();
+  forget_stacks();
   const std::size_t events = description_.events.size();
   totals_ = {std::vector<Cost>(events), std::vector<std::uint64_t>(events),
              std::vector<Nanoseconds>(events)};
@@ -47,8 +53,10 @@ void SampleCounter::begin_run() {
 void SampleCounter::add(const Sample& sample, Thread& thread, CodeLocation place,
                         const CallChain* chain) {
   const Cost cost{1, sample.period};
+  const CallChain shed{.callers = {}, .ending = StackEnding::kOverload};
+  if (chain != nullptr && backlog_ >= Backlog::kNoStacks) chain = &shed;
   add(key_of(sample.event, thread, sample.cpu, place, chain), cost);
-  if (is_discarding_) return;
+  if (is_discarding()) return;
   if (chain != nullptr) count_unwinding(*chain, totals_.unwound);
   if (thread.process->is_idle) {
     ++totals_.idle;
@@ -59,7 +67,7 @@ void SampleCounter::add(const Sample& sample, Thread& thread, CodeLocation place
 
 CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, CodeLocation place,
                                const CallChain* chain) {
-  if (is_discarding_) return {.event = description_.events.at(raw(event)).id};
+  if (is_discarding()) return {.event = description_.events.at(raw(event)).id};
   const Tid tid = raw(thread.tid) > 0 ? thread.tid : main_thread_of(thread.process->pid);
   return {.event = description_.events.at(raw(event)).id,
           .thread = thread_id(thread),
@@ -70,11 +78,12 @@ CountKey SampleCounter::key_of(EventIndex event, Thread& thread, Cpu cpu, CodeLo
 
 void SampleCounter::add_wait(CountKey key, ThreadState state, Cost cost) {
   key.state = state;
+  totals_.waits += cost.samples;
   if (!cost.is_zero()) add(key, cost);
 }
 
 void SampleCounter::add_running_time(Thread& thread, Nanoseconds time) {
-  if (time.count() > 0 && !is_discarding_) running_[thread_id(thread)] += time;
+  if (time.count() > 0 && !is_discarding()) running_[thread_id(thread)] += time;
 }
 
 void SampleCounter::add(const Lost& lost) {
@@ -133,10 +142,13 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
       },
       lives_);
   if (frames_.size() > kMostInterned) frames_.clear();
-  if (stacks_.size() > kMostInterned) {
-    stacks_.clear();
-    last_stacks_.clear();
-  }
+  if (stacks_.size() > kMostInterned) forget_stacks();
+}
+
+void SampleCounter::forget_stacks() {
+  stacks_.clear();
+  whole_stacks_.clear();
+  last_stacks_.clear();
 }
 
 LivingRows SampleCounter::living() {
@@ -155,7 +167,9 @@ LivingRows SampleCounter::living() {
 void SampleCounter::forget(const UnusedRows& unused) {
   last_stacks_.clear();
   absl::erase_if(frames_, [&](const auto& frame) { return unused.frames.contains(frame.second); });
-  absl::erase_if(stacks_, [&](const auto& stack) { return unused.stacks.contains(stack.second); });
+  const auto is_unused = [&](const auto& stack) { return unused.stacks.contains(stack.second); };
+  absl::erase_if(stacks_, is_unused);
+  absl::erase_if(whole_stacks_, is_unused);
 }
 
 Status SampleCounter::status() const {
@@ -192,7 +206,7 @@ void SampleCounter::store_process(Process& process) {
 }
 
 void SampleCounter::update(Process& process) {
-  if (is_stored(process.stored) && process.row_is_stale && !is_discarding_) store_process(process);
+  if (is_stored(process.stored) && process.row_is_stale && !is_discarding()) store_process(process);
 }
 
 SampleCounter::StoredImage& SampleCounter::stored_image(const ImagePtr& image) {
@@ -204,7 +218,21 @@ SampleCounter::StoredImage& SampleCounter::stored_image(const ImagePtr& image) {
   return known;
 }
 
+// With 128 bits and a secret multiplier, two stacks share a hash neither by chance nor by design.
 StackId SampleCounter::stack_id(const CallChain& chain, Tid tid, Cpu cpu) {
+  absl::uint128 hash = seed_ + static_cast<std::uint64_t>(chain.ending);
+  const Mapping* mapping = nullptr;
+  std::uint64_t image = 0;
+  for (const CodeLocation& caller : chain.callers) {
+    if (std::exchange(mapping, caller.mapping) != caller.mapping)
+      image = static_cast<std::uint64_t>(stored_image(mapping->image).stored.id);
+    hash = (hash ^ (hash >> 64) ^ absl::MakeUint128(image, raw(caller.offset))) * seed_;
+  }
+  StackId& known = whole_stacks_[hash];
+  return known != StackId{} ? known : known = find_in_tree(chain, tid, cpu);
+}
+
+StackId SampleCounter::find_in_tree(const CallChain& chain, Tid tid, Cpu cpu) {
   StackId& root = stacks_[{StackId{}, ImageId{}, static_cast<FileOffset>(chain.ending)}];
   if (root == StackId{})
     batch_.stacks.push_back({.id = root = next_id(last_.stack), .ending = chain.ending});

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/numeric/int128.h>
 
 #include "daemon/images/per_image.h"
 #include "daemon/sources/record_sink.h"
@@ -26,6 +27,7 @@ struct RunTotals {
   std::vector<Nanoseconds> throttled_by_event;
   std::uint64_t idle = 0;
   std::uint64_t lost = 0;
+  std::uint64_t waits = 0;
   UnwinderShares unwound{};
 };
 
@@ -34,6 +36,14 @@ struct SampledImage {
   ImageId id;
   Mapping mapping;
   Tid mapped_by;
+};
+
+// How far the store is behind, and so what is given up.
+enum class Backlog {
+  kNone,
+  kWiderSlices,
+  kNoStacks,
+  kNoRows,  // samples are counted as lost
 };
 
 // Sums samples within a slice of time, and makes the session's rows for whatever they touch.
@@ -54,8 +64,8 @@ class SampleCounter {
   // Brings its row up to date, if it has one.
   void update(Process& process);
 
-  // While the store has too much waiting, samples are counted as lost, and make no rows.
-  void set_discarding(bool on) { is_discarding_ = on; }
+  void set_backlog(Backlog backlog) { backlog_ = backlog; }
+  Backlog backlog() const { return backlog_; }
 
   // Ends a slice. `was_sampling` says whether its length counts as sampled time.
   void close_slice(WallTime start, WallTime end, bool was_sampling);
@@ -69,6 +79,7 @@ class SampleCounter {
   // From here on, no row refers to an earlier one: the store is about to be emptied.
   void begin_run();
 
+  int cpus() const { return description_.run.cpus; }
   const RunTotals& totals() const { return totals_; }
   // The events and the totals; the rest is for the caller to fill in.
   Status status() const;
@@ -101,17 +112,23 @@ class SampleCounter {
   StoredImage& stored_image(const ImagePtr& image);
   FrameId frame_id(CodeLocation place, Tid tid);
   StackId stack_id(const CallChain& chain, Tid tid, Cpu cpu);
+  StackId find_in_tree(const CallChain& chain, Tid tid, Cpu cpu);
+  void forget_stacks();
+  bool is_discarding() const { return backlog_ == Backlog::kNoRows; }
 
   RunDescription description_;
   LastIds last_;
   PerImage<StoredImage> images_;
   std::vector<SampledImage> new_images_;
-  bool is_discarding_ = false;
+  Backlog backlog_ = Backlog::kNone;
   RunTotals totals_;
   Batch batch_;
   std::tuple<Lives<ThreadId>, Lives<ProcessId>, Lives<ImageId>> lives_;
   absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
   absl::flat_hash_map<StackKey, StackId> stacks_;
+  // Each step through the tree would wait for memory. This finds a known stack in one.
+  absl::flat_hash_map<absl::uint128, StackId> whole_stacks_;
+  absl::uint128 seed_;
   // A CPU's next stack mostly begins as its last one did, and that part need not be looked up.
   absl::flat_hash_map<Cpu, StackPath> last_stacks_;
   absl::flat_hash_map<CountKey, Cost> counts_;

@@ -8,6 +8,7 @@ namespace opsample {
 // ended a slice early.
 struct SliceGrid {
   static constexpr Nanoseconds kWidth = std::chrono::seconds(1);
+  static constexpr Nanoseconds kLongerInBacklog = std::chrono::seconds(9);
   // A recording begins with narrow slices, so that a short one has a timeline too.
   static constexpr Nanoseconds kNarrowWidth = std::chrono::milliseconds(100);
   static constexpr Nanoseconds kTimeInNarrowSlices = std::chrono::seconds(20);

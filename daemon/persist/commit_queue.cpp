@@ -20,7 +20,13 @@ void CommitQueue::name_in_kernel(ImageId id, ImagePtr image) {
 
 void CommitQueue::commit(Batch batch, SampleCounter& counter) {
   owner_.check();
-  counter.set_discarding(queued_rows_ + unwritten_rows_ > most_waiting_rows_);
+  constexpr int kCpusForEachQueue = 32;
+  const std::size_t queued = queued_rows_;
+  const std::size_t most = most_waiting_rows_ * std::max(counter.cpus() / kCpusForEachQueue, 1);
+  counter.set_backlog(queued + unwritten_rows_ > most   ? Backlog::kNoRows
+                      : queued > std::min(most / 2, most_waiting_rows_) ? Backlog::kNoStacks
+                      : queued > most_waiting_rows_ / 8 ? Backlog::kWiderSlices
+                                                        : Backlog::kNone);
   // The slice that was open when these were forgotten is in this batch.
   std::shared_ptr<UnusedRows> unused = std::exchange(forgotten_, writer_.retention().take_unused());
   if (forgotten_) counter.forget(*forgotten_);

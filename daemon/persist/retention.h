@@ -13,7 +13,8 @@ namespace opsample {
 struct StoreLimits {
   std::uint64_t size = 0;  // half for the session, and half for its copies of images; 0 for none
   Nanoseconds keep{};      // 0 for ever
-  std::size_t waiting_rows = 1 << 20;  // about 64 MB; past these, samples are counted as lost
+  // About 64 MB, for each 32 CPUs. Past these, samples are counted as lost.
+  std::size_t waiting_rows = 1 << 20;
 };
 
 // Keeps a session within its limits. All but take_unused() is for the writing thread.

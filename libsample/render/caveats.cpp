@@ -35,7 +35,8 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
       return fmt::format("lost {}: the PMU's driver dropped them; record at a lower rate", samples);
     case LossCause::kStoreFailed:
       return fmt::format(
-          "lost {}: the session could not be written; see daemon.log, and free some space",
+          "lost {}: the session could not be written, or not fast enough; if daemon.log names no "
+          "fault, record at a lower rate or with a larger --max-size",
           samples);
     case LossCause::kThrottled:
       if (loss.samples > 0)

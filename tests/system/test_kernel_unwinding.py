@@ -130,9 +130,8 @@ def test_no_caller_is_false_while_programs_and_libraries_take_each_others_addres
         path[-1] in ("decoy", "note_caller") for path in stacks if "decoy" in path
     )
     if unwinder == "bpf":
-        assert (
-            endings(lab)["remapped"] > 0
-        )  # or else the kernel was never put to the test
+        # Or else the kernel was never put to the test.
+        assert endings(lab)["remapped"] > 0
 
 
 @pytest.mark.parametrize("threads", [False, True], ids=["main thread", "other threads"])

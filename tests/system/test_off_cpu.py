@@ -23,6 +23,7 @@ from support import (
 
 pytestmark = needs_root
 MS = 1e6
+LONGEST_SWITCH = 0.05 * MS  # on average, in a virtual machine
 
 
 def build(lab):
@@ -224,7 +225,11 @@ def test_runnable_time_is_the_schedulers_for_threads_that_switch_often(
     for tid, _, runnable, turns in lines:
         (row,) = report.where(tid=tid)
         assert row["samples"] == pytest.approx(turns, abs=10)
-        assert row["runnable_ns"] == pytest.approx(runnable, rel=0.05, abs=2 * MS)
+        if unwinder == "bpf":
+            assert row["runnable_ns"] == pytest.approx(runnable, rel=0.05, abs=5 * MS)
+        else:
+            assert 0.9 * runnable < row["runnable_ns"] < runnable + turns * LONGEST_SWITCH
+            assert "schedstat leaves out" in result.stderr
 
 
 def test_without_root_waits_are_timed_and_it_says_what_is_missing(lab):

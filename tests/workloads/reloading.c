@@ -9,20 +9,19 @@
 
 typedef void Entry(void* decoy, double ms);
 
-static void* return_address;
+extern char _start[];
 
-SEPARATE void note_caller(void) { return_address = __builtin_return_address(0); }
-
-SEPARATE void decoy(void) { note_caller(); }
+// As a return address, this ends a stack and makes it look whole.
+static void* const decoy = _start + 1;
 
 #define CALLER_OF(name)                                      \
   SEPARATE void call_##name(double ms) {                     \
     void* volatile room[ROOM];                               \
     void* library = dlopen("./" #name ".so", RTLD_NOW);      \
     Entry* entry = (Entry*)dlsym(library, #name);            \
-    for (int i = 0; i < ROOM; ++i) room[i] = return_address; \
+    for (int i = 0; i < ROOM; ++i) room[i] = decoy; \
     printf(#name " %lx\n", (unsigned long)entry >> 12);      \
-    entry(return_address, ms);                               \
+    entry(decoy, ms);                               \
     dlclose(library);                                        \
   }
 
@@ -32,7 +31,6 @@ CALLER_OF(beta)
 int main(int argc, char** argv) {
   char left[16];
   if (argc < 3) return 2;
-  decoy();
   call_alpha(150);  // long enough for its rules to reach the kernel
   for (int round = 0; round < 30; ++round) {
     call_beta(round % 4);

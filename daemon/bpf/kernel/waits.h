@@ -137,8 +137,9 @@ static __always_inline void get_cpu(void* context, const struct task_struct* tas
     const __u64 wait = now - busy->changed;
     const __u64 runnable = run_delay - busy->run_delay;
     mark_change(busy);
-    site->time += wait;
-    site->runnable += runnable < wait ? runnable : wait;
+    // The scheduler dates a preemption from the wake-up that caused it, a little before the switch.
+    site->time += wait > runnable ? wait : runnable;
+    site->runnable += runnable;
     busy->site = kNoSite;
     busy->changed = now;
     mark_change(busy);

@@ -6,6 +6,8 @@
 #include "daemon/bpf/kernel/kernel_types.h"
 #include "daemon/bpf/kernel/shared.h"
 
+enum { kWindowSize = 1024 };
+
 // A CPU's working memory. An interrupt for a sample may come in the middle of a wait's walk, so
 // each of those two rings has its own.
 struct Workspace {
@@ -19,6 +21,8 @@ struct Workspace {
   __u32 depth;
   __u32 clock;
   struct CodeMapping mapping;  // of the last frame
+  __u64 window_start;          // 1 if there is none
+  __u64 window[kWindowSize / sizeof(__u64)];
 
   struct StackMessage message;
   __u64 words[kMostKernelFrames + kMostUserFrames + kMostRegisters + 1];
@@ -44,6 +48,19 @@ static __always_inline __u64 mix(__u64 hash, __u64 value) {
 
 static __always_inline bool read_word(__u64 address, __u64* word) {
   return bpf_probe_read_user(word, sizeof *word, (const void*)address) == 0;
+}
+
+// Each read of the user's memory has a high fixed cost, so this takes in the next frames too.
+static __always_inline bool read_stack(struct Workspace* work, __u64 address, __u64* word) {
+  const __u64 start = address & -(__u64)kWindowSize;
+  if (address % sizeof *word != 0) return false;
+  if (start != work->window_start) {
+    work->window_start = 1;
+    if (bpf_probe_read_user(work->window, kWindowSize, (const void*)start) != 0) return false;
+    work->window_start = start;
+  }
+  *word = work->window[address % kWindowSize / sizeof *word];
+  return true;
 }
 
 // Functions that aren't static are verified once, whatever calls them.
@@ -135,7 +152,7 @@ static __always_inline bool find_cfa(struct Workspace* work, const struct Rule* 
     return true;
   }
   if (!from_frame_pointer && (rule->flags & kHasFrameRecord) == 0) return false;
-  if (work->fp_slot != 0 && !read_word(work->fp_slot, &work->fp)) return false;
+  if (work->fp_slot != 0 && !read_stack(work, work->fp_slot, &work->fp)) return false;
   work->fp_slot = 0;
   *cfa = from_frame_pointer ? work->fp + rule->cfa_offset : work->fp - rule->frame_slot;
   return true;
@@ -155,14 +172,14 @@ __noinline int step_out(__u32 workspace, __u32 number) {
   __u64 pc = work->lr;
   __u64 sp = cfa;
   if ((flags & kSavesReturnAddress) != 0 && cfa + rule->return_slot >= lowest_slot &&
-      !read_word(cfa + rule->return_slot, &pc)) {
+      !read_stack(work, cfa + rule->return_slot, &pc)) {
     return false;
   }
   if ((flags & kSavesFramePointer) != 0 && cfa + rule->frame_slot >= lowest_slot)
     work->fp_slot = cfa + rule->frame_slot;
-  if ((flags & kSavesStackPointer) != 0 && !read_word(cfa + rule->stack_slot, &sp)) return false;
+  if ((flags & kSavesStackPointer) != 0 && !read_stack(work, cfa + rule->stack_slot, &sp)) return false;
   work->lr = 0;
-  if ((flags & kSavesLinkRegister) != 0 && !read_word(cfa + rule->link_slot, &work->lr))
+  if ((flags & kSavesLinkRegister) != 0 && !read_stack(work, cfa + rule->link_slot, &work->lr))
     return false;
 
   if ((flags & (kSavesStackPointer | kSwitchesStacks)) != 0) {
@@ -225,6 +242,7 @@ static __always_inline void walk_user_stack(struct Workspace* work, __u32 worksp
   work->fp_slot = 0;
   work->is_in_call = false;
   work->mapping.size = 0;
+  work->window_start = 1;
   bpf_loop(kMostUserFrames + 1, walk_frames, &workspace, 0);
   if (READ_ONCE(AFTER(work->mapping.start, process)->version) != version)
     work->message.outcome = kNotWalked;

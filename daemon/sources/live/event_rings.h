@@ -46,6 +46,7 @@ class EventRings {
   void read_counts(MonotonicTime time, const Consume& consume);
 
  private:
+  static constexpr std::size_t kLongestRecord = 64 << 10;
   static constexpr std::size_t kLongestTrackingRecord = PATH_MAX + 128;
 
   enum class Role {
@@ -77,10 +78,11 @@ class EventRings {
 
     MonotonicTime last_record{};
     bool was_nearly_full = false;
-    bool was_ever_crowded = false;
+    bool may_owe_loss = false;  // it has been crowded, and no record has come since to tell of a loss
     Counted reported{};
     std::uint64_t lost_in_records = 0;
     std::uint64_t lost_reported = 0;
+    std::uint64_t skipped = 0;  // of the kernel's count of lost samples, those that had room
 
     // The part of `total` that has not been reported yet.
     std::uint64_t newly_lost(std::uint64_t total);

@@ -50,8 +50,10 @@ bool EventRings::samples_are_piling_up() const {
 }
 
 void EventRings::release_samples() {
-  for (Stream& stream : sampling_)
-    stream.was_ever_crowded |= stream.ring->release() <= stream.ring->capacity() / 2;
+  for (Stream& stream : sampling_) {
+    const std::size_t room = stream.ring->release();
+    if (room < stream.ring->capacity()) stream.may_owe_loss = room < kLongestRecord;
+  }
 }
 
 void EventRings::read_samples(const Consume& consume) {
@@ -135,13 +137,14 @@ void EventRings::read_counts(MonotonicTime time, const Consume& consume) {
       consume({time, Counted{stream.event, total.count - before.count,
                              total.enabled - before.enabled, total.running - before.running}});
     }
-    // Some kernels also count here the periods that a timer skips when its interrupts take too
-    // long.
-    const bool may_have_been_full = stream.was_ever_crowded || stream.relayed ||
-                                    stream.ring->used() >= stream.ring->capacity() / 2;
-    const LossCause cause = may_have_been_full ? LossCause::kRingFull : LossCause::kThrottled;
-    if (const std::uint64_t samples = stream.newly_lost(lost))
-      consume({time, Lost{stream.event, stream.cpu, cause, samples}});
+    if (lost <= stream.skipped + stream.lost_reported) continue;
+    const std::uint64_t samples = lost - stream.skipped - stream.lost_reported;
+    // Some kernels also count the periods that a timer skips when its interrupts take too long.
+    const bool may_have_been_full = stream.may_owe_loss || stream.relayed ||
+                                    stream.ring->used() + kLongestRecord > stream.ring->capacity();
+    (may_have_been_full ? stream.lost_reported : stream.skipped) += samples;
+    consume({time, Lost{stream.event, stream.cpu,
+                        may_have_been_full ? LossCause::kRingFull : LossCause::kThrottled, samples}});
   }
 }
 
