@@ -86,9 +86,7 @@ class Bench:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
-            raise SystemExit(
-                f"{command} failed:\n{(self.folder / 'errors').read_text()}"
-            )
+            raise SystemExit(f"{command} failed:\n{(self.folder / 'errors').read_text()}")
         return Cost(
             time.perf_counter() - began,
             usage.ru_utime + usage.ru_stime,
@@ -105,9 +103,9 @@ class Bench:
         return (self.folder / "output").read_text(errors="replace")
 
     def event(self, options: str = "") -> dict[str, Any]:
-        first: dict[str, Any] = json.loads(
-            self.output(f"opreport --format=json {options}")
-        )["events"][0]
+        first: dict[str, Any] = json.loads(self.output(f"opreport --format=json {options}"))[
+            "events"
+        ][0]
         return first
 
     def seconds(self, command: str, runs: int = RUNS) -> float:
@@ -145,19 +143,14 @@ class Bench:
                     recorded = self.new_session(f"{recorder} sleep 10")
                 cpu_seconds = recorded.cpu_seconds + self.first(report).cpu_seconds
                 taken.append(replace(recorded, cpu_seconds=cpu_seconds))
-        return [
-            sorted(taken, key=lambda cost: cost.cpu_seconds)[RUNS // 2]
-            for taken in costs
-        ]
+        return [sorted(taken, key=lambda cost: cost.cpu_seconds)[RUNS // 2] for taken in costs]
 
     def daemon_microseconds(self, options: str) -> float:
         """The warm daemon's CPU time for each sample, with every CPU running Python."""
 
         def reading() -> tuple[int, int]:
             status = self.output("opctl --status")
-            pid, samples, idle = re.findall(
-                r"pid (\d+)[\s\S]*reset: (\d+) \(and (\d+)", status
-            )[0]
+            pid, samples, idle = re.findall(r"pid (\d+)[\s\S]*reset: (\d+) \(and (\d+)", status)[0]
             return cpu_nanoseconds(int(pid)), int(samples) + int(idle)
 
         shutil.rmtree(self.folder / "session", ignore_errors=True)

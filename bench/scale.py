@@ -44,9 +44,7 @@ def replay_rows(bench: Bench) -> Iterator[str]:
 def bpf_figure(daemon: Path, kind: str, field: str) -> int:
     """Summed over the daemon's maps or programs."""
     texts = [file.read_text() for file in (daemon / "fdinfo").iterdir()]
-    return sum(
-        int(re.findall(rf"{field}:\s+(\d+)", text)[0]) for text in texts if kind in text
-    )
+    return sum(int(re.findall(rf"{field}:\s+(\d+)", text)[0]) for text in texts if kind in text)
 
 
 def megabytes_of(daemon: Path) -> float:
@@ -62,11 +60,11 @@ def always_on_rows(bench: Bench) -> Iterator[str]:
     )
     statistics = Path("/proc/sys/kernel/bpf_stats_enabled")
     before = statistics.read_text()
-    statistics.write_text("1")
-    bench.run("opctl --start -d always -e cpu-clock -F 99 --callgraph --unwind=bpf")
+    bench.run("opctl --start --session-dir=always -e cpu-clock -F 99 --callgraph --unwind=bpf")
     loops = [bench.start("sh loop") for _ in range(cpus)]
     try:
-        pid = json.loads(bench.output("opctl --status -d always --format=json"))[
+        statistics.write_text("1")
+        pid = json.loads(bench.output("opctl --status --session-dir=always --format=json"))[
             "daemon"
         ]["pid"]
         time.sleep(ALWAYS_ON_SECONDS)
@@ -78,7 +76,7 @@ def always_on_rows(bench: Bench) -> Iterator[str]:
         for loop in loops:
             loop.terminate()
             loop.wait()
-        bench.run("opctl --shutdown -d always")
+        bench.run("opctl --shutdown --session-dir=always")
     share = 100 * used / 1e9 / ALWAYS_ON_SECONDS / cpus
     yield bounded(
         "always on at 99 Hz under a compile loop: daemon and BPF",

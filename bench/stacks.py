@@ -48,9 +48,7 @@ def cpu_rows(bench: Bench) -> Iterator[str]:
         daemon[unwinder] = median(
             partial(bench.daemon_microseconds, f"--callgraph --unwind={unwinder}")
         )
-        yield bounded(
-            f"daemon CPU a sample with stacks{what}", daemon[unwinder], "µs", most
-        )
+        yield bounded(f"daemon CPU a sample with stacks{what}", daemon[unwinder], "µs", most)
     what = "all CPU a sample with stacks, the interrupt's and the daemon's, against the release"
     ours = daemon["bpf"] + median(partial(interrupt_microseconds, bench))
     if not bench.release:
@@ -58,8 +56,7 @@ def cpu_rows(bench: Bench) -> Iterator[str]:
         return
     release = Bench(bench.release, bench.folder)
     peer = median(
-        lambda: release.daemon_microseconds("--callgraph")
-        + interrupt_microseconds(release)
+        lambda: release.daemon_microseconds("--callgraph") + interrupt_microseconds(release)
     )
     yield compared(what, ours, peer, "µs", 1 / 2)
     bare = median(partial(interrupt_microseconds, bench, ""))
@@ -115,7 +112,5 @@ def rows(bench: Bench) -> Iterator[str]:
         "s",
         1 / 5,
     )
-    yield compared(
-        "resident memory with stacks", recorded.megabytes, theirs.megabytes, "MB", 1
-    )
+    yield compared("resident memory with stacks", recorded.megabytes, theirs.megabytes, "MB", 1)
     yield from cpu_rows(bench)

@@ -6,9 +6,7 @@ from functools import partial
 from measure import OPERF, WORKLOADS, Bench, compared, figure, median
 
 ROUNDS = 200_000
-PERF_SWITCHES = (
-    "perf record -q -N --no-bpf-event -e context-switches -c 1 -g -o perf.data"
-)
+PERF_SWITCHES = "perf record -q -N --no-bpf-event -e context-switches -c 1 -g -o perf.data"
 
 
 def rows(bench: Bench) -> Iterator[str]:
@@ -21,9 +19,7 @@ def rows(bench: Bench) -> Iterator[str]:
     alone = median(partial(seconds, ""))
     peer = median(partial(seconds, PERF_SWITCHES)) / alone
     ours = median(partial(seconds, f"{OPERF} --off-cpu")) / alone
-    what = (
-        f"slowdown of a pipe ping-pong at {2 * ROUNDS / alone:,.0f} switches a second"
-    )
+    what = f"slowdown of a pipe ping-pong at {2 * ROUNDS / alone:,.0f} switches a second"
     yield compared(f"{what}, `--off-cpu`", ours, peer, "times", 1)
     ours = median(partial(seconds, f"{OPERF} --off-cpu --unwind=cfi")) / alone
     figures = f"{figure(ours)} times | {figure(peer)} times | {ours / peer:.3f}"

@@ -23,10 +23,10 @@ void CommitQueue::commit(Batch batch, SampleCounter& counter) {
   constexpr int kCpusForEachQueue = 32;
   const std::size_t queued = queued_rows_;
   const std::size_t most = most_waiting_rows_ * std::max(counter.cpus() / kCpusForEachQueue, 1);
-  counter.set_backlog(queued + unwritten_rows_ > most   ? Backlog::kNoRows
+  counter.set_backlog(queued + unwritten_rows_ > most                   ? Backlog::kNoRows
                       : queued > std::min(most / 2, most_waiting_rows_) ? Backlog::kNoStacks
-                      : queued > most_waiting_rows_ / 8 ? Backlog::kWiderSlices
-                                                        : Backlog::kNone);
+                      : queued > most_waiting_rows_ / 8                 ? Backlog::kWiderSlices
+                                                                        : Backlog::kNone);
   // The slice that was open when these were forgotten is in this batch.
   std::shared_ptr<UnusedRows> unused = std::exchange(forgotten_, writer_.retention().take_unused());
   if (forgotten_) counter.forget(*forgotten_);

@@ -47,14 +47,12 @@ def build_job(lab, folder, compiler):
 
 
 def assert_main_job_was_done(output):
-    functions, source, after_reset = re.split(
-        r"^(?:FUNCTIONS|SOURCE|RESET)\s", output, flags=re.M
-    )[1:]
+    functions, source, after_reset = re.split(r"^(?:FUNCTIONS|SOURCE|RESET)\s", output, flags=re.M)[
+        1:
+    ]
     assert re.search(r"^\d+ +[67]\d\.\d+ .*three_quarters", functions, re.M), output
     line = (
-        (WORKLOADS / "ratio.c")
-        .read_text()
-        .splitlines()[line_of("ratio.c", "three_quarters") - 1]
+        (WORKLOADS / "ratio.c").read_text().splitlines()[line_of("ratio.c", "three_quarters") - 1]
     )
     assert re.search(rf"^ *\d+ +[67]\d\.\d+ :{re.escape(line)}", source, re.M), output
     assert "three_quarters\n" not in after_reset and "no samples" in after_reset
@@ -86,9 +84,7 @@ def test_main_job_runs_on_the_board(lab):
     assert_main_job_was_done(console)
 
 
-def test_programs_are_static_and_stripped_and_have_their_manuals_and_licences(
-    lab, release
-):
+def test_programs_are_static_and_stripped_and_have_their_manuals_and_licences(lab, release):
     programs = [*(release / "bin").iterdir(), *(release / "libexec/opsample").iterdir()]
     assert len(programs) >= 11
     for program in programs:
@@ -96,30 +92,20 @@ def test_programs_are_static_and_stripped_and_have_their_manuals_and_licences(
         assert not re.search(r"INTERP|NEEDED|\.symtab|\.debug_", headers), program
     for program in (release / "bin").iterdir():
         assert (release / "share/man/man1" / f"{program.name}.1").exists()
-    packages = re.findall(
-        r" (\S+)=\d\S*$", (release / "LIBRARIES.txt").read_text(), re.M
-    )
+    packages = re.findall(r" (\S+)=\d\S*$", (release / "LIBRARIES.txt").read_text(), re.M)
     assert {"libc6-dev", "libdw-dev", "libpfm4-dev", "libsqlite3-dev"} <= set(packages)
     for package in packages:
-        assert (
-            release / f"share/doc/opsample/licences/{package}.txt"
-        ).stat().st_size > 100
+        assert (release / f"share/doc/opsample/licences/{package}.txt").stat().st_size > 100
 
 
 def test_it_unwinds_in_the_kernel(lab, release):
     need_bpf(lab)
-    result = lab.run(
-        release / "bin/operf", "--unwind=both", lab.build("work", "named.c"), 500
-    )
+    result = lab.run(release / "bin/operf", "--unwind=both", lab.build("work", "named.c"), 500)
     assert re.search(r"\d\d+ stacks were unwound both ways, and 0 of", result.stderr)
 
 
 def test_what_other_builds_load_is_linked_in_or_explained(lab, release):
-    assert (
-        "LONGEST_LAT_CACHE" in lab.run(release / "bin/ophelp", "--cpu-type=skl").stdout
-    )
+    assert "LONGEST_LAT_CACHE" in lab.run(release / "bin/ophelp", "--cpu-type=skl").stdout
     lab.record(lab.build("work", "named.c"), 50)
-    error = lab.refusal(
-        release / "bin/opreport", "-l", "--debuginfod=http://localhost:1"
-    )
+    error = lab.refusal(release / "bin/opreport", "-l", "--debuginfod=http://localhost:1")
     assert "linked statically" in error and "debuginfod-find" in error

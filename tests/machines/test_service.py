@@ -62,9 +62,7 @@ def stock_kernel():
         folder = CACHE / "kernel"
         folder.mkdir(parents=True, exist_ok=True)
         depends = run_slowly("apt-cache", "depends", "linux-image-cloud-amd64/bookworm")
-        run_slowly(
-            "apt-get", "download", re.search(r"Depends: (\S+)", depends)[1], cwd=folder
-        )
+        run_slowly("apt-get", "download", re.search(r"Depends: (\S+)", depends)[1], cwd=folder)
         run_slowly("dpkg", "-x", next(folder.glob("*.deb")), folder)
         shutil.copy(next(folder.glob("boot/vmlinuz-*")), kernel)
         shutil.rmtree(folder)
@@ -88,9 +86,7 @@ def make_root(lab):
     excluded = [f"--exclude={name}" for name in left_out]
     (root / "dev").mkdir(parents=True)
     lab.run("sh", "-c", 'tar -C "$0" "$@" -c . | tar -C root -x', system, *excluded)
-    lab.run(
-        "make", "-C", os.environ["OPSAMPLE_BUILD"], f"DESTDIR={root}", "install-strip"
-    )
+    lab.run("make", "-C", os.environ["OPSAMPLE_BUILD"], f"DESTDIR={root}", "install-strip")
     programs = [*root.glob("usr/local/bin/*"), *root.glob("usr/local/libexec/*/*")]
     for library in set(re.findall(r"=> (/\S+)", lab.run("ldd", *programs).stdout)):
         if not (root / library[1:]).exists():
@@ -138,18 +134,13 @@ def test_stock_setting_makes_the_unit_fail_once_and_name_the_smallest_change(ste
     assert not steps["stock"].endswith("status 0")
     output = succeeded(steps["refused"])
     assert "ActiveState=failed" in output and "NRestarts=0" in output, output
-    assert (
-        output.count("sysctl kernel.perf_event_paranoid=2") == 1
-        and "paranoid=0" not in output
-    )
+    assert output.count("sysctl kernel.perf_event_paranoid=2") == 1 and "paranoid=0" not in output
     assert output.endswith("\n3\nstatus 0")
 
 
 def test_self_test_skips_what_the_stock_setting_forbids(steps):
     output = succeeded(steps["forbidden"])
-    assert re.search(
-        r"^Sampling +skipped .*perf_event_paranoid=2", output, re.M
-    ), output
+    assert re.search(r"^Sampling +skipped .*perf_event_paranoid=2", output, re.M), output
 
 
 def test_service_starts_with_that_change_and_root_dumps_and_reads_it(steps):
@@ -169,15 +160,15 @@ def test_restart_applies_settings_and_keeps_the_session(steps):
 
 def test_names_survive_another_profiler_that_asks_for_build_ids(steps):
     succeeded(steps["beside"])
-    assert re.search(
-        r"_start;.*;main;other \d\d+$", succeeded(steps["stacks"]), re.M
-    ), steps["stacks"]
+    assert re.search(r"_start;.*;main;other \d\d+$", succeeded(steps["stacks"]), re.M), steps[
+        "stacks"
+    ]
 
 
 def test_stock_kernel_verifies_the_bpf_programs_and_the_unit_may_load_them(steps):
-    assert re.search(
-        r"[1-9][\d.]*% unwound in the kernel", succeeded(steps["shares"])
-    ), steps["shares"]
+    assert re.search(r"[1-9][\d.]*% unwound in the kernel", succeeded(steps["shares"])), steps[
+        "shares"
+    ]
     output = succeeded(steps["bpf"])
     assert re.search(r"\d\d+ stacks were unwound both ways, and 0 of", output), output
 

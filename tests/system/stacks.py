@@ -44,18 +44,14 @@ def build_chains(lab, *flags):
 def folded(lab, *options, **more):
     """Samples by stack, root first."""
     stacks = Counter()
-    for line in lab.run(
-        "opreport", "--format=folded", *options, **more
-    ).stdout.splitlines():
+    for line in lab.run("opreport", "--format=folded", *options, **more).stdout.splitlines():
         path, samples = line.rsplit(" ", 1)
         stacks[tuple(path.split(";"))] += int(samples)
     return stacks
 
 
 def ending_in(stacks, leaf):
-    return Counter(
-        {path: samples for path, samples in stacks.items() if path[-1] == leaf}
-    )
+    return Counter({path: samples for path, samples in stacks.items() if path[-1] == leaf})
 
 
 def whole_share(lab, *options):

@@ -27,9 +27,7 @@ SQLITE_QUERY = (
 ALICE, BOB = 64001, 64002
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-needs_x86 = pytest.mark.skipif(
-    os.uname().machine != "x86_64", reason="needs an x86-64 machine"
-)
+needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 machine")
 
 
 def need(*things):
@@ -41,9 +39,7 @@ def need(*things):
 
 def need_package(name):
     need("dpkg-query")
-    state = subprocess.run(
-        ["dpkg-query", "-Wf", "${db:Status-Status}", name], capture_output=True
-    )
+    state = subprocess.run(["dpkg-query", "-Wf", "${db:Status-Status}", name], capture_output=True)
     if not state.stdout.startswith(b"installed"):
         pytest.skip(f"needs the package {name}")
 
@@ -52,9 +48,7 @@ def python_of_version(version):
     """One of those that scripts/install-packages takes from conda-forge."""
     program = SOURCE / f"tests/tools/python{version}/bin/python{version}"
     if not program.exists():
-        pytest.skip(
-            f"needs Python {version}, which is installed where there is micromamba"
-        )
+        pytest.skip(f"needs Python {version}, which is installed where there is micromamba")
     return program
 
 
@@ -71,9 +65,7 @@ def line_of(source, mark):
 def assert_share(count, total, expected):
     """Within five standard deviations, which chance exceeds once in two million runs."""
     assert total >= 100
-    assert abs(count / total - expected) <= 5 * math.sqrt(
-        expected * (1 - expected) / total
-    )
+    assert abs(count / total - expected) <= 5 * math.sqrt(expected * (1 - expected) / total)
 
 
 def wait_until(condition, seconds=20):
@@ -124,9 +116,7 @@ class Report:
                 return str(value) in (row[key], os.path.basename(row[key]))
             return row[key] == value
 
-        return [
-            row for row in self.rows if all(has(row, *item) for item in wanted.items())
-        ]
+        return [row for row in self.rows if all(has(row, *item) for item in wanted.items())]
 
     def samples(self, **wanted):
         return sum(row["samples"] for row in self.where(**wanted))
@@ -135,9 +125,7 @@ class Report:
     def own_total(self):
         """Without interrupts and readings of the clock, whose cost is the machine's affair."""
         return sum(
-            row["samples"]
-            for row in self.rows
-            if row.get("image") not in ("vmlinux", "[vdso]")
+            row["samples"] for row in self.rows if row.get("image") not in ("vmlinux", "[vdso]")
         )
 
     def share(self, **wanted):
@@ -165,20 +153,12 @@ class Lab:
             "PATH": f"{programs}:{os.environ['PATH']}",
             "HOME": str(folder / "home"),
             "OPSAMPLE_SESSION_DIR": str(self.session),
-        } | {
-            key: value
-            for key, value in os.environ.items()
-            if key.endswith("SAN_OPTIONS")
-        }
+        } | {key: value for key, value in os.environ.items() if key.endswith("SAN_OPTIONS")}
 
     def options(self, user=None, env=None, **more):
-        identity = (
-            {} if user is None else {"user": user, "group": user, "extra_groups": []}
-        )
+        identity = {} if user is None else {"user": user, "group": user, "extra_groups": []}
         merged = {
-            key: value
-            for key, value in (self.env | (env or {})).items()
-            if value is not None
+            key: value for key, value in (self.env | (env or {})).items() if value is not None
         }
         return {"cwd": self.folder, "env": merged} | identity | more
 
@@ -202,18 +182,13 @@ class Lab:
         return errors[0]
 
     def start(self, *command, **options):
-        process = subprocess.Popen(
-            list(map(str, command)), text=True, **self.options(**options)
-        )
+        process = subprocess.Popen(list(map(str, command)), text=True, **self.options(**options))
         self.background.append(process)
         return process
 
     def build(self, name, *arguments, compiler="gcc", flags=("-O2", "-g")):
         need(compiler)
-        words = [
-            WORKLOADS / word if (WORKLOADS / word).is_file() else word
-            for word in arguments
-        ]
+        words = [WORKLOADS / word if (WORKLOADS / word).is_file() else word for word in arguments]
         self.run(compiler, *flags, f"-I{WORKLOADS}", "-o", self.folder / name, *words)
         return self.folder / name
 
@@ -230,9 +205,7 @@ class Lab:
         return Report(self.run("opreport", "--format=json", *arguments, **options))
 
     def annotation(self, *arguments, **options):
-        return Report(
-            self.run("opannotate", "-s", "--format=json", *arguments, **options)
-        )
+        return Report(self.run("opannotate", "-s", "--format=json", *arguments, **options))
 
     def symbols(self, program):
         """The address and size of each function."""
@@ -264,18 +237,12 @@ class Lab:
                 "INSERT INTO images VALUES (1, 'elf', ?, ?, ?, '', '', NULL)",
                 (str(program), build_id, contents),
             )
-            offsets = [
-                [address - int(start, 16) + int(offset, 16)] for address in addresses
-            ]
+            offsets = [[address - int(start, 16) + int(offset, 16)] for address in addresses]
             store.executemany("INSERT INTO frames VALUES (NULL, 1, ?)", offsets)
-            store.execute(
-                "INSERT INTO counts SELECT 1, 1, 1, 0, 0, id, 0, 1, 1 FROM frames"
-            )
+            store.execute("INSERT INTO counts SELECT 1, 1, 1, 0, 0, id, 0, 1, 1 FROM frames")
 
     def assembly(self, *arguments, **options):
-        return Report(
-            self.run("opannotate", "-a", "--format=json", *arguments, **options)
-        )
+        return Report(self.run("opannotate", "-a", "--format=json", *arguments, **options))
 
     def change_session(self, sql):
         with closing(sqlite3.connect(self.database)) as store, store:
@@ -285,9 +252,7 @@ class Lab:
         os.chown(self.folder, user, user)
 
     def daemon_pid(self):
-        return int(
-            self.run("opctl", "--status").stdout.splitlines()[0].rsplit(" ", 1)[1]
-        )
+        return int(self.run("opctl", "--status").stdout.splitlines()[0].rsplit(" ", 1)[1])
 
     def query(self, sql, database=None):
         with closing(

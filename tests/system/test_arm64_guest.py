@@ -25,27 +25,17 @@ def make_root(lab):
         (root / folder).mkdir(parents=True)
     flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-mbranch-protection=standard"]
     for name in ("chains", "counted_loops", "kernel_hash"):
-        lab.build(
-            f"root/{name}", f"{name}.c", compiler="aarch64-linux-gnu-gcc", flags=flags
-        )
+        lab.build(f"root/{name}", f"{name}.c", compiler="aarch64-linux-gnu-gcc", flags=flags)
     for module in ("af_alg", "algif_hash", "wp512"):
-        shutil.copy(
-            next(SYSROOT.glob(f"lib/modules/*/kernel/crypto/{module}.ko")), root
-        )
+        shutil.copy(next(SYSROOT.glob(f"lib/modules/*/kernel/crypto/{module}.ko")), root)
     programs = [f"bin/{name}" for name in ("opctl", "operf", "ocount", "ophelp")]
-    programs += [
-        f"libexec/opsample/{name}" for name in ("opsampled", "opsample-self-test")
-    ]
+    programs += [f"libexec/opsample/{name}" for name in ("opsampled", "opsample-self-test")]
     needed = [shutil.copy(BOARD / name, root / name) for name in programs]
     for file in needed:
-        for name in re.findall(
-            r"NEEDED.*\[(.*)\]", lab.run("readelf", "-d", file).stdout
-        ):
+        for name in re.findall(r"NEEDED.*\[(.*)\]", lab.run("readelf", "-d", file).stdout):
             if not (root / "lib" / name).exists():
                 needed.append(
-                    shutil.copy(
-                        next(SYSROOT.glob(f"**/aarch64-linux-gnu/{name}")), root / "lib"
-                    )
+                    shutil.copy(next(SYSROOT.glob(f"**/aarch64-linux-gnu/{name}")), root / "lib")
                 )
 
 
@@ -96,22 +86,15 @@ def test_boards_counters_modules_and_cpus(lab):
     assert "b.ne" in listing.stdout
 
     hashing = lab.report("-l", "session:module", "kernel_hash")
-    assert hashing.share(image="wp512") > 0.8 and hashing.top("symbol").startswith(
-        "wp512_"
-    )
+    assert hashing.share(image="wp512") > 0.8 and hashing.top("symbol").startswith("wp512_")
     assert (
-        lab.report("-l", "session:hotplug", "cpu:1", ON_BOARD).samples(
-            symbol="three_quarters"
-        )
-        > 80
+        lab.report("-l", "session:hotplug", "cpu:1", ON_BOARD).samples(symbol="three_quarters") > 80
     )
 
     alone, shared = re.findall(r'^\{"format_version".*', console, re.M)
     assert_loop_is_counted(alone, 10**7)
     row = json.loads(shared)["rows"][0]
-    assert row["running_share"] < 0.95 and row["count"] == pytest.approx(
-        8 * 2 * 10**7, rel=0.2
-    )
+    assert row["running_share"] < 0.95 and row["count"] == pytest.approx(8 * 2 * 10**7, rel=0.2)
 
 
 def test_self_test_passes_on_the_boards_counters(lab):
@@ -119,9 +102,7 @@ def test_self_test_passes_on_the_boards_counters(lab):
     console = boot(lab, WITH_COUNTERS, script)
     for check in ("Sampling", "Shares", "Stacks", "Kernel names"):
         assert re.search(rf"^{check} +ok +cycles: ", console, re.M), console
-    assert re.search(
-        r"^Counting +ok +instructions:u: .*; page-faults:u: ", console, re.M
-    )
+    assert re.search(r"^Counting +ok +instructions:u: .*; page-faults:u: ", console, re.M)
     assert re.search(r"^Names +skipped +opreport is not installed", console, re.M)
     assert "status 0" in console and " lost " not in console
 
@@ -137,9 +118,7 @@ operf --off-cpu --unwind=bpf /chains split && opctl --save=bpf
 def test_boards_stacks_unwind_through_signed_return_addresses(lab):
     console = boot(lab, "-cpu max,pauth-impdef=on", STACKS)
     assert "error" not in console, console
-    assert (
-        len(re.findall(r"\d\d+ stacks were unwound both ways, and 0 of", console)) == 4
-    ), console
+    assert len(re.findall(r"\d\d+ stacks were unwound both ways, and 0 of", console)) == 4, console
     # A coroutine's stack lies far below the libraries that it returns to.
     for session in ("coroutine", "copied"):
         assert whole_share(lab, f"session:{session}", ON_BOARD, "-i", "leaf") == 1
@@ -159,6 +138,5 @@ def test_boards_stacks_unwind_through_signed_return_addresses(lab):
     ]:
         leaves = ending_in(folded(lab, f"session:{session}", ON_BOARD), "leaf")
         assert leaves and all(
-            re.fullmatch(rf"_start;.*;{chain};delay;leaf", ";".join(path))
-            for path in leaves
+            re.fullmatch(rf"_start;.*;{chain};delay;leaf", ";".join(path)) for path in leaves
         )

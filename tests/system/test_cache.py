@@ -18,10 +18,7 @@ FORGED = "f" * 64
 def cache(lab):
     need("findmnt")
     mount = lab.run("findmnt", "-nT", lab.folder, "-o", "FSTYPE,OPTIONS").stdout
-    if (
-        mount.split()[0] not in ("ext4", "xfs", "btrfs", "f2fs", "tmpfs")
-        or "nosuid" in mount
-    ):
+    if mount.split()[0] not in ("ext4", "xfs", "btrfs", "f2fs", "tmpfs") or "nosuid" in mount:
         pytest.skip("needs a temporary folder on a local disk, without nosuid")
     (lab.folder / "home").mkdir()
     return lab.folder / "home/.cache/opsample/recording"
@@ -72,9 +69,7 @@ def test_file_is_hashed_once_but_a_damaged_or_stale_entry_is_not_believed(lab, c
     (entry,) = entries_for(cache, program)
     forge(entry, reseal=False)
     assert recorded_hash(lab, program) == true_hash(program)
-    forge(
-        entry
-    )  # only its own user can, and it shows that the file is not hashed again
+    forge(entry)  # only its own user can, and it shows that the file is not hashed again
     assert recorded_hash(lab, program) == FORGED
 
     before = program.stat()
@@ -96,14 +91,10 @@ def test_file_that_changes_while_its_times_do_not_is_hashed_again(lab, cache):
             shutil.rmtree(lab.session, ignore_errors=True)
             lab.record(loader, program, "2")
             assert lab.query(query) == [(true_hash(program),)]
-            assert (
-                lab.session / "images" / true_hash(program)
-            ).read_bytes() == contents[:]
+            assert (lab.session / "images" / true_hash(program)).read_bytes() == contents[:]
 
 
-def test_file_that_has_just_changed_or_that_others_can_change_is_not_remembered(
-    lab, cache
-):
+def test_file_that_has_just_changed_or_that_others_can_change_is_not_remembered(lab, cache):
     program = build_large(lab)
     shared, foreign = (lab.folder / name for name in ("shared", "foreign"))
     shutil.copy(program, shared)
@@ -114,9 +105,7 @@ def test_file_that_has_just_changed_or_that_others_can_change_is_not_remembered(
         os.chown(foreign, ALICE, ALICE)
     settle()
     for file in (shared, foreign):
-        assert recorded_hash(lab, file) == true_hash(file) and not entries_for(
-            cache, file
-        )
+        assert recorded_hash(lab, file) == true_hash(file) and not entries_for(cache, file)
     program.touch()
     recorded_hash(lab, program)
     assert time.time() - program.stat().st_ctime > 2 or not entries_for(cache, program)
@@ -144,9 +133,7 @@ def test_root_neither_reads_nor_writes_a_cache_that_a_user_controls(lab, cache):
 
 @needs_root
 def test_kernel_is_named_from_the_cache_and_in_spite_of_a_damaged_one(lab, cache):
-    listed = {
-        line.split()[2] for line in Path("/proc/kallsyms").read_text().splitlines()
-    }
+    listed = {line.split()[2] for line in Path("/proc/kallsyms").read_text().splitlines()}
 
     def record_and_check():
         lab.record("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=50")

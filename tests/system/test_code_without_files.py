@@ -12,22 +12,14 @@ from support import ALICE, WORKLOADS, need, needs_root, needs_x86
 def remove_perf_maps(lab):
     yield
     if lab.database.exists():
-        for (path,) in lab.query(
-            "SELECT path FROM images WHERE path LIKE 'anon (tgid:%'"
-        ):
-            Path(f"/tmp/perf-{re.search('[0-9]+', path)[0]}.map").unlink(
-                missing_ok=True
-            )
+        for (path,) in lab.query("SELECT path FROM images WHERE path LIKE 'anon (tgid:%'"):
+            Path(f"/tmp/perf-{re.search('[0-9]+', path)[0]}.map").unlink(missing_ok=True)
 
 
 def share_named(lab, pattern, *options):
     report = lab.report("-l", *options)
     return (
-        sum(
-            count
-            for name, count in report.by("symbol").items()
-            if re.search(pattern, name or "")
-        )
+        sum(count for name, count in report.by("symbol").items() if re.search(pattern, name or ""))
         / report.total
     )
 
@@ -41,10 +33,7 @@ def test_vdso_is_named_from_the_sessions_own_copy(lab):
 @pytest.mark.parametrize("loaded", ["before", "during"])
 def test_bpf_program_is_named_after_it_has_been_unloaded(lab, loaded):
     program = lab.build("bpf", "bpf_loop.c")
-    settings = [
-        Path("/proc/sys/net/core", name)
-        for name in ("bpf_jit_enable", "bpf_jit_kallsyms")
-    ]
+    settings = [Path("/proc/sys/net/core", name) for name in ("bpf_jit_enable", "bpf_jit_kallsyms")]
     if lab.run(program, "1", status=None).returncode != 0 or any(
         file.read_text() != "1\n" for file in settings
     ):
@@ -84,9 +73,7 @@ def test_node_functions_are_named_and_saved(lab, contained):
             *command,
         ]
     lab.record(*command)
-    for file in Path("/tmp").glob(
-        "perf-%s.map" % lab.report("--group-by=process").top("pid")
-    ):
+    for file in Path("/tmp").glob("perf-%s.map" % lab.report("--group-by=process").top("pid")):
         file.unlink()
     assert share_named(lab, "hotScript") > 0.5
 
@@ -94,9 +81,7 @@ def test_node_functions_are_named_and_saved(lab, contained):
 def test_java_methods_are_named_from_the_map_that_it_writes_at_exit(lab):
     need("java", "javac")
     lab.run("javac", "-d", ".", WORKLOADS / "Spin.java")
-    lab.record(
-        "java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Spin"
-    )
+    lab.record("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Spin")
     assert share_named(lab, r"Spin\.(hotMethod|main)") > 0.5
 
 
@@ -119,9 +104,7 @@ def test_java_methods_are_named_from_the_map_that_it_writes_at_exit(lab):
 def test_perf_map_gives_a_name_or_a_reason(lab, text, name, words):
     lab.record(lab.build("generated", "generated.c"), text)
     report = lab.report("-l")
-    assert report.rows[0]["symbol"] == name and report.rows[0]["image"].startswith(
-        "anon (tgid:"
-    )
+    assert report.rows[0]["symbol"] == name and report.rows[0]["image"].startswith("anon (tgid:")
     assert report.stderr.count(words) == 1 if words else report.stderr == ""
 
 
@@ -169,15 +152,9 @@ def test_vmlinux_must_be_the_running_kernel_and_hidden_addresses_give_one_bucket
     blind = ["setpriv", "--bounding-set=-syslog", "--inh-caps=-syslog"]
     if not lab.run(*blind, "head", "-c16", "/proc/kallsyms").stdout == "0" * 16:
         pytest.skip("needs a kernel that hides its addresses")
-    result = lab.run(
-        *blind, "operf", "-e", "cpu-clock", "--pid", reader.pid, "--duration=0.3"
-    )
+    result = lab.run(*blind, "operf", "-e", "cpu-clock", "--pid", reader.pid, "--duration=0.3")
     (row,) = lab.report("-d").where(image="vmlinux")
-    assert (
-        row["symbol"] is None
-        and "CAP_SYSLOG" in row["reason"]
-        and "CAP_SYSLOG" in result.stderr
-    )
+    assert row["symbol"] is None and "CAP_SYSLOG" in row["reason"] and "CAP_SYSLOG" in result.stderr
 
 
 @needs_x86
@@ -190,15 +167,11 @@ def test_vmlinux_must_be_the_running_kernel_and_hidden_addresses_give_one_bucket
         ("execs", None, "another program"),
     ],
 )
-def test_inherited_code_is_named_by_the_childs_own_map_alone(
-    lab, imported, child, name, reason
-):
+def test_inherited_code_is_named_by_the_childs_own_map_alone(lab, imported, child, name, reason):
     program = lab.build("inherited", "inherited_code.c")
     if imported:
         need("perf")
-        maps = lab.run(
-            *"perf record -q -N -e cpu-clock -o perf.data".split(), program, child
-        )
+        maps = lab.run(*"perf record -q -N -e cpu-clock -o perf.data".split(), program, child)
         lab.run("opctl", "--import=perf.data")
     else:
         maps = lab.record(program, child)

@@ -14,9 +14,7 @@ from stacks import whole_share
 from support import BENCH_WORKLOADS, PYTHON, SQLITE_QUERY, WORKLOADS, need, needs_root
 
 RECORD = "perf record -q -N --no-bpf-event -F 997".split()
-MAPPING = re.compile(
-    r"PERF_RECORD_MMAP2? (-?\d+)/-?\d+: \[(\w+)\((\w+)\) @ (\w+).*?\]: \S+ (.*)"
-)
+MAPPING = re.compile(r"PERF_RECORD_MMAP2? (-?\d+)/-?\d+: \[(\w+)\((\w+)\) @ (\w+).*?\]: \S+ (.*)")
 
 
 @pytest.fixture(autouse=True)
@@ -57,14 +55,9 @@ def perfs_counts(lab):
 
 
 def imported_counts(lab):
-    rows = lab.query(
-        "SELECT event, image, offset, sum(samples) FROM samples GROUP BY 1, 2, 3"
-    )
+    rows = lab.query("SELECT event, image, offset, sum(samples) FROM samples GROUP BY 1, 2, 3")
     return Counter(
-        {
-            (event, image, offset % 2**64): samples
-            for event, image, offset, samples in rows
-        }
+        {(event, image, offset % 2**64): samples for event, image, offset, samples in rows}
     )
 
 
@@ -82,9 +75,7 @@ def test_real_programs_have_perfs_counts_at_every_offset(lab):
     assert "warning" not in lab.run("opctl", "--import", "perf.data").stderr
     counts = imported_counts(lab)
     assert counts == perfs_counts(lab)
-    assert {"python3.11", "cc1plus"} <= {
-        os.path.basename(image) for _, image, _ in counts
-    }
+    assert {"python3.11", "cc1plus"} <= {os.path.basename(image) for _, image, _ in counts}
     assert lab.report("-l").samples(symbol="sqlite3VdbeExec") > 50
 
 
@@ -92,12 +83,8 @@ def test_real_programs_have_perfs_counts_at_every_offset(lab):
     "form", ["several events", "zstd", "piped", "piped zstd", "build IDs in mappings"]
 )
 def test_every_form_of_the_file_has_perfs_counts(lab, form):
-    events = ["-e", "cpu-clock"] + (
-        ["-e", "page-faults/period=2/"] if form != "zstd" else []
-    )
-    options = (
-        events + ["-z"] * ("zstd" in form) + ["--buildid-mmap"] * ("mappings" in form)
-    )
+    events = ["-e", "cpu-clock"] + (["-e", "page-faults/period=2/"] if form != "zstd" else [])
+    options = events + ["-z"] * ("zstd" in form) + ["--buildid-mmap"] * ("mappings" in form)
     command = ["sh", "-c", f"{lab.build('ratio', 'ratio.c')} 8 >/dev/null; /bin/true"]
     if "piped" in form:
         stream = lab.run(*RECORD, "-o", "-", *options, *command, text=False).stdout
@@ -146,9 +133,7 @@ def test_file_of_a_killed_perf_gives_what_was_written(lab):
         == 1
     )
     report = lab.report("-l")
-    assert (
-        report.samples(symbol="work") > 100 and "could not be checked" in report.stderr
-    )
+    assert report.samples(symbol="work") > 100 and "could not be checked" in report.stderr
 
 
 def test_names_come_only_from_the_recorded_build(lab):
@@ -187,15 +172,11 @@ def test_corrupt_file_gives_what_can_be_read_and_one_warning(lab):
     # perf writes ring after ring, so on two CPUs the cut could take the samples' mapping.
     cpu = min(os.sched_getaffinity(0))
     program = lab.build("work", "named.c")
-    lab.run(
-        "taskset", "-c", cpu, *RECORD, "-o", "perf.data", "-e", "cpu-clock", program
-    )
+    lab.run("taskset", "-c", cpu, *RECORD, "-o", "perf.data", "-e", "cpu-clock", program)
     data = (lab.folder / "perf.data").read_bytes()
     start, size = (int.from_bytes(data[at : at + 8], "little") for at in (40, 48))
     middle = start + size * 2 // 3
-    (lab.folder / "broken.data").write_bytes(
-        data[:middle] + bytes(200) + data[middle + 200 :]
-    )
+    (lab.folder / "broken.data").write_bytes(data[:middle] + bytes(200) + data[middle + 200 :])
     warning = re.findall(
         r"warning: broken.data breaks off at byte (\d+)",
         lab.run("opctl", "--import=broken.data").stderr,
@@ -205,9 +186,7 @@ def test_corrupt_file_gives_what_can_be_read_and_one_warning(lab):
 
     chance = random.Random(1)
     for _ in range(40):
-        garbled = bytearray(
-            data[: chance.choice([len(data), chance.randrange(len(data))])]
-        )
+        garbled = bytearray(data[: chance.choice([len(data), chance.randrange(len(data))])])
         for _ in range(10):
             garbled[
                 chance.randrange(min(len(garbled), chance.choice([400, 2000, 10**9])))
@@ -241,27 +220,19 @@ def test_program_that_is_elsewhere_is_found_by_image_path_or_said_to_be_missing(
 
     for options in ([], ["--image-path=debug,other"]):
         said = lab.run("opctl", "--import=perf.data", *options).stderr
-        assert (
-            f"build ID for {program}, so stacks" in said and "--image-path=DIR" in said
-        )
+        assert f"build ID for {program}, so stacks" in said and "--image-path=DIR" in said
         said = lab.report("--children", "--image-path=right").stderr
         assert "import again with --image-path" in said and "-fasynchronous" not in said
 
-    said = lab.run(
-        "opctl", "--import=perf.data", "--image-path=debug,other,right"
-    ).stderr
+    said = lab.run("opctl", "--import=perf.data", "--image-path=debug,other,right").stderr
     shutil.rmtree(lab.folder / "right")
     assert "warning" not in said and whole_share(lab) > 0.9
     assert lab.report("-l").top("symbol", image="ratio") is not None
 
 
 def test_image_path_takes_folders_and_goes_with_import(lab):
-    assert "cannot use nowhere" in lab.refusal(
-        "opctl", "--import=x", "--image-path=nowhere"
-    )
-    assert "is for --import" in lab.refusal(
-        "opctl", "--status", "--image-path=.", status=2
-    )
+    assert "cannot use nowhere" in lab.refusal("opctl", "--import=x", "--image-path=nowhere")
+    assert "is for --import" in lab.refusal("opctl", "--status", "--image-path=.", status=2)
 
 
 def test_code_from_perf_inject_gets_one_notice_for_its_lines(lab):

@@ -82,12 +82,8 @@ def test_stack_that_is_larger_than_a_copy_is_whole(lab, way, chain):
     lab.record("-g", build_chains(lab, "-fno-stack-clash-protection"), *way.split())
     leaves = ending_in(folded(lab), "leaf")
     pattern = f"_start;__libc_start_main;[^;]+;main;{chain};delay;leaf"
-    right = sum(
-        n for path, n in leaves.items() if re.fullmatch(pattern, ";".join(path))
-    )
-    assert (
-        right > 200 and right + endings(lab, "-i", "leaf")["overload"] == leaves.total()
-    )
+    right = sum(n for path, n in leaves.items() if re.fullmatch(pattern, ";".join(path)))
+    assert right > 200 and right + endings(lab, "-i", "leaf")["overload"] == leaves.total()
     assert right > 0.975 * leaves.total()
 
 
@@ -101,14 +97,10 @@ def test_both_unwinders_give_the_same_frames(lab, program):
 
 
 @by_each_unwinder
-def test_no_caller_is_false_while_programs_and_libraries_take_each_others_addresses(
-    lab, unwinder
-):
+def test_no_caller_is_false_while_programs_and_libraries_take_each_others_addresses(lab, unwinder):
     for name, room in [("alpha", 20), ("beta", 50)]:
         flags = [*CHAIN_FLAGS, f"-DROOM={room}"]
-        lab.build(
-            f"{name}.so", "plugin.c", f"-DNAME={name}", "-shared", "-fPIC", flags=flags
-        )
+        lab.build(f"{name}.so", "plugin.c", f"-DNAME={name}", "-shared", "-fPIC", flags=flags)
         lab.build(f"loads_{room}", "reloading.c", "-no-pie", flags=flags)
     storm = "./loads_20 10 ./loads_50 & ./loads_50 10 ./loads_20; wait"
     result = lab.record(unwind_by(lab, unwinder), "-F", 3000, "sh", "-c", storm)
@@ -126,9 +118,7 @@ def test_no_caller_is_false_while_programs_and_libraries_take_each_others_addres
         assert callers[f"{name}_inner"] - {"[truncated]"} == {name}
         assert callers[name] - {"[truncated]"} == {f"call_{name}"}
         assert callers[f"call_{name}"] - {"[truncated]"} == {"main"}
-    assert all(
-        path[-1] in ("decoy", "note_caller") for path in stacks if "decoy" in path
-    )
+    assert all(path[-1] in ("decoy", "note_caller") for path in stacks if "decoy" in path)
     if unwinder == "bpf":
         # Or else the kernel was never put to the test.
         assert endings(lab)["remapped"] > 0
@@ -136,20 +126,12 @@ def test_no_caller_is_false_while_programs_and_libraries_take_each_others_addres
 
 @pytest.mark.parametrize("threads", [False, True], ids=["main thread", "other threads"])
 def test_status_shows_that_the_kernel_soon_unwinds_most_stacks(lab, threads):
-    program = (
-        lab.build("waits", "waits.c", "-pthread") if threads else build_chains(lab)
-    )
-    lab.run(
-        "opctl", "--start", "--callgraph", "--event=cpu-clock", f"--image={program}"
-    )
+    program = lab.build("waits", "waits.c", "-pthread") if threads else build_chains(lab)
+    lab.run("opctl", "--start", "--callgraph", "--event=cpu-clock", f"--image={program}")
     lab.run(program, *(["compete", 2] if threads else ["split"]))
-    shares = json.loads(lab.run("opctl", "--status", "--format=json").stdout)["daemon"][
-        "stacks"
-    ]
+    shares = json.loads(lab.run("opctl", "--status", "--format=json").stdout)["daemon"]["stacks"]
     assert shares["kernel"] > 2 * shares["daemon"] > 0
-    assert re.search(
-        r"\d+% .*kernel.*\d+% .*daemon", lab.run("opctl", "--status").stdout
-    )
+    assert re.search(r"\d+% .*kernel.*\d+% .*daemon", lab.run("opctl", "--status").stdout)
 
 
 def test_without_privilege_the_daemon_unwinds_and_the_reason_is_given(lab):
@@ -160,9 +142,7 @@ def test_without_privilege_the_daemon_unwinds_and_the_reason_is_given(lab):
     assert "CAP_BPF" in lab.run("opctl", "--check", user=ALICE).stdout
     assert "BPF" not in lab.record("-g", program, "qsort", user=ALICE).stderr
     assert whole_share(lab, "-i", "leaf") == 1
-    assert "sudo" in lab.refusal(
-        "operf", "--unwind=bpf", "true", user=ALICE, status=None
-    )
+    assert "sudo" in lab.refusal("operf", "--unwind=bpf", "true", user=ALICE, status=None)
     assert whole_share(lab, "-i", "leaf") == 1  # the session is as it was
 
 
@@ -170,9 +150,7 @@ def test_kill_9_leaves_nothing_loaded(lab):
     need("bpftool")
     lab.run("opctl", "--start", "--off-cpu", "--unwind=bpf")
     pid = lab.daemon_pid()
-    held = "".join(
-        read_each(Path(f"/proc/{pid}/fdinfo").iterdir(), Path.read_text).values()
-    )
+    held = "".join(read_each(Path(f"/proc/{pid}/fdinfo").iterdir(), Path.read_text).values())
     objects = set(re.findall(r"^(prog|map|link)_id:\s+(\d+)", held, re.M))
     assert {kind for kind, _ in objects} == {"prog", "map", "link"}
 
@@ -180,9 +158,7 @@ def test_kill_9_leaves_nothing_loaded(lab):
         return {
             (kind, str(entry["id"]))
             for kind in ("prog", "map", "link")
-            for entry in json.loads(
-                lab.run("bpftool", "--json", kind, "show", status=None).stdout
-            )
+            for entry in json.loads(lab.run("bpftool", "--json", kind, "show", status=None).stdout)
             if "id" in entry
         }
 
@@ -206,9 +182,7 @@ def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
     event = lab.report("--children").event
     # The kernel itself may not take that many.
     losses = dict(lab.query("SELECT cause, sum(samples) FROM lost GROUP BY cause"))
-    assert (
-        event["samples"] > 1000 and losses.get("ring_full", 0) <= event["samples"] / 100
-    )
+    assert event["samples"] > 1000 and losses.get("ring_full", 0) <= event["samples"] / 100
     assert event["stacks"]["overload"] > 0 and event["stacks"]["whole"] > 0
 
 

@@ -22,34 +22,24 @@ def parts(lab):
                 "-ffunction-sections",
                 compiler=compiler,
             )
-        return lab.build(
-            "parts.so", "one.o", "two.o", "-shared", *flags, compiler=compiler
-        )
+        return lab.build("parts.so", "one.o", "two.o", "-shared", *flags, compiler=compiler)
 
     return build
 
 
 def all_symbols(lab, file):
-    table = re.findall(
-        r"^(\w+) (\w+) [tT] (\S+)$", lab.run("nm", "-nS", file).stdout, re.M
-    )
+    table = re.findall(r"^(\w+) (\w+) [tT] (\S+)$", lab.run("nm", "-nS", file).stdout, re.M)
     return [(int(address, 16), int(size, 16), name) for address, size, name in table]
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
-def test_parts_join_their_function_and_statics_of_one_name_stay_apart(
-    lab, parts, linker
-):
+def test_parts_join_their_function_and_statics_of_one_name_stay_apart(lab, parts, linker):
     need(f"ld.{linker}")
     library = parts(f"-fuse-ld={linker}")
     symbols = [
-        symbol
-        for symbol in all_symbols(lab, library)
-        if symbol[2].startswith(("helper", "scaled"))
+        symbol for symbol in all_symbols(lab, library) if symbol[2].startswith(("helper", "scaled"))
     ]
-    assert sorted(
-        name.count(".cold") for _, _, name in symbols if "helper" in name
-    ) == [0, 0, 1, 1]
+    assert sorted(name.count(".cold") for _, _, name in symbols if "helper" in name) == [0, 0, 1, 1]
     assert all("." in name for _, _, name in symbols if "scaled" in name)
     lab.make_session(library, [address for address, _, _ in symbols])
     rows = [(row["symbol"], row["samples"]) for row in lab.report("-l").rows]
@@ -60,9 +50,7 @@ def test_folded_functions_are_one_row_with_a_stable_name(lab, parts):
     need("ld.lld")
     library = parts("-fuse-ld=lld", "-Wl,--icf=all", "-Wl,-Bsymbolic")
     (address,) = {
-        address
-        for address, _, name in all_symbols(lab, library)
-        if name.startswith("twin")
+        address for address, _, name in all_symbols(lab, library) if name.startswith("twin")
     }
     lab.make_session(library, [address, address + 1])
     assert lab.report("-l").by("symbol") == {"twin_one": 2}
@@ -71,9 +59,7 @@ def test_folded_functions_are_one_row_with_a_stable_name(lab, parts):
 def test_glibcs_aliases_get_their_public_names(lab):
     need_package("libc6-dbg")
     libc = lab.run("gcc", "-print-file-name=libc.so.6").stdout.strip()
-    exported = {
-        name.split("@")[0]: place[0] for name, place in lab.symbols(libc).items()
-    }
+    exported = {name.split("@")[0]: place[0] for name, place in lab.symbols(libc).items()}
     names = ["malloc", "free", "read", "qsort_r", "pthread_mutex_lock"]
     lab.make_session(libc, [exported[name] + 1 for name in names])
     assert set(lab.report("-l").by("symbol")) == set(names)
@@ -103,9 +89,7 @@ def test_plt_stubs_are_named_after_their_targets(lab, parts, flags):
 
 def test_plt_stub_of_arm64_is_named(lab):
     need("ld.lld", "llvm-objdump-14")
-    (lab.folder / "call.c").write_text(
-        "int far(int); int near(int n) { return far(n) + 1; }"
-    )
+    (lab.folder / "call.c").write_text("int far(int); int near(int n) { return far(n) + 1; }")
     flags = [
         "-O1",
         "--target=aarch64-linux-gnu",
@@ -134,16 +118,9 @@ def test_stripped_file_has_an_unnamed_row_for_each_function(lab, parts):
     lab.run("strip", library)
     lab.make_session(
         library,
-        [
-            place
-            for address, size, _ in helpers
-            for place in (address, address + size - 1)
-        ],
+        [place for address, size, _ in helpers for place in (address, address + size - 1)],
     )
-    rows = [
-        (row["symbol"], row["symbol_address"], row["samples"])
-        for row in lab.report("-l").rows
-    ]
+    rows = [(row["symbol"], row["symbol_address"], row["samples"]) for row in lab.report("-l").rows]
     assert rows == [(None, hex(address), 2) for address, _, _ in helpers]
     assert f"[unnamed {helpers[0][0]:#x}]" in lab.run("opreport", "-l").stdout
 
@@ -173,26 +150,16 @@ def test_rust_is_demangled_and_its_inlines_are_charged_to_the_users_line(lab):
     lab.run("rustc", "-O", "-g", WORKLOADS / "spin.rs", env=dict(os.environ))
     lab.record("./spin")
     assert lab.report("-l").top("symbol") == "spin::churn"
-    assert (
-        lab.report("--lines").share(file="spin.rs", line=line_of("spin.rs", "mix"))
-        > 0.5
-    )
+    assert lab.report("--lines").share(file="spin.rs", line=line_of("spin.rs", "mix")) > 0.5
     (call,) = lab.annotation().where(file="spin.rs", line=line_of("spin.rs", "call"))
     assert call["inlined_samples"] > 0.5 * lab.report().own_total
 
 
 def test_fortran_has_its_functions_and_lines(lab):
     lab.record(
-        lab.build(
-            "spin", "spin.f90", compiler="gfortran", flags=["-O1", "-g", "-fno-inline"]
-        )
+        lab.build("spin", "spin.f90", compiler="gfortran", flags=["-O1", "-g", "-fno-inline"])
     )
-    assert (
-        lab.annotation().share(
-            symbol="physics::relax", line=line_of("spin.f90", "relax")
-        )
-        > 0.7
-    )
+    assert lab.annotation().share(symbol="physics::relax", line=line_of("spin.f90", "relax")) > 0.7
 
 
 @needs_x86
@@ -206,9 +173,7 @@ def test_32_bit_program_has_lines_and_its_own_vdso(lab):
     assert lab.annotation().share(symbol="work", line=line_of("named.c", "work")) > 0.85
     lab.record(lab.build("calls", "library_calls.c", flags=flags), "clock")
     (vdso,) = lab.report().where(image="[vdso]")
-    assert (lab.session / "images" / vdso["content_hash"]).read_bytes()[
-        4
-    ] == 1  # ELFCLASS32
+    assert (lab.session / "images" / vdso["content_hash"]).read_bytes()[4] == 1  # ELFCLASS32
 
 
 def remove_section_headers(lab, program):
@@ -216,20 +181,14 @@ def remove_section_headers(lab, program):
     lab.run("llvm-objcopy-16", "--strip-sections", program)
 
 
-@pytest.mark.parametrize(
-    "flags", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-m32"]
-)
-def test_without_section_headers_exported_functions_have_names_and_others_bounds(
-    lab, flags
-):
+@pytest.mark.parametrize("flags", ["-Wl,--hash-style=gnu", "-Wl,--hash-style=sysv", "-m32"])
+def test_without_section_headers_exported_functions_have_names_and_others_bounds(lab, flags):
     if flags == "-m32":
         need_package("g++-12-multilib")
     exported = [f"exported_{number}" for number in range(20)]
     (lab.folder / "few.c").write_text(
         "__attribute__((noipa)) static int hidden(int n) { return n * 7; }\n"
-        + "".join(
-            f"int {name}(int n) {{ return hidden(n) + 1; }}\n" for name in exported
-        )
+        + "".join(f"int {name}(int n) {{ return hidden(n) + 1; }}\n" for name in exported)
     )
     library = lab.build("few.so", "few.c", "-shared", "-fPIC", "-fno-ipa-icf", flags)
     symbols = lab.symbols(library)
@@ -255,9 +214,7 @@ def test_signal_trampoline_has_its_name(lab):
 
 def test_ocaml_is_demangled(lab):
     need("ocamlopt")
-    lab.run(
-        "ocamlopt", "-g", shutil.copy(WORKLOADS / "spin.ml", lab.folder), "-o", "spin"
-    )
+    lab.run("ocamlopt", "-g", shutil.copy(WORKLOADS / "spin.ml", lab.folder), "-o", "spin")
     lab.record("-g", "./spin")
     stacks = lab.run("opreport", "--format=folded").stdout
     assert re.search(r";Spin\.entry;Spin\.\+\|_\d+;Spin\.fib_\d+", stacks)
@@ -284,11 +241,7 @@ def test_ada_is_demangled_and_the_c_beside_it_is_not(lab):
         "plain.o",
     )
     symbols = lab.symbols("spin")
-    starts = [
-        symbols[name][0]
-        for name in symbols
-        if re.match("_ada_spin|spin__|plain__", name)
-    ]
+    starts = [symbols[name][0] for name in symbols if re.match("_ada_spin|spin__|plain__", name)]
     lab.make_session(lab.folder / "spin", starts)
     assert set(lab.report("-l").by("symbol")) == {
         "spin",

@@ -31,9 +31,7 @@ def build(lab):
 
 
 def timings(result):
-    return {
-        name: float(ms) * MS for name, ms in map(str.split, result.stdout.splitlines())
-    }
+    return {name: float(ms) * MS for name, ms in map(str.split, result.stdout.splitlines())}
 
 
 def assert_is_life_of_main(nanoseconds, took):
@@ -64,15 +62,9 @@ def test_one_long_wait_among_a_thousand_short_ones_has_its_whole_time(locked):
     )
 
     assert waited(locked.report("-l"), symbol="take_lock") == second
-    assert (
-        waited(locked.annotation(), file="waits.c", line=line_of("waits.c", "lock"))
-        == second
-    )
+    assert waited(locked.annotation(), file="waits.c", line=line_of("waits.c", "lock")) == second
     listing = locked.run("opannotate", "-s", "--off-cpu").stdout
-    assert (
-        int(re.search(r"^ *(\d+) +[\d.]+ :.*line:lock", listing, re.M)[1]) * MS
-        == second
-    )
+    assert int(re.search(r"^ *(\d+) +[\d.]+ :.*line:lock", listing, re.M)[1]) * MS == second
 
 
 def test_short_waits_share_their_measured_time_among_the_stacks(locked):
@@ -81,9 +73,7 @@ def test_short_waits_share_their_measured_time_among_the_stacks(locked):
         (row,) = report.where(event="wall-clock", symbol=name)
         assert row["inclusive_weight"] == pytest.approx(locked.took[name], rel=0.3)
     sleeps = locked.report("--off-cpu", "--cause=sleep", "--thread=waits")
-    assert (
-        800 <= sleeps.total <= 1000
-    )  # a sleep that is over before the switch is no wait
+    assert 800 <= sleeps.total <= 1000  # a sleep that is over before the switch is no wait
 
 
 def test_idle_pool_is_removed_by_thread_or_by_cause(locked):
@@ -91,11 +81,7 @@ def test_idle_pool_is_removed_by_thread_or_by_cause(locked):
         return locked.report("-l", "--off-cpu", *options).rows[0]["symbol"]
 
     assert longest() == "idle"
-    assert (
-        longest("--cause=lock")
-        == longest("--exclude-cause=condition,sleep")
-        == "take_lock"
-    )
+    assert longest("--cause=lock") == longest("--exclude-cause=condition,sleep") == "take_lock"
     assert longest("--exclude-thread=pool,holder") == "take_lock"
 
 
@@ -110,9 +96,7 @@ def test_threads_report_has_each_threads_states_and_longest_waits(locked):
         for wait in main["waits"]
         if wait["frames"][0]["symbol"] == "take_lock" and wait["cause"] == "lock"
     ]
-    assert lock["samples"] == 1 and lock["frames"][0]["line"] == line_of(
-        "waits.c", "lock"
-    )
+    assert lock["samples"] == 1 and lock["frames"][0]["line"] == line_of("waits.c", "lock")
     text = locked.run("opreport", "--threads").stdout
     assert re.search(r" m?s +lock +1 wait +take_lock at waits.c:\d+ < main at ", text)
 
@@ -136,17 +120,13 @@ def test_wall_clock_is_the_sum_in_tables_and_in_the_flame_graph(locked):
         if box.get("data-weight")
     ]
     assert int(boxes[0].get("data-weight")) == wall["weight"]
-    assert [
-        "wait4" in box.get("class") for box in boxes if box[2].text == "take_lock"
-    ] == [True]
+    assert ["wait4" in box.get("class") for box in boxes if box[2].text == "take_lock"] == [True]
 
 
 def test_exports_carry_the_time(locked):
     total = locked.report("--off-cpu").event["weight"]
     callgrind = locked.run("opreport", "--off-cpu", "--format=callgrind").stdout
-    assert int(re.search(r"summary: (\d+)", callgrind)[1]) == pytest.approx(
-        total / 1000, abs=1
-    )
+    assert int(re.search(r"summary: (\d+)", callgrind)[1]) == pytest.approx(total / 1000, abs=1)
     pprof = gzip.decompress(locked.run("opreport", "--format=pprof", text=False).stdout)
     assert b"off-cpu" in pprof and b"condition" in pprof
 
@@ -174,14 +154,10 @@ def test_causes_come_from_the_kernel_stack(lab, unwinder):
 
 
 def stolen():
-    return (
-        int(Path("/proc/stat").read_text().split()[8]) * 1e9 / os.sysconf("SC_CLK_TCK")
-    )
+    return int(Path("/proc/stat").read_text().split()[8]) * 1e9 / os.sysconf("SC_CLK_TCK")
 
 
-@pytest.mark.parametrize(
-    "user, unwinder", [(None, "bpf"), (None, "cfi"), (ALICE, "auto")]
-)
+@pytest.mark.parametrize("user, unwinder", [(None, "bpf"), (None, "cfi"), (ALICE, "auto")])
 def test_running_and_runnable_agree_with_the_scheduler(lab, user, unwinder):
     need("/proc/self/schedstat", "taskset")
     if user and sysctl("perf_event_paranoid") > 2:
@@ -191,9 +167,7 @@ def test_running_and_runnable_agree_with_the_scheduler(lab, user, unwinder):
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     before = stolen()
     options = ["--off-cpu", unwind_by(lab, unwinder)]
-    result = lab.record(
-        *options, "taskset", "-c", cpus, program, "compete", 6, user=user
-    )
+    result = lab.record(*options, "taskset", "-c", cpus, program, "compete", 6, user=user)
     # The scheduler leaves out what a hypervisor takes, and a clock can't.
     slack = stolen() - before
     report = lab.report("--threads")
@@ -210,9 +184,7 @@ def test_running_and_runnable_agree_with_the_scheduler(lab, user, unwinder):
 
 @by_each_unwinder
 @pytest.mark.parametrize("cpus", [1, 2])
-def test_runnable_time_is_the_schedulers_for_threads_that_switch_often(
-    lab, unwinder, cpus
-):
+def test_runnable_time_is_the_schedulers_for_threads_that_switch_often(lab, unwinder, cpus):
     need("/proc/self/schedstat", "taskset")
     chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cpus]))
     options = ["--off-cpu", unwind_by(lab, unwinder)]
@@ -301,9 +273,7 @@ def test_system_wide_waits_pause_with_the_sampling(lab, unwinder):
     lab.run("opctl", "--dump")
     assert lab.report("--off-cpu").event["weight"] == total
     report = lab.report("-l", program)
-    assert waited(report, symbol="take_lock") == pytest.approx(
-        took["take_lock"], rel=0.05
-    )
+    assert waited(report, symbol="take_lock") == pytest.approx(took["take_lock"], rel=0.05)
 
 
 def test_pool_that_was_idle_before_the_recording_waits_for_no_lock(lab):
@@ -314,9 +284,7 @@ def test_pool_that_was_idle_before_the_recording_waits_for_no_lock(lab):
     lab.run("opctl", "--shutdown")
     causes = lab.report("--off-cpu", "--thread=pool", "--group-by=cause").by("cause")
     assert causes == {"condition": 4}
-    snapshot = lab.run(
-        "optop", "--off-cpu", "-p", process.pid, "-n", 1, "-i", "200ms"
-    ).stdout
+    snapshot = lab.run("optop", "--off-cpu", "-p", process.pid, "-n", 1, "-i", "200ms").stdout
     assert "take_lock" in snapshot
 
 

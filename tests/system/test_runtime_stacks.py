@@ -39,18 +39,13 @@ def go_programs(shared_lab):
 
 @pytest.mark.parametrize("unwinder", ["bpf", "cfi", "fp"])
 @pytest.mark.parametrize("program", ["plain", "without_dwarf", "stripped"])
-def test_go_stack_is_whole_at_goexit_and_has_no_invented_caller(
-    go_programs, program, unwinder
-):
+def test_go_stack_is_whole_at_goexit_and_has_no_invented_caller(go_programs, program, unwinder):
     lab = go_programs
     lab.record(unwind_by(lab, unwinder), f"./{program}", "plain")
     assert_all_match(
         rf"{GO_ROOT};main\.outer;main\.middle;main\.inner", paths_to(lab, "main.inner")
     )
-    assert (
-        "-fasynchronous"
-        not in lab.run("opreport", "--tree", "--focus=main.inner").stderr
-    )
+    assert "-fasynchronous" not in lab.run("opreport", "--tree", "--focus=main.inner").stderr
 
 
 @pytest.mark.parametrize("unwinder", ["bpf", "fp"])
@@ -70,42 +65,28 @@ def test_work_on_gos_system_stack_has_its_goroutine_or_a_cut(go_programs, unwind
     root = rf"{GO_ROOT};main\.tracer;([^;]*([cC]allers|skipped)[^;]*;)+"
     root = root if unwinder == "bpf" else r"\[truncated\];(\[skipped caller\];)?"
     assert len(through) > 100
-    if (
-        unwinder == "bpf"
-    ):  # the first copies, and Go's assembly, leave a few without their callers
-        cut = [
-            path
-            for path in through
-            if path.startswith("[truncated];runtime.systemstack")
-        ]
+    if unwinder == "bpf":  # the first copies, and Go's assembly, leave a few without their callers
+        cut = [path for path in through if path.startswith("[truncated];runtime.systemstack")]
         assert len(cut) < len(through) / 20
         through = set(through) - set(cut)
-    assert_all_match(
-        rf"{root}runtime\.systemstack[^;]*;runtime\.callers\.func1.*", set(through)
-    )
+    assert_all_match(rf"{root}runtime\.systemstack[^;]*;runtime\.callers\.func1.*", set(through))
     assert unwinder == "bpf" or endings(lab)["other_stack"] >= len(through)
 
 
 @pytest.mark.parametrize("unwinder", ["bpf", "cfi"])
 def test_node_is_unwound_through_its_builtins_to_main(lab, unwinder):
     need("node")
-    lab.record(
-        unwind_by(lab, unwinder), "node", "--perf-basic-prof", WORKLOADS / "spin.js"
-    )
+    lab.record(unwind_by(lab, unwinder), "node", "--perf-basic-prof", WORKLOADS / "spin.js")
     os.remove(f"/tmp/perf-{lab.report('--group-by=process').top('pid')}.map")
     path = ";".join(folded(lab, "--no-inline").most_common(1)[0][0])
-    assert re.search(
-        r"__libc_start_main;.*;node::Start.*Execution::Call.*hotScript", path
-    )
+    assert re.search(r"__libc_start_main;.*;node::Start.*Execution::Call.*hotScript", path)
     assert whole_share(lab) > 0.95
 
 
 @by_each_unwinder
 def test_pythons_perf_trampolines_are_passed(lab, unwinder):
     script = "def spin():\n    for _ in range(30_000_000): pass\ndef outer(): spin()\nouter()"
-    lab.record(
-        unwind_by(lab, unwinder), python_of_version("3.12"), "-X", "perf", "-c", script
-    )
+    lab.record(unwind_by(lab, unwinder), python_of_version("3.12"), "-X", "perf", "-c", script)
     os.remove(f"/tmp/perf-{lab.report('--group-by=process').top('pid')}.map")
     path = ";".join(folded(lab, "--no-inline").most_common(1)[0][0])
     assert re.search(r"__libc_start_main;.*;py::outer:.*;py::spin:", path)
@@ -116,9 +97,7 @@ def test_pythons_perf_trampolines_are_passed(lab, unwinder):
 @by_each_unwinder
 def test_program_that_bolt_has_rewritten_is_whole(lab, unwinder):
     need("llvm-bolt-16")
-    build_chains(
-        lab, "-gdwarf-4", "-no-pie", "-fno-reorder-blocks-and-partition", "-Wl,-q"
-    )
+    build_chains(lab, "-gdwarf-4", "-no-pie", "-fno-reorder-blocks-and-partition", "-Wl,-q")
     (lab.folder / "profile").write_text("no_lbr cpu-clock:u:\n1 leaf 0 100\n")
     lab.run("llvm-bolt-16", "chains", "-o", "bolted", "-data", "profile")
     lab.record(unwind_by(lab, unwinder), "./bolted", "recurse", 2)
@@ -131,9 +110,7 @@ def test_handler_on_its_own_stack_has_the_interrupted_callers(lab):
         build_chains(lab, "-fno-omit-frame-pointer"),
         "sigaltstack",
     )
-    assert_all_match(
-        f"{C_ROOT};interrupted;[^;]+;handler;delay;leaf", paths_to(lab, "leaf")
-    )
+    assert_all_match(f"{C_ROOT};interrupted;[^;]+;handler;delay;leaf", paths_to(lab, "leaf"))
 
 
 def test_handler_on_its_own_stack_is_cut_with_that_reason_where_only_one_is_copied(lab):
@@ -151,9 +128,7 @@ def test_coroutine_is_whole_at_its_start(lab, unwinder):
 
 @by_each_unwinder
 def test_static_musl_program_is_whole_from_main(lab, unwinder):
-    program = lab.build(
-        "musl", "chains.c", compiler="musl-gcc", flags=[*CHAIN_FLAGS, "-static"]
-    )
+    program = lab.build("musl", "chains.c", compiler="musl-gcc", flags=[*CHAIN_FLAGS, "-static"])
     lab.record(unwind_by(lab, unwinder), program, "recurse", 2)
     assert_all_match(r"([^;]+;)+main;recurse;recurse;delay;leaf", paths_to(lab, "leaf"))
     assert whole_share(lab, "-i", "leaf") == 1

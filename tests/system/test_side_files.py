@@ -17,32 +17,22 @@ def build_tree(lab, *flags, compiler="gcc"):
     for folder in ("old/obj", "old/bin"):
         (lab.folder / folder).mkdir(parents=True, exist_ok=True)
     lab.build("old/obj/first.o", "inner_product.cpp", "-c", *flags, compiler=compiler)
-    lab.build(
-        "old/obj/second.o", "inlined.c", "-c", "-Dmain=other", *flags, compiler=compiler
-    )
-    return lab.build(
-        "old/bin/work", "old/obj/second.o", "old/obj/first.o", "-lstdc++", "-lm"
-    )
+    lab.build("old/obj/second.o", "inlined.c", "-c", "-Dmain=other", *flags, compiler=compiler)
+    return lab.build("old/bin/work", "old/obj/second.o", "old/obj/first.o", "-lstdc++", "-lm")
 
 
 def sample_all_of(lab, program, symbols=None):
     symbols = symbols or lab.symbols(program)
-    places = [
-        place for name, place in symbols.items() if "score" in name or name == "outer"
-    ]
+    places = [place for name, place in symbols.items() if "score" in name or name == "outer"]
     assert len(places) == 2
-    lab.make_session(
-        program, [start + i for start, size in places for i in range(size)]
-    )
+    lab.make_session(program, [start + i for start, size in places for i in range(size)])
 
 
 def chains(lab, *options):
     report = lab.report("-d", "-g", *options)
     assert report.stderr == ""
     found = {row["address"]: row["frames"] for row in report.rows}
-    assert {"innermost", "middle"} <= {
-        frame["symbol"] for each in found.values() for frame in each
-    }
+    assert {"innermost", "middle"} <= {frame["symbol"] for each in found.values() for frame in each}
     return found
 
 
@@ -68,9 +58,7 @@ def pack(lab, program, tool="llvm-dwp-16"):
 
 
 @each_split_form
-@pytest.mark.parametrize(
-    "more", ["-O2", "-ffunction-sections", "-fdebug-types-section"]
-)
+@pytest.mark.parametrize("more", ["-O2", "-ffunction-sections", "-fdebug-types-section"])
 def test_moved_tree_gives_what_unsplit_dwarf_gives(lab, compiler, version, more):
     flags = [f"-gdwarf-{version}", more]
     expected = unsplit_chains(lab, *flags, compiler=compiler)
@@ -99,9 +87,7 @@ def test_package_gives_what_unsplit_dwarf_gives(lab, compiler, version, tool):
 
 def split_off(lab, kind):
     """A program, and the side files that it needs for its inlines."""
-    program = build_tree(
-        lab, "-gdwarf-4", *["-gsplit-dwarf"] * (kind in ("dwo", "dwp"))
-    )
+    program = build_tree(lab, "-gdwarf-4", *["-gsplit-dwarf"] * (kind in ("dwo", "dwp")))
     sample = lab.symbols(program)
     side = program.parent / "side.debug"
     if kind == "link":

@@ -39,9 +39,7 @@ def assert_split(stacks):
     tails = Counter()
     for path, samples in leaves.items():
         tails[path[path.index("main") :]] += samples
-    first, second = (
-        ("main", name, "delay", "leaf") for name in ("function_1", "function_2")
-    )
+    first, second = (("main", name, "delay", "leaf") for name in ("function_1", "function_2"))
     assert set(tails) == {first, second}
     assert_share(tails[first], tails.total(), 0.25)
 
@@ -67,9 +65,7 @@ def test_kernel_stack_is_joined_to_the_user_stack(lab):
     time.sleep(0.7)
     lab.run("opctl", "--shutdown")
     path = ";".join(folded(lab, "cat").most_common(1)[0][0])
-    assert re.match(
-        r"\[cat\+0x\w+\];__libc_start_main;.*;read;.*sys_read;.*read_zero", path
-    )
+    assert re.match(r"\[cat\+0x\w+\];__libc_start_main;.*;read;.*sys_read;.*read_zero", path)
     assert re.search(
         r"cat +\[cat\+[\s\S]* read\n[\s\S]* read_zero\n",
         lab.run("opreport", "--tree", "cat").stdout,
@@ -104,17 +100,11 @@ def test_stack_is_whole_and_is_the_known_chain(lab, flags, way, chain, unwinder)
     leaves = ending_in(folded(lab, "--no-inline"), "leaf")
     assert leaves.total() > 200
     for path in leaves:
-        assert re.fullmatch(
-            rf"_start;__libc_start_main;[^;]+;{chain};delay;leaf", ";".join(path)
-        )
+        assert re.fullmatch(rf"_start;__libc_start_main;[^;]+;{chain};delay;leaf", ";".join(path))
 
 
-@pytest.mark.parametrize(
-    "way, known", [("big", {"big_frame"}), ("recurse 2000", {"recurse"})]
-)
-def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(
-    lab, way, known
-):
+@pytest.mark.parametrize("way, known", [("big", {"big_frame"}), ("recurse 2000", {"recurse"})])
+def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(lab, way, known):
     lab.record("--unwind=cfi", build_chains(lab), *way.split())
     (path,) = ending_in(folded(lab), "leaf")
     assert (path[0], set(path[1:-2]), path[-2]) == ("[truncated]", known, "delay")
@@ -125,9 +115,7 @@ def test_stack_deeper_than_its_copy_is_right_as_far_as_it_goes_and_marked(
 
 
 def test_copy_that_stops_at_an_untouched_page_names_a_cure_that_works(lab):
-    lab.record(
-        "--unwind=cfi", build_chains(lab, "-fno-stack-clash-protection"), "sparse"
-    )
+    lab.record("--unwind=cfi", build_chains(lab, "-fno-stack-clash-protection"), "sparse")
     assert "-fstack-clash-protection" in lab.run("opreport", "--tree").stderr
     lab.record("--unwind=cfi", build_chains(lab, "-fstack-clash-protection"), "sparse")
     assert whole_share(lab, "-i", "leaf") == 1
@@ -140,12 +128,8 @@ def test_larger_copy_reaches_deeper(lab):
 
 @by_each_unwinder
 def test_depth_limit_cuts(lab, unwinder):
-    lab.record(
-        unwind_by(lab, unwinder), "--callgraph", "3", build_chains(lab), "recurse", "9"
-    )
-    assert set(ending_in(folded(lab), "leaf")) == {
-        ("[truncated]", "recurse", "delay", "leaf")
-    }
+    lab.record(unwind_by(lab, unwinder), "--callgraph", "3", build_chains(lab), "recurse", "9")
+    assert set(ending_in(folded(lab), "leaf")) == {("[truncated]", "recurse", "delay", "leaf")}
 
 
 @pytest.mark.parametrize("program", ["python", "sqlite3", "xz", "cc1plus"])
@@ -174,17 +158,13 @@ def test_distribution_programs_have_whole_stacks(lab, program):
 @needs_root
 def test_vfork_is_unwound_and_no_stack_bytes_reach_the_disk(lab):
     secret = lab.record("-g", lab.build("spawner", "spawner.c")).stdout
-    through = [
-        path for path in folded(lab, "--no-inline").elements() if "vfork" in path
-    ]
+    through = [path for path in folded(lab, "--no-inline").elements() if "vfork" in path]
     assert len(through) > 20
-    assert {
-        path[path.index("vfork") - 2 : path.index("vfork")] for path in through
-    } == {("main", "spawn")}
+    assert {path[path.index("vfork") - 2 : path.index("vfork")] for path in through} == {
+        ("main", "spawn")
+    }
     assert not any(
-        secret.encode() in file.read_bytes()
-        for file in lab.session.rglob("*")
-        if file.is_file()
+        secret.encode() in file.read_bytes() for file in lab.session.rglob("*") if file.is_file()
     )
 
 
@@ -205,12 +185,8 @@ def test_stacks_through_the_plt_and_the_vdso_are_whole(lab, linker):
         ),
     )
     path = folded(lab).most_common(1)[0][0]
-    assert (path[0], path[-2]) == ("_start", "main") and re.match(
-        r"stuck@plt|\[stuck\+", path[-1]
-    )
-    lab.record(
-        "-g", lab.build("calls", "library_calls.c", f"-fuse-ld={linker}"), "clock"
-    )
+    assert (path[0], path[-2]) == ("_start", "main") and re.match(r"stuck@plt|\[stuck\+", path[-1])
+    lab.record("-g", lab.build("calls", "library_calls.c", f"-fuse-ld={linker}"), "clock")
     assert whole_share(lab, "lib-image:[vdso]") == 1
 
 
@@ -244,10 +220,7 @@ def test_generated_code_is_unwound_by_its_frame_pointers(lab):
     os.remove(f"/tmp/perf-{lab.report('--group-by=process').top('pid')}.map")
     path = folded(lab, "--no-inline").most_common(1)[0][0]
     assert "Spin.hotMethod" in path[-1] and "start_thread" in path
-    assert (
-        'class="box jit'
-        in lab.run("opreport", "--format=flamegraph", "--no-inline").stdout
-    )
+    assert 'class="box jit' in lab.run("opreport", "--format=flamegraph", "--no-inline").stdout
 
 
 @needs_root
@@ -296,9 +269,7 @@ def imported_user_stacks(lab):
         id: (parent, frame)
         for id, parent, frame in lab.query("SELECT id, parent_id, frame_id FROM stacks")
     }
-    for leaf, node, samples in lab.query(
-        "SELECT frame_id, stack_id, samples FROM counts"
-    ):
+    for leaf, node, samples in lab.query("SELECT frame_id, stack_id, samples FROM counts"):
         chain = [frames[leaf]]
         while nodes[node][0]:
             node, frame = nodes[node]
@@ -330,6 +301,5 @@ def test_imported_frame_pointers_mark_the_caller_that_they_skip(lab):
     )
     lab.run("opctl", "--import=perf.data")
     assert {path[-4:] for path in ending_in(folded(lab), "leaf")} == {
-        ("main", name, "[skipped caller]", "leaf")
-        for name in ("function_1", "function_2")
+        ("main", name, "[skipped caller]", "leaf") for name in ("function_1", "function_2")
     }

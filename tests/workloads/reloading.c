@@ -14,15 +14,15 @@ extern char _start[];
 // As a return address, this ends a stack and makes it look whole.
 static void* const decoy = _start + 1;
 
-#define CALLER_OF(name)                                      \
-  SEPARATE void call_##name(double ms) {                     \
-    void* volatile room[ROOM];                               \
-    void* library = dlopen("./" #name ".so", RTLD_NOW);      \
-    Entry* entry = (Entry*)dlsym(library, #name);            \
-    for (int i = 0; i < ROOM; ++i) room[i] = decoy; \
-    printf(#name " %lx\n", (unsigned long)entry >> 12);      \
-    entry(decoy, ms);                               \
-    dlclose(library);                                        \
+#define CALLER_OF(name)                                 \
+  SEPARATE void call_##name(double ms) {                \
+    void* volatile room[ROOM];                          \
+    void* library = dlopen("./" #name ".so", RTLD_NOW); \
+    Entry* entry = (Entry*)dlsym(library, #name);       \
+    for (int i = 0; i < ROOM; ++i) room[i] = decoy;     \
+    printf(#name " %lx\n", (unsigned long)entry >> 12); \
+    entry(decoy, ms);                                   \
+    dlclose(library);                                   \
   }
 
 CALLER_OF(alpha)

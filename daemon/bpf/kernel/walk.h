@@ -177,7 +177,8 @@ __noinline int step_out(__u32 workspace, __u32 number) {
   }
   if ((flags & kSavesFramePointer) != 0 && cfa + rule->frame_slot >= lowest_slot)
     work->fp_slot = cfa + rule->frame_slot;
-  if ((flags & kSavesStackPointer) != 0 && !read_stack(work, cfa + rule->stack_slot, &sp)) return false;
+  if ((flags & kSavesStackPointer) != 0 && !read_stack(work, cfa + rule->stack_slot, &sp))
+    return false;
   work->lr = 0;
   if ((flags & kSavesLinkRegister) != 0 && !read_stack(work, cfa + rule->link_slot, &work->lr))
     return false;

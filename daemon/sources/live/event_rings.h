@@ -78,7 +78,8 @@ class EventRings {
 
     MonotonicTime last_record{};
     bool was_nearly_full = false;
-    bool may_owe_loss = false;  // it has been crowded, and no record has come since to tell of a loss
+    bool may_owe_loss =
+        false;  // it has been crowded, and no record has come since to tell of a loss
     Counted reported{};
     std::uint64_t lost_in_records = 0;
     std::uint64_t lost_reported = 0;

@@ -143,8 +143,9 @@ void EventRings::read_counts(MonotonicTime time, const Consume& consume) {
     const bool may_have_been_full = stream.may_owe_loss || stream.relayed ||
                                     stream.ring->used() + kLongestRecord > stream.ring->capacity();
     (may_have_been_full ? stream.lost_reported : stream.skipped) += samples;
-    consume({time, Lost{stream.event, stream.cpu,
-                        may_have_been_full ? LossCause::kRingFull : LossCause::kThrottled, samples}});
+    consume(
+        {time, Lost{stream.event, stream.cpu,
+                    may_have_been_full ? LossCause::kRingFull : LossCause::kThrottled, samples}});
   }
 }
 

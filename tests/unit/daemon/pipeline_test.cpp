@@ -46,6 +46,8 @@ class Scene {
     add(Sample{.pid = Pid{pid}, .tid = Tid{tid}, .mode = mode, .address = RuntimeAddress{address}});
   }
 
+  void set_backlog(Backlog backlog) { pipeline_.counter().set_backlog(backlog); }
+
   void step_wall_clock(Nanoseconds offset) {
     pipeline_.advance(now);
     pipeline_.set_wall_offset(offset);
@@ -268,6 +270,35 @@ TEST(Pipeline, SlicesAreLaterASecondWideAndSheddingLosesNoSample) {
   std::vector<std::uint64_t> samples;
   for (const CountRow& count : batch.counts) samples.push_back(count.cost.samples);
   EXPECT_EQ(samples, (std::vector<std::uint64_t>{10, 10, 5}));
+}
+
+TEST(Pipeline, BacklogWidensSlicesAndLosesNoSample) {
+  Scene scene;
+  scene.now += 1min;
+  scene.set_backlog(Backlog::kWiderSlices);
+  scene.exec(5, "a");
+  for (int i = 0; i < 250; ++i) {
+    scene.sample(5, 5);
+    scene.now += 100ms;
+  }
+  std::vector<std::uint64_t> samples;
+  for (const CountRow& count : scene.finish().counts) samples.push_back(count.cost.samples);
+  EXPECT_EQ(samples, (std::vector<std::uint64_t>{100, 100, 50}));
+}
+
+TEST(Pipeline, LongBacklogShedsStacksAndSaysSo) {
+  SampleCounter counter({.run = {}, .events = {{}}}, {});
+  Thread thread{.tid = Tid{5}, .process = std::make_shared<Process>()};
+  const Mapping mapping{{}, {}, make_image(ImageKind::kElf, "/a")};
+  const CodeLocation place{&mapping, FileOffset{1}};
+  const CallChain chain{.callers = {place}};
+  counter.set_backlog(Backlog::kNoStacks);
+  counter.add(Sample{}, thread, place, &chain);
+  counter.close_slice({}, WallTime(1s), true);
+  const Batch batch = counter.take_batch();
+  ASSERT_EQ(batch.counts.size(), 1U);
+  EXPECT_EQ(batch.counts[0].cost.samples, 1U);
+  EXPECT_EQ(row_of(batch.stacks, batch.counts[0].key.stack).ending, StackEnding::kOverload);
 }
 
 TEST(Pipeline, StepInTheWallClockChangesNoSlicesLengthAndLosesNoSample) {
