@@ -17,6 +17,9 @@ constexpr const char* kSchema =
 constexpr const char* kViews =
 #include "libsample/store/views.sql.inc"
     ;
+constexpr const char* kCodeTables =
+#include "libsample/store/code_tables.sql.inc"
+    ;
 constexpr const char* kFromFormat1 =
 #include "libsample/store/migrate_from_1.sql.inc"
     ;
@@ -58,6 +61,12 @@ std::int64_t check_format(const Database& database) {
 }
 
 void create_tables(const Database& database) { become_current_format(database, kSchema); }
+
+void create_code_tables(const Database& database) { database.execute(kCodeTables); }
+
+bool has_code_tables(const Database& database) {
+  return database.number("SELECT count(*) FROM sqlite_master WHERE name = 'code_objects'") != 0;
+}
 
 void migrate(const Database& database) {
   if (check_format(database) == 1) become_current_format(database, kFromFormat1);

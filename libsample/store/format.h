@@ -15,6 +15,9 @@ bool is_blank(const Database& database);
 // Returns its format. Throws unless the database is a session that this release reads.
 std::int64_t check_format(const Database& database);
 void create_tables(const Database& database);
+// Those of code_tables.sql, which a session has only once they are needed.
+void create_code_tables(const Database& database);
+bool has_code_tables(const Database& database);
 // Brings an older format up to date, in one transaction.
 void migrate(const Database& database);
 

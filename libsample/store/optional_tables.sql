@@ -23,32 +23,6 @@ CREATE TABLE IF NOT EXISTS application_totals (
   PRIMARY KEY (event_id, application_id, process_name, idle, frame_id)
 ) WITHOUT ROWID;
 
--- A Python code object, or a function that a JIT compiled. A runtime reuses addresses, so each
--- object is an image of its own, of the kind 'code', and its frames' offsets count from its start.
--- Stacks, totals and ageing then need nothing new.
-CREATE TABLE IF NOT EXISTS code_objects (
-  image_id   INTEGER PRIMARY KEY REFERENCES images,
-  language   TEXT NOT NULL,
-  name       TEXT NOT NULL,
-  file       TEXT,
-  first_line INTEGER,
-  created_ns INTEGER,  -- each is NULL if it is not known
-  freed_ns   INTEGER,
-  address    INTEGER,  -- of machine code, for disassembling it
-  code       BLOB
-);
-
--- From `offset` to the next one. Depth 0 is the object itself, and 1 is inlined in it.
-CREATE TABLE IF NOT EXISTS code_lines (
-  image_id INTEGER NOT NULL REFERENCES code_objects,
-  offset   INTEGER NOT NULL,
-  depth    INTEGER NOT NULL,
-  name     TEXT,  -- of an inlined function
-  file     TEXT,
-  line     INTEGER NOT NULL,
-  PRIMARY KEY (image_id, offset, depth)
-) WITHOUT ROWID;
-
 -- Live memory is not a sum over time. Allocations are counts, of an event of the kind 'heap', and
 -- this says when they were freed. What is live at a time is what was allocated until then, less
 -- what was freed until then. Ageing merges both slices as it does those of the counts.

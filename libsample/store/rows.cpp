@@ -25,8 +25,13 @@ constexpr auto kImageKinds = std::to_array<Word<ImageKind>>({{ImageKind::kElf, "
                                                              {ImageKind::kModule, "module"},
                                                              {ImageKind::kBpf, "bpf"},
                                                              {ImageKind::kAnonymous, "anonymous"},
+                                                             {ImageKind::kCode, "code"},
                                                              {ImageKind::kUnknown, "unknown"},
                                                              {ImageKind::kExcluded, "excluded"}});
+constexpr auto kLanguages = std::to_array<Word<Language>>({{Language::kStub, "stub"},
+                                                           {Language::kPython, "python"},
+                                                           {Language::kJavaScript, "javascript"},
+                                                           {Language::kJava, "java"}});
 constexpr auto kLossCauses =
     std::to_array<Word<LossCause>>({{LossCause::kRingFull, "ring_full"},
                                     {LossCause::kHardware, "hardware"},
@@ -87,12 +92,16 @@ void replace_or_add(std::vector<Row>& rows, std::vector<Row>& later) {
 std::string_view to_text(Unit unit) { return word_for(kUnits, unit); }
 std::string_view to_text(EventKind kind) { return word_for(kEventKinds, kind); }
 std::string_view to_text(ImageKind kind) { return word_for(kImageKinds, kind); }
+std::string_view to_text(Language language) { return word_for(kLanguages, language); }
 std::string_view to_text(LossCause cause) { return word_for(kLossCauses, cause); }
 std::string_view to_text(StackEnding ending) { return word_for(kStackEndings, ending); }
 
 void from_text(std::string_view text, Unit& unit) { unit = meaning_of(kUnits, text); }
 void from_text(std::string_view text, EventKind& kind) { kind = meaning_of(kEventKinds, text); }
 void from_text(std::string_view text, ImageKind& kind) { kind = meaning_of(kImageKinds, text); }
+void from_text(std::string_view text, Language& language) {
+  language = meaning_of(kLanguages, text);
+}
 void from_text(std::string_view text, LossCause& cause) { cause = meaning_of(kLossCauses, text); }
 void from_text(std::string_view text, StackEnding& ending) {
   ending = meaning_of(kStackEndings, text);
@@ -100,7 +109,7 @@ void from_text(std::string_view text, StackEnding& ending) {
 
 std::size_t Batch::size() const {
   return images.size() + processes.size() + threads.size() + frames.size() + stacks.size() +
-         symbols.size() + counts.size() + running.size();
+         symbols.size() + code_objects.size() + code_lines.size() + counts.size() + running.size();
 }
 
 void Batch::append(Batch&& later) {
@@ -112,6 +121,8 @@ void Batch::append(Batch&& later) {
   move_to_end(frames, later.frames);
   move_to_end(stacks, later.stacks);
   move_to_end(symbols, later.symbols);
+  move_to_end(code_objects, later.code_objects);
+  move_to_end(code_lines, later.code_lines);
   move_to_end(slices, later.slices);
   move_to_end(counts, later.counts);
   move_to_end(running, later.running);

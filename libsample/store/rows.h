@@ -27,7 +27,24 @@ enum class SliceId : std::int64_t {};
 
 inline constexpr Cpu kUnknownCpu{-1};
 
-enum class ImageKind { kElf, kVdso, kKernel, kModule, kBpf, kAnonymous, kUnknown, kExcluded };
+enum class ImageKind {
+  kElf,
+  kVdso,
+  kKernel,
+  kModule,
+  kBpf,
+  kAnonymous,
+  kCode,  // one function of a script, as bytecode or compiled: see code_tables.sql
+  kUnknown,
+  kExcluded,
+};
+
+enum class Language {
+  kStub,  // code that a runtime generates for its own use
+  kPython,
+  kJavaScript,
+  kJava,
+};
 
 enum class LossCause {
   kRingFull,     // the daemon did not read the ring in time
@@ -102,11 +119,13 @@ inline constexpr std::string_view kStackNotSampled = "[stack not sampled]";
 std::string_view to_text(Unit unit);
 std::string_view to_text(EventKind kind);
 std::string_view to_text(ImageKind kind);
+std::string_view to_text(Language language);
 std::string_view to_text(LossCause cause);
 std::string_view to_text(StackEnding ending);
 void from_text(std::string_view text, Unit& unit);
 void from_text(std::string_view text, EventKind& kind);
 void from_text(std::string_view text, ImageKind& kind);
+void from_text(std::string_view text, Language& language);
 void from_text(std::string_view text, LossCause& cause);
 void from_text(std::string_view text, StackEnding& ending);
 
@@ -197,6 +216,25 @@ struct SymbolRow {
   std::string name{};
 };
 
+struct CodeObjectRow {
+  ImageId image{};
+  Language language{};
+  std::string name{};
+  std::string file{};
+  std::uint32_t first_line = 0;
+  std::optional<RuntimeAddress> address{};
+  std::string code{};
+};
+
+struct CodeLineRow {
+  ImageId image{};
+  FileOffset offset{};
+  std::uint32_t depth = 0;
+  std::string name{};
+  std::string file{};
+  std::uint32_t line = 0;
+};
+
 struct SliceRow {
   SliceId id{};
   RunId run{};
@@ -256,6 +294,8 @@ struct Batch {
   std::vector<FrameRow> frames;
   std::vector<StackRow> stacks;
   std::vector<SymbolRow> symbols;
+  std::vector<CodeObjectRow> code_objects;
+  std::vector<CodeLineRow> code_lines;
   std::vector<SliceRow> slices;
   std::vector<CountRow> counts;
   std::vector<RunningRow> running;

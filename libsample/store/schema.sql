@@ -1,4 +1,4 @@
--- The tables that every session has, in format 2. With views.sql and optional_tables.sql they are a
+-- The tables that every session has, in format 2. With the other .sql files here they are a
 -- public interface, described in docs/store.md. Once a format is released, a change needs a new
 -- user_version, a migration and a fixture. Times are nanoseconds since 1970, UTC.
 
@@ -36,7 +36,7 @@ CREATE TABLE events (
 -- One build may have several rows; they share content_hash.
 CREATE TABLE images (
   id           INTEGER PRIMARY KEY,
-  kind         TEXT NOT NULL,  -- elf, vdso, kernel, module, bpf, anonymous, unknown, excluded
+  kind         TEXT NOT NULL,  -- elf, vdso, kernel, module, bpf, anonymous, code, unknown, excluded
   path         TEXT NOT NULL,  -- as the process saw it
   build_id     TEXT NOT NULL,  -- hex; '' if there is none
   content_hash TEXT NOT NULL,  -- SHA-256, and the name of the copy in images/; '' if not known

@@ -51,7 +51,8 @@ SessionReader::~SessionReader() = default;
 
 template <class Row>
 void SessionReader::for_each(const Visit<Row>& visit) const {
-  if (blank_) return;
+  constexpr bool kIsOfCode = std::is_same_v<Row, CodeObjectRow> || std::is_same_v<Row, CodeLineRow>;
+  if (blank_ || (kIsOfCode && !has_code_tables(*database_))) return;
   Statement query(*database_, select_all<Row>(format_));
   for_each_row<Row>(query, [&](const Row& row) {
     if constexpr (std::is_same_v<Row, ImageRow>) {
@@ -74,6 +75,8 @@ template void SessionReader::for_each(const Visit<ThreadRow>&) const;
 template void SessionReader::for_each(const Visit<FrameRow>&) const;
 template void SessionReader::for_each(const Visit<StackRow>&) const;
 template void SessionReader::for_each(const Visit<SymbolRow>&) const;
+template void SessionReader::for_each(const Visit<CodeObjectRow>&) const;
+template void SessionReader::for_each(const Visit<CodeLineRow>&) const;
 template void SessionReader::for_each(const Visit<SliceRow>&) const;
 template void SessionReader::for_each(const Visit<LossRow>&) const;
 

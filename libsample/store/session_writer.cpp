@@ -93,6 +93,9 @@ void SessionWriter::write(const Batch& batch) {
   insert(*database_, batch.frames);
   insert(*database_, batch.stacks);
   insert(*database_, batch.symbols);
+  if (!batch.code_objects.empty()) create_code_tables(*database_);
+  insert(*database_, batch.code_objects);
+  insert(*database_, batch.code_lines);
   insert(*database_, batch.slices);
   // With OR ROLLBACK, SQLite keeps no journal for undoing a single statement.
   insert(*database_, batch.counts, "INSERT OR ROLLBACK");
@@ -116,6 +119,7 @@ void SessionWriter::reset() {
         "threads", "processes", "images", "events", "runs"}) {
     database_->execute(fmt::format("DELETE FROM {}", table));
   }
+  database_->execute("DROP TABLE IF EXISTS code_lines; DROP TABLE IF EXISTS code_objects");
   database_->execute("UPDATE rollup SET slice_id = 0, saved_as = NULL; PRAGMA incremental_vacuum");
   transaction.commit();
   is_saved_ = false;

@@ -23,6 +23,14 @@ struct NullIfZero {
 template <class Id>
 NullIfZero(Id&) -> NullIfZero<Id>;
 
+// A string that holds bytes, and not text.
+template <class String>
+struct Blob {
+  String& bytes;
+};
+template <class String>
+Blob(String&) -> Blob<String>;
+
 template <class T>
 concept StoredAsText = requires(T value) { to_text(value); };
 
@@ -60,6 +68,10 @@ class Statement {
   void bind_one(std::floating_point auto value) {
     ::sqlite3_bind_double(statement_.get(), ++bound_, value);
   }
+  void bind_one(Blob<const std::string> blob) {
+    ::sqlite3_bind_blob64(statement_.get(), ++bound_, blob.bytes.data(), blob.bytes.size(),
+                          SQLITE_STATIC);
+  }
   void bind_one(Nanoseconds span) { bind_one(span.count()); }
   void bind_one(WallTime time) { bind_one(time.time_since_epoch()); }
   void bind_one(StoredAsText auto value) { bind_one(to_text(value)); }
@@ -78,6 +90,7 @@ class Statement {
   std::int64_t number(int column) const { return ::sqlite3_column_int64(statement_.get(), column); }
   std::string_view text(int column) const;
   void read_one(int column, std::string& value) const { value = text(column); }
+  void read_one(int column, Blob<std::string> blob) const { blob.bytes = text(column); }
   void read_one(int column, Nanoseconds& span) const { span = Nanoseconds(number(column)); }
   void read_one(int column, WallTime& time) const { time = WallTime(Nanoseconds(number(column))); }
   void read_one(int column, StoredAsText auto& value) const { from_text(text(column), value); }

@@ -97,6 +97,26 @@ struct Table<SymbolRow> {
 };
 
 template <>
+struct Table<CodeObjectRow> {
+  static constexpr std::string_view kName = "code_objects";
+  static constexpr std::string_view kColumns =
+      "image_id, language, name, file, first_line, address, code";
+  static auto fields(auto& r) {
+    return std::tuple_cat(std::tie(r.image, r.language, r.name, r.file, r.first_line, r.address),
+                          std::tuple(Blob{r.code}));
+  }
+};
+
+template <>
+struct Table<CodeLineRow> {
+  static constexpr std::string_view kName = "code_lines";
+  static constexpr std::string_view kColumns = "image_id, offset, depth, name, file, line";
+  static auto fields(auto& r) {
+    return std::tie(r.image, r.offset, r.depth, r.name, r.file, r.line);
+  }
+};
+
+template <>
 struct Table<SliceRow> {
   static constexpr std::string_view kName = "slices";
   static constexpr std::string_view kColumns = "id, run_id, started_ns, ended_ns, detail";

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libsample/base/format.h"
+#include "libsample/store/format.h"
 
 namespace opsample {
 namespace {
@@ -96,6 +97,10 @@ void remove_unused_rows(const Database& database, UnusedRows unused) {
   remove_all(database, "DELETE FROM threads WHERE id = ?", unused.threads);
   remove_all(database, "DELETE FROM processes WHERE id = ?", unused.processes);
   remove_all(database, "DELETE FROM symbols WHERE image_id = ?", unused.images);
+  if (has_code_tables(database)) {
+    remove_all(database, "DELETE FROM code_lines WHERE image_id = ?", unused.images);
+    remove_all(database, "DELETE FROM code_objects WHERE image_id = ?", unused.images);
+  }
   remove_all(database, "DELETE FROM images WHERE id = ?", unused.images);
 }
 
