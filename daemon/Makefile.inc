@@ -1,6 +1,7 @@
 noinst_LIBRARIES += daemon/libdaemon.a
 daemon_libdaemon_a_SOURCES = \
-  units/daemon_pipeline.cpp units/daemon_live.cpp units/daemon_sources.cpp units/daemon_control.cpp
+  units/daemon_pipeline.cpp units/daemon_live.cpp units/daemon_sources.cpp units/daemon_control.cpp \
+  units/daemon_runtimes.cpp
 
 DAEMON_LIBS = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
 
@@ -17,7 +18,7 @@ CLEANFILES += $(bpf_object).o $(bpf_object).inc
 daemon/bpf/programs.$(OBJEXT): $(bpf_object).inc
 $(bpf_object).inc: $(bpf_object).c daemon/bpf/kernel/capture.h daemon/bpf/kernel/kernel_types.h \
   daemon/bpf/kernel/samples.h daemon/bpf/kernel/shared.h daemon/bpf/kernel/waits.h \
-  daemon/bpf/kernel/walk.h
+  daemon/bpf/kernel/python.h daemon/bpf/kernel/walk.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	  $(BPF_CLANG) $(BPF_CFLAGS) -I$(top_srcdir) -Wall -Wextra $(WERROR) \
 	    -c $(srcdir)/$(bpf_object).c -o $(bpf_object).o && \

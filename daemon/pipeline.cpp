@@ -29,6 +29,7 @@ void Pipeline::advance(MonotonicTime horizon) {
 // The way of every record. False if it has to wait.
 bool Pipeline::process(Record& record) {
   pass_time(record.time);
+  compiled_code().set_time(now_);
   for (const auto& analyzer : analyzers_) {
     if (auto file = analyzer->prepare(record)) {
       awaited_ = std::move(file);

@@ -58,6 +58,7 @@ class Pipeline : public RecordSink {
   void begin_run();
 
   SampleCounter& counter() { return stages_.counter; }
+  CompiledCode& compiled_code() { return stages_.unwinder.compiled_code(); }
 
  private:
   bool process(Record& record);

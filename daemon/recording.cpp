@@ -19,6 +19,7 @@ Recording::Recording(const SessionDirectory& directory, ImageFiles& files, Setup
       preserver_(directory, files,
                  setup.limits.size == 0 ? kLargestImageCopy : setup.limits.size / 4),
       jit_namer_(files.openers()),
+      code_namer_(files.openers()),
       on_first_sample_(std::move(setup.on_first_sample)) {}
 
 void Recording::advance(MonotonicTime horizon) {
@@ -28,15 +29,21 @@ void Recording::advance(MonotonicTime horizon) {
 
 // At once, since a file may be rebuilt soon after its first sample.
 void Recording::take_new_images() {
+  for (const CompiledCode::Correction& correction : pipeline_.compiled_code().take_corrections()) {
+    pipeline_.counter().move_frame({&correction.from, correction.from_offset},
+                                   {&correction.to, correction.to_offset});
+  }
   for (const SampledImage& sampled : pipeline_.counter().take_new_images()) {
     const ImagePtr& image = sampled.mapping.image;
     if (image->is_opaque) continue;
     if (on_first_sample_) on_first_sample_(*image);
     if (is_kernel_code(image->row.kind)) store_.name_in_kernel(sampled.id, image);
     jit_namer_.watch(sampled.id, image);
+    code_namer_.add(sampled.id, *image);
     preserver_.add(sampled);
     has_own_code_ |= image->row.kind == ImageKind::kElf && !is_system_code(image->row.path);
   }
+  code_namer_.go_on();
   // A restart removes the copies that no session has, which would include the new run's.
   settle_restarts();
   if (restarts_.empty()) preserver_.start_copies();
@@ -53,6 +60,7 @@ Batch Recording::finished_rows() {
   take_rows();
   preserver_.collect(rows_);
   jit_namer_.collect(rows_);
+  code_namer_.collect(rows_);
   return std::exchange(rows_, {});
 }
 
@@ -65,11 +73,13 @@ void Recording::ask_for_names() {
   take_rows();
   awaited_copies_ = preserver_.asked();
   jit_namer_.read_all();
+  pipeline_.compiled_code().read_all();
 }
 
 bool Recording::has_names() {
+  const bool has_read_dumps = pipeline_.compiled_code().is_up_to_date();
   take_new_images();
-  return jit_namer_.is_up_to_date() && preserver_.has_settled(awaited_copies_);
+  return jit_namer_.is_up_to_date() && has_read_dumps && code_namer_.is_up_to_date() && preserver_.has_settled(awaited_copies_);
 }
 
 void Recording::flush(bool roll_up, CommitQueue::Done done) {
@@ -86,6 +96,7 @@ void Recording::restart(std::optional<std::string> save_as, CommitQueue::Done do
                    done(outcome);
                  });
   jit_namer_.forget();
+  code_namer_.forget();
   pipeline_.begin_run();
 }
 

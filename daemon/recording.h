@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "daemon/names/code_namer.h"
 #include "daemon/names/jit_namer.h"
 #include "daemon/persist/commit_queue.h"
 #include "daemon/persist/image_preserver.h"
@@ -16,7 +17,7 @@ namespace opsample {
 // Everything between a source and the store:
 //
 //   source -> Pipeline -> rows -----------------------------> CommitQueue -> StoreWriter
-//                      -> newly sampled images -> ImagePreserver, JitNamer -> more rows
+//                      -> newly sampled images -> ImagePreserver, the namers -> more rows
 //
 // A source adds its records to pipeline(), and calls advance(). All of this runs on the source's
 // thread; only the openers and the writing thread wait for files.
@@ -39,7 +40,7 @@ class Recording {
   // Sends the slices that have ended to the store.
   void commit();
 
-  // What has been counted so far is to be named: its files copied, and its perf maps read. Once
+  // What has been counted so far is to be named: its files copied, and its perf maps and jitdumps read. Once
   // has_names(), each of those is done or late.
   void ask_for_names();
   bool has_names();
@@ -69,6 +70,7 @@ class Recording {
   Pipeline pipeline_;
   ImagePreserver preserver_;
   JitNamer jit_namer_;
+  CodeNamer code_namer_;
 
   std::function<void(const Image&)> on_first_sample_;
   Batch rows_;

@@ -144,11 +144,11 @@ void KernelTables::add_line(std::uint64_t block, std::uint32_t start, unsigned s
   });
 }
 
-void KernelTables::set_mappings(ProcessKey process, std::span<const bpf::CodeMapping> mappings) {
-  write_process(process, mappings, false);
+void KernelTables::set_mappings(ProcessKey process, std::span<const bpf::CodeMapping> mappings, const bpf::PythonRuntime& python) {
+  write_process(process, mappings, python, false);
 }
 
-void KernelTables::ignore(ProcessKey process) { write_process(process, {}, true); }
+void KernelTables::ignore(ProcessKey process) { write_process(process, {}, {}, true); }
 
 void KernelTables::forget(ProcessKey process) {
   if (auto* entry = find(maps_.processes, raw(process)))
@@ -156,11 +156,12 @@ void KernelTables::forget(ProcessKey process) {
 }
 
 void KernelTables::write_process(ProcessKey process, std::span<const bpf::CodeMapping> mappings,
-                                 bool is_ignored) {
+                                 const bpf::PythonRuntime& python, bool is_ignored) {
   bpf::ProcessMappings& entry = make_room(maps_.processes, raw(process));
   version_ = std::max(version_ + 1, 1U);
   rewrite(entry.version, version_, [&] {
     entry.is_ignored = is_ignored ? 1 : 0;
+    entry.python = python;
     entry.key = raw(process);
     entry.used = maps_.control->clock;
     entry.count = static_cast<__u32>(std::min(mappings.size(), std::size(entry.mappings)));

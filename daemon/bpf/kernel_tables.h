@@ -40,7 +40,8 @@ class KernelTables {
 
   bool has(ProcessKey process) const { return find(maps_.processes, raw(process)) != nullptr; }
   // At most bpf::kMappingsInProcess, in order.
-  void set_mappings(ProcessKey process, std::span<const bpf::CodeMapping> mappings);
+  void set_mappings(ProcessKey process, std::span<const bpf::CodeMapping> mappings,
+                    const bpf::PythonRuntime& python = {});
   // Its samples come without stacks from now on.
   void ignore(ProcessKey process);
   void forget(ProcessKey process);
@@ -70,7 +71,7 @@ class KernelTables {
   void add_line(std::uint64_t block, std::uint32_t start, unsigned shift,
                 const std::vector<Row>& rows);
   void write_process(ProcessKey process, std::span<const bpf::CodeMapping> mappings,
-                     bool is_ignored);
+                     const bpf::PythonRuntime& python, bool is_ignored);
 
   BpfMaps maps_;
   absl::flat_hash_map<std::string, RuleNumber> numbers_;  // by a rule's bytes

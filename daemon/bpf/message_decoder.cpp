@@ -22,6 +22,20 @@ Record decode_switch(const bpf::SwitchMessage& message, Cpu cpu) {
   return {time_at(message.time), switched};
 }
 
+Record decode_code_message(ByteReader message) {
+  // Another CPU may have taken it for sent in a sample that began just before this one.
+  constexpr auto kLead = std::chrono::microseconds(500);
+  const auto header = message.read<bpf::PythonCodeMessage>();
+  auto code = std::make_unique<PythonCodeSeen::Contents>();
+  code->minor_version = header.minor_version;
+  code->first_line = header.first_line;
+  code->name = {std::string(message.bytes(header.name_size)), header.name_width};
+  code->file = {std::string(message.bytes(header.file_size)), header.file_width};
+  code->line_table = message.bytes(header.table_size);
+  code->has_whole_table = header.has_whole_table != 0;
+  return {time_at(header.time) - kLead, PythonCodeSeen{PythonStamp{header.stamp}, std::move(code)}};
+}
+
 }  // namespace
 
 Record summed_waits(const bpf::BusyThread& thread, MonotonicTime now) {
@@ -39,6 +53,7 @@ void MessageDecoder::decode(Sample&& carrier, std::string_view message, const Co
   switch (ByteReader(message).read<std::uint8_t>()) {
     case bpf::kStackMessage: return decode_stack(std::move(carrier), reader, consume);
     case bpf::kPageMessage: return add_page(reader);
+    case bpf::kPythonCodeMessage: return consume(decode_code_message(reader));
     case bpf::kBurstEnded: return consume(summed_waits(reader.read<bpf::BusyThread>(), {}));
     default: return consume(decode_switch(reader.read<bpf::SwitchMessage>(), carrier.cpu));
   }
@@ -80,7 +95,9 @@ void MessageDecoder::decode_stack(Sample&& sample, ByteReader message, const Con
   if (header.process != 0) {
     stack.walk = {.process = ProcessKey{header.process},
                   .frames = message.array(header.user_frames, sizeof(RuntimeAddress)),
-                  .missed = RuntimeAddress{header.missed}};
+                  .missed = RuntimeAddress{header.missed},
+                  .python_frames = message.array(header.python_frames, sizeof(bpf::PythonFrame)),
+                  .has_more_python_frames = (header.flags & bpf::kHasMorePythonFrames) != 0};
     if (header.outcome == bpf::kWalkedWhole) stack.walk->ending = StackEnding::kWhole;
     if (header.outcome == bpf::kWalkedToDepthLimit) stack.walk->ending = StackEnding::kDepthLimit;
   }

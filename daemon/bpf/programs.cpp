@@ -65,6 +65,7 @@ class LoadedPrograms : public BpfPrograms {
              share<bpf::Rule>("rules"),
              share<bpf::Line>("lines"),
              share<bpf::ProcessMappings>("processes"),
+             share<__u64>("python_stamps"),
              share<__u64>("followed"),
              share<bpf::BusyThread>("busy_threads")};
     for (const char* name : kWaitPrograms) {

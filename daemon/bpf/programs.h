@@ -17,6 +17,7 @@ struct BpfMaps {
   std::span<bpf::Rule> rules{};
   std::span<bpf::Line> lines{};
   std::span<bpf::ProcessMappings> processes{};
+  std::span<__u64> python_stamps{};
   std::span<__u64> followed{};
   std::span<bpf::BusyThread> busy_threads{};
 };

@@ -41,6 +41,10 @@ std::optional<Question> SampleAnalyzer::prepare(Record& record) {
     charge_ = {&excluded_thread_, {&excluded_}};
     return std::nullopt;
   }
+  if (process.jitdump) {
+    if (auto reading = unwinder.compiled_code().catch_up(process)) return reading;
+    charge_.place = unwinder.compiled_code().locate(process, charge_.place);
+  }
   if (!sample->stack) return std::nullopt;
   charge_.chain = &unwinder.unwind(*sample, process, tracker);
   return unwinder.awaited();
@@ -58,6 +62,8 @@ void SampleAnalyzer::observe(Record& record) {
     counter.add(*lost);
   } else if (const auto* counted = std::get_if<Counted>(&record.body)) {
     counter.add(*counted);
+  } else if (const auto* code = std::get_if<PythonCodeSeen>(&record.body)) {
+    stages_.unwinder.python().add(*code);
   } else if (const auto* throttled = std::get_if<Throttled>(&record.body)) {
     observe(*throttled, record.time);
   }

@@ -44,6 +44,7 @@ void SampleCounter::begin_run() {
     event.enabled = event.running = {};
   }
   frames_.clear();
+  moved_frames_.clear();
   forget_stacks();
   const std::size_t events = description_.events.size();
   totals_ = {std::vector<Cost>(events), std::vector<std::uint64_t>(events),
@@ -142,6 +143,7 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
       },
       lives_);
   if (frames_.size() > kMostInterned) frames_.clear();
+  if (moved_frames_.size() > kMostInterned) moved_frames_.clear();
   if (stacks_.size() > kMostInterned) forget_stacks();
 }
 
@@ -258,15 +260,30 @@ StackId SampleCounter::find_in_tree(const CallChain& chain, Tid tid, Cpu cpu) {
 }
 
 FrameId SampleCounter::frame_id(CodeLocation place, Tid tid) {
-  StoredImage& image = stored_image(place.mapping->image);
-  const ImageId id = image.stored.id;
-  const auto [frame, is_new] = frames_.try_emplace({id, place.offset});
-  if (is_new) {
-    frame->second = next_id(last_.frame);
-    batch_.frames.push_back({frame->second, id, place.offset});
-    if (!std::exchange(image.has_frames, true)) new_images_.push_back({id, *place.mapping, tid});
-  }
+  const auto [frame, is_new] =
+      frames_.try_emplace({stored_image(place.mapping->image).stored.id, place.offset});
+  if (is_new) add_frame_row(frame->second = next_id(last_.frame), place, tid);
   return frame->second;
+}
+
+void SampleCounter::add_frame_row(FrameId id, CodeLocation place, Tid tid) {
+  StoredImage& image = stored_image(place.mapping->image);
+  batch_.frames.push_back({id, image.stored.id, place.offset});
+  if (!std::exchange(image.has_frames, true))
+    new_images_.push_back({image.stored.id, *place.mapping, tid});
+}
+
+void SampleCounter::move_frame(CodeLocation from, CodeLocation to) {
+  const StoredAs<ImageId>& image = images_[from.mapping->image].stored;
+  if (!is_stored(image)) return;
+  const std::pair key(image.id, from.offset);
+  std::vector<FrameId> ids;
+  if (auto moved = moved_frames_.extract(key)) ids = std::move(moved.mapped());
+  if (const auto frame = frames_.extract(key)) ids.push_back(frame.mapped());
+  for (const FrameId id : ids) {
+    add_frame_row(id, to, {});
+    moved_frames_[{batch_.frames.back().image, to.offset}].push_back(id);
+  }
 }
 
 }  // namespace opsample

@@ -61,6 +61,9 @@ class SampleCounter {
   void add(const Lost& lost);
   void add(const Counted& counted);
 
+  // Whatever has been counted at one place turns out to have been at another. The first must not be
+  // counted again.
+  void move_frame(CodeLocation from, CodeLocation to);
   // Brings its row up to date, if it has one.
   void update(Process& process);
 
@@ -110,6 +113,7 @@ class SampleCounter {
   ThreadId thread_id(Thread& thread);
   void store_process(Process& process);
   StoredImage& stored_image(const ImagePtr& image);
+  void add_frame_row(FrameId id, CodeLocation place, Tid tid);
   FrameId frame_id(CodeLocation place, Tid tid);
   StackId stack_id(const CallChain& chain, Tid tid, Cpu cpu);
   StackId find_in_tree(const CallChain& chain, Tid tid, Cpu cpu);
@@ -125,6 +129,7 @@ class SampleCounter {
   Batch batch_;
   std::tuple<Lives<ThreadId>, Lives<ProcessId>, Lives<ImageId>> lives_;
   absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
+  absl::flat_hash_map<std::pair<ImageId, FileOffset>, std::vector<FrameId>> moved_frames_;
   absl::flat_hash_map<StackKey, StackId> stacks_;
   // Each step through the tree would wait for memory. This finds a known stack in one.
   absl::flat_hash_map<absl::uint128, StackId> whole_stacks_;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -52,6 +53,12 @@ struct JitMapLocation {
   std::shared_ptr<const std::atomic<WallTime>> program_ended{};
 };
 
+// A function of a script. Its rows have no ids yet.
+struct CodeObject {
+  CodeObjectRow row;
+  std::vector<CodeLineRow> lines{};
+};
+
 // Code that can be sampled: a file, the kernel, or a stand-in that says why it is neither. It never
 // changes once its source has passed it on, so any thread may read it. A stage keeps what it learns
 // about an image in a PerImage of its own.
@@ -72,6 +79,9 @@ struct Image {
   Pid owner{};                                // of anonymous memory
 
   std::optional<Answer<std::optional<JitMapLocation>>> jit_map{};  // of anonymous memory
+  std::shared_ptr<const Fd> jitdump{};  // opened with O_PATH, if the file is one to be believed
+  // Of a code object. It may read the file that `mapped_as` names, so it is for an opener to call.
+  std::function<std::optional<CodeObject>()> describe{};
 };
 
 using ImagePtr = std::shared_ptr<const Image>;

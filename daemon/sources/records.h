@@ -18,6 +18,7 @@ enum class CgroupId : std::uint64_t {};    // 0 if it is not known
 enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
 
 enum class ProcessKey : std::uint64_t {};  // by which the BPF programs know a process
+enum class PythonStamp : std::uint64_t {};  // by which they know a code object
 enum class WaitSite : std::uint8_t {};     // one of the stacks that a thread's bursts wait at
 
 // What the BPF program made of a user stack.
@@ -26,6 +27,8 @@ struct KernelWalk {
   std::optional<StackEnding> ending{};  // nothing if it gave up
   std::string_view frames{};            // addresses inside the calls, and 0 for a skipped caller
   RuntimeAddress missed{};              // where it gave up
+  std::string_view python_frames{};     // the innermost first
+  bool has_more_python_frames = false;
 };
 
 // What the kernel gave of a sample's stack. The views point into the record until keep().
@@ -49,14 +52,14 @@ struct CapturedStack {
 
   std::size_t bytes() const {
     return registers.size() + memory.size() + other_memory.size() +
-           (walk ? walk->frames.size() : 0);
+           (walk ? walk->frames.size() + walk->python_frames.size() : 0);
   }
   void keep() {
     if (kept_ || bytes() == 0) return;
     const auto copy = std::make_shared<std::string>();
     copy->reserve(bytes());
     for (std::string_view* part :
-         {&registers, &memory, &other_memory, walk ? &walk->frames : nullptr}) {
+         {&registers, &memory, &other_memory, walk ? &walk->frames : nullptr, walk ? &walk->python_frames : nullptr}) {
       if (part != nullptr) {
         const std::size_t start = copy->size();
         *part = std::string_view(copy->append(*part)).substr(start);
@@ -217,11 +220,29 @@ struct FoundInState {
   std::unique_ptr<Sample> place;  // it has a stack if one could be read
 };
 
+// A Python code object that is about to be in a stack, as its process holds it.
+struct PythonCodeSeen {
+  struct Text {
+    std::string characters;
+    std::size_t width = 1;  // of each, in bytes
+  };
+  struct Contents {
+    int minor_version = 0;
+    std::uint32_t first_line = 0;
+    Text name{};
+    Text file{};
+    std::string line_table{};
+    bool has_whole_table = true;
+  };
+  PythonStamp stamp{};
+  std::unique_ptr<Contents> contents;
+};
+
 struct Record {
   MonotonicTime time;
   std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, ImagesAnswered, CommandRead,
                MappingsLost, ScanBegan, CgroupNamed, CgroupJoined, Lost, Throttled, Counted,
-               Switched, WaitsSummed, Woken, FoundInState>
+               Switched, WaitsSummed, Woken, FoundInState, PythonCodeSeen>
       body;
 };
 

@@ -90,6 +90,7 @@ void ProcessTracker::apply(Mapped& mapped, MonotonicTime /*time*/) {
   Process& process = *thread(mapped.pid, mapped.tid).process;
   if (image->row.kind == ImageKind::kAnonymous && mapped.mapping.range.size() == 0)
     return adopt_inherited_code(process, image);
+  if (image->jitdump) process.jitdump = image;
   if (process.awaits_application && image->row.path.starts_with('/')) {
     set_application(process, image);
   }
@@ -153,7 +154,10 @@ void ProcessTracker::apply(Found& found, MonotonicTime time) {
   process.lost_mappings = false;
   process.has_new_mappings = true;
   process.mappings.clear();
-  for (Mapping& mapping : details.mappings) process.mappings.map(std::move(mapping));
+  for (Mapping& mapping : details.mappings) {
+    if (mapping.image && mapping.image->jitdump) process.jitdump = mapping.image;
+    process.mappings.map(std::move(mapping));
+  }
   for (const Found::Thread& running : details.threads) {
     Thread& tracked = thread(found.pid, running.tid);
     tracked.exited.reset();
@@ -168,7 +172,10 @@ void ProcessTracker::apply(const ImagesAnswered& answered, MonotonicTime /*time*
   for (const auto& [pid, process] : processes_) {
     process->has_new_mappings = true;
     process->mappings.replace_images([&](ImagePtr& image) {
-      if (const auto found = real.find(image); found != real.end()) image = found->second;
+      const auto found = real.find(image);
+      if (found == real.end()) return;
+      image = found->second;
+      if (image->jitdump) process->jitdump = image;
     });
     if (const auto found = real.find(process->application); found != real.end())
       set_application(*process, found->second);

@@ -30,6 +30,7 @@ struct Process {
   std::shared_ptr<std::optional<std::string>> command =
       std::make_shared<std::optional<std::string>>();
   AddressSpace mappings{};
+  ImagePtr jitdump{};  // in which it tells of the code that it generates
   std::set<Tid> threads{};
   bool is_idle = false;
   bool awaits_application = true;  // the first file that it maps is its executable

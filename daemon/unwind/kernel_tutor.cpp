@@ -48,19 +48,17 @@ KernelTutor::KernelTutor(const BpfMaps& maps, const Architecture& architecture,
       blocks_allowed_(kMostBlocksAtOnce) {}
 
 void KernelTutor::teach(const KernelWalk& walk, const Process& process, Tid tid,
-                        std::span<const CodeLocation> places) {
+                        std::span<const CodeLocation> places, const bpf::PythonRuntime& python) {
   Pupil& pupil = pupils_[walk.process];
   const bool is_new = pupil.lessons.empty();
   pupil.used = now_;
   bool has_news = std::exchange(pupil.ignored_since, std::nullopt) || !kernel_.has(walk.process);
+  has_news |= std::exchange(pupil.python, python).interpreters != python.interpreters;
   const Mapping* last = nullptr;
   const auto teach_place = [&](CodeLocation place) {
     if (teach_rules(place, tid) && std::exchange(last, place.mapping) != place.mapping)
       has_news |= add_lesson(pupil, *place.mapping);
   };
-  // The copy may have ended before this.
-  if (const Mapping* missed = process.mappings.find(walk.missed))
-    teach_place({missed, missed->offset_of(walk.missed)});
   std::ranges::for_each(places, teach_place);
   // A new process mostly runs code that others have run.
   if (is_new) {
@@ -141,7 +139,7 @@ void KernelTutor::tell_kernel(ProcessKey process, Pupil& pupil) {
       entry.place = KernelTables::place_of(numbers_[mapping.image], mapping.offset);
     }
   }
-  kernel_.set_mappings(process, mappings);
+  kernel_.set_mappings(process, mappings, pupil.python);
 }
 
 std::optional<Range<RuntimeAddress>> KernelTutor::confirm(ProcessKey process,

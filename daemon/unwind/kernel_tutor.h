@@ -23,7 +23,7 @@ class KernelTutor {
 
   // After the copy that came with `walk` has been unwound to `places`.
   void teach(const KernelWalk& walk, const Process& process, Tid tid,
-             std::span<const CodeLocation> places);
+             std::span<const CodeLocation> places, const bpf::PythonRuntime& python = {});
   // The part of a mapping around `address` that the kernel has unwound by the right rules. Nothing
   // if it took the code there for something else; it is then told to stop.
   std::optional<Range<RuntimeAddress>> confirm(ProcessKey process, const Mapping& mapping,
@@ -45,6 +45,7 @@ class KernelTutor {
     std::vector<Lesson> lessons{};  // in order, and apart
     MonotonicTime used{};
     std::optional<MonotonicTime> ignored_since{};
+    bpf::PythonRuntime python{};
   };
 
   // Each returns whether the kernel has to be told.

@@ -59,6 +59,8 @@ Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& file
                    std::vector<Range<RuntimeAddress>> kernel_functions)
     : wanted_depth_(depth),
       tables_(files),
+      python_(files),
+      compiled_code_(files.openers()),
       skid_(files, std::move(kernel_functions)),
       skipped_caller_{
           .range = {},
@@ -74,6 +76,7 @@ Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& file
 
 void Unwinder::work_with(const BpfMaps& maps) {
   if (wide_ != nullptr) tutor_.emplace(maps, *wide_, tables_);
+  python_.work_with(maps);
 }
 
 void Unwinder::ignore(const Sample& sample) {
@@ -99,12 +102,26 @@ const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
     chain_.ending = StackEnding::kSkid;
   }
   if (auto code = skid_.take_awaited()) awaited_ = std::move(code);
+  add_script_frames(walk);
   return chain_;
+}
+
+void Unwinder::add_script_frames(const Walk& walk) {
+  const Sample& sample = walk.sample;
+  const std::optional<KernelWalk>& kernel = sample.stack->walk;
+  if (kernel && !kernel->python_frames.empty() && chain_.ending != StackEnding::kSkid)
+    python_.insert(*kernel, walk.tracker.locate(walk.process, sample.mode, sample.address), chain_);
+  if (!walk.process.jitdump) return;
+  for (CodeLocation& caller : chain_.callers) caller = compiled_code_.locate(walk.process, caller);
+  if (chain_.leaf) chain_.leaf = compiled_code_.locate(walk.process, *chain_.leaf);
 }
 
 void Unwinder::load_tables_of(const Process& process, Tid tid) {
   awaited_.reset();
-  process.mappings.for_each([&](const Mapping& mapping) { table_of(mapping, tid); });
+  process.mappings.for_each([&](const Mapping& mapping) {
+    table_of(mapping, tid);
+    if (auto file = python_.examine(mapping, tid)) awaited_ = std::move(file);
+  });
 }
 
 UnwindTables::Lookup Unwinder::table_of(const Mapping& mapping, Tid tid) {
@@ -179,13 +196,25 @@ StackEnding Unwinder::walk_user_stack(Walk& walk) {
   }
   const std::size_t first_caller = chain_.callers.size();
   const StackEnding ending = walk_captured(walk);
-  if (captured.walk && tutor_ && !awaited_ && walk.architecture == wide_) {
-    std::vector<CodeLocation> places(
-        chain_.callers.begin() + static_cast<std::ptrdiff_t>(first_caller), chain_.callers.end());
-    if (walk.first.mapping != nullptr) places.push_back(walk.first);
-    tutor_->teach(*captured.walk, walk.process, walk.sample.tid, places);
-  }
+  if (captured.walk && !awaited_ && walk.architecture == wide_)
+    teach_kernel(walk, *captured.walk, first_caller);
   return ending;
+}
+
+void Unwinder::teach_kernel(const Walk& walk, const KernelWalk& kernel, std::size_t first_caller) {
+  if (!tutor_) return;
+  std::vector<CodeLocation> places(
+      chain_.callers.begin() + static_cast<std::ptrdiff_t>(first_caller), chain_.callers.end());
+  if (walk.first.mapping != nullptr) places.push_back(walk.first);
+  if (const Mapping* missed = walk.process.mappings.find(kernel.missed)) {
+    // The copy may have ended before this.
+    places.push_back({missed, missed->offset_of(kernel.missed)});
+  }
+  for (const CodeLocation& place : places) {
+    if (auto file = python_.examine(*place.mapping, walk.sample.tid)) awaited_ = std::move(file);
+  }
+  if (!awaited_)
+    tutor_->teach(kernel, walk.process, walk.sample.tid, places, python_.runtime_of(walk.process));
 }
 
 StackEnding Unwinder::take_kernels_walk(const Walk& walk, const KernelWalk& kernel) {

@@ -3,6 +3,8 @@
 #include <string_view>
 #include <vector>
 
+#include "daemon/runtimes/compiled_code.h"
+#include "daemon/runtimes/python_frames.h"
 #include "daemon/track/process_tracker.h"
 #include "daemon/unwind/frame_state.h"
 #include "daemon/unwind/kernel_tutor.h"
@@ -37,10 +39,16 @@ class Unwinder {
   // will give a better result once the question is settled.
   const std::optional<Question>& awaited() const { return awaited_; }
 
+  // What puts the frames of scripts into the stacks.
+  PythonFrames& python() { return python_; }
+  CompiledCode& compiled_code() { return compiled_code_; }
+
   // Lets go of the rules that have not been used for a while.
   void tidy(MonotonicTime now) {
     tables_.tidy(now);
     skid_.tidy(now);
+    python_.tidy();
+    compiled_code_.tidy();
     if (tutor_) tutor_->tidy(now);
   }
 
@@ -62,6 +70,8 @@ class Unwinder {
   // False if the stack can't be shown to be that of the sampled address.
   bool walk_with_skid(Walk& walk);
   StackEnding walk_user_stack(Walk& walk);
+  void teach_kernel(const Walk& walk, const KernelWalk& kernel, std::size_t first_caller);
+  void add_script_frames(const Walk& walk);
   StackEnding take_kernels_walk(const Walk& walk, const KernelWalk& kernel);
   StackEnding walk_both_ways(Walk& walk, const KernelWalk& kernel);
   StackEnding walk_captured(Walk& walk);
@@ -85,6 +95,8 @@ class Unwinder {
   std::size_t depth_ = 0;  // of the walk in hand
   UnwindTables tables_;
   std::optional<KernelTutor> tutor_;
+  PythonFrames python_;
+  CompiledCode compiled_code_;
   SkidCheck skid_;
   UnwindRule wide_frame_rule_;
   UnwindRule narrow_frame_rule_;

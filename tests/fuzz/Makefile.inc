@@ -6,10 +6,13 @@ noinst_PROGRAMS = \
   tests/fuzz/events \
   tests/fuzz/go_table \
   tests/fuzz/jit_map \
+  tests/fuzz/jitdump \
   tests/fuzz/kallsyms \
   tests/fuzz/line_table \
   tests/fuzz/perf_data \
   tests/fuzz/perf_records \
+  tests/fuzz/python_code \
+  tests/fuzz/python_interpreter \
   tests/fuzz/selections \
   tests/fuzz/settings \
   tests/fuzz/unwind_rules

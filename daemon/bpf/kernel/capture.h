@@ -3,7 +3,7 @@
 // Takes the current thread's stack and sends it to the daemon: as frames if the walk gets to the
 // end, and else as a copy.
 
-#include "daemon/bpf/kernel/walk.h"
+#include "daemon/bpf/kernel/python.h"
 
 struct {
   __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -33,7 +33,7 @@ static __always_inline bool begin_capture(struct Capture* capture, void* context
   work->message = (struct StackMessage){.kind = kStackMessage, .copy = work->message.copy + 1};
   work->depth = settings->depth;
   work->clock = settings->clock;
-  work->hash = work->other_stack = work->copied_bytes = 0;
+  work->hash = work->other_stack = work->copied_bytes = work->python.reads = 0;
   return true;
 }
 
@@ -44,9 +44,20 @@ static __always_inline void take_kernel_stack(const struct Capture* capture) {
   work->message.kernel_frames = bytes > 0 ? bytes / sizeof(__u64) : 0;
 }
 
+static long send_python_code(__u32 index, const struct Capture* capture) {
+  struct Workspace* work = capture->work;
+  __u64 size = describe_python_code(capture->workspace, index);
+  OPAQUE(size);
+  if (size > sizeof work->python.message + sizeof work->python.message_bytes) return kStop;
+  work->python.reads += size / 256;
+  if (size == 0 || !send(capture->context, capture->ring, &work->python.message, size))
+    forget_stamp(work->python.message.stamp);
+  return kGoOn;
+}
+
 // False if the daemon has no use for this process's stacks. `kernel_sp` is 0 unless the kernel has
 // been interrupted.
-static __always_inline bool take_user_stack(const struct Capture* capture, __u64 kernel_sp) {
+static __always_inline bool take_user_stack(struct Capture* capture, __u64 kernel_sp) {
   struct Workspace* work = capture->work;
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 saved = bpf_task_pt_regs(task);
@@ -63,16 +74,26 @@ static __always_inline bool take_user_stack(const struct Capture* capture, __u64
     work->message.flags |= kIsNotCaptured;
     return true;
   }
-  work->message.process =
-      mix(mix(mix(0, task->tgid), task->group_leader->start_time), task->self_exec_id) | 1;
+  work->message.process = process_key(task);
   work->message.missed = work->registers.pc;
-  const struct ProcessMappings* process = find_process(work);
+  work->process = find_process(work->message.process, work->clock);
+  const struct ProcessMappings* process = entry_of(&processes, work->process);
   if (process && process->is_ignored) return false;
   if (IS_32_BIT(&work->registers)) {
     work->message.flags |= kIs32Bit;
-  } else if (process) {
-    walk_user_stack(work, capture->workspace, process);
+    return true;
   }
+  if (process) walk_user_stack(work, capture->workspace, process);
+  if (work->message.outcome == kNotWalked) work->message.user_frames = 0;
+
+  // A child that has not exec'd has its parent's interpreter.
+  if (!process && task->real_parent->self_exec_id == task->self_exec_id)
+    process = entry_of(&processes, find_process(process_key(task->real_parent), work->clock));
+  if (!process || process->python.interpreters == 0) return true;
+  work->python.runtime = process->python;
+  work->python.thread_pointer = THREAD_POINTER(task);
+  walk_python_stack(capture->workspace);
+  bpf_loop(work->python.new_count, send_python_code, capture, 0);
   return true;
 }
 
@@ -171,13 +192,12 @@ static __always_inline bool send_stack(struct Capture* capture) {
   struct StackMessage* message = &work->message;
   const struct Control* settings = entry_of(&control, 0);
   if (!settings) return false;
-  if (message->outcome == kNotWalked) message->user_frames = 0;
   const bool needs_copy =
       message->process != 0 && (message->outcome == kNotWalked || settings->copies_always);
   if (needs_copy && !send_copy(capture, settings)) return false;
-  __u64 words = message->kernel_frames + message->user_frames;
+  __u64 words = words_in(message);
   OPAQUE(words);
-  if (words > kMostKernelFrames + kMostUserFrames) return false;
+  if (words > kMostWords) return false;
   if (needs_copy) words += put_in_perfs_order(&work->registers, &work->words[words]);
   return send(capture->context, capture->ring, message, sizeof *message + words * sizeof(__u64));
 }

@@ -48,6 +48,7 @@ struct task_struct {
   int pid;
   int tgid;
   struct mm_struct* mm;
+  struct task_struct* real_parent;
   struct task_struct* group_leader;
   __u64 start_time;
   __u64 self_exec_id;

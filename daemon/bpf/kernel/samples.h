@@ -40,7 +40,7 @@ static __always_inline void count_dropped(struct EventHistory* history, struct p
 
 // Roughly, in nanoseconds. A clock would also count what a hypervisor takes meanwhile.
 static __always_inline __u64 cost_of(const struct Workspace* work) {
-  return 1000 + work->message.user_frames * 100ULL + work->copied_bytes / 8;
+  return 1000 + (work->message.user_frames + work->python.reads) * 100 + work->copied_bytes / 8;
 }
 
 // To return 1 lets the kernel write its own sample, which has no user stack. So when the daemon's

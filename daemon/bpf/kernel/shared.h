@@ -34,6 +34,12 @@ enum {
   kPageSize = 4096,
   kMostEvents = 16,
 
+  kMostPythonFrames = 1024,
+  kPythonStamps = 1 << 16,
+  kLongestPythonText = 2048,  // in bytes
+  kLongestLineTable = 1 << 15,
+  kPythonStructSize = 256,  // the fields of frames and code objects lie below this
+
   kBusyThreads = 1 << 12,
   kWaitSites = 16,
   kNoSite = 0xff,
@@ -104,6 +110,18 @@ struct CodeMapping {
   __u32 rule;  // for all of it, if it is generated code
 };
 
+// A process's CPython: two addresses, and the offsets of fields in its structures.
+struct PythonRuntime {
+  __u64 interpreters;  // where the first one's address is; 0 if the process has no Python
+  __u64 code_type;
+  __u16 minor_version;
+  __u16 interpreter_next, interpreter_threads;
+  __u16 thread_next, thread_id, thread_frame;
+  __u16 frame_previous, frame_code, frame_position, frame_owner;
+  __u16 code_name, code_file, code_lines, code_first_line, code_bytecode;
+  __u16 ascii_text;
+};
+
 // The version is 0 while the daemon rewrites it.
 struct ProcessMappings {
   __u64 key;  // changes with each fork and exec
@@ -111,10 +129,19 @@ struct ProcessMappings {
   __u32 used;
   __u32 is_ignored;
   __u32 count;
+  struct PythonRuntime python;
   struct CodeMapping mappings[kMappingsInProcess];  // in order
 };
 
-enum MessageKind { kStackMessage, kPageMessage, kLeftCpu, kGotCpu, kWasWoken, kBurstEnded };
+enum MessageKind {
+  kStackMessage,
+  kPageMessage,
+  kPythonCodeMessage,
+  kLeftCpu,
+  kGotCpu,
+  kWasWoken,
+  kBurstEnded,
+};
 
 enum Outcome {
   kNotWalked,
@@ -128,12 +155,36 @@ enum StackFlag {
   kIs32Bit = 1 << 1,
   kCopyIsFull = 1 << 2,
   kIsNotCaptured = 1 << 3,
+  kHasMorePythonFrames = 1 << 4,
 };
 
 enum { kSkippedCaller = 0 };  // in place of a frame
 
-// Followed by the kernel's frames, the user's, and if it is copied the registers in perf's order.
-// The pages of a copy come before it.
+// A code object's address says little, since the next one gets it too. Its stamp is a hash of its
+// process, name, file and line table.
+struct PythonFrame {
+  __u64 stamp;
+  __u32 offset;    // in its bytecode
+  __u32 is_entry;  // the outermost of the frames that one call of the evaluation loop runs
+};
+
+// Comes before the first stack that has the stamp. Followed by the name, the file and the table.
+struct PythonCodeMessage {
+  __u8 kind;
+  __u8 minor_version;
+  __u8 name_width;  // bytes a character
+  __u8 file_width;
+  __u32 first_line;
+  __u64 time;
+  __u64 stamp;
+  __u16 name_size;
+  __u16 file_size;
+  __u16 table_size;
+  __u16 has_whole_table;
+};
+
+// Followed by the kernel's frames, the user's, Python's, and if it is copied the registers in
+// perf's order. The pages of a copy come before it.
 struct StackMessage {
   __u8 kind;
   __u8 outcome;
@@ -143,6 +194,7 @@ struct StackMessage {
   __u16 user_frames;
   __u32 copy;     // as its pages have it
   __u32 dropped;  // samples of this event before it that the kernel didn't run the program for
+  __u64 python_frames;
   __u64 time;
   __u64 period;
   __u64 process;

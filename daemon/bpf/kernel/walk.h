@@ -6,7 +6,32 @@
 #include "daemon/bpf/kernel/kernel_types.h"
 #include "daemon/bpf/kernel/shared.h"
 
-enum { kWindowSize = 1024 };
+enum {
+  kWindowSize = 1024,
+  kMostWords = kMostKernelFrames + kMostUserFrames + 2 * kMostPythonFrames,
+  kMostNewCode = 128,  // in one stack
+  kStampedBytes = 256,
+};
+
+// The state of python.h.
+struct PythonWalk {
+  struct PythonRuntime runtime;
+  __u64 thread_pointer;
+  __u64 interpreter, thread, frame;  // the next of each to look at
+  __u64 code, stamp;                 // of the last frame
+  __u64 reads;
+  __u64 contents, contents_size, contents_width, contents_hash;  // of the last string or bytes
+  __u64 frame_words[kPythonStructSize / sizeof(__u64)];
+  __u64 code_words[kPythonStructSize / sizeof(__u64)];
+  __u64 tail[kStampedBytes / sizeof(__u64)];
+
+  __u64 new_count;
+  struct {
+    __u64 address, stamp;
+  } new_code[kMostNewCode];
+  struct PythonCodeMessage message;
+  __u8 message_bytes[2 * kLongestPythonText + kLongestLineTable];
+};
 
 // A CPU's working memory. An interrupt for a sample may come in the middle of a wait's walk, so
 // each of those two rings has its own.
@@ -25,12 +50,14 @@ struct Workspace {
   __u64 window[kWindowSize / sizeof(__u64)];
 
   struct StackMessage message;
-  __u64 words[kMostKernelFrames + kMostUserFrames + kMostRegisters + 1];
+  __u64 words[kMostWords + kMostRegisters + 1];
 
   __u64 copy_next, copy_end, copied_bytes;
   __u32 copy_skips_holes;
   struct PageMessage page;
   __u8 page_bytes[kPageSize];
+
+  struct PythonWalk python;
 };
 
 ARRAY_MAP(control, struct Control, 1, BPF_F_MMAPABLE);
@@ -217,18 +244,21 @@ static long walk_frames(__u32 index __attribute__((unused)), const __u32* worksp
   return walk_one_frame(*workspace) == kGoOn ? kGoOn : kStop;
 }
 
-// Null if the daemon has not told of the workspace's process.
-static __always_inline struct ProcessMappings* find_process(struct Workspace* work) {
-  const __u32 first = first_way(work->message.process, kProcesses);
+static __always_inline __u64 process_key(const struct task_struct* task) {
+  return mix(mix(mix(0, task->tgid), task->group_leader->start_time), task->self_exec_id) | 1;
+}
+
+// Its index; kProcesses if the daemon has not told of it.
+__noinline int find_process(__u64 key, __u32 clock) {
+  const __u32 first = first_way(key, kProcesses);
   for (__u32 way = 0; way < kWays; ++way) {
     struct ProcessMappings* process = entry_of(&processes, first + way);
-    if (process && READ_ONCE(process->key) == work->message.process) {
-      work->process = first + way;
-      if (process->used != work->clock) process->used = work->clock;
-      return process;
+    if (process && READ_ONCE(process->key) == key) {
+      if (process->used != clock) process->used = clock;
+      return (int)(first + way);
     }
   }
-  return NULL;
+  return kProcesses;
 }
 
 // Adds the user's frames to the message, and sets its outcome.

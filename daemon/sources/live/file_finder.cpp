@@ -103,6 +103,17 @@ FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, 
   return found;
 }
 
+Fd find_among_open_files(const MappedFile& file, Tid tid) {
+  constexpr int kMostDescriptors = 1024;  // a runtime opens such a file as it starts
+  if (is_strangers_fuse(file.device, {tid})) return {};
+  const Fd folder = open_directory(task_path(tid, "fd"));
+  for (int number = 0; folder && number < kMostDescriptors; ++number) {
+    Fd handle = safe_handle(folder.get(), std::to_string(number), {tid});
+    if (is_mapped_file(handle, file)) return handle;
+  }
+  return {};
+}
+
 bool is_mapped_file(const Fd& handle, const MappedFile& file) {
   return compare(handle, file) != Match::kNo;
 }

@@ -25,6 +25,9 @@ struct FoundFile {
 FoundFile find_mapped_file(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                            ProcessRoots& roots);
 
+// For a file that has been deleted, which only root may open through its mapping.
+Fd find_among_open_files(const MappedFile& file, Tid tid);
+
 // What is at the path in the thread's own root, opened with O_PATH.
 Fd find_in_root_of(Tid tid, std::string_view path,
                    const std::function<void(const Fd&)>& visit_folder = {});

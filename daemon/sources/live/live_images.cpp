@@ -29,6 +29,12 @@ ImageLookup LiveImages::look_up(const Mapping& mapping, const MappedFile& file, 
   const WallTime time = mapped ? *mapped : wall_now();
   if (is_anonymous(file.path)) return look_up_anonymous(mapping.range, pid, tid, time);
   if (file.path == kVdsoPath) return look_up_vdso(mapping.range, pid, tid);
+  if (is_named_as_jitdump(file.path)) {
+    const auto find = [files = files_, file, range = mapping.range, tid] {
+      return files->identify_jitdump(file, range, tid);
+    };
+    return {openers().ask(Lane::of_device(file.device), Urgency::kUrgent, find), file.path};
+  }
   if (!file.path.starts_with('/'))
     return {Answer(files_->unidentified(file.path, "code that the kernel provides, with no file"))};
   return {openers().ask(Lane::of_device(file.device), Urgency::kUrgent,

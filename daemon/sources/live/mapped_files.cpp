@@ -5,6 +5,8 @@
 #include "daemon/images/safe_lookup.h"
 #include "daemon/sources/image_names.h"
 #include "daemon/sources/live/file_finder.h"
+#include "daemon/sources/live/jit_location.h"
+#include "libsample/base/text.h"
 #include "libsample/elf/elf_file.h"
 
 namespace opsample {
@@ -44,6 +46,8 @@ ImagePtr describe_file(const MappedFile& file, const FileStamp& stamp, Fd conten
 
 ImagePtr MappedFiles::identify(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                                std::optional<WallTime> mapped) {
+  // Its samples have no Python frames until the first of them has been read.
+  if (base_name(file.path).find("python") != std::string_view::npos) has_news_ = true;
   const KnownFile known = recall(file);
   // While a file is held open, no other can have its number.
   if (known.handle && known.is_like(checked_status(*known.handle)) &&
@@ -61,6 +65,18 @@ ImagePtr MappedFiles::identify(const MappedFile& file, Range<RuntimeAddress> ran
   if (!contents) return unidentified(file.path, "its file could not be read: " + open_failure());
   return remember(file, describe_file(file, FileStamp::of(status), std::move(contents), tid),
                   status, std::move(found.handle));
+}
+
+ImagePtr MappedFiles::identify_jitdump(const MappedFile& file, Range<RuntimeAddress> range,
+                                       Tid tid) {
+  const auto image =
+      make_image(ImageKind::kUnknown, without_deleted_suffix(file.path), "not an ELF file");
+  image->mapped_as = file;
+  Fd handle = find_mapped_file(file, range, tid, roots_).handle;
+  if (!handle) handle = find_among_open_files(file, tid);
+  if (handle && is_own_jitdump(file.path, checked_status(handle), tid))
+    image->jitdump = hold(std::move(handle));
+  return image;
 }
 
 MappedFiles::KnownFile MappedFiles::recall(const MappedFile& file) {

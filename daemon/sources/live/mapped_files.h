@@ -24,6 +24,7 @@ class MappedFiles {
   // Without a time, the mapping is one that exists now.
   ImagePtr identify(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                     std::optional<WallTime> mapped);
+  ImagePtr identify_jitdump(const MappedFile& file, Range<RuntimeAddress> range, Tid tid);
   // Empty if the file has gone or changed. It tries the handle first, if there is one.
   Fd open(const Mapping& mapping, Tid mapped_by, const Handle& handle);
   void note_root_of(Tid tid) { roots_.note(tid); }
@@ -33,7 +34,7 @@ class MappedFiles {
   // These three touch no file system.
   Handle handle_of(const Image& image);
   ImagePtr unidentified(const std::string& path, const std::string& problem);
-  // Whether a file has been seen for the first time since the last call.
+  // Whether a file has been seen for the first time since the last call, or a Python has started.
   bool take_news() { return has_news_.exchange(false); }
 
  private:

@@ -1,0 +1,123 @@
+#include "daemon/runtimes/jitdump.h"
+
+#include "daemon/runtimes/compiled_code.h"
+#include "tests/unit/support.h"
+
+namespace opsample {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A process whose jitdump the test writes. Times are in milliseconds.
+class JitScene {
+ public:
+  JitScene() {
+    append(bytes_of(0x4a695444, 1, 40, 0, 0, 0, 0UL, 0UL));
+    const auto dump = make_image(ImageKind::kUnknown, "jit-1.dump");
+    dump->jitdump = std::make_shared<Fd>(open_at(AT_FDCWD, folder_ / "jit-1.dump", O_PATH));
+    process_.jitdump = dump;
+  }
+
+  void append(const std::string& bytes) { folder_.write("jit-1.dump", contents_ += bytes); }
+  static std::string record(std::uint32_t id, std::uint64_t time, const std::string& body) {
+    return bytes_of(id, static_cast<std::uint32_t>(16 + body.size()), time * 1'000'000) + body;
+  }
+  static std::string load(std::uint64_t time, std::uint64_t address, const std::string& name) {
+    return record(0, time, bytes_of(0UL, address, address, 16UL, 0UL) + name + std::string(17, 0));
+  }
+  static std::string move(std::uint64_t time, std::uint64_t from, std::uint64_t to) {
+    return record(1, time, bytes_of(0UL, to, from, to, 16UL, 0UL));
+  }
+
+  void sample(int time, std::uint64_t address) {
+    code_.set_time(MonotonicTime(std::chrono::milliseconds(time)));
+    code_.catch_up(process_);
+    read();
+    const CodeLocation place = code_.locate(process_, {&anonymous_, FileOffset{address}});
+    samples_.emplace_back(place.mapping->image, place.offset);
+  }
+
+  // What each sample is charged to in the end: "name+offset", or the image's path.
+  std::vector<std::string> names() {
+    read();
+    std::vector<std::string> result;
+    for (const auto& [image, offset] : samples_) {
+      const auto code = image->describe ? image->describe() : std::nullopt;
+      result.push_back(code ? fmt::format("{}+{}", code->row.name, raw(offset)) : image->row.path);
+    }
+    return result;
+  }
+
+  CodeObject first_function() { return samples_.front().first->describe().value_or(CodeObject{}); }
+
+ private:
+  void read() {
+    for (int pass = 0; pass < 2; ++pass) {  // the first may end a reading that had begun
+      code_.read_all();
+      openers_.wait_until([this] { return code_.is_up_to_date(); });
+    }
+    for (const CompiledCode::Correction& correction : code_.take_corrections()) {
+      std::ranges::replace(samples_, std::pair(correction.from.image, correction.from_offset),
+                           std::pair(correction.to.image, correction.to_offset));
+    }
+  }
+
+  ScratchFolder folder_;
+  std::string contents_;
+  Openers openers_;
+  CompiledCode code_{openers_};
+  Process process_;
+  Mapping anonymous_{{}, {}, make_image(ImageKind::kAnonymous, "anon")};
+  std::vector<std::pair<ImagePtr, FileOffset>> samples_;
+};
+
+using JitNames = std::vector<std::string>;
+
+TEST(Jitdump, AddressHasTheNameOfItsTime) {
+  JitScene scene;
+  scene.append(JitScene::load(10, 0x100, "a") + JitScene::load(20, 0x108, "b") +
+               JitScene::move(30, 0x108, 0x200) + JitScene::move(40, 0x200, 0));
+  for (const auto& [time, address] : std::initializer_list<std::pair<int, int>>{
+           {5, 0x108}, {15, 0x108}, {25, 0x108}, {25, 0x100}, {35, 0x201}, {35, 0x109}, {45, 0x201}})
+    scene.sample(time, address);
+  EXPECT_EQ(scene.names(), (JitNames{"anon", "a+8", "b+0", "anon", "b+1", "anon", "anon"}));
+}
+
+TEST(Jitdump, RecordThatComesLateCorrectsTheSamplesAfterItsTime) {
+  JitScene scene;
+  scene.append(JitScene::load(10, 0x100, "a"));
+  scene.sample(11, 0x101);
+  scene.sample(12, 0x102);
+  scene.sample(21, 0x102);
+  scene.sample(22, 0x103);
+  scene.sample(23, 0x204);
+  scene.append(JitScene::load(20, 0x100, "b") + JitScene::load(20, 0x200, "c"));
+  EXPECT_EQ(scene.names(), (JitNames{"a+1", "anon (replaced)", "anon (replaced)", "b+3", "c+4"}));
+}
+
+TEST(Jitdump, HalfWrittenRecordIsReadOnceItIsWhole) {
+  JitScene scene;
+  const std::string record = JitScene::load(10, 0x100, "a");
+  scene.append(record.substr(0, 60));
+  scene.sample(11, 0x101);
+  EXPECT_EQ(scene.names(), JitNames{"anon"});
+  scene.append(record.substr(60));
+  EXPECT_EQ(scene.names(), JitNames{"a+1"});
+}
+
+TEST(Jitdump, NamesOfV8HaveFunctionFileAndLine) {
+  for (const auto& [text, wanted] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"JS:*get total /my app/a.js:12:5", "get total|/my app/a.js|12"},
+           {"LazyCompile:~f node:fs:7", "f|node:fs|7"},
+           {"JS:^ file:///my%20app/a.mjs:1:1", "(anonymous)|/my app/a.mjs|1"},
+           {"Builtin:ArrayPush", "Builtin:ArrayPush||0"}}) {
+    JitScene scene;
+    scene.append(JitScene::load(10, 0x100, text));
+    scene.sample(11, 0x100);
+    const CodeObjectRow row = scene.first_function().row;
+    EXPECT_EQ(fmt::format("{}|{}|{}", row.name, row.file, row.first_line), wanted);
+  }
+}
+
+}  // namespace
+}  // namespace opsample

@@ -1,0 +1,6 @@
+#include "daemon/names/code_namer.cpp"
+#include "daemon/runtimes/compiled_code.cpp"
+#include "daemon/runtimes/jitdump.cpp"
+#include "daemon/runtimes/python_code.cpp"
+#include "daemon/runtimes/python_frames.cpp"
+#include "daemon/runtimes/python_interpreter.cpp"
