@@ -27,6 +27,7 @@ opreport/export/flame_graph.js.inc: $(flame_graph_modules)
 viewer_modules = \
   opreport/html/viewer/dom.js \
   opreport/html/viewer/data.js \
+  opreport/html/viewer/frames.js \
   opreport/html/viewer/search.js \
   opreport/html/viewer/tree.js \
   opreport/html/viewer/sums.js \

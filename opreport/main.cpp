@@ -110,8 +110,27 @@ std::optional<std::string> leave_own_code_to_the_page(ReportRequest& request,
                                         : std::nullopt;
 }
 
-std::string page_of(const PageSubject& subject, Presenter& presenter) {
-  Page page = html_page(subject);
+// Pictures show scripts unless they are told otherwise.
+void choose_frames(ReportRequest& request, const Layout& layout) {
+  if (!request.frames && (layout.format == Format::kHtml || layout.format == Format::kFlameGraph))
+    request.frames = ShownFrames::kMixed;
+}
+
+// Each choice of frames has its own functions and tree, so a page holds a profile for each.
+std::string page_of(const PageSubject& subject,
+                    const std::function<std::string(ShownFrames)>& data_with,
+                    Presenter& presenter) {
+  OtherFrames others;
+  for (const ShownFrames frames :
+       {ShownFrames::kMixed, ShownFrames::kScript, ShownFrames::kNative}) {
+    if (subject.new_side().languages.empty() || frames == subject.new_side().frames) continue;
+    try {
+      others[frames] = data_with(frames);
+    } catch (const Error&) {
+      continue;  // the selection, as of a function, leaves nothing there
+    }
+  }
+  Page page = html_page(subject, others);
   presenter.caveat(page.problems);
   return std::move(page.html);
 }
@@ -128,6 +147,8 @@ std::string render(const DiffReport& report) {
 int compare(ComparisonRequest request, const Layout& layout, Presenter& presenter) {
   leave_own_code_to_the_page(request.old_side, layout);
   const auto own_code = leave_own_code_to_the_page(request.new_side, layout);
+  choose_frames(request.old_side, layout);
+  choose_frames(request.new_side, layout);
   SourceFiles sources(request.new_side.sources);
   const OpenedComparison opened =
       open_comparison(request, layout.detail(), layout.names(), layout.shown_names(), sources);
@@ -137,11 +158,21 @@ int compare(ComparisonRequest request, const Layout& layout, Presenter& presente
       "comparing", [&] { return make_diff_report(request, comparison, layout, sources); });
   notice_single_event(comparison.events().size(), comparison.row_of(comparison.events().front()),
                       layout, presenter);
+  const auto data_with = [&](ShownFrames frames) {
+    ComparisonRequest other = request;
+    other.old_side.frames = other.new_side.frames = frames;
+    other.old_side.shows_progress = other.new_side.shows_progress = false;
+    SourceFiles files(other.new_side.sources);
+    const OpenedComparison sides =
+        open_comparison(other, layout.detail(), layout.names(), layout.shown_names(), files);
+    return page_data({sides.comparison.joined(), files, layout.with_source, layout.command_line,
+                      sides.caveats, own_code, &sides.comparison, &other});
+  };
   const std::string text = with_progress("making the report", [&] {
     if (layout.format != Format::kHtml) return render(report);
     return page_of({comparison.joined(), sources, layout.with_source, layout.command_line,
                     opened.caveats, own_code, &comparison, &request},
-                   presenter);
+                   data_with, presenter);
   });
   presenter.caveat(sources.warnings());
   presenter.caveat(opened.caveats);
@@ -154,16 +185,28 @@ int compare(ComparisonRequest request, const Layout& layout, Presenter& presente
 void report(ReportRequest request, const Layout& layout, const Separation& separation,
             Presenter& presenter) {
   const auto own_code = leave_own_code_to_the_page(request, layout);
+  choose_frames(request, layout);
+  KeptSymbols symbols;
+  if (layout.format == Format::kHtml) request.naming.kept = &symbols;
   Profile profile = open_profile(request, separation.widen(layout.detail()), layout.names());
   if (!layout.is_export()) require_stacks(profile, layout.detail());
   SourceFiles sources(request.sources);
   const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
   separation.apply(profile);
+  const auto data_with = [&](ShownFrames frames) {
+    ReportRequest other = request;
+    other.frames = frames;
+    other.shows_progress = false;
+    const Profile shown = open_profile(other, layout.detail(), layout.names());
+    SourceFiles files(other.sources);
+    return page_data({shown, files, layout.with_source, layout.command_line,
+                      caveats(shown, layout.shown_names()), own_code});
+  };
   const std::string text = with_progress("making the report", [&] {
     return layout.format == Format::kHtml
                ? page_of(
                      {profile, sources, layout.with_source, layout.command_line, doubts, own_code},
-                     presenter)
+                     data_with, presenter)
                : render(profile, layout, request.threshold, sources, presenter);
   });
   const Selection& selection = request.selection;

@@ -3,6 +3,7 @@
 #include "libsample/query/find_sessions.cpp"
 #include "libsample/query/open_profile.cpp"
 #include "libsample/query/report_options.cpp"
+#include "libsample/query/script_notices.cpp"
 #include "libsample/query/separation.cpp"
 #include "libsample/query/specifications.cpp"
 #include "libsample/render/caveats.cpp"

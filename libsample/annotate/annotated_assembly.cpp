@@ -4,6 +4,7 @@
 #include <map>
 
 #include "libsample/base/error.h"
+#include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/table.h"
 #include "libsample/symbols/image_symbols.h"
@@ -14,6 +15,7 @@ namespace {
 struct Piece {
   AnnotatedPiece* annotated;
   Range<ElfAddress> range;
+  const CodeObject* code = nullptr;
   std::vector<const Row*> sites{};
 };
 
@@ -54,6 +56,40 @@ void add_source(std::vector<Piece>& pieces, ImageSymbols& symbols) {
   }
 }
 
+void charge_instructions(const Piece& place) {
+  AnnotatedPiece& piece = *place.annotated;
+  if (piece.instructions.empty() || piece.instructions.front().address != place.range.start) {
+    piece.instructions.clear();
+    piece.problem = "objdump found no instructions there";
+    return;
+  }
+  // A jump past a prefix lands inside what objdump shows as one instruction.
+  for (const Row* site : place.sites) {
+    const auto after =
+        std::ranges::upper_bound(piece.instructions, ElfAddress{site->key.site->shown_address()},
+                                 {}, &AnnotatedInstruction::address);
+    add_costs((after - 1)->costs, site->costs);
+  }
+}
+
+void add_generated_instructions(const Piece& place, const CodeImage& image,
+                                const AssemblyRequest& request) {
+  AnnotatedPiece& piece = *place.annotated;
+  try {
+    for (const Instruction& instruction :
+         disassemble_bytes(request.objdump, place.code->row.code, place.range.start,
+                           image.recording ? image.recording->machine : "")) {
+      piece.instructions.push_back(
+          {instruction.address, as_utf8(instruction.text), Costs(piece.total.size()),
+           request.with_source ? place.code->chain_at(FileOffset{raw(instruction.address)})
+                               : InlineChain{}});
+    }
+    charge_instructions(place);
+  } catch (const Error& error) {
+    piece.problem = error.what();
+  }
+}
+
 void add_instructions(std::vector<Piece>& pieces, const CodeImage& image,
                       const AssemblyRequest& request) {
   ImageSymbols& symbols = *image.symbols;
@@ -70,23 +106,17 @@ void add_instructions(std::vector<Piece>& pieces, const CodeImage& image,
       piece.instructions.push_back(
           {instruction.address, as_utf8(instruction.text), Costs(piece.total.size())});
     }
-    if (piece.instructions.empty() || piece.instructions.front().address != ranges[i].start) {
-      piece.instructions.clear();
-      piece.problem = "objdump found no instructions there";
-      continue;
-    }
-    // A jump past a prefix lands inside what objdump shows as one instruction.
-    for (const Row* site : pieces[i].sites) {
-      const auto after =
-          std::ranges::upper_bound(piece.instructions, ElfAddress{site->key.site->shown_address()},
-                                   {}, &AnnotatedInstruction::address);
-      add_costs((after - 1)->costs, site->costs);
-    }
+    charge_instructions(pieces[i]);
   }
   if (request.with_source) add_source(pieces, symbols);
 }
 
-std::string why_no_code(const CodeImage& image) {
+std::string why_no_code(const Site& site) {
+  if (site.code != nullptr)
+    return site.code->is_bytecode()
+               ? "it is bytecode; --frames=native shows the interpreter's instructions"
+               : "its machine code was not kept";
+  const CodeImage& image = *site.image;
   if (image.row.kind == ImageKind::kKernel)
     return "the kernel's code needs its file; install its debug package, or record with "
            "--vmlinux=FILE";
@@ -109,6 +139,10 @@ std::vector<AnnotatedPiece> annotate_assembly(const Profile& profile,
   std::map<const CodeImage*, std::vector<Piece>> by_image;
   for (Row& function : functions) {
     sort_rows(function.children, {SortKey::kAddress}, false);
+    // Two compilations of a function may have been at one address.
+    std::ranges::stable_sort(function.children, {}, [](const Row& row) {
+      return row.key.site->code != nullptr ? row.key.site->code->row.image : ImageId{};
+    });
     std::vector<Piece>& pieces = by_image[function.key.image];
     AnnotatedPiece* without_code = nullptr;
     for (const Row& row : function.children) {
@@ -116,7 +150,7 @@ std::vector<AnnotatedPiece> annotate_assembly(const Profile& profile,
       if (!site.address) {
         if (without_code == nullptr)
           without_code = &annotated.emplace_back(
-              AnnotatedPiece{function.key.function, {}, {}, why_no_code(*site.image)});
+              AnnotatedPiece{function.key.function, {}, {}, why_no_code(site)});
         add_costs(without_code->total, row.costs);
         continue;
       }
@@ -124,15 +158,21 @@ std::vector<AnnotatedPiece> annotate_assembly(const Profile& profile,
       const Range<ElfAddress> range = site.extent.contains(*site.address)
                                           ? site.extent
                                           : Range<ElfAddress>{*site.address, *site.address + 1};
-      if (pieces.empty() || pieces.back().range != range) {
+      if (pieces.empty() || pieces.back().range != range || pieces.back().code != site.code) {
         pieces.push_back(
-            {&annotated.emplace_back(AnnotatedPiece{function.key.function, {}}), range});
+            {&annotated.emplace_back(AnnotatedPiece{function.key.function, {}}), range, site.code});
       }
       pieces.back().sites.push_back(&row);
       add_costs(pieces.back().annotated->total, row.costs);
     }
   }
   for (auto& [image, pieces] : by_image) {
+    if (!pieces.empty() && pieces.front().code != nullptr) {
+      parallel_for(pieces.size(), [&, &all = pieces, &owner = *image](std::size_t index) {
+        add_generated_instructions(all[index], owner, request);
+      });
+      continue;
+    }
     try {
       if (!pieces.empty()) add_instructions(pieces, *image, request);
     } catch (const Error& error) {

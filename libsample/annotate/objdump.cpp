@@ -1,5 +1,6 @@
 #include "libsample/annotate/objdump.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -52,12 +53,30 @@ std::vector<Instruction> run_objdump(const Objdump& objdump, const Fd& file,
   return instructions;
 }
 
+void require_program(const Objdump& objdump) {
+  if (!find_program(objdump.program))
+    throw Error("cannot run {}; install binutils, or give --objdump=PATH", objdump.program);
+}
+
 }  // namespace
+
+std::vector<Instruction> disassemble_bytes(const Objdump& objdump, std::string_view bytes,
+                                           ElfAddress address, std::string_view machine) {
+  require_program(objdump);
+  const Fd file(::memfd_create("code", MFD_CLOEXEC));
+  if (!file) throw errno_error("cannot make a file for objdump");
+  write_all(file.get(), bytes, "a file for objdump");
+  Objdump of_bytes{
+      objdump.program,
+      {"-D", "--target=binary", fmt::format("--adjust-vma={:#x}", raw(address)),
+       fmt::format("--architecture={}", machine == "x86_64" ? "i386:x86-64" : machine)}};
+  std::ranges::copy(objdump.parameters, std::back_inserter(of_bytes.parameters));
+  return run_objdump(of_bytes, file, {address, address + bytes.size()});
+}
 
 std::vector<std::vector<Instruction>> disassemble(const Objdump& objdump, const Fd& file,
                                                   const std::vector<Range<ElfAddress>>& ranges) {
-  if (!find_program(objdump.program))
-    throw Error("cannot run {}; install binutils, or give --objdump=PATH", objdump.program);
+  require_program(objdump);
   struct Run {
     Range<ElfAddress> range;
     std::size_t first;

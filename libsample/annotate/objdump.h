@@ -23,4 +23,8 @@ struct Instruction {
 std::vector<std::vector<Instruction>> disassemble(const Objdump& objdump, const Fd& file,
                                                   const std::vector<Range<ElfAddress>>& ranges);
 
+// The instructions of machine code that has no file. `machine` is as uname has it.
+std::vector<Instruction> disassemble_bytes(const Objdump& objdump, std::string_view bytes,
+                                           ElfAddress address, std::string_view machine);
+
 }  // namespace opsample

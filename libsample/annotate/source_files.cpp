@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "libsample/annotate/script_text.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/table.h"
@@ -16,6 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kLargestSource = 64 << 20;
+constexpr std::string_view kAnotherText =
+    "not the text that ran: an edited one, or the host's in place of a container's";
 
 // Gives the file its text or its problem. Returns no descriptor if there is nothing at the path.
 Fd read_source(const std::string& path, SourceFile& file) {
@@ -39,8 +42,13 @@ Fd read_source(const std::string& path, SourceFile& file) {
 }  // namespace
 
 bool is_newer_than_code(const Fd& source, const CodeImage& image) {
-  if (!image.symbols || !image.symbols->files().code) return false;
+  if (!image.recording && (!image.symbols || !image.symbols->files().code)) return false;
   const timespec edited = source.status().st_mtim;
+  if (image.recording) {
+    const std::chrono::duration<double> written(static_cast<double>(edited.tv_sec) +
+                                                static_cast<double>(edited.tv_nsec) / 1e9);
+    return written > image.recording->started.time_since_epoch();
+  }
   const timespec built = image.symbols->files().code->elf.file().status().st_mtim;
   return std::tie(edited.tv_sec, edited.tv_nsec) > std::tie(built.tv_sec, built.tv_nsec);
 }
@@ -64,14 +72,17 @@ const SourceFile& SourceFiles::open(std::string_view recorded, const CodeImage& 
   const auto [known, is_new] = files_.try_emplace({recorded, &image});
   SourceFile& file = known->second;
   if (!is_new) return file;
+  if (image.recording && !names_a_file(recorded)) {
+    file.problem = "not a file";
+    return file;
+  }
   find(recorded, image, file);
   SourceFile kept;
   if (!file.is_archived && !image.session_folder.empty())
-    read_source(fs::path(image.session_folder) / kept_source_name(image.row.identity, recorded),
-                kept);
+    read_source(fs::path(image.session_folder) / kept_source_path(recorded, image), kept);
   if (kept.text) {
     kept.is_kept = file.text != kept.text;
-    kept.was_edited = kept.is_kept && file.text;
+    kept.was_edited = kept.is_kept && (file.text || file.problem == kAnotherText);
     kept.is_archived = true;
     if (!kept.is_kept) kept.path = file.path;
     return file = std::move(kept);
@@ -93,6 +104,10 @@ void SourceFiles::find(std::string_view recorded, const CodeImage& image, Source
   for (const std::string& path : paths) {
     const Fd opened = read_source(path, file);
     if (!opened) continue;
+    if (file.text && !may_be_text_of(*file.text, recorded, image)) {
+      file = {.problem = std::string(kAnotherText)};
+      continue;
+    }
     // A package's files have the times of its build, which say nothing of edits.
     file.is_newer_than_code =
         file.text && !is_system_header(recorded) && is_newer_than_code(opened, image);
@@ -122,6 +137,12 @@ std::vector<std::string> SourceFiles::candidates(std::string_view recorded,
   search_for(path.relative_path());
   if (!paths_.root.empty()) found.push_back(paths_.root / path.relative_path());
   found.push_back(path);
+  if (image.recording && path.is_relative() && path.extension() == ".java") {
+    for (const char* folder : {"src/main/java", "src"}) {
+      search_for(folder / path);
+      found.push_back(folder / path);
+    }
+  }
   // A tree that was moved: ever shorter ends of the path. A relative path is short already, and
   // its last part alone could be any project's file.
   for (auto slash = recorded.find('/', 1); path.is_absolute() && slash != std::string_view::npos;
@@ -141,6 +162,13 @@ std::vector<std::string> SourceFiles::warnings() const {
       warnings.insert(
           fmt::format("{} has been edited since; this is the text that ran", key.first));
     if (!file.is_newer_than_code) continue;
+    if (key.second->recording) {
+      warnings.insert(
+          fmt::format("warning: {} has been written since the recording began, so the "
+                      "samples may be beside the wrong lines",
+                      file.path));
+      continue;
+    }
     warnings.insert(
         fmt::format("warning: {} is newer than {}; if it was edited since the build, the samples "
                     "are beside the wrong lines. Rebuild and record again",
@@ -156,6 +184,17 @@ void SourceFiles::forgive_all_but(const Profile& profile) {
     file.is_newer_than_code &= kept.contains(key.second);
     file.was_edited &= kept.contains(key.second);
   }
+}
+
+std::string kept_scripts_prefix(WallTime started) {
+  return fmt::format(".{}", started.time_since_epoch().count());
+}
+
+std::string kept_source_path(std::string_view recorded, const CodeImage& image) {
+  return kept_source_name(image.recording
+                              ? ImageIdentity{kept_scripts_prefix(image.recording->started), ""}
+                              : image.row.identity,
+                          recorded);
 }
 
 std::string archived_source_path(std::string_view recorded, const CodeImage& image) {

@@ -68,8 +68,14 @@ class SourceFiles {
   std::map<std::pair<std::string_view, const CodeImage*>, SourceFile> files_;
 };
 
+// For a script: whether it has been written since the recording began.
 bool is_newer_than_code(const Fd& source, const CodeImage& image);
 
+// The place of its kept text, below the session folder.
+std::string kept_source_path(std::string_view recorded, const CodeImage& image);
+// A script has no build to be kept under, and may change from one recording to the next. This is
+// how the names of one recording's scripts begin. They have an empty build, as their images do.
+std::string kept_scripts_prefix(WallTime started);
 // Its place in an archive. A relative path means something else for each image.
 std::string archived_source_path(std::string_view recorded, const CodeImage& image);
 // The path as it lies below a folder that mirrors the file system; it can't climb out of it.

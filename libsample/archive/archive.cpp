@@ -36,9 +36,8 @@ void make_empty_folder(const std::string& folder) {
 
 ArchiveContents::ArchiveContents(const Profile& profile, SourceFiles& sources, bool with_sources) {
   for (const CodeImage& image : profile.images) {
-    if (!image.symbols) continue;
-    add_image(image);
-    if (with_sources) add_sources(image, sources);
+    if (image.symbols) add_image(image);
+    if (with_sources && (image.symbols || is_script(image))) add_sources(image, sources);
   }
 }
 
@@ -74,6 +73,8 @@ void ArchiveContents::add_sources(const CodeImage& image, SourceFiles& sources) 
   for (const Site& site : image.sites) {
     for (const Frame& frame : site.frames) {
       if (frame.position.is_known()) paths.insert(frame.position.file);
+      if (site.code != nullptr && frame.function->declared.is_known())
+        paths.insert(frame.function->declared.file);
     }
   }
   for (const std::string_view path : paths) {

@@ -34,6 +34,42 @@ void add_shared_stems(const Profile& side, std::set<std::string>& shared) {
   }
 }
 
+// Many scripts have one base name, such as __init__.py, and the sides may have run in different
+// folders. So a script goes by the shortest end of its path that no other on either side has.
+class ScriptNames {
+ public:
+  ScriptNames(const Profile& old_side, const Profile& new_side) {
+    for (const Profile* side : {&old_side, &new_side}) {
+      absl::flat_hash_set<std::string_view> seen;
+      for (const CodeImage& image : side->images) {
+        if (!is_script(image)) continue;
+        for (const std::string_view end : ends_of(image.row.path)) {
+          if (!seen.insert(end).second) shared_.insert(end);
+        }
+      }
+    }
+  }
+
+  std::string name_of(const CodeImage& script) const {
+    std::string_view name = script.row.path;
+    for (const std::string_view end : ends_of(script.row.path)) {
+      if (!shared_.contains(end)) name = end;
+    }
+    return "script " + std::string(name);
+  }
+
+ private:
+  // The longest first.
+  static std::vector<std::string_view> ends_of(std::string_view path) {
+    std::vector<std::string_view> ends{path};
+    for (auto at = path.find('/'); at != std::string_view::npos; at = path.find('/', at + 1))
+      ends.push_back(path.substr(at + 1));
+    return ends;
+  }
+
+  absl::flat_hash_set<std::string_view> shared_;
+};
+
 // The application with more than half of the side's samples.
 const CodeImage* main_program(const Profile& side) {
   std::map<const CodeImage*, std::uint64_t> samples;
@@ -66,7 +102,9 @@ std::vector<ImageGroup> match_images(Profile& old_side, Profile& new_side) {
   std::set<std::string> shared_stems;
   add_shared_stems(old_side, shared_stems);
   add_shared_stems(new_side, shared_stems);
+  const ScriptNames scripts(old_side, new_side);
   const auto name_of = [&](const CodeImage& image) {
+    if (is_script(image)) return scripts.name_of(image);
     const std::string stem = stem_of(image.row);
     return shared_stems.contains(stem) ? image.row.path : stem;
   };

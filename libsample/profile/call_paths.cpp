@@ -68,6 +68,16 @@ void fold_templates(CodeImage& image) {
 
 }  // namespace
 
+const Site* add_stand_in(Profile& profile, std::string_view name, std::string_view why_no_lines) {
+  CodeImage& image = profile.images.emplace_back(CodeImage{{.path = std::string(name)}});
+  image.why_no_lines = why_no_lines;
+  const Function& function = image.functions.emplace_back(Function{&image, image.row.path});
+  return &image.sites.emplace_back(
+      Site{.image = &image,
+           .saved_name = &image.saved_names.emplace_back(SymbolRow{.name = image.row.path}),
+           .frames = {{&function}}});
+}
+
 // Callers come after their parents, so one pass in order rebuilds the whole tree.
 void remove_frames(Profile& profile, const std::function<bool(const Frame&)>& is_removed) {
   for (CodeImage& image : profile.images) {

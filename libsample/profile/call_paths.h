@@ -86,6 +86,9 @@ void for_each_used_site(const Profile& profile, Visit visit) {
   }
 }
 
+// A named site for the samples that have none of the frames that are shown.
+const Site* add_stand_in(Profile& profile, std::string_view name, std::string_view why_no_lines);
+
 // Takes frames out of every stack. A leaf's cost goes to its caller, and an entry that has no
 // frame left keeps a site without frames.
 void remove_frames(Profile& profile, const std::function<bool(const Frame&)>& is_removed);

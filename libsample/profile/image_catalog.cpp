@@ -8,11 +8,20 @@ namespace opsample {
 
 void ImageCatalog::begin_session(const SessionReader& session, const std::string& folder) {
   stored_.clear();
+  languages_.clear();
   std::vector<ImageRow> rows = session.rows<ImageRow>();
   // An executable that was never sampled itself has no hash, and joins the build that has one.
   std::ranges::stable_partition(
       rows, [](const ImageRow& row) { return !row.identity.content_hash.empty(); });
-  for (const ImageRow& row : rows) stored_[row.id] = {join(row, folder)};
+  std::vector<ImageRow> of_code;
+  for (ImageRow& row : rows) {
+    if (row.kind == ImageKind::kCode) {
+      of_code.push_back(std::move(row));
+    } else {
+      stored_[row.id] = {join(row, folder)};
+    }
+  }
+  if (!of_code.empty()) add_code_objects(session, of_code, folder);
 
   std::map<ImageId, std::vector<SymbolRow>> symbols;
   for (SymbolRow& symbol : session.rows<SymbolRow>())
@@ -20,6 +29,48 @@ void ImageCatalog::begin_session(const SessionReader& session, const std::string
   for (auto& [id, names] : symbols) {
     if (stored_.contains(id))
       stored(id).names.emplace(std::move(names));  // ageing may have removed it
+  }
+}
+
+void ImageCatalog::add_code_objects(const SessionReader& session, const std::vector<ImageRow>& rows,
+                                    const std::string& folder) {
+  for (const ImageRow& row : rows) stored_[row.id].unused_code = std::make_unique<CodeObject>();
+  const auto code_of = [&](ImageId id) {
+    const auto found = stored_.find(id);
+    return found == stored_.end() ? nullptr : found->second.unused_code.get();
+  };
+  session.for_each<CodeObjectRow>([&](const CodeObjectRow& row) {
+    if (CodeObject* code = code_of(row.image)) code->row = row;
+  });
+  session.for_each<CodeLineRow>([&](const CodeLineRow& row) {
+    if (CodeObject* code = code_of(row.image)) code->lines.push_back(row);
+  });
+
+  const std::vector<RunRow> runs = session.rows<RunRow>();
+  const RunRow first_run = runs.empty() ? RunRow{} : runs.front();
+  absl::flat_hash_map<std::pair<ImageKind, std::string>, CodeImage*> joined;
+  const auto image_at = [&](ImageKind kind, const std::string& path) {
+    CodeImage*& image = joined[{kind, path}];
+    if (image == nullptr) image = join({.kind = kind, .path = path}, folder);
+    if (!image->recording) image->recording = {first_run.started, first_run.machine};
+    return image;
+  };
+  for (const ImageRow& row : rows) {
+    CodeObject& code = *code_of(row.id);
+    std::ranges::sort(code.lines, {},
+                      [](const CodeLineRow& line) { return std::pair(line.offset, line.depth); });
+    CodeImage*& image = stored(row.id).image;
+    if (!code.is_bytecode()) image = image_at(ImageKind::kAnonymous, row.path);
+    if (!code.is_script()) continue;
+    languages_.insert(code.row.language);
+    // Every script gets an image in every view, since that is how a command line names it.
+    CodeImage* script = image_at(
+        ImageKind::kCode,
+        code.row.file.empty() ? fmt::format("[{}]", to_text(code.row.language)) : code.row.file);
+    for (const CodeLineRow& line : code.lines) {
+      if (!line.file.empty()) image_at(ImageKind::kCode, line.file);
+    }
+    if (code.is_bytecode() || frames_ != ShownFrames::kNative) image = script;
   }
 }
 
@@ -42,8 +93,22 @@ ImageCatalog::Stored& ImageCatalog::stored(ImageId id) {
   return found->second;
 }
 
+const Site* ImageCatalog::site_in_code_object(Stored& source, FileOffset offset) {
+  CodeImage& image = *source.image;
+  if (const auto unused = std::move(source.unused_code))
+    source.code = &image.code_objects.emplace_back(std::move(*unused));
+  const Site*& site = code_sites_[{source.code, offset}];
+  if (site == nullptr) {
+    site = &image.sites.emplace_back(
+        Site{.image = &image, .offset = source.code->start() + raw(offset), .code = source.code});
+  }
+  return site;
+}
+
 const Site* ImageCatalog::site(const FrameRow& frame) {
-  const Stored& source = stored(frame.image);
+  Stored& source = stored(frame.image);
+  if (source.unused_code || source.code != nullptr)
+    return site_in_code_object(source, frame.offset);
   CodeImage& image = *source.image;
   // Saved names belong to a row: two BPF programs, or two runs' JIT code, share offsets.
   const auto match = source.names ? source.names->find(frame.offset) : SavedNames::Match{};

@@ -48,7 +48,8 @@ Profile load_profile(const SampleSources& sources, const Selection& selection, D
   detail.cpus |= !selection.cpus.empty();
   Profile profile;
   profile.is_time_selected = !selection.time.is_whole();
-  ImageCatalog catalog(profile.images);
+  profile.frames = detail.frames;
+  ImageCatalog catalog(profile.images, detail.frames);
   for (const auto& source : sources) source->add_to(profile, catalog, selection, detail);
   catalog.mark_builds();
   check_has_samples(profile, sources, selection);

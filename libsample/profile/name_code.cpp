@@ -11,6 +11,7 @@
 #include "libsample/base/parallel.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/call_paths.h"
+#include "libsample/profile/code_object_namer.h"
 #include "libsample/profile/own_code.h"
 #include "libsample/store/source_names.h"
 #include "libsample/symbols/image_symbols.h"
@@ -55,13 +56,20 @@ class ImageNamer {
     std::vector<Site*> placed;
     for (Site* site : sites) {
       if (image_.symbols) site->address = image_.symbols->address_of(site->offset);
-      if (site->address && wants_lines_) placed.push_back(site);
+      if (site->address && wants_lines_ && site->code == nullptr) placed.push_back(site);
     }
     std::ranges::sort(placed, {}, &Site::address);
     auto lines =
         std::async(placed.size() < kSitesWorthAThread ? std::launch::deferred : std::launch::async,
                    [&] { return find_lines(placed); });
-    for (Site* site : sites) site->frames = {{function_of(*site)}};
+    CodeObjectNamer code_objects(image_, naming_);
+    for (Site* site : sites) {
+      if (site->code != nullptr) {
+        code_objects.name(*site);
+      } else {
+        site->frames = {{function_of(*site)}};
+      }
+    }
     if (wants_lines_ && image_.symbols) add_lines(placed, lines.get());
   }
 
@@ -111,11 +119,8 @@ class ImageNamer {
   std::string why_unnamed(const Site& site) const {
     const ImageRow& row = image_.row;
     if (!row.problem.empty() && !site.address) return row.problem;
-    if (row.kind == ImageKind::kAnonymous) {
-      return "generated code that no /tmp/perf-PID.map names; run node with --perf-basic-prof, or "
-             "java "
-             "with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
-    }
+    if (image_.recording) return "generated code that the runtime's jitdump doesn't have";
+    if (row.kind == ImageKind::kAnonymous) return std::string(kNotInAPerfMap);
     if (is_kernel_code(row.kind)) return "kallsyms has no function there";
     if (!image_.symbols) return "it is not a file of code";
     if (!image_.symbols->files().code) return image_.symbols->files().problem;
@@ -145,6 +150,9 @@ class ImageNamer {
       return "kallsyms has no lines; install the kernel's debug package, or record with "
              "--vmlinux=FILE";
     }
+    if (image_.recording)
+      return "the runtime gives none for its own stubs, nor for JavaScript and Java that it has "
+             "not compiled yet";
     if (row.kind == ImageKind::kAnonymous)
       return "generated code has none; `opreport -l` goes by function";
     if (files == nullptr || row.kind == ImageKind::kVdso)

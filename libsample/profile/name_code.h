@@ -10,6 +10,10 @@
 
 namespace opsample {
 
+inline constexpr std::string_view kNotInAPerfMap =
+    "generated code that no /tmp/perf-PID.map names; run node with --perf-basic-prof, or java with "
+    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+
 // How far a report names its code.
 enum class Names { kNone, kFunctions, kLines };
 

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "libsample/profile/code_object.h"
 #include "libsample/store/rows.h"
 #include "libsample/symbols/source_location.h"
 
@@ -28,7 +29,8 @@ struct Function {
   std::optional<ElfAddress> address{};  // none for an inlined function, or for an image's remainder
   SourceLine declared{};
   bool is_inlined = false;
-  std::string_view unit{};  // of a static function: its source file, by the symbol table
+  std::string_view unit{};             // of a static function: its source file, by the symbol table
+  std::optional<Language> language{};  // if it comes from code objects
 };
 
 struct Frame {
@@ -42,6 +44,7 @@ struct Site {
   FileOffset offset{};
   const SymbolRow* saved_name = nullptr;
   bool is_ambiguous = false;
+  const CodeObject* code = nullptr;
 
   // Filled in by name_code.
   std::optional<ElfAddress> address{};
@@ -52,13 +55,28 @@ struct Site {
   std::uint64_t shown_address() const { return address ? raw(*address) : raw(offset); }
 };
 
-// One build at one path, however many runs and sessions sampled it.
+// One build at one path, however many runs and sessions sampled it. A script's file is an image
+// too, of the kind kCode, with all of its code objects.
 struct CodeImage {
+  enum class Role {
+    kOther,
+    kRuntime,          // an interpreter or a virtual machine
+    kRuntimesLibrary,  // installed with one
+  };
+  // The first run of the session that its code objects come from.
+  struct Recording {
+    WallTime started{};
+    std::string machine{};
+  };
+
   ImageRow row;
   std::string session_folder{};
   std::string build_mark{};  // tells it from the other builds at its path, if there are any
   std::deque<Site> sites{};
   std::deque<SymbolRow> saved_names{};
+  std::deque<CodeObject> code_objects{};  // those that have sites
+  std::optional<Recording> recording{};   // only where there are code objects
+  Role role = Role::kOther;               // filled in by find_runtimes
 
   // Filled in by name_code.
   std::shared_ptr<ImageSymbols> symbols{};
@@ -67,18 +85,23 @@ struct CodeImage {
   std::string debug_problem{};
 };
 
+inline bool is_script(const CodeImage& image) { return image.row.kind == ImageKind::kCode; }
+
 // Images share a header. But two builds of one program may have had different sources, and two
 // programs may each have a "main.c".
 inline std::array<std::string_view, 3> source_identity(std::string_view path,
                                                        const CodeImage& image) {
-  return {path, image.build_mark, path.starts_with('/') ? "" : std::string_view(image.row.path)};
+  const bool is_unique = path.starts_with('/') || image.recording;  // Java's begin with the package
+  return {path, image.build_mark, is_unique ? "" : std::string_view(image.row.path)};
 }
 
 inline constexpr std::string_view kTruncated = "[truncated]";
 inline constexpr std::string_view kNoOwnCode = "[no own code]";
+inline constexpr std::string_view kNoScript = "[no script]";
 // Whether it is no code, but marks a stack that is cut or has none of the user's frames.
 inline bool is_stand_in(const CodeImage& image) {
-  return image.row.path == kTruncated || image.row.path == kNoOwnCode;
+  return image.row.path == kTruncated || image.row.path == kNoOwnCode ||
+         image.row.path == kNoScript;
 }
 inline bool is_stand_in(const Function& function) { return is_stand_in(*function.image); }
 
@@ -193,6 +216,8 @@ struct Profile {
   std::set<std::string> destinations;
   std::vector<std::string> notices;
   std::vector<std::string> missing_images;  // that were selected, if the selection may be empty
+  std::set<Language> languages;             // of the scripts in the sessions
+  ShownFrames frames = ShownFrames::kNative;
 
   // Several sessions lie over one another, each from its own start.
   WallTime origin{};  // the start of the first session that the time range reaches

@@ -17,6 +17,11 @@ struct Detail {
   bool joins_processes = false;  // an application's are one task, unless threads are told apart
   bool flat_waits = false;       // with stacks too, a wait is at the user's own code that waits
   bool code = true;              // if not, a source may put all of a thread's samples at one place
+  ShownFrames frames = ShownFrames::kNative;
+  bool selects_scripts = false;
+
+  // If so, a source that has scripts gives whole stacks, whether or not `stacks` asks for them.
+  bool follows_scripts() const { return frames != ShownFrames::kNative || selects_scripts; }
 };
 
 // Where a profile's samples come from. A source is told what is wanted, so that it can select and

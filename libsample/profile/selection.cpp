@@ -8,6 +8,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/events/generic_events.h"
+#include "libsample/profile/script_frames.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/symbols/demangle.h"
 
@@ -115,9 +116,15 @@ Images match_images(Profile& profile, const std::string& word, bool any_build) {
     found = images_where(profile, [&](const ImageRow& image) {
       // `ldd` shows libstdc++.so.6, and the kernel libstdc++.so.6.0.30.
       return path_matches(word, image.path) ||
-             (word.find(".so") != std::string::npos && path_matches(word + ".*", image.path));
+             (word.find(".so") != std::string::npos && path_matches(word + ".*", image.path)) ||
+             // Java knows a file only from its package on.
+             (image.kind == ImageKind::kCode && word.ends_with("/" + image.path));
     });
   }
+  // A pattern such as '/usr/lib/*' is about libraries, unless the report shows scripts.
+  const auto is_a_script = [](const CodeImage* image) { return is_script(*image); };
+  if (profile.frames == ShownFrames::kNative && !std::ranges::all_of(found, is_a_script))
+    std::erase_if(found, is_a_script);
   if (!found.empty()) return found;
   if (word.find('/') == std::string::npos) {
     const auto program = find_program(word);
@@ -210,21 +217,45 @@ bool Selection::selects(const Site& site) const {
          std::ranges::none_of(excluded_symbols, is_named);
 }
 
+bool names_a_script(Profile& profile, const Selection& selection) {
+  if (profile.languages.empty()) return false;
+  const std::size_t notices = profile.notices.size();
+  bool is_named = false;
+  for (const auto* words : {&selection.images, &selection.applications, &selection.libraries,
+                            &selection.excluded_images}) {
+    for (const std::string& word : *words) {
+      for (const CodeImage* image : match_images(profile, word, selection.any_build))
+        is_named |= is_script(*image);
+    }
+  }
+  profile.notices.resize(notices);  // select_images gives them
+  return is_named;
+}
+
 void select_images(Profile& profile, const Selection& selection) {
   const auto either = match_all(profile, selection.images, selection, true);
   const auto applications = match_all(profile, selection.applications, selection, true);
   const auto libraries = match_all(profile, selection.libraries, selection, true);
   const auto excluded = match_all(profile, selection.excluded_images, selection, false);
+  using enum ScriptFinder::Where;
+  ScriptFinder under_either(either, kAnywhere);
+  ScriptFinder under_application(applications, kAnywhere);
+  ScriptFinder in_either(either, kInnermostScriptFrame);
+  ScriptFinder in_library(libraries, kInnermostScriptFrame);
+  ScriptFinder in_excluded(excluded, kInnermostScriptFrame);
   std::erase_if(profile.entries, [&](const Entry& entry) {
     const CodeImage* application = entry.task->application;
     const CodeImage* image = entry.site->image;
     const bool is_selected =
         (is_kernel_code(image->row.kind) ? selection.kernel : selection.user) &&
-        (selection.images.empty() || either.contains(application) || either.contains(image)) &&
-        (selection.applications.empty() || applications.contains(application)) &&
-        (selection.libraries.empty() || libraries.contains(image)) &&
-        !excluded.contains(application) && !excluded.contains(image) &&
-        (!selection.exclude_dependent || image == application || either.contains(image));
+        (selection.images.empty() || either.contains(application) || either.contains(image) ||
+         under_either.finds(entry)) &&
+        (selection.applications.empty() || applications.contains(application) ||
+         under_application.finds(entry)) &&
+        (selection.libraries.empty() || libraries.contains(image) || in_library.finds(entry)) &&
+        !excluded.contains(application) && !excluded.contains(image) && !in_excluded.finds(entry) &&
+        (!selection.exclude_dependent || image == application || either.contains(image) ||
+         in_either.finds(entry));
     return !is_selected;
   });
   if (profile.entries.empty() && !selection.may_be_empty)

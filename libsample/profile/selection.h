@@ -58,6 +58,10 @@ struct Selection {
   bool selects(const Site& site) const;
 };
 
+// Whether one of the images that are asked for, or excluded, is a script.
+bool names_a_script(Profile& profile, const Selection& selection);
+
+// A script is like an application, and has the samples of all that it calls.
 // Keeps the entries in the selected images. Throws if one that was asked for has no samples.
 void select_images(Profile& profile, const Selection& selection);
 

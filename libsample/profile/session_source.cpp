@@ -32,6 +32,7 @@ class SessionLoader {
     times_ = add_session_times(session_, selection_, detail_, profile_);
     load_events();
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
+    note_scripts();
     const bool has_waits = std::ranges::any_of(profile_.columns, &Column::shows_time);
     if (is_whole) {
       frames_.fetch_all();
@@ -55,6 +56,14 @@ class SessionLoader {
     double running_share;
     std::uint64_t samples_read = 0;
   };
+
+  void note_scripts() {
+    const std::set<Language>& languages = catalog_.languages();
+    profile_.languages.insert(languages.begin(), languages.end());
+    if (languages.empty()) return;
+    skips_bytecode_ = !detail_.follows_scripts();
+    if (detail_.follows_scripts()) detail_.stacks = detail_.code = true;
+  }
 
   void load_events() {
     const bool is_whole = selection_.time.is_whole();
@@ -283,9 +292,18 @@ class SessionLoader {
       } else if (caller.ending != StackEnding::kWhole) {
         caller.site = catalog_.truncation();
       }
-      made = parent = &profile_.callers.emplace_back(caller);
+      made = parent = add_caller(caller);
     }
     return parent;
+  }
+
+  // Stacks that differ only in their bytecode are one without it.
+  const Caller* add_caller(const Caller& caller) {
+    if (!skips_bytecode_ || caller.parent == nullptr) return &profile_.callers.emplace_back(caller);
+    if (caller.site->code != nullptr && caller.site->code->is_bytecode()) return caller.parent;
+    const Caller*& known = native_callers_[{caller.parent, caller.site}];
+    if (known == nullptr) known = &profile_.callers.emplace_back(caller);
+    return known;
   }
 
   // Null if it is not selected.
@@ -331,6 +349,8 @@ class SessionLoader {
   Owner owner_;
   CountSums sums_;
   std::vector<StackId> unmade_stacks_;
+  bool skips_bytecode_ = false;
+  absl::flat_hash_map<std::pair<const Caller*, const Site*>, const Caller*> native_callers_;
   std::uint32_t last_slice_ = 0;
   absl::flat_hash_map<
       std::tuple<const Event*, const Task*, Cpu, const Site*, const Caller*, ThreadState>,

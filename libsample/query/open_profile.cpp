@@ -8,8 +8,11 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/own_code.h"
+#include "libsample/profile/runtimes.h"
+#include "libsample/profile/script_frames.h"
 #include "libsample/profile/session_source.h"
 #include "libsample/profile/waits.h"
+#include "libsample/query/script_notices.h"
 #include "libsample/symbols/image_symbols.h"
 
 namespace opsample {
@@ -47,6 +50,24 @@ void move_to_own_code(Profile& profile, const std::string& pattern) {
           : "matches --own-code; `opreport -l --children` lists the functions"));
 }
 
+bool has_frames_to_choose(const Profile& profile) {
+  return !profile.languages.empty() || profile.frames == ShownFrames::kScript;
+}
+
+// Only the session can tell that a word names a script, and then more of it is needed.
+Profile load_with_scripts(const ReportRequest& request, Detail detail) {
+  SampleSources sources;
+  for (const std::string& file : request.session_files)
+    sources.push_back(std::make_shared<SessionSource>(file));
+  detail.frames =
+      request.frames.value_or(request.own_code ? ShownFrames::kMixed : ShownFrames::kNative);
+  Profile profile = load_profile(sources, request.selection, detail);
+  if (detail.follows_scripts() || !names_a_script(profile, request.selection)) return profile;
+  detail.frames = request.frames.value_or(ShownFrames::kMixed);
+  detail.selects_scripts = true;
+  return load_profile(sources, request.selection, detail);
+}
+
 void select_by_names(Profile& profile, const ReportRequest& request, bool shows_stacks) {
   const Selection& selection = request.selection;
   const bool has_waits = wait_event(profile).has_value();
@@ -57,6 +78,11 @@ void select_by_names(Profile& profile, const ReportRequest& request, bool shows_
     move_waits_to(shows_stacks ? WaitPlace::kFirstInUserSpace : WaitPlace::kFirstInOwnCode,
                   profile);
   if (has_waits && (!profile.entries.empty() || !had_entries)) select_images(profile, selection);
+  explain_missing_python(profile);
+  if (has_frames_to_choose(profile)) {
+    find_runtimes(profile);
+    keep_shown_frames(profile);
+  }
   if (request.own_code) move_to_own_code(profile, *request.own_code);
   if (!profile.entries.empty()) select_symbols(profile, selection);
   edit_paths(profile, request.edits);
@@ -78,23 +104,31 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
   detail.code |= detail.stacks || selection.needs_code();
   std::optional<Progress> progress;
   if (request.shows_progress) progress.emplace("reading the samples");
-  SampleSources sources;
-  for (const std::string& file : request.session_files)
-    sources.push_back(std::make_shared<SessionSource>(file));
-  Profile profile = load_profile(sources, selection, detail);
+  Profile profile = load_with_scripts(request, detail);
+  const bool is_native = profile.frames == ShownFrames::kNative;
   if (request.own_code) require_stacks(profile, detail);
   // Which image a wait is in can be told only once its stack has names.
   const bool has_waits = wait_event(profile).has_value();
   if (!has_waits && !(selection.causes.empty() && selection.excluded_causes.empty()))
     throw Error("{}", kNoWaits);
   if (!has_waits) select_images(profile, selection);
-  if (names != Names::kNone || selection.needs_names() || detail.stacks || has_waits) {
+  if (names != Names::kNone || selection.needs_names() || detail.stacks || has_waits ||
+      (!is_native && has_frames_to_choose(profile))) {
     Naming naming = request.naming;
     naming.lines = names == Names::kLines || request.own_code;
     naming.only_own_lines = request.own_code == "" && !request.edits.needs_stacks();
     naming.progress = progress ? &*progress : nullptr;
     name_code(profile, naming);
     select_by_names(profile, request, shows_stacks);
+  } else {
+    explain_missing_python(profile);
+  }
+  if (!profile.languages.empty() && !request.frames && !request.own_code) {
+    if (is_native) {
+      suggest_script_frames(profile);
+    } else if (names == Names::kLines && !detail.stacks) {
+      suggest_charging_scripts(profile);
+    }
   }
   if (request.wall_clock) join_wall_clock(profile);
   if (detail.stacks && lacks_stacks(profile)) profile.notices.emplace_back(kNoStacks);

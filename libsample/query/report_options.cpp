@@ -69,9 +69,24 @@ Option own_code_option() {
           true};
 }
 
+Option frames_option() {
+  return {
+      "frames", 0, "WHICH",
+      "of Python, JavaScript and Java: 'script' for their frames alone, 'mixed' with the native "
+      "code that they call, 'native' for the runtime's",
+      true};
+}
+
+std::optional<ShownFrames> read_frames(const Arguments& arguments) {
+  const auto word = arguments.value("frames");
+  if (!word) return std::nullopt;
+  return static_cast<ShownFrames>(choose(*word, "--frames", shown_frames_names()));
+}
+
 OptionGroup path_options() {
   return {"Call paths (a PATTERN is a regular expression for a function, source file or image)",
           {own_code_option(),
+           frames_option(),
            {"focus", 0, "PATTERN", "only the samples whose stack has such a frame"},
            {"ignore", 0, "PATTERN", "all but those"},
            {"hide", 0, "PATTERN", "take such frames out; their own cost goes to their callers"},
@@ -139,6 +154,7 @@ ReportRequest read_report_request(const Arguments& arguments,
                                                              : request.edits.fold_templates) = true;
   }
   request.own_code = arguments.value("own-code");
+  request.frames = read_frames(arguments);
   request.threshold = parse_percent(arguments.value("threshold").value_or("0"), "--threshold");
   request.naming = read_naming(arguments, request.sources);
   request.session_files = find_sessions(sessions);

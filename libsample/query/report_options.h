@@ -15,6 +15,7 @@ namespace opsample {
 
 OptionGroup selection_options();
 Option own_code_option();
+Option frames_option();
 OptionGroup path_options();
 OptionGroup file_options();
 OptionGroup ignored_report_options();
@@ -29,7 +30,11 @@ struct ReportRequest {
   double threshold = 0;
   bool wall_clock = false;
   bool shows_progress = false;
+  // If it is not given: mixed with `own_code` or where the selection names a script, else native.
+  std::optional<ShownFrames> frames{};
 };
+
+std::optional<ShownFrames> read_frames(const Arguments& arguments);
 
 // What file_options() say.
 Naming read_naming(const Arguments& arguments, SourcePaths& sources);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "libsample/base/format.h"
+#include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/control/installed_programs.h"
+#include "libsample/profile/runtimes.h"
 #include "libsample/render/labels.h"
 
 namespace opsample {
@@ -148,6 +150,31 @@ struct Gap {
   }
 };
 
+std::string java_agent() {
+  constexpr const char* kAgent = "libopsample-jvmti.so";
+  try {
+    return find_helper(kAgent);
+  } catch (const Error&) {
+    return fmt::format("FOLDER/{}", kAgent);
+  }
+}
+
+// A jitdump gives more than the perf map that the function's own reason asks for.
+std::string_view why_unnamed(const Entry& entry) {
+  const std::string& reason = entry.site->function().reason;
+  if (reason != kNotInAPerfMap) return reason;
+  const auto runtime = runtime_by_name(entry.task->application->row.path);
+  if (runtime == Language::kJavaScript)
+    return "generated code that node has not named; start it with `operf -g`, or with --perf-prof "
+           "--interpreted-frames-native-stack";
+  if (runtime != Language::kJava) return reason;
+  static const std::string for_java =
+      "generated code that java has not named; start it with `operf -g`, or with "
+      "-XX:+PreserveFramePointer -agentpath:" +
+      java_agent();
+  return for_java;
+}
+
 void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lines) {
   // A count of waits says little, so for them it is by time.
   const bool by_time = std::ranges::any_of(profile.columns, &Column::shows_time);
@@ -164,7 +191,7 @@ void add_gaps(const Profile& profile, Names names, std::vector<std::string>& lin
     const bool lacks_line = names == Names::kLines && site.frames.front().position.file.empty();
     if (is_stand_in(site.function()) || (!lacks_line && !site.function().name.empty())) continue;
     Gap& gap = gaps[lacks_line ? Lack("source lines", site.image->why_no_lines)
-                               : Lack("function names", site.function().reason)];
+                               : Lack("function names", why_unnamed(entry))];
     gap.amount += amount;
     gap.images[site.image] += amount;
   }

@@ -55,6 +55,7 @@ std::string frame_label(const Function& function) {
 
 std::string short_label(const Function& function) {
   const std::string label = frame_label(function);
+  if (function.language) return label;
   if (function.mangled.starts_with("_Z")) return without_signature(label);
   return function.is_inlined ? without_template_arguments(label) : label;
 }
@@ -65,6 +66,7 @@ std::string_view kind_of(const Function* function) {
   if (function->is_inlined) return "inlined";
   const ImageKind kind = function->image->row.kind;
   if (is_kernel_code(kind)) return "kernel";
+  if (kind == ImageKind::kCode && function->language) return to_text(*function->language);
   return kind == ImageKind::kAnonymous ? "jit" : "user";
 }
 

@@ -36,6 +36,7 @@ Syntax syntax() {
 int keep_sources_in_place(const Arguments& arguments) {
   ReportRequest request = read_report_request(arguments, arguments.operands());
   request.naming.skips_system_code = true;
+  request.frames = ShownFrames::kMixed;
   for (const std::string& session : std::exchange(request.session_files, {})) {
     request.session_files = {session};
     const Profile profile =
@@ -71,6 +72,8 @@ int run(const Arguments& arguments) {
     throw UsageError("an archive holds the whole session; select the time when you read it");
   ReportRequest request = read_report_request(arguments, arguments.operands());
   request.selection.idle = true;
+  request.frames =
+      ShownFrames::kMixed;  // which names the scripts too, and the runtime all the same
   const Profile profile =
       open_profile(request, {.stacks = true, .joins_processes = true}, Names::kLines);
   SourceFiles sources(request.sources);

@@ -135,7 +135,7 @@ std::string draw_flames(const CallTree& stacks, const CallTree& drawn, const Gro
       "height=\"{}\">\n<title>{}</title>\n<style>{}</style>\n"
       "<rect id=\"paper\" width=\"100%\" height=\"100%\"/>\n<svg id=\"boxes\" x=\"1%\" "
       "width=\"98%\">\n",
-      kTop + (rows + 1) * kRowHeight, escaped(drawing.title), kStyle);
+      kTop + (rows + 1) * kRowHeight, escaped(drawing.title), kStyle + drawing.more_style);
   for (const PlacedBox& box : boxes) {
     svg += box_element(box, drawn.function(box.node),
                        drawing.is_inverted ? box.depth : rows - 1 - box.depth, total, drawing);

@@ -31,6 +31,7 @@ struct FlameDrawing {
   // For a graph whose colours and notes depend on a box's place, and which therefore can't be
   // inverted in the browser. Without it, a box has its first column's cost and its function's kind.
   std::function<FlameBox(CallTree::Node)> box{};
+  std::string more_style{};  // for classes that flame_graph.css lacks
 };
 
 // The least share, in percent, that the tree which is drawn must have all children of.

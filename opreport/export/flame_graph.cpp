@@ -22,6 +22,16 @@ FlameBox hot_or_cold(const CallTree& tree, CallTree::Node node, std::size_t wait
                   waiting, counted(costs[waits].samples, "wait"))};
 }
 
+void add_languages(FlameDrawing& drawing, const Profile& profile) {
+  if (profile.frames == ShownFrames::kNative) return;
+  for (const Language language : profile.languages) {
+    const int hue = language == Language::kPython ? 100 : language == Language::kJava ? 340 : 265;
+    drawing.legend.emplace_back(to_text(language), language_title(language));
+    drawing.more_style += fmt::format(".{} {{ --hue: {}; --saturation: 58%; --light: 76%; }}\n",
+                                      to_text(language), hue);
+  }
+}
+
 std::string facts_of(const Profile& profile) {
   const Column& event = profile.columns.front();
   const Cost total = profile.total().front();
@@ -51,6 +61,7 @@ std::string flame_graph(const Profile& profile, const Layout& layout, double thr
       .is_inverted = layout.direction == Direction::kCallers,
       .threshold = threshold,
       .counted_event = event.row.measures_time() ? "" : event.row.name};
+  add_languages(drawing, profile);
   if (event.shows_time) {
     drawing.legend = {{"wait0", "on a CPU"}, {"wait2", "both"}, {"wait4", "waiting"}};
     drawing.box = [&, waits = wait_event(profile).value_or(0)](CallTree::Node node) {

@@ -86,7 +86,9 @@ std::vector<PageSubject::Series> PageSubject::columns() const {
   return columns;
 }
 
-Page html_page(const PageSubject& subject) {
+namespace {
+
+std::string pack(const PageSubject& subject, std::vector<std::string>& problems) {
   const OwnCode own(subject.profile, subject.own_code.value_or(""));
   PageCalls calls(subject.profile, own);
   const PageCosts costs = make_page_costs(subject, calls);
@@ -95,7 +97,7 @@ Page html_page(const PageSubject& subject) {
   std::ranges::copy(calls.left_out(), std::back_inserter(left_out));
   // First, since it may add to the tables of functions and lines.
   describe_marks(about, subject, calls);
-  std::vector<std::string> problems = describe_code(about, subject, calls, left_out);
+  problems = describe_code(about, subject, calls, left_out);
   std::ranges::copy(problems, std::back_inserter(left_out));
   describe_recording(about, subject, costs, left_out);
 
@@ -111,10 +113,29 @@ Page html_page(const PageSubject& subject) {
   packer.add(costs.groups, &PageGroup::bucket, &PageGroup::track, &PageGroup::entries);
   packer.add(costs.entries, &PageEntry::node_step, &PageEntry::climb, &PageEntry::periods,
              &PageEntry::remainder);
+  return base64(gzip(packer.bytes(), 3));
+}
+
+std::string data_element(ShownFrames frames, std::string_view id, const std::string& data) {
+  return fmt::format(R"(<script{} type="application/octet-stream" data-frames="{}">{}</script>)",
+                     id, shown_frames_names().at(static_cast<std::size_t>(frames)), data);
+}
+
+}  // namespace
+
+std::string page_data(const PageSubject& subject) {
+  std::vector<std::string> problems;
+  return pack(subject, problems);
+}
+
+Page html_page(const PageSubject& subject, const OtherFrames& others) {
+  std::vector<std::string> problems;
+  std::string data =
+      data_element(subject.new_side().frames, R"( id="data")", pack(subject, problems));
+  for (const auto& [frames, other] : others) data += data_element(frames, "", other);
   return {fmt::format(fmt::runtime(kPage), fmt::arg("style", kStyle),
                       fmt::arg("style_hash", hash_of(kStyle)), fmt::arg("script", kScript),
-                      fmt::arg("script_hash", hash_of(kScript)),
-                      fmt::arg("data", base64(gzip(packer.bytes(), 3)))),
+                      fmt::arg("script_hash", hash_of(kScript)), fmt::arg("data", data)),
           std::move(problems)};
 }
 

@@ -33,8 +33,13 @@ struct Page {
   std::vector<std::string> problems;  // that whoever makes the page can put right
 };
 
+// The data of a page, without the viewer.
+std::string page_data(const PageSubject& subject);
+// Such data for the frames that a page can switch to.
+using OtherFrames = std::map<ShownFrames, std::string>;
+
 // One file with the viewer and the profile, which needs nothing else. The profile must have its
 // stacks, threads, times and lines.
-Page html_page(const PageSubject& subject);
+Page html_page(const PageSubject& subject, const OtherFrames& others);
 
 }  // namespace opsample

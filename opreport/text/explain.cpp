@@ -91,6 +91,7 @@ std::string explain_image(const std::string& word, ReportRequest request,
                           const Presentation& presentation) {
   request.selection.images = {word};
   request.selection.idle = true;
+  request.frames = ShownFrames::kNative;
   const Profile profile = open_profile(request, {}, Names::kLines);
   const bool has_samples =
       std::ranges::count(profile.entries, ThreadState::kRunning, &Entry::state) > 0;

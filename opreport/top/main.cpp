@@ -33,6 +33,7 @@ Syntax syntax() {
              {"kernel", 0, "", "only the samples in the kernel"},
              {"user", 0, "", "only the samples in user space"},
              own_code_option(),
+             frames_option(),
              {"window", 'w', "TIME", "how far back to look (5s)"},
              {"interval", 'i', "TIME", "between updates (1s)"},
              {"count", 'n', "N", "end after this many updates"},
@@ -119,6 +120,7 @@ int run(const Arguments& arguments) {
                     .own_code = arguments.has("own-code"),
                     .own_code_pattern = arguments.value("own-code").value_or("")};
   const FrameMatcher refuses_a_bad_pattern({focus.own_code_pattern}, "--own-code");
+  const ShownFrames frames = read_frames(arguments).value_or(ShownFrames::kMixed);
   SourcePaths sources;
   Naming naming = read_naming(arguments, sources);
   const bool is_interactive = ::isatty(STDOUT_FILENO) != 0 && ::isatty(STDIN_FILENO) != 0 &&
@@ -128,7 +130,7 @@ int run(const Arguments& arguments) {
   // After the command has been started, which would inherit the blocking.
   const SignalQueue signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGWINCH};
   if (!feed.is_temporary()) notice(fmt::format("using {}", feed.session_file()));
-  ScreenMaker maker(feed.session_file(), std::move(naming), std::move(sources));
+  ScreenMaker maker(feed.session_file(), std::move(naming), std::move(sources), frames);
   Browser browser(maker, first, focus, window);
   (is_interactive ? browse : print_snapshots)(feed, browser, pace, signals);
   return 0;

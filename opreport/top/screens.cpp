@@ -53,14 +53,19 @@ std::string summary_of(const Profile& profile) {
 
 }  // namespace
 
-ScreenMaker::ScreenMaker(std::string session_file, Naming naming, SourcePaths sources)
-    : file_(std::move(session_file)), naming_(std::move(naming)), sources_(std::move(sources)) {}
+ScreenMaker::ScreenMaker(std::string session_file, Naming naming, SourcePaths sources,
+                         ShownFrames frames)
+    : file_(std::move(session_file)),
+      naming_(std::move(naming)),
+      sources_(std::move(sources)),
+      frames_(frames) {}
 
 Profile ScreenMaker::load(const Query& query, const Focus& focus) {
   constexpr std::size_t kMostOpenImages = 256;
   if (symbols_.size() > kMostOpenImages) symbols_.clear();
   naming_.kept = &symbols_;
   ReportRequest request{{file_}, {}, {}, {}, naming_, sources_};
+  request.frames = frames_;
   if (focus.own_code) request.own_code = focus.own_code_pattern;
   Selection& selection = request.selection;
   selection.time = focus.time;

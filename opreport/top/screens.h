@@ -57,7 +57,7 @@ struct Screen {
 // Reads the session anew for each screen, and keeps the images' files open in between.
 class ScreenMaker {
  public:
-  ScreenMaker(std::string session_file, Naming naming, SourcePaths sources);
+  ScreenMaker(std::string session_file, Naming naming, SourcePaths sources, ShownFrames frames);
 
   // If the session can't be read just now, the screen says why.
   Screen make(const Query& query, const Focus& focus);
@@ -69,6 +69,7 @@ class ScreenMaker {
   std::string file_;
   Naming naming_;
   SourcePaths sources_;
+  ShownFrames frames_;
   KeptSymbols symbols_;
 };
 

@@ -1,6 +1,7 @@
 // The switches above the views, and the chips that say what is selected.
 import {make} from './dom.js';
 import {formatOffset} from './figures.js';
+import {chosenProfile, FRAMES, packedProfiles} from './frames.js';
 
 /** @typedef {import('./scene.js').Scene} Scene */
 /** @typedef {import('./scene.js').Changes} Changes */
@@ -63,8 +64,15 @@ export function switches(scene, isDark) {
   const selected = functions[scene.selected];
   const withInlines = Boolean(scene.get('inlines'));
   const anotherTree = {zoom: null, row: null};
+  const held = packedProfiles().map(({dataset}) => dataset.frames);
+  const frames = FRAMES.filter(([name]) => held.includes(name)).map(([name, title, meaning]) => {
+    const isOn = name === chosenProfile().dataset.frames;
+    const changes = {frames: name, fn: null, line: null, ...anotherTree};
+    return button(`frames-${name}`, title, isOn, isOn ? {} : changes, meaning);
+  });
   return make(
       'div.controls', {}, metrics.length > 1 && segments('Metric', metrics),
+      frames.length > 1 && segments('Frames', frames),
       functions.some(({is_kernel}) => is_kernel) && segments('Kernel or user space', spaces),
       button(
           'own', 'Own code', scene.wantsOwnCode, {

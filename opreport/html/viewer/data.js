@@ -5,7 +5,7 @@
  * @property {string} name
  * @property {string} short without parameters and template arguments
  * @property {string} image
- * @property {string} kind user, inlined, kernel, jit, group or cut
+ * @property {string} kind user, inlined, kernel, jit, python, javascript, java, group or cut
  * @property {number} line where it is declared: an index in `lines`, or 0
  * @property {boolean} [is_kernel]
  * @property {boolean} [is_own] the user's

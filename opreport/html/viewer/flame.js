@@ -127,7 +127,12 @@ class Flames {
         ['grew3', 'grew or new'], ['shrank3', 'shrank or gone'], ['steady', 'not beyond noise']
       ];
     if (this.waits) return [['wait0', 'on a CPU'], ['wait2', 'both'], ['wait4', 'waiting']];
-    return [['user', 'user'], ['inlined', 'inlined'], ['kernel', 'kernel'], ['jit', 'generated']];
+    /** @type {[string, string][]} */
+    const languages = [['python', 'Python'], ['javascript', 'JavaScript'], ['java', 'Java']];
+    return [
+      ['user', 'user'], ['inlined', 'inlined'], ['kernel', 'kernel'], ['jit', 'generated'],
+      ...languages.filter(([name]) => this.scene.about.functions.some(({kind}) => kind === name))
+    ];
   }
 
   get rows() {

@@ -4,6 +4,7 @@ import {chips, switches} from './controls.js';
 import {loadData} from './data.js';
 import {hint, make, showTip} from './dom.js';
 import {showFlames} from './flame.js';
+import {chosenProfile} from './frames.js';
 import {Scene} from './scene.js';
 import {showSource} from './source.js';
 import {showSummary} from './summary.js';
@@ -150,9 +151,11 @@ function pressKey(scene, event) {
 }
 
 async function start() {
-  const data = await loadData(part('data').textContent || '');
+  const packed = chosenProfile();
+  const data = await loadData(packed.textContent || '');
+  // Every view keeps sums of its data, so other frames take a fresh start.
   /** @type {Scene} */
-  const scene = new Scene(data, (isWhole) => render(scene, isWhole));
+  const scene = new Scene(data, (isWhole) => chosenProfile() === packed ? render(scene, isWhole) : location.reload());
   part('title').textContent = part('title').title = data.about.title;
   document.body.classList.toggle('comparison', data.about.is_comparison);
   document.title = `${data.about.title} – opsample`;
