@@ -99,6 +99,7 @@ AS_IF([test "x$enable_reports" != xno], [
     [cplus_demangle("", 0)], [libiberty-dev], [binutils-devel])
 ])
 OPSAMPLE_BPF
+OPSAMPLE_JAVA_AGENT
 OPSAMPLE_STOP_IF_MISSING
 
 dnl Only `make check` needs these, and it says so if they are missing.

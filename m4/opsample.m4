@@ -55,3 +55,33 @@ AC_DEFUN([OPSAMPLE_BPF], [
     [test $have_bpf = no && test -z "$enable_bpf" && test -n "$bpf_for"],
     [AC_MSG_WARN([without clang and libbpf 1.0, stacks are not unwound in the kernel])])
   AM_CONDITIONAL([BPF], [test $have_bpf = yes])])
+
+dnl The JVMTI agent is built if a JDK's headers are found. They suit every Linux machine, so a cross
+dnl build can use those of the machine that builds.
+AC_DEFUN([OPSAMPLE_JAVA_AGENT], [
+  AC_ARG_WITH([jdk],
+    [AS_HELP_STRING([--with-jdk=DIR], [the JDK whose headers the Java agent is built with; no leaves it out])])
+  AC_MSG_CHECKING([for a JDK with jvmti.h])
+  opsample_jdk=no
+  AS_CASE([$with_jdk],
+    [no], [set --],
+    [''|yes], [set -- "$JAVA_HOME" "$(readlink -f "$(command -v javac)" | $SED 's|/bin/javac$||')" /usr/lib/jvm/*],
+    [set -- "$with_jdk"])
+  for folder; do
+    AS_IF([test -n "$folder" && test -f "$folder/include/jvmticmlr.h"], [
+      opsample_jdk=$folder
+      AC_SUBST([JVMTI_CFLAGS], ["-isystem '$folder/include' -isystem '$folder/include/linux'"])
+      break])
+  done
+  AC_MSG_RESULT([$opsample_jdk])
+  AS_IF([test "$opsample_jdk" = no && test "${with_jdk:-no}" != no],
+    [OPSAMPLE_MISSING([a JDK with include/jvmti.h], [default-jdk-headless], [java-latest-openjdk-devel])])
+  AM_CONDITIONAL([JAVA_AGENT], [test "$opsample_jdk" != no])
+
+  dnl The user's flags, without sanitizers and precompiled headers.
+  AGENT_CXXFLAGS=
+  for flag in $CXXFLAGS; do
+    AS_CASE([$flag], [-O*|-g*|-m*|-W*|--sysroot=*|--target=*|-f*-prefix-map=*|-fstack-*|-fcf-*|-f*-frame-pointer],
+      [AGENT_CXXFLAGS="$AGENT_CXXFLAGS $flag"])
+  done
+  AC_SUBST([AGENT_CXXFLAGS])])

@@ -90,13 +90,15 @@ std::optional<ChildExit> Child::reap(int flags) {
                    to_duration(usage.ru_utime), to_duration(usage.ru_stime)};
 }
 
-CapturedRun run_and_capture(const std::vector<std::string>& command) {
+CapturedRun run_and_capture(const std::vector<std::string>& command,
+                            const std::function<void()>& prepare) {
   const Fd output(::memfd_create("output", MFD_CLOEXEC));
   const Fd errors(::memfd_create("errors", MFD_CLOEXEC));
   if (!output || !errors) throw errno_error("cannot run {}", command.front());
   Child child(command, [&] {
     ::dup2(output.get(), STDOUT_FILENO);
     ::dup2(errors.get(), STDERR_FILENO);
+    if (prepare) prepare();
   });
   child.start();
   const auto contents = [](const Fd& file) {
@@ -108,12 +110,15 @@ CapturedRun run_and_capture(const std::vector<std::string>& command) {
 }
 
 std::optional<std::string> find_program(const std::string& name) {
+  return find_program_in(environment("PATH").value_or("/bin:/usr/bin"), name);
+}
+
+std::optional<std::string> find_program_in(std::string_view folders, const std::string& name) {
   const auto runs = [](const std::string& path) {
     std::error_code ignored;
     return std::filesystem::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
   };
   if (name.find('/') != std::string::npos) return runs(name) ? std::optional(name) : std::nullopt;
-  const std::string folders = environment("PATH").value_or("/bin:/usr/bin");
   for (const std::string_view folder : split(folders, ':')) {
     std::string path = std::filesystem::path(folder.empty() ? "." : folder) / name;
     if (runs(path)) return path;

@@ -49,10 +49,13 @@ struct CapturedRun {
   std::string errors{};
 };
 
-CapturedRun run_and_capture(const std::vector<std::string>& command);
+CapturedRun run_and_capture(const std::vector<std::string>& command,
+                            const std::function<void()>& prepare = {});
 
 // The file that a shell would run for `name`.
 std::optional<std::string> find_program(const std::string& name);
+// The same, with these folders in place of $PATH.
+std::optional<std::string> find_program_in(std::string_view folders, const std::string& name);
 
 // The folder that holds the running program.
 std::string program_directory();

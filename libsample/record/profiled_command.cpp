@@ -24,17 +24,19 @@ int check_command(const std::string& name) {
   return kExitNotFound;
 }
 
+void become_or_exit(Identity user, const std::string& name) {
+  if (::initgroups(name.c_str(), user.group) != 0 || ::setgid(user.group) != 0 ||
+      ::setuid(user.user) != 0) {
+    ::_exit(kExitCannotRun);
+  }
+}
+
 std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user) {
   if (!as_sudo_user) return std::make_unique<Child>(command);
   const auto user = sudo_user();
   if (!user) throw UsageError("--as-user works only under sudo");
   const std::string name = user_name(user->user);
-  return std::make_unique<Child>(command, [&] {
-    if (::initgroups(name.c_str(), user->group) != 0 || ::setgid(user->group) != 0 ||
-        ::setuid(user->user) != 0) {
-      ::_exit(kExitCannotRun);  // never run it as root instead
-    }
-  });
+  return std::make_unique<Child>(command, [&] { become_or_exit(*user, name); });
 }
 
 void let_go_of(Child& command) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "libsample/base/child.h"
+#include "libsample/base/identity.h"
 
 namespace opsample {
 
@@ -13,6 +14,9 @@ inline constexpr int kExitNotFound = 127;
 
 // Tells the user, and gives the status that a shell would, if the command can't be run; else 0.
 int check_command(const std::string& name);
+
+// For a forked child of root, which must never go on as root instead.
+void become_or_exit(Identity user, const std::string& name);
 
 // Forks the command and holds it before its exec. `as_sudo_user` gives up root for it.
 std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user);

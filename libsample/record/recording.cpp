@@ -8,6 +8,7 @@
 #include "libsample/control/daemon_client.h"
 #include "libsample/record/profiled_command.h"
 #include "libsample/record/recording_options.h"
+#include "libsample/record/runtime_flags.h"
 #include "libsample/record/waiter.h"
 
 namespace opsample {
@@ -26,13 +27,19 @@ std::string describe(const Recording& recording) {
   return join(words, " ").substr(0, kLongestTarget);
 }
 
+std::vector<std::string> command_to_run(const Recording& recording) {
+  if (!recording.adds_runtime_flags) return recording.command;
+  return add_runtime_flags(recording.command, recording.settings,
+                           recording.as_sudo_user ? sudo_user() : std::nullopt);
+}
+
 }  // namespace
 
 RecordingResult record(const Recording& recording) {
   std::unique_ptr<Child> command;
   if (!recording.command.empty()) {
     if (const int status = check_command(recording.command.front())) return {status, false, false};
-    command = hold_command(recording.command, recording.as_sudo_user);
+    command = hold_command(command_to_run(recording), recording.as_sudo_user);
   }
   DaemonClient daemon = DaemonClient::spawn();
   Waiter waiter(recording.settings, command.get());

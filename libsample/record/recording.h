@@ -17,6 +17,7 @@ struct Recording {
   bool append = false;
   bool per_task = false;
   bool as_sudo_user = false;
+  bool adds_runtime_flags = false;
   std::optional<Nanoseconds> duration{};
 };
 

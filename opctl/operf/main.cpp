@@ -12,6 +12,7 @@
 #include "libsample/control/installed_programs.h"
 #include "libsample/record/recording.h"
 #include "libsample/record/recording_options.h"
+#include "libsample/record/runtime_flags.h"
 #include "libsample/record/source_keeper.h"
 #include "libsample/store/session_paths.h"
 
@@ -29,6 +30,7 @@ Syntax syntax() {
        {"vmlinux", 'k', "FILE", "the kernel's ELF file; without it, names come from kallsyms"},
        {"per-task", 0, "", "attach the events to the command even where whole CPUs may be sampled"},
        {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
+       kRuntimeFlagsOption,
        {"separate-cpu", 'c', "", "give text reports a column for each CPU"},
        {"separate-thread", 't', "", "or for each thread"}}};
   std::ranges::copy(common_recording_options(), std::back_inserter(how.options));
@@ -65,7 +67,8 @@ Recording read_recording(const Arguments& arguments) {
       .command = arguments.operands(),
       .append = arguments.has("append"),
       .per_task = arguments.has("per-task"),
-      .as_sudo_user = arguments.has("as-user")};
+      .as_sudo_user = arguments.has("as-user"),
+      .adds_runtime_flags = wants_runtime_flags(arguments)};
   if (!recording.command.empty() && parse_unsigned(recording.command.front()) &&
       !find_program(recording.command.front()) &&
       (arguments.has("separate-cpu") || arguments.has("separate-thread"))) {

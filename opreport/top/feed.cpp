@@ -10,6 +10,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/record/profiled_command.h"
 #include "libsample/record/recording_options.h"
+#include "libsample/record/runtime_flags.h"
 #include "libsample/record/waiter.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"
@@ -53,7 +54,8 @@ OptionGroup feed_options() {
        {"events", 'e', "LIST", "as for operf (cycles, or cpu-clock where there are no counters)"},
        {"event", 0, "LIST", "the same"},
        {"callgraph", 'g', "[DEPTH]", "stacks are recorded, for the callers, unless DEPTH is 0"},
-       {"vmlinux", 'k', "FILE", "the kernel's ELF file, for its source lines"}}};
+       {"vmlinux", 'k', "FILE", "the kernel's ELF file, for its source lines"},
+       kRuntimeFlagsOption}};
   std::ranges::copy_if(
       common_recording_options(), std::back_inserter(group.options), [](const Option& option) {
         return option.name != "group" && option.name != "sources" && option.name != "command-lines";
@@ -104,7 +106,8 @@ void Feed::start(const Arguments& arguments, bool silences_command) {
     throw Error("cannot run {}: no such program; check its name and PATH", words.front());
   if (!words.empty())
     command_ = std::make_unique<Child>(
-        words, silences_command ? discard_standard_streams : std::function<void()>());
+        wants_runtime_flags(arguments) ? add_runtime_flags(words, settings_, std::nullopt) : words,
+        silences_command ? discard_standard_streams : std::function<void()>());
   const bool follows_command =
       command_ && !arguments.has("system-wide") && settings_.pids.empty() && settings_.tids.empty();
 

@@ -86,6 +86,9 @@ def test_main_job_runs_on_the_board(lab):
 
 def test_programs_are_static_and_stripped_and_have_their_manuals_and_licences(lab, release):
     programs = [*(release / "bin").iterdir(), *(release / "libexec/opsample").iterdir()]
+    agent = release / "libexec/opsample/libopsample-jvmti.so"
+    assert re.findall(r"NEEDED.*\[(.*)]", lab.run("readelf", "-d", agent).stdout) == ["libc.so.6"]
+    programs = [program for program in programs if program.suffix not in (".so", ".cjs")]
     assert len(programs) >= 11
     for program in programs:
         headers = lab.run("readelf", "-lSdW", program).stdout

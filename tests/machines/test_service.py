@@ -87,7 +87,7 @@ def make_root(lab):
     (root / "dev").mkdir(parents=True)
     lab.run("sh", "-c", 'tar -C "$0" "$@" -c . | tar -C root -x', system, *excluded)
     lab.run("make", "-C", os.environ["OPSAMPLE_BUILD"], f"DESTDIR={root}", "install-strip")
-    programs = [*root.glob("usr/local/bin/*"), *root.glob("usr/local/libexec/*/*")]
+    programs = [*root.glob("usr/local/bin/*"), *root.glob("usr/local/libexec/*/ops*")]
     for library in set(re.findall(r"=> (/\S+)", lab.run("ldd", *programs).stdout)):
         if not (root / library[1:]).exists():
             shutil.copy(library, root / library[1:])

@@ -33,7 +33,7 @@ def programs():
         (folder / part).mkdir()
         (folder / part).chmod(0o755)
         for file in (build / part).iterdir():
-            if file.is_file() and os.access(file, os.X_OK):
+            if file.is_file() and (os.access(file, os.X_OK) or file.suffix == ".cjs"):
                 shutil.copy(file, folder / part)
                 (folder / part / file.name).chmod(0o755)
     yield folder / "bin"

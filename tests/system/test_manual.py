@@ -70,6 +70,15 @@ def test_a_layer_includes_only_those_above_it_in_the_manual():
 def test_each_source_is_built_exactly_once():
     lists = [*SOURCE.glob("units/*.cpp"), *SOURCE.glob("*/Makefile.inc")]
     built = Counter(name for file in lists for name in re.findall(r"[\w/]+\.cpp", file.read_text()))
-    folders = ("daemon", "libsample", "opannotate", "opctl", "opreport", "tests/unit", "units")
+    folders = (
+        "agent",
+        "daemon",
+        "libsample",
+        "opannotate",
+        "opctl",
+        "opreport",
+        "tests/unit",
+        "units",
+    )
     sources = [file for folder in folders for file in (SOURCE / folder).rglob("*.cpp")]
     assert [str(file) for file in sources if built[str(file.relative_to(SOURCE))] != 1] == []

@@ -1,0 +1,5 @@
+#include "agent/dump_file.cpp"
+#include "agent/jitdump_writer.cpp"
+#include "agent/jvmti_agent.cpp"
+#include "agent/lines_record.cpp"
+#include "agent/method_catalog.cpp"
