@@ -6,7 +6,7 @@
 const {ChildProcess} = require('child_process');
 const {basename} = require('path');
 
-const last = process.execArgv.findIndex((word) = > word.endsWith(`/ $ { basename(__filename) }`));
+const last = process.execArgv.findIndex((word) => word.endsWith(`/${basename(__filename)}`));
 const flags = process.execArgv.splice(0, last + 1);
 delete require.cache[__filename];
 
@@ -16,17 +16,17 @@ const ownChoice = new RegExp(
     'lite[-_]mode|(experimental-)?(permission|policy)|build-snapshot|snapshot-blob)');
 
 function wantsFlags({file, args, envPairs, uid}) {
-  if (file != = process.execPath || !Array.isArray(args)) return false;
-  if (typeof uid == = 'number') return false;  // another user may be unable to read this file
-  const variables = (envPairs || []).filter((pair) = > pair.startsWith('NODE_OPTIONS='));
-  return ![... args, ... variables ].some((text) = > ownChoice.test(text));
+  if (file !== process.execPath || !Array.isArray(args)) return false;
+  if (typeof uid === 'number') return false;  // another user may be unable to read this file
+  const variables = (envPairs || []).filter((pair) => pair.startsWith('NODE_OPTIONS='));
+  return ![...args, ...variables].some((text) => ownChoice.test(text));
 }
 
 const spawn = ChildProcess.prototype.spawn;
 ChildProcess.prototype.spawn = function(options) {
   if (!options || !wantsFlags(options)) return spawn.call(this, options);
-  const[name, ... rest] = options.args;
-  const result = spawn.call(this, {... options, args : [ name, ... flags, ... rest ]});
+  const [name, ...rest] = options.args;
+  const result = spawn.call(this, {...options, args: [name, ...flags, ...rest]});
   this.spawnargs = options.args;
   return result;
 };
