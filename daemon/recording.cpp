@@ -79,7 +79,8 @@ void Recording::ask_for_names() {
 bool Recording::has_names() {
   const bool has_read_dumps = pipeline_.compiled_code().is_up_to_date();
   take_new_images();
-  return jit_namer_.is_up_to_date() && has_read_dumps && code_namer_.is_up_to_date() && preserver_.has_settled(awaited_copies_);
+  return jit_namer_.is_up_to_date() && has_read_dumps && code_namer_.is_up_to_date() &&
+         preserver_.has_settled(awaited_copies_);
 }
 
 void Recording::flush(bool roll_up, CommitQueue::Done done) {

@@ -40,8 +40,8 @@ class Recording {
   // Sends the slices that have ended to the store.
   void commit();
 
-  // What has been counted so far is to be named: its files copied, and its perf maps and jitdumps read. Once
-  // has_names(), each of those is done or late.
+  // What has been counted so far is to be named: its files copied, and its perf maps and jitdumps
+  // read. Once has_names(), each of those is done or late.
   void ask_for_names();
   bool has_names();
   bool has_stuck_copy() const { return preserver_.has_stuck_copy(); }

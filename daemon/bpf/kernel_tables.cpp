@@ -144,7 +144,8 @@ void KernelTables::add_line(std::uint64_t block, std::uint32_t start, unsigned s
   });
 }
 
-void KernelTables::set_mappings(ProcessKey process, std::span<const bpf::CodeMapping> mappings, const bpf::PythonRuntime& python) {
+void KernelTables::set_mappings(ProcessKey process, std::span<const bpf::CodeMapping> mappings,
+                                const bpf::PythonRuntime& python) {
   write_process(process, mappings, python, false);
 }
 

@@ -53,8 +53,8 @@ struct JitMapLocation {
   std::shared_ptr<const std::atomic<WallTime>> program_ended{};
 };
 
-// A function of a script. Its rows have no ids yet.
-struct CodeObject {
+// A function of a script, as its runtime describes it. Its rows have no ids yet.
+struct DescribedCode {
   CodeObjectRow row;
   std::vector<CodeLineRow> lines{};
 };
@@ -81,7 +81,7 @@ struct Image {
   std::optional<Answer<std::optional<JitMapLocation>>> jit_map{};  // of anonymous memory
   std::shared_ptr<const Fd> jitdump{};  // opened with O_PATH, if the file is one to be believed
   // Of a code object. It may read the file that `mapped_as` names, so it is for an opener to call.
-  std::function<std::optional<CodeObject>()> describe{};
+  std::function<std::optional<DescribedCode>()> describe{};
 };
 
 using ImagePtr = std::shared_ptr<const Image>;

@@ -23,7 +23,7 @@ CodeNamer::Fetched CodeNamer::fetch(const std::vector<Wanted>& wanted) {
   std::size_t bytes = 0;
   for (; fetched.objects < wanted.size() && bytes < kBytesAtOnce; ++fetched.objects) {
     const auto& [id, describe] = wanted[fetched.objects];
-    std::optional<CodeObject> code = describe();
+    std::optional<DescribedCode> code = describe();
     if (!code) continue;
     bytes += code->row.code.size();
     fetched.rows.code_objects.emplace_back(std::move(code->row)).image = id;
@@ -47,8 +47,9 @@ void CodeNamer::go_on() {
     if (queue.fetching || wanted.empty()) continue;
     const auto end =
         wanted.begin() + static_cast<std::ptrdiff_t>(std::min(wanted.size(), kObjectsAtOnce));
-    queue.fetching = openers_.ask(Lane::of_device(device), Urgency::kUrgent,
-                                  [some = std::vector(wanted.begin(), end)] { return fetch(some); });
+    queue.fetching =
+        openers_.ask(Lane::of_device(device), Urgency::kUrgent,
+                     [some = std::vector(wanted.begin(), end)] { return fetch(some); });
   }
   std::erase_if(queues_, [](const auto& entry) { return entry.second.wanted.empty(); });
 }

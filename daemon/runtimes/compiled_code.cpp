@@ -58,7 +58,8 @@ CodeLocation CompiledCode::locate(const Process& process, CodeLocation place) {
     sampled.places[offset].add({now_, now_});
     return {&sampled.mapping, offset};
   }
-  if (place.mapping->image != dump.anonymous.image || dump.strays.size() > kMostFunctions) return place;
+  if (place.mapping->image != dump.anonymous.image || dump.strays.size() > kMostFunctions)
+    return place;
   Stray& stray = dump.strays[address];
   if (stray.was_corrected) return {&ambiguous_};
   stray.times = {stray.times ? stray.times->first : now_, now_};
@@ -72,7 +73,8 @@ CompiledCode::SampledFunction& CompiledCode::sampled_part_of(const Dump& dump, F
     image->describe = [handle = dump.handle, entry = function.entry, range = function.loaded_at] {
       return read_jit_code(checked(reopen_regular(*handle)), entry, range);
     };
-    function.sampled = std::make_unique<SampledFunction>(SampledFunction{{.range = {}, .image = image}});
+    function.sampled =
+        std::make_unique<SampledFunction>(SampledFunction{{.range = {}, .image = image}});
   }
   return *function.sampled;
 }
@@ -110,12 +112,14 @@ void CompiledCode::apply(Dump& dump, const JitEvent& event) {
   }
   if (event.range.size() == 0) return;
   auto next = dump.functions.lower_bound(event.range.start);
-  if (next != dump.functions.begin() && std::prev(next)->second.range.end > event.range.start) --next;
+  if (next != dump.functions.begin() && std::prev(next)->second.range.end > event.range.start)
+    --next;
   while (next != dump.functions.end() && next->first < event.range.end)
     remove(dump, next++, event.time);
   if (function.loaded_at.size() != event.range.size() || functions_ >= kMostFunctions) return;
   ++functions_;
-  adopt_strays(dump, dump.functions.emplace_hint(next, event.range.start, std::move(function))->second,
+  adopt_strays(dump,
+               dump.functions.emplace_hint(next, event.range.start, std::move(function))->second,
                event.time - (event.may_be_late ? kLagOfJvm : Nanoseconds{}));
 }
 

@@ -82,8 +82,9 @@ bool read_v8_name(std::string_view text, CodeObjectRow& row) {
   // The column comes last, and the line before it.
   for (int numbers = 0; numbers < 2; ++numbers) {
     const std::size_t colon = text.rfind(':');
-    const auto number =
-        colon == std::string_view::npos ? std::nullopt : parse_integer<std::uint32_t>(text.substr(colon + 1));
+    const auto number = colon == std::string_view::npos
+                            ? std::nullopt
+                            : parse_integer<std::uint32_t>(text.substr(colon + 1));
     if (!number) break;
     row.first_line = *number;
     text = text.substr(0, colon);
@@ -104,33 +105,62 @@ void read_jit_name(std::string_view text, CodeObjectRow& row) {
   row.name = text.substr(is_java ? kJavaPrefix.size() : 0);
 }
 
-void read_debug_info(ByteReader record, Range<RuntimeAddress> range, CodeObject& code) {
-  // V8 adds the size of the ELF header that perf puts before the code.
-  const std::uint64_t shift = code.row.language == Language::kJavaScript ? 0x40 : 0;
-  std::string file;
+// V8 adds the size of the ELF header that perf puts before the code.
+constexpr std::uint64_t kShiftOfV8 = 0x40;
+
+// From node 18, V8 may write a file's name after it has freed it, so that it begins with malloc's
+// pointers, zeros among them. So such a name ends where the next entry's address follows.
+std::string_view take_v8_file(ByteReader& record, Range<RuntimeAddress> range, bool is_last) {
+  const std::string_view rest = record.rest().substr(0, kLongestJitName);
+  std::size_t end = is_last ? rest.find_last_not_of('\0') + 1 : rest.find('\0');
+  for (; !is_last && end != std::string_view::npos; end = rest.find('\0', end + 1)) {
+    const RuntimeAddress next{ByteReader(record.rest().substr(end + 1)).u64() - kShiftOfV8};
+    if (next >= range.start && next <= range.end) break;
+  }
+  if (end == std::string_view::npos) throw Error("a line's file has no end");
+  record.skip(end + 1);
+  return rest.substr(0, end);
+}
+
+// Nothing if it is damaged, unless what is left shows it to be the function's own.
+std::optional<std::string> v8_file(std::string_view name, const std::string& own) {
+  constexpr std::size_t kOverwritten = 16;
+  if (name.find('\0') == std::string_view::npos) return without_url_scheme(name);
+  const bool is_own = own.size() <= kOverwritten
+                          ? name.size() <= own.size()
+                          : name.size() == own.size() && own.ends_with(name.substr(kOverwritten));
+  return is_own ? std::optional(own) : std::nullopt;
+}
+
+void read_debug_info(ByteReader record, Range<RuntimeAddress> range, DescribedCode& code) {
+  const bool is_v8 = code.row.language == Language::kJavaScript;
+  std::optional<std::string> file;
   record.skip(sizeof(RuntimeAddress));
   for (std::uint64_t left = record.u64(); left > 0; --left) {
-    const RuntimeAddress address{record.u64() - shift};
+    const RuntimeAddress address{record.u64() - (is_v8 ? kShiftOfV8 : 0)};
     const std::uint32_t line = record.u32();
     record.skip(sizeof(std::uint32_t));
-    if (const std::string_view name = take_name(record); name != "\xff")  // the same as before
-      file = without_url_scheme(name);
+    const auto name = is_v8 ? take_v8_file(record, range, left == 1) : take_name(record);
+    // This one byte means the same as before.
+    if (name != "\xff") file = is_v8 ? v8_file(name, code.row.file) : std::string(name);
     if (!range.contains(address)) continue;
-    if (code.row.file.empty() && code.row.language == Language::kStub) code.row.file = file;
+    if (code.row.file.empty() && !is_v8) code.row.file = file.value_or("");
     CodeLineRow row{.offset = FileOffset{address - range.start},
-                    .file = file == code.row.file ? "" : file,
-                    .line = line};
+                    .file = file == code.row.file ? "" : file.value_or(""),
+                    .line = file ? line : 0};
     const CodeLineRow* last = code.lines.empty() ? nullptr : &code.lines.back();
     if (last != nullptr && last->offset == row.offset) code.lines.pop_back();
-    if (code.lines.empty() || code.lines.back().line != line || code.lines.back().file != row.file)
+    if (code.lines.empty() || code.lines.back().line != row.line ||
+        code.lines.back().file != row.file) {
       code.lines.push_back(std::move(row));
+    }
   }
   // What comes before the first entry is the prologue.
   if (!code.lines.empty() && raw(code.lines.front().offset) > 0)
     code.lines.insert(code.lines.begin(), {.line = code.row.first_line});
 }
 
-void read_inlined_lines(ByteReader record, CodeObject& code) {
+void read_inlined_lines(ByteReader record, DescribedCode& code) {
   record.skip(sizeof(RuntimeAddress));
   code.row.first_line = record.u32();
   std::uint32_t left = record.u32();
@@ -146,7 +176,7 @@ void read_inlined_lines(ByteReader record, CodeObject& code) {
 }
 
 void read_jit_lines(const Fd& file, std::uint64_t offset, Range<RuntimeAddress> range,
-                    CodeObject& code) {
+                    DescribedCode& code) {
   try {
     const auto prefix = ByteReader(bytes_at(file, offset, sizeof(JitPrefix))).read<JitPrefix>();
     if (prefix.size > kLargestLinesRecord) return;
@@ -185,7 +215,8 @@ JitdumpScanner::Reading JitdumpScanner::read_on(const Fd& file) {
       break;
     }
     if (next_ - chunk_start + kTellingBytes > chunk.size())
-      chunk = bytes_at(file, chunk_start = next_, std::min<std::uint64_t>(kChunkSize, size - next_));
+      chunk =
+          bytes_at(file, chunk_start = next_, std::min<std::uint64_t>(kChunkSize, size - next_));
     ByteReader record(std::string_view(chunk).substr(next_ - chunk_start));
     if (record.rest().size() < sizeof(JitPrefix)) break;  // it has been truncated meanwhile
     const auto prefix = record.read<JitPrefix>();
@@ -215,8 +246,8 @@ JitdumpScanner::Reading JitdumpScanner::read_on(const Fd& file) {
   return reading;
 }
 
-std::optional<CodeObject> read_jit_code(const Fd& file, JitEntry entry,
-                                        Range<RuntimeAddress> range) {
+std::optional<DescribedCode> read_jit_code(const Fd& file, JitEntry entry,
+                                           Range<RuntimeAddress> range) {
   constexpr std::size_t kFixedSize = sizeof(JitPrefix) + sizeof(JitLoad);
   const std::string start = bytes_at(file, entry.load, kFixedSize + kLongestJitName);
   if (start.size() < kFixedSize) return std::nullopt;
@@ -226,7 +257,7 @@ std::optional<CodeObject> read_jit_code(const Fd& file, JitEntry entry,
   if (prefix.id != kCodeLoad || range_of_jit_code(load.address, load.size) != range)
     return std::nullopt;
 
-  CodeObject code{{.address = load.address}};
+  DescribedCode code{{.address = load.address}};
   const std::string_view name = take_name(record);
   read_jit_name(name, code.row);
   const std::size_t code_start = kFixedSize + name.size() + 1;

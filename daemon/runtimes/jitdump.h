@@ -47,6 +47,7 @@ class JitdumpScanner {
 };
 
 // Nothing if the file no longer has the code that it had there.
-std::optional<CodeObject> read_jit_code(const Fd& file, JitEntry entry, Range<RuntimeAddress> range);
+std::optional<DescribedCode> read_jit_code(const Fd& file, JitEntry entry,
+                                           Range<RuntimeAddress> range);
 
 }  // namespace opsample

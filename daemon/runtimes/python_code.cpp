@@ -15,7 +15,8 @@ std::string as_utf8(const PythonCodeSeen::Text& text) {
   for (ByteReader reader(text.characters); reader.rest().size() >= text.width;) {
     const auto character = static_cast<char32_t>(reader.number(text.width));
     // Python keeps a byte of a file's name that is not UTF-8 as a lone surrogate.
-    const bool is_byte = character < 0x80 || character >> 11 == 0xd800 >> 11 || character > 0x10ffff;
+    const bool is_byte =
+        character < 0x80 || character >> 11 == 0xd800 >> 11 || character > 0x10ffff;
     result += is_byte ? std::string(1, static_cast<char>(character))
                       : std::filesystem::path(std::u32string(1, character)).string();
   }
@@ -91,11 +92,11 @@ void decode_locations(std::string_view table, std::int64_t line, LineRuns& runs)
 
 }  // namespace
 
-CodeObject decode_python_code(const PythonCodeSeen::Contents& contents) {
-  CodeObject code{{.language = Language::kPython,
-                   .name = as_utf8(contents.name),
-                   .file = as_utf8(contents.file),
-                   .first_line = contents.first_line}};
+DescribedCode decode_python_code(const PythonCodeSeen::Contents& contents) {
+  DescribedCode code{{.language = Language::kPython,
+                      .name = as_utf8(contents.name),
+                      .file = as_utf8(contents.file),
+                      .first_line = contents.first_line}};
   const std::string_view table = contents.line_table;
   LineRuns runs(code.lines);
   if (contents.minor_version == 9) {

@@ -13,18 +13,20 @@ constexpr std::size_t kBytesOfGeneration = 16 << 20;
 constexpr std::size_t kBytesOfStamp = 32;
 constexpr std::size_t kBytesOfCode = 1024;  // without its texts and lines
 
-CodeObject stand_in_for_python(std::string name) {
+DescribedCode stand_in_for_python(std::string name) {
   return {{.language = Language::kPython, .name = std::move(name)}, {{}}};
 }
 
-bool has_same_lines(const CodeObject& one, const CodeObject& other) {
+bool has_same_lines(const DescribedCode& one, const DescribedCode& other) {
   return std::ranges::equal(one.lines, other.lines, [](const auto& a, const auto& b) {
     return a.offset == b.offset && a.line == b.line;
   });
 }
 
 // From 3.13, a frame of this code waits under each `__init__` to check what it returns.
-bool is_shim(const CodeObjectRow& code) { return code.name == "__init__" && code.file == code.name; }
+bool is_shim(const CodeObjectRow& code) {
+  return code.name == "__init__" && code.file == code.name;
+}
 
 }  // namespace
 
@@ -33,10 +35,10 @@ PythonFrames::PythonFrames(ImageFiles& files)
       unknown_(make_code(stand_in_for_python("[unknown Python code]"))),
       outer_frames_(make_code(stand_in_for_python("[outer Python frames]"))) {}
 
-PythonFrames::Code PythonFrames::make_code(CodeObject object) {
+PythonFrames::Code PythonFrames::make_code(DescribedCode object) {
   const auto image =
       make_image(ImageKind::kCode, object.row.file.empty() ? "[python]" : object.row.file);
-  const auto shared = std::make_shared<const CodeObject>(std::move(object));
+  const auto shared = std::make_shared<const DescribedCode>(std::move(object));
   image->describe = [shared] { return *shared; };
   return {{.range = {}, .image = image}, shared};
 }
@@ -82,7 +84,7 @@ void PythonFrames::add(const PythonCodeSeen& seen) {
     older_ = std::exchange(newer_, {});
     std::ranges::fill(kernel_stamps_, 0);
   }
-  CodeObject object = decode_python_code(*seen.contents);
+  DescribedCode object = decode_python_code(*seen.contents);
   const std::tuple name(object.row.name, object.row.file, object.row.first_line);
   const auto [entry, is_new] = newer_.by_name.try_emplace(name);
   std::shared_ptr<const Code>& code = entry->second;
@@ -109,8 +111,9 @@ const PythonFrames::Code& PythonFrames::code_with(PythonStamp stamp) {
 bool PythonFrames::is_in_evaluation_loop(CodeLocation place) {
   const PythonInterpreter* python = interpreter_in(*place.mapping);
   return python != nullptr &&
-         std::ranges::any_of(python->evaluation_loop,
-                             [&](const Range<FileOffset>& part) { return part.contains(place.offset); });
+         std::ranges::any_of(python->evaluation_loop, [&](const Range<FileOffset>& part) {
+           return part.contains(place.offset);
+         });
 }
 
 void PythonFrames::add_group(std::span<const bpf::PythonFrame>& frames,

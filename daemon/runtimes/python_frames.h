@@ -41,7 +41,7 @@ class PythonFrames {
  private:
   struct Code {
     Mapping mapping;
-    std::shared_ptr<const CodeObject> object;
+    std::shared_ptr<const DescribedCode> object;
   };
   // When the newer of two generations is full, the older goes, and the kernel describes everything
   // again. So code that is in use stays known.
@@ -54,7 +54,7 @@ class PythonFrames {
     std::size_t bytes = 0;
   };
 
-  static Code make_code(CodeObject object);
+  static Code make_code(DescribedCode object);
   const PythonInterpreter* interpreter_in(const Mapping& mapping);
   bool is_in_evaluation_loop(CodeLocation place);
   // Appends the frames of one call of the loop, and removes them from `frames`.

@@ -110,7 +110,8 @@ std::vector<Range<ElfAddress>> parts_split_from(const ElfFile& elf, Range<ElfAdd
   return parts;
 }
 
-std::optional<PythonInterpreter> describe_python(const ElfFile& elf, const ExportedSymbols& symbols) {
+std::optional<PythonInterpreter> describe_python(const ElfFile& elf,
+                                                 const ExportedSymbols& symbols) {
   const int version = minor_version_of(elf, symbols);
   if (version < kOldestPython || version > kNewestPython) return std::nullopt;
   const ElfAddress runtime = symbols.at("_PyRuntime").start;
@@ -119,7 +120,8 @@ std::optional<PythonInterpreter> describe_python(const ElfFile& elf, const Expor
 
   const PythonOffsets& o = *offsets;
   const Range<ElfAddress> loop = symbols.at(kEvaluationLoop);
-  PythonInterpreter python{{runtime + o[0] - loop.start, symbols.at("PyCode_Type").start - loop.start,
+  PythonInterpreter python{{runtime + o[0] - loop.start,
+                            symbols.at("PyCode_Type").start - loop.start,
                             static_cast<__u16>(version), o[1], o[2], o[3], o[4], o[5], o[6], o[7],
                             o[8], o[9], o[10], o[11], o[12], o[13], o[14], o[15]}};
   python.evaluation_loop.push_back(elf.place_in_file(loop.start, loop.size()));

@@ -17,9 +17,9 @@ enum class EventIndex : std::uint16_t {};  // among the events of this run
 enum class CgroupId : std::uint64_t {};    // 0 if it is not known
 enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
 
-enum class ProcessKey : std::uint64_t {};  // by which the BPF programs know a process
+enum class ProcessKey : std::uint64_t {};   // by which the BPF programs know a process
 enum class PythonStamp : std::uint64_t {};  // by which they know a code object
-enum class WaitSite : std::uint8_t {};     // one of the stacks that a thread's bursts wait at
+enum class WaitSite : std::uint8_t {};      // one of the stacks that a thread's bursts wait at
 
 // What the BPF program made of a user stack.
 struct KernelWalk {
@@ -59,7 +59,8 @@ struct CapturedStack {
     const auto copy = std::make_shared<std::string>();
     copy->reserve(bytes());
     for (std::string_view* part :
-         {&registers, &memory, &other_memory, walk ? &walk->frames : nullptr, walk ? &walk->python_frames : nullptr}) {
+         {&registers, &memory, &other_memory, walk ? &walk->frames : nullptr,
+          walk ? &walk->python_frames : nullptr}) {
       if (part != nullptr) {
         const std::size_t start = copy->size();
         *part = std::string_view(copy->append(*part)).substr(start);

@@ -20,6 +20,10 @@ constexpr std::size_t kLargestSource = 64 << 20;
 constexpr std::string_view kAnotherText =
     "not the text that ran: an edited one, or the host's in place of a container's";
 
+bool is_java_file(const fs::path& recorded, const CodeImage& image) {
+  return image.recording && recorded.is_relative() && recorded.extension() == ".java";
+}
+
 // Gives the file its text or its problem. Returns no descriptor if there is nothing at the path.
 Fd read_source(const std::string& path, SourceFile& file) {
   Fd opened = open_regular(path);
@@ -113,7 +117,8 @@ void SourceFiles::find(std::string_view recorded, const CodeImage& image, Source
         file.text && !is_system_header(recorded) && is_newer_than_code(opened, image);
     file.is_archived = &path == paths.data();
     const fs::path wanted(recorded);
-    file.is_a_guess = file.text && !file.is_archived &&
+    // A Java file has no more to its name than its package, which may be empty.
+    file.is_a_guess = file.text && !file.is_archived && !is_java_file(wanted, image) &&
                       (wanted.is_relative() ? path == recorded && !wanted.has_parent_path()
                                             : fs::path(path).parent_path().filename() !=
                                                       wanted.parent_path().filename() &&
@@ -137,7 +142,7 @@ std::vector<std::string> SourceFiles::candidates(std::string_view recorded,
   search_for(path.relative_path());
   if (!paths_.root.empty()) found.push_back(paths_.root / path.relative_path());
   found.push_back(path);
-  if (image.recording && path.is_relative() && path.extension() == ".java") {
+  if (is_java_file(path, image)) {
     for (const char* folder : {"src/main/java", "src"}) {
       search_for(folder / path);
       found.push_back(folder / path);

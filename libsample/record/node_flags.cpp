@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <filesystem>
 
 #include "libsample/base/child.h"
@@ -128,9 +129,15 @@ RuntimeFlags node_flags(const RealCommand& command, std::optional<Identity> user
   // Without this, all interpreted functions run the same code, and so share one name.
   if (!own.find({"interpreted-frames-native-stack"}))
     result.flags.emplace_back("--interpreted-frames-native-stack");
-  // --perf-prof also turns on V8's log, with a file for each isolate.
-  if (!own.find({"prof", "prof-cpp", "ll-prof", "log", "log-*", "logfile*"}))
-    result.flags.insert(result.flags.end(), {"--no-logfile-per-isolate", "--logfile=/dev/null"});
+  // --perf-prof also turns on V8's log. V8 refuses /dev/null for it, and writes it to the standard
+  // output if it has no file. So it gets a file without a name, whose sign was "&" before node 16.
+  if (!own.find({"prof", "prof-cpp", "ll-prof", "log", "log-*", "logfile*"})) {
+    if (::faccessat(AT_FDCWD, P_tmpdir, W_OK | X_OK, AT_EACCESS) != 0)
+      return {result.language, {}, "node needs to write in " P_tmpdir " for that"};
+    const bool is_plus = known.find("'+' for a temporary file") != std::string::npos;
+    result.flags.emplace_back("--no-logfile-per-isolate");
+    result.flags.emplace_back(is_plus ? "--logfile=+" : "--logfile=&");
+  }
   // It must come last, since that is how it tells these flags from the user's.
   if (preload && open_regular(*preload) && !own.find({"*permission", "experimental-policy"}))
     result.flags.push_back("--require=" + *preload);

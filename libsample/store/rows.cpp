@@ -111,8 +111,9 @@ std::size_t Batch::size() const {
   constexpr std::size_t kBytesOfRow = 64;
   std::size_t code_bytes = 0;
   for (const CodeObjectRow& object : code_objects) code_bytes += object.code.size();
-  return code_bytes / kBytesOfRow + images.size() + processes.size() + threads.size() + frames.size() + stacks.size() +
-         symbols.size() + code_objects.size() + code_lines.size() + counts.size() + running.size();
+  return code_bytes / kBytesOfRow + images.size() + processes.size() + threads.size() +
+         frames.size() + stacks.size() + symbols.size() + code_objects.size() + code_lines.size() +
+         counts.size() + running.size();
 }
 
 void Batch::append(Batch&& later) {

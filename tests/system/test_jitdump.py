@@ -1,5 +1,6 @@
 """Generated code that a jitdump tells of: a toy compiler's, and Node's."""
 
+import os
 import re
 import time
 
@@ -69,6 +70,26 @@ def test_node_has_a_quarter_and_three_quarters_on_its_lines(lab, user):
     one, three = (lines[line_of("lines.js", mark)] for mark in ("one", "three"))
     assert one + three > 1000
     assert_share(one, one + three, 0.25)
+
+
+@pytest.mark.parametrize("is_preloaded", [True, False])
+def test_line_that_is_inlined_from_another_file_is_in_that_file_or_in_none(lab, is_preloaded):
+    need("node")
+    # The name of one is as long as that of the other, or V8's damage would be plain to see.
+    library = "step.js" if is_preloaded else "steps.js"
+    padding = "\n" * 20
+    step = "exports.step = (x, i) => (Math.imul(x, x) % (i | 1) + i) | 0;"
+    (lab.folder / library).write_text(padding + step)
+    (lab.folder / "main.js").write_text(
+        f"""const {{step}} = require('./{library}');
+        function outer(n) {{ let x = 1; for (let i = 0; i < n; i++) x = step(x, i); return x; }}
+        while (process.cpuUsage().user < 1e6) outer(1e5);"""
+    )
+    lab.record("node", *([] if is_preloaded else ["--perf-prof"]), "main.js")
+    rows = lab.report("--lines=innermost", "--frames=script").where(symbol="outer")
+    places = {(row["file"] and os.path.basename(row["file"]), row["line"]) for row in rows}
+    inlined = (library, 21) if is_preloaded else (None, None)
+    assert inlined in places and places <= {("main.js", 2), inlined, (None, None)}
 
 
 def test_javascript_that_is_replaced_at_its_address_never_has_the_earlier_name(lab):

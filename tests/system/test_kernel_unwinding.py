@@ -182,7 +182,9 @@ def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
     event = lab.report("--children").event
     # The kernel itself may not take that many.
     losses = dict(lab.query("SELECT cause, sum(samples) FROM lost GROUP BY cause"))
-    assert event["samples"] > 1000 and losses.get("ring_full", 0) <= event["samples"] / 100
+    # A ring holds a few milliseconds of copied stacks, so any delay of the daemon loses some.
+    most_lost = event["samples"] / 100 if unwinder == "bpf" else event["stacks"]["overload"]
+    assert event["samples"] > 1000 and losses.get("ring_full", 0) <= most_lost
     assert event["stacks"]["overload"] > 0 and event["stacks"]["whole"] > 0
 
 

@@ -56,6 +56,13 @@ def assert_one_to_three(lab, *options):
     return one + three
 
 
+def assert_nearly_all_and_no_others(pattern, paths):
+    """Until the daemon has met a process, its stacks have no Python frames."""
+    others = [path for path in paths if not re.match(pattern, path)]
+    assert len(others) <= len(paths) / 10
+    assert [path for path in others if re.search("<module>|_bootstrap|saving|repeat", path)] == []
+
+
 def test_one_second_script_has_a_quarter_and_three_quarters_on_its_lines(lab, python):
     lab.record("-g", python, SCRIPT, "ratio")
     assert assert_one_to_three(lab) > 0.85 * lab.report().total
@@ -96,7 +103,7 @@ def test_one_stack_goes_from_the_module_through_c_into_the_kernel(lab, python):
     root = r"<module>;saving;repeat;[^;]*<lambda>;save;"
     for below in (r"(.*;)?deflate(;|$)", r"(.*;)?[^;]*write;.*;vfs_write"):
         assert sum(bool(re.match(root + below, path)) for path in paths) > 20
-    assert all(re.match(root, path) for path in paths if ";deflate" in path)
+    assert_nearly_all_and_no_others(root, [path for path in paths if ";deflate" in path])
 
 
 def test_threads_with_and_without_the_gil_have_their_own_frames(lab, python):
@@ -105,7 +112,7 @@ def test_threads_with_and_without_the_gil_have_their_own_frames(lab, python):
     paths = [";".join(path) for path in folded(lab, "--frames=mixed").elements()]
     packing = [path for path in paths if ";deflate" in path]
     assert len(packing) > 200
-    assert all(re.search("_bootstrap;.*run;saving;.*;save;", path) for path in packing)
+    assert_nearly_all_and_no_others("[^;]*_bootstrap;.*run;saving;.*;save;", packing)
 
 
 def test_wait_for_a_lock_is_at_its_line(lab, python):

@@ -29,7 +29,7 @@ def added_flags(result):
 
 
 def has_named(lab, function):
-    return lab.query(f"SELECT count(*) FROM code_objects WHERE name = '{function}'") != [(0,)]
+    return lab.report("-l").samples(symbol=function) > 0
 
 
 def test_node_has_the_same_output_and_status_and_leaves_no_files(lab, node):

@@ -165,7 +165,8 @@ __noinline int walk_one_python_frame(__u32 workspace) {
   if (!work || work->python.frame == 0) return kStop;
   struct PythonWalk* walk = &work->python;
   const struct PythonRuntime* runtime = &walk->runtime;
-  const __u16 last_field = runtime->minor_version < 11 ? runtime->frame_position : runtime->frame_owner;
+  const __u16 last_field =
+      runtime->minor_version < 11 ? runtime->frame_position : runtime->frame_owner;
   __u64 index = words_in(&work->message);
   OPAQUE(index);
   if (index > kMostWords - 2 || work->message.python_frames >= kMostPythonFrames ||
@@ -198,7 +199,8 @@ static long walk_python_frames(__u32 index __attribute__((unused)), const __u32*
 // Adds the frames to the message, after the user's, and lists the code that is new to the daemon.
 __noinline int walk_python_stack(__u32 workspace) {
   struct Workspace* work = entry_of(&workspaces, workspace);
-  __u64* last_found = entry_of(&python_threads, (__u32)bpf_get_current_pid_tgid() % kMostPythonThreads);
+  __u64* last_found =
+      entry_of(&python_threads, (__u32)bpf_get_current_pid_tgid() % kMostPythonThreads);
   if (!work || !last_found) return false;
   struct PythonWalk* walk = &work->python;
   walk->new_count = walk->code = walk->frame = walk->thread = 0;
@@ -223,7 +225,8 @@ __noinline int add_contents(__u32 workspace, __u64 start, __u64 most) {
   __u64 size = walk->contents_size < most ? walk->contents_size : most;
   OPAQUE(size);
   if (start > 2 * kLongestPythonText || size > kLongestLineTable) return 0;
-  return bpf_probe_read_user(&walk->message_bytes[start], size, (void*)walk->contents) == 0 ? size : 0;
+  return bpf_probe_read_user(&walk->message_bytes[start], size, (void*)walk->contents) == 0 ? size
+                                                                                            : 0;
 }
 
 // Makes the message for one of `new_code`, and returns its size; 0 if it can't.

@@ -48,7 +48,9 @@ class JitScene {
     return result;
   }
 
-  CodeObject first_function() { return samples_.front().first->describe().value_or(CodeObject{}); }
+  DescribedCode first_function() {
+    return samples_.front().first->describe().value_or(DescribedCode{});
+  }
 
  private:
   void read() {
@@ -77,8 +79,13 @@ TEST(Jitdump, AddressHasTheNameOfItsTime) {
   JitScene scene;
   scene.append(JitScene::load(10, 0x100, "a") + JitScene::load(20, 0x108, "b") +
                JitScene::move(30, 0x108, 0x200) + JitScene::move(40, 0x200, 0));
-  for (const auto& [time, address] : std::initializer_list<std::pair<int, int>>{
-           {5, 0x108}, {15, 0x108}, {25, 0x108}, {25, 0x100}, {35, 0x201}, {35, 0x109}, {45, 0x201}})
+  for (const auto& [time, address] : std::initializer_list<std::pair<int, int>>{{5, 0x108},
+                                                                                {15, 0x108},
+                                                                                {25, 0x108},
+                                                                                {25, 0x100},
+                                                                                {35, 0x201},
+                                                                                {35, 0x109},
+                                                                                {45, 0x201}})
     scene.sample(time, address);
   EXPECT_EQ(scene.names(), (JitNames{"anon", "a+8", "b+0", "anon", "b+1", "anon", "anon"}));
 }
@@ -117,6 +124,25 @@ TEST(Jitdump, NamesOfV8HaveFunctionFileAndLine) {
     const CodeObjectRow row = scene.first_function().row;
     EXPECT_EQ(fmt::format("{}|{}|{}", row.name, row.file, row.first_line), wanted);
   }
+}
+
+TEST(Jitdump, FileThatV8HasFreedIsTheFunctionsOwnOrUnknown) {
+  const std::string freed = bytes_of(0x24a5f16bUL, 0x19fe5ab9431e6a64UL);
+  const auto entry = [](std::uint64_t offset, int line, const std::string& file) {
+    return bytes_of(0x140 + offset, line, 1) + file + '\0';
+  };
+  JitScene scene;
+  scene.append(JitScene::record(2, 10,
+                                bytes_of(0x100UL, 5UL) + entry(0, 3, freed + "main.js") +
+                                    entry(2, 9, freed + "util.js") + entry(4, 8, "\xff") +
+                                    entry(6, 7, "/lib.js") + entry(8, 4, freed + "main.js") +
+                                    std::string(3, '\0')));
+  scene.append(JitScene::load(10, 0x100, "JS:*f /srv/shop/carts/main.js:2:1"));
+  scene.sample(11, 0x100);
+  std::vector<std::string> lines;
+  for (const CodeLineRow& row : scene.first_function().lines)
+    lines.push_back(fmt::format("{} {}:{}", raw(row.offset), row.file, row.line));
+  EXPECT_EQ(lines, (std::vector<std::string>{"0 :3", "2 :0", "6 /lib.js:7", "8 :4"}));
 }
 
 }  // namespace

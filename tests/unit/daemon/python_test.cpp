@@ -1,5 +1,4 @@
 #include "daemon/runtimes/python_code.h"
-
 #include "daemon/runtimes/python_frames.h"
 #include "tests/unit/support.h"
 
@@ -11,7 +10,7 @@ using PythonLines = std::vector<std::pair<std::uint64_t, std::uint32_t>>;
 
 PythonLines lines_of(int version, std::string table, bool is_whole = true) {
   PythonLines lines;
-  const CodeObject code = decode_python_code({version, 10, {}, {}, std::move(table), is_whole});
+  const DescribedCode code = decode_python_code({version, 10, {}, {}, std::move(table), is_whole});
   for (const CodeLineRow& row : code.lines) lines.emplace_back(raw(row.offset), row.line);
   return lines;
 }
@@ -29,11 +28,11 @@ TEST(PythonCode, TableOf310HasCodeWithoutALine) {
 
 TEST(PythonCode, TableOf311HasEachFormOfLocation) {
   const std::string table =
-      "\xf8"                  // no location, before the first line
-      "\x81\x00"              // short
-      "\xe0\x01\x02"          // two lines on
-      "\xe8\x48\x03"          // a hundred on, without columns
-      "\xf8"                  // no location
+      "\xf8"                    // no location, before the first line
+      "\x81\x00"                // short
+      "\xe0\x01\x02"            // two lines on
+      "\xe8\x48\x03"            // a hundred on, without columns
+      "\xf8"                    // no location
       "\xf0\x03\x00\x01\x01"s;  // long, and one back
   EXPECT_EQ(lines_of(11, table),
             (PythonLines{{0, 10}, {6, 12}, {8, 112}, {10, 0}, {12, 111}, {14, 0}}));
@@ -63,8 +62,9 @@ TEST(PythonFrames, CodeThatWasNeverDescribedIsUnknownAndIsAskedForAgain) {
 
   std::vector<std::string> names;
   for (const CodeLocation& caller : chain.callers)
-    names.push_back(caller.mapping->image->describe().value_or(CodeObject{}).row.name);
-  EXPECT_EQ(names, (std::vector<std::string>{"[unknown Python code]", "f", "[outer Python frames]"}));
+    names.push_back(caller.mapping->image->describe().value_or(DescribedCode{}).row.name);
+  EXPECT_EQ(names,
+            (std::vector<std::string>{"[unknown Python code]", "f", "[outer Python frames]"}));
   EXPECT_EQ(stamps[1], 0U);
 }
 
