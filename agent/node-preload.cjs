@@ -21,14 +21,19 @@ Module._findPath = function(...words) {
 
 // A child that makes its own choice of these, or can't run with ours, is left alone.
 const ownChoice = new RegExp(
-    '(^|[\\s="])--(no[-_]?)?(perf[-_]|prof(\\s|$)|logfile|interpreted[-_]frames|jitless|' +
-    'lite[-_]mode|(experimental-)?(permission|policy)|build-snapshot|snapshot-blob)');
+    '(^|[\\s="])--(no[-_]?)?(perf[-_]|(ll[-_])?prof([-_]cpp)?(\\s|$)|log([-_\\s]|file|$)|' +
+    'interpreted[-_]frames|jitless|lite[-_]mode|(experimental-)?(permission|policy)|' +
+    'build-snapshot|snapshot-blob)');
 
 function wantsFlags({file, args, envPairs, uid}) {
   if (file !== process.execPath || !Array.isArray(args)) return false;
   if (typeof uid === 'number') return false;  // another user may be unable to read this file
   const variables = (envPairs || []).filter((pair) => pair.startsWith('NODE_OPTIONS='));
-  return ![...args, ...variables].some((text) => ownChoice.test(text));
+  // Options come before the script, whose own may look the same.
+  const script = args.findIndex((word) => /\.[cm]?[jt]s$/.test(word) && !word.startsWith('-'));
+  const isPreloaded = /^(-r|--require|--import)$/.test(args[script - 1]);
+  const options = script < 0 || isPreloaded ? args : args.slice(0, script);
+  return ![...options, ...variables].some((text) => ownChoice.test(text));
 }
 
 const spawn = ChildProcess.prototype.spawn;

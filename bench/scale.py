@@ -36,7 +36,9 @@ def replay_rows(bench: Bench) -> Iterator[str]:
         event = bench.event("--children --no-inline")
         what = f"{due:,.0f} samples of {CPUS} replayed CPUs, with `--max-size={max_size}`"
         yield bounded(f"lost of {what}", due - event["samples"], "", 0)
-        yield bounded("of their stacks, shed", 100 * event["stacks"]["overload"] / due, "%", 0)
+        yield bounded(
+            "of their stacks, shed", 100 * event["stacks"].get("overload", 0) / due, "%", 0
+        )
         shares = f"{main / REPLAY_SECONDS:.0%}, {others / REPLAY_SECONDS:.0%}"
         yield f"| share of a CPU: the main thread's, the writer's | {shares} | | | | |"
 

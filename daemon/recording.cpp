@@ -41,7 +41,8 @@ void Recording::take_new_images() {
     jit_namer_.watch(sampled.id, image);
     code_namer_.add(sampled.id, *image);
     preserver_.add(sampled);
-    has_own_code_ |= image->row.kind == ImageKind::kElf && !is_system_code(image->row.path);
+    has_own_code_ |= image->row.kind == ImageKind::kCode ||
+                     (image->row.kind == ImageKind::kElf && !is_system_code(image->row.path));
   }
   code_namer_.go_on();
   // A restart removes the copies that no session has, which would include the new run's.

@@ -15,6 +15,9 @@
 namespace opsample {
 namespace {
 
+constexpr const char* kAllFiles = "Output all files";
+constexpr const char* kSelectedFiles = "Output the selected files";
+
 bool any_matches(const std::vector<std::string>& patterns, std::string_view path) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return glob_matches(pattern, path) || glob_matches("*/" + pattern, path) ||
@@ -46,8 +49,15 @@ std::optional<AssemblyRequest> read_assembly(const Arguments& arguments) {
 
 }  // namespace
 
+void AnnotateOptions::list_only(const std::set<std::string>& paths) {
+  if (!included_files.empty()) return;
+  only_files = paths;
+  std::ranges::replace(introduction, kAllFiles, kSelectedFiles);
+}
+
 bool AnnotateOptions::selects_file(std::string_view path) const {
-  return (included_files.empty() || any_matches(included_files, path)) &&
+  return (only_files.empty() || only_files.contains(std::string(path))) &&
+         (included_files.empty() || any_matches(included_files, path)) &&
          !any_matches(excluded_files, path);
 }
 
@@ -143,7 +153,7 @@ AnnotateOptions read_annotate_options(const Arguments& arguments) {
                           "Interpretation of command line:",
                           options.assembly ? "Output annotated assembly listing with samples"
                                            : "Output annotated source file with samples",
-                          selects_files ? "Output the selected files" : "Output all files",
+                          selects_files ? kSelectedFiles : kAllFiles,
                           ""};
   return options;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,12 +22,15 @@ struct AnnotateOptions {
   std::optional<std::string> output_folder{};
   std::vector<std::string> included_files{};
   std::vector<std::string> excluded_files{};
+  std::set<std::string> only_files{};  // not patterns
   double threshold = 0;
   std::vector<std::string> introduction{};  // the opening comment, up to the profile's header
   ListingStyle style{};
   bool own_code = false;
   Presentation presentation{};
 
+  // Unless the user has chosen the files.
+  void list_only(const std::set<std::string>& paths);
   bool selects_file(std::string_view path) const;
   std::string opening_comment(const Profile& profile, const Costs& selected,
                               const Costs& listed) const;

@@ -37,6 +37,12 @@ int run(const Arguments& arguments) {
                                         : Names::kLines));
   separation.apply(profile);
   options.threshold = request.threshold;
+  // Whoever names a script wants to read that file, whose lines mostly call other code.
+  if (!profile.named_scripts.empty() && options.format == AnnotateOptions::Format::kText &&
+      !options.assembly) {
+    options.list_only(profile.named_scripts);
+    options.style.inclusive |= !request.frames && !request.own_code && !profile.callers.empty();
+  }
   options.style.events = profile.columns;
   options.style.total = profile.total();
   options.style.derived = derived_columns(profile);

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "libsample/base/error.h"
+
 namespace opsample {
 namespace {
 
 constexpr std::size_t kObjectsAtOnce = 1024;
 constexpr std::size_t kBytesAtOnce = 16 << 20;
+constexpr int kMostAttempts = 5;
 constexpr std::size_t kMostWanted = 100'000;  // of a device; any more stay without a name
 
 }  // namespace
@@ -18,12 +21,18 @@ void CodeNamer::add(ImageId id, const Image& image) {
   if (wanted.size() < kMostWanted) wanted.emplace_back(id, image.describe);
 }
 
-CodeNamer::Fetched CodeNamer::fetch(const std::vector<Wanted>& wanted) {
+CodeNamer::Fetched CodeNamer::fetch(const std::vector<Wanted>& wanted, int attempt) {
   Fetched fetched;
   std::size_t bytes = 0;
   for (; fetched.objects < wanted.size() && bytes < kBytesAtOnce; ++fetched.objects) {
     const auto& [id, describe] = wanted[fetched.objects];
-    std::optional<DescribedCode> code = describe();
+    std::optional<DescribedCode> code;
+    try {
+      code = describe();
+    } catch (const Error&) {
+      // The openers try again. But a file that keeps failing must not hold up the others.
+      if (attempt < kMostAttempts) throw;
+    }
     if (!code) continue;
     bytes += code->row.code.size();
     fetched.rows.code_objects.emplace_back(std::move(code->row)).image = id;
@@ -49,7 +58,9 @@ void CodeNamer::go_on() {
         wanted.begin() + static_cast<std::ptrdiff_t>(std::min(wanted.size(), kObjectsAtOnce));
     queue.fetching =
         openers_.ask(Lane::of_device(device), Urgency::kUrgent,
-                     [some = std::vector(wanted.begin(), end)] { return fetch(some); });
+                     [some = std::vector(wanted.begin(), end), attempts = std::make_shared<int>()] {
+                       return fetch(some, ++*attempts);
+                     });
   }
   std::erase_if(queues_, [](const auto& entry) { return entry.second.wanted.empty(); });
 }

@@ -35,7 +35,7 @@ class CodeNamer {
     std::optional<Answer<Fetched>> fetching;
   };
 
-  static Fetched fetch(const std::vector<Wanted>& wanted);
+  static Fetched fetch(const std::vector<Wanted>& wanted, int attempt);
 
   OwnerThread owner_;
   Openers& openers_;

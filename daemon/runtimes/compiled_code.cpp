@@ -8,9 +8,20 @@ namespace {
 
 // Samples wait for a file that has lately grown. Any other is read this often, beside them.
 constexpr Nanoseconds kQuietTime = std::chrono::seconds(1);
+// Everybody's samples wait meanwhile, and a process can write faster than its file is read.
+constexpr Nanoseconds kLongestDelay = std::chrono::milliseconds(500);
 constexpr Nanoseconds kLagOfJvm = std::chrono::milliseconds(250);
 
+// For one more function or stray. No process may take it all.
+bool has_room(std::size_t of_process, std::size_t of_all) {
+  return of_all < CompiledCode::kMostFunctions && of_process < CompiledCode::kMostFunctions / 4;
+}
+
 FileOffset as_offset(RuntimeAddress address) { return FileOffset{raw(address)}; }
+
+MonotonicTime earliest_time_of(const JitEvent& event) {
+  return event.may_be_late ? event.time - kLagOfJvm : event.time;
+}
 
 }  // namespace
 
@@ -38,8 +49,9 @@ std::optional<Question> CompiledCode::catch_up(const Process& process) {
   go_on(dump);
   if (now_ - dump.grew > kQuietTime) return std::nullopt;
   if (dump.asked < now_ || dump.is_due) begin_reading(dump);
-  if (dump.reading && !dump.reading->is_settled()) return *dump.reading;
-  return std::nullopt;
+  if (!dump.reading || dump.reading->is_settled() || monotonic_now() - now_ > kLongestDelay)
+    return std::nullopt;
+  return *dump.reading;
 }
 
 CodeLocation CompiledCode::locate(const Process& process, CodeLocation place) {
@@ -58,9 +70,9 @@ CodeLocation CompiledCode::locate(const Process& process, CodeLocation place) {
     sampled.places[offset].add({now_, now_});
     return {&sampled.mapping, offset};
   }
-  if (place.mapping->image != dump.anonymous.image || dump.strays.size() > kMostFunctions)
-    return place;
-  Stray& stray = dump.strays[address];
+  if (place.mapping->image != dump.anonymous.image) return place;
+  if (!has_room(dump.strays.size(), strays_) && !dump.strays.contains(address)) return place;
+  Stray& stray = stray_at(dump, address);
   if (stray.was_corrected) return {&ambiguous_};
   stray.times = {stray.times ? stray.times->first : now_, now_};
   return place;
@@ -77,6 +89,12 @@ CompiledCode::SampledFunction& CompiledCode::sampled_part_of(const Dump& dump, F
         std::make_unique<SampledFunction>(SampledFunction{{.range = {}, .image = image}});
   }
   return *function.sampled;
+}
+
+CompiledCode::Stray& CompiledCode::stray_at(Dump& dump, RuntimeAddress address) {
+  const auto [entry, is_new] = dump.strays.try_emplace(address);
+  strays_ += is_new ? 1 : 0;
+  return entry->second;
 }
 
 void CompiledCode::begin_reading(Dump& dump) {
@@ -108,33 +126,33 @@ void CompiledCode::apply(Dump& dump, const JitEvent& event) {
     const bool is_known = old != dump.functions.end();
     function.loaded_at = is_known ? old->second.loaded_at : Range<RuntimeAddress>{};
     function.entry = is_known ? old->second.entry : JitEntry{};
-    if (is_known) remove(dump, old, event.time);
+    if (is_known) remove(dump, old, event);
   }
   if (event.range.size() == 0) return;
   auto next = dump.functions.lower_bound(event.range.start);
   if (next != dump.functions.begin() && std::prev(next)->second.range.end > event.range.start)
     --next;
-  while (next != dump.functions.end() && next->first < event.range.end)
-    remove(dump, next++, event.time);
-  if (function.loaded_at.size() != event.range.size() || functions_ >= kMostFunctions) return;
+  while (next != dump.functions.end() && next->first < event.range.end) remove(dump, next++, event);
+  if (function.loaded_at.size() != event.range.size()) return;
+  if (!has_room(dump.functions.size(), functions_)) return;
   ++functions_;
   adopt_strays(dump,
                dump.functions.emplace_hint(next, event.range.start, std::move(function))->second,
-               event.time - (event.may_be_late ? kLagOfJvm : Nanoseconds{}));
+               earliest_time_of(event));
 }
 
-// What has been sampled in it since `time` was other code.
-void CompiledCode::remove(Dump& dump, Functions::iterator function, MonotonicTime time) {
+// What has been sampled in it since the event was other code.
+void CompiledCode::remove(Dump& dump, Functions::iterator function, const JitEvent& event) {
   if (const auto& sampled = function->second.sampled) {
     for (const auto& [offset, times] : sampled->places) {
-      if (times.last < time) continue;
-      if (times.first < time) {
+      if (times.last < earliest_time_of(event)) continue;
+      if (times.first < event.time) {
         corrections_.push_back({sampled->mapping, offset, ambiguous_, {}});
         continue;
       }
       const RuntimeAddress address = function->first + raw(offset);
       corrections_.push_back({sampled->mapping, offset, dump.anonymous, as_offset(address)});
-      std::optional<SampleTimes>& stray = dump.strays[address].times;
+      std::optional<SampleTimes>& stray = stray_at(dump, address).times;
       (stray ? *stray : stray.emplace()).add(times);
     }
   }
@@ -180,7 +198,10 @@ void CompiledCode::tidy() {
     if (dump.is_due || (!is_over && may_be_behind && now_ - dump.asked > kQuietTime))
       begin_reading(dump);
     const bool is_done = is_over && !dump.reading;
-    if (is_done) functions_ -= dump.functions.size();
+    if (is_done) {
+      functions_ -= dump.functions.size();
+      strays_ -= dump.strays.size();
+    }
     entry = is_done ? dumps_.erase(entry) : std::next(entry);
   }
 }

@@ -22,7 +22,7 @@ namespace opsample {
 
 class CompiledCode {
  public:
-  // Of all processes. Past it, new code has no name.
+  // Of all processes, each of which may have a quarter. Past that, new code has no name.
   static constexpr std::size_t kMostFunctions = 1'000'000;
 
   // All that has been charged to one place belongs to another.
@@ -97,7 +97,8 @@ class CompiledCode {
   // Takes in a reading that has ended, and the events that have happened by now.
   void go_on(Dump& dump);
   void apply(Dump& dump, const JitEvent& event);
-  void remove(Dump& dump, Functions::iterator function, MonotonicTime time);
+  void remove(Dump& dump, Functions::iterator function, const JitEvent& event);
+  Stray& stray_at(Dump& dump, RuntimeAddress address);
   void adopt_strays(Dump& dump, Function& function, MonotonicTime since);
   static SampledFunction& sampled_part_of(const Dump& dump, Function& function);
 
@@ -105,6 +106,7 @@ class CompiledCode {
   MonotonicTime now_{};
   std::map<const Fd*, Dump> dumps_;
   std::size_t functions_ = 0;
+  std::size_t strays_ = 0;
   Mapping ambiguous_;
   std::vector<Correction> corrections_;
 };

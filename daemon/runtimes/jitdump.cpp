@@ -126,15 +126,15 @@ std::string_view take_v8_file(ByteReader& record, Range<RuntimeAddress> range, b
 std::optional<std::string> v8_file(std::string_view name, const std::string& own) {
   constexpr std::size_t kOverwritten = 16;
   if (name.find('\0') == std::string_view::npos) return without_url_scheme(name);
-  const bool is_own = own.size() <= kOverwritten
-                          ? name.size() <= own.size()
-                          : name.size() == own.size() && own.ends_with(name.substr(kOverwritten));
+  const bool is_own = name.size() == own.size() && name.size() > kOverwritten &&
+                      own.ends_with(name.substr(kOverwritten));
   return is_own ? std::optional(own) : std::nullopt;
 }
 
 void read_debug_info(ByteReader record, Range<RuntimeAddress> range, DescribedCode& code) {
   const bool is_v8 = code.row.language == Language::kJavaScript;
   std::optional<std::string> file;
+  std::size_t bytes_of_files = 0;
   record.skip(sizeof(RuntimeAddress));
   for (std::uint64_t left = record.u64(); left > 0; --left) {
     const RuntimeAddress address{record.u64() - (is_v8 ? kShiftOfV8 : 0)};
@@ -148,6 +148,8 @@ void read_debug_info(ByteReader record, Range<RuntimeAddress> range, DescribedCo
     CodeLineRow row{.offset = FileOffset{address - range.start},
                     .file = file == code.row.file ? "" : file.value_or(""),
                     .line = file ? line : 0};
+    bytes_of_files += row.file.size();
+    if (bytes_of_files > kLargestLinesRecord) throw Error("its files' names take too much room");
     const CodeLineRow* last = code.lines.empty() ? nullptr : &code.lines.back();
     if (last != nullptr && last->offset == row.offset) code.lines.pop_back();
     if (code.lines.empty() || code.lines.back().line != row.line ||
@@ -235,6 +237,7 @@ JitdumpScanner::Reading JitdumpScanner::read_on(const Fd& file) {
       const auto move = record.read<JitMove>();
       event.range = range_of_jit_code(move.to, move.size);
       event.moved_from = move.from;
+      event.may_be_late = event.range.size() == 0;  // only the Java agent tells of freed code
       reading.events.push_back(event);
     } else if ((prefix.id == kDebugInfo || prefix.id == kInlinedLines) &&
                known >= sizeof lines_for_) {

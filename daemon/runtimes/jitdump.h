@@ -22,7 +22,7 @@ struct JitEvent {
   Range<RuntimeAddress> range{};  // where the code is from then on; empty if it has been freed
   std::optional<RuntimeAddress> moved_from{};
   JitEntry entry{};  // of new code
-  // The JVM reports code a moment after it has begun to run.
+  // The JVM reports code a moment after it has begun to run, or has been freed.
   bool may_be_late = false;
 };
 

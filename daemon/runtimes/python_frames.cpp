@@ -32,6 +32,9 @@ bool is_shim(const CodeObjectRow& code) {
 
 PythonFrames::PythonFrames(ImageFiles& files)
     : files_(files),
+      skipped_caller_{.range = {},
+                      .image = make_bucket(ImageKind::kUnknown, std::string(kSkippedCallerName),
+                                           "the native stack was cut there")},
       unknown_(make_code(stand_in_for_python("[unknown Python code]"))),
       outer_frames_(make_code(stand_in_for_python("[outer Python frames]"))) {}
 
@@ -161,6 +164,9 @@ void PythonFrames::insert(const KernelWalk& walk, CodeLocation sampled, CallChai
     add_frames_of(caller);
   }
   // Python's own chain goes on where the native one was cut.
+  const CodeLocation last = chain.callers.empty() ? sampled : chain.callers.back();
+  if (!rest.empty() && last.mapping->image->row.kind != ImageKind::kCode)
+    chain.callers.push_back({&skipped_caller_});
   while (!is_whole && !rest.empty()) add_group(rest, chain.callers);
 }
 

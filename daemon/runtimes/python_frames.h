@@ -62,6 +62,7 @@ class PythonFrames {
   const Code& code_with(PythonStamp stamp);
 
   ImageFiles& files_;
+  Mapping skipped_caller_;
   std::span<__u64> kernel_stamps_;
   PerImage<std::optional<Answer<std::optional<PythonInterpreter>>>> interpreters_;
   Generation newer_;

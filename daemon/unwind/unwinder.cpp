@@ -64,7 +64,7 @@ Unwinder::Unwinder(std::string_view machine, std::size_t depth, ImageFiles& file
       skid_(files, std::move(kernel_functions)),
       skipped_caller_{
           .range = {},
-          .image = make_bucket(ImageKind::kUnknown, "[skipped caller]",
+          .image = make_bucket(ImageKind::kUnknown, std::string(kSkippedCallerName),
                                "frame pointers skip the caller of a function that keeps none")} {
   if (machine == "aarch64" || machine == "arm64") wide_ = &kArm64;
   if (machine == "x86_64") wide_ = &kAmd64;

@@ -163,7 +163,14 @@ std::vector<std::string> SourceFiles::warnings() const {
     if (file.is_a_guess)
       warnings.insert(fmt::format("took {} for {}, by its name alone",
                                   fs::absolute(file.path).native(), key.first));
-    if (file.was_edited)
+    const auto& recording = key.second->recording;
+    if (file.is_archived && file.text && recording && recording->is_one_of_several &&
+        (file.was_edited || !may_be_text_of(*file.text, key.first, *key.second))) {
+      warnings.insert(fmt::format(
+          "warning: {} has been edited; this is its text in one of the runs, so the others' "
+          "samples may be beside the wrong lines",
+          key.first));
+    } else if (file.was_edited)
       warnings.insert(
           fmt::format("{} has been edited since; this is the text that ran", key.first));
     if (!file.is_newer_than_code) continue;

@@ -36,7 +36,7 @@ InlineChain CodeObject::chain_at(FileOffset offset) const {
   for (auto line = std::make_reverse_iterator(end);
        line != lines.rend() && line->offset == (end - 1)->offset && chain.size() < kDeepestInlining;
        ++line) {
-    const std::string_view file = line->file.empty() ? row.file : line->file;
+    const std::string_view file = line->file.empty() && line->depth == 0 ? row.file : line->file;
     const SourceLine position = line->line == 0 ? SourceLine{} : SourceLine{file, line->line};
     if (line->depth == 0) {
       real.position = position;

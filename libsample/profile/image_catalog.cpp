@@ -53,6 +53,8 @@ void ImageCatalog::add_code_objects(const SessionReader& session, const std::vec
     CodeImage*& image = joined[{kind, path}];
     if (image == nullptr) image = join({.kind = kind, .path = path}, folder);
     if (!image->recording) image->recording = {first_run.started, first_run.machine};
+    image->recording->is_one_of_several |=
+        runs.size() > 1 || image->recording->started != first_run.started;
     return image;
   };
   for (const ImageRow& row : rows) {

@@ -119,7 +119,7 @@ class ImageNamer {
   std::string why_unnamed(const Site& site) const {
     const ImageRow& row = image_.row;
     if (!row.problem.empty() && !site.address) return row.problem;
-    if (image_.recording) return "generated code that the runtime's jitdump doesn't have";
+    if (image_.recording) return "generated code that was not found in the runtime's jitdump";
     if (row.kind == ImageKind::kAnonymous) return std::string(kNotInAPerfMap);
     if (is_kernel_code(row.kind)) return "kallsyms has no function there";
     if (!image_.symbols) return "it is not a file of code";

@@ -67,6 +67,7 @@ struct CodeImage {
   struct Recording {
     WallTime started{};
     std::string machine{};
+    bool is_one_of_several = false;
   };
 
   ImageRow row;
@@ -217,6 +218,7 @@ struct Profile {
   std::vector<std::string> notices;
   std::vector<std::string> missing_images;  // that were selected, if the selection may be empty
   std::set<Language> languages;             // of the scripts in the sessions
+  std::set<std::string> named_scripts;      // their files, if the selection names no other image
   ShownFrames frames = ShownFrames::kNative;
 
   // Several sessions lie over one another, each from its own start.

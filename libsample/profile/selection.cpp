@@ -78,8 +78,13 @@ Images match_file(Profile& profile, const std::string& path, bool any_build) {
   std::error_code failure;
   const std::string resolved =
       std::filesystem::weakly_canonical(std::filesystem::absolute(path, failure), failure);
-  Images at_path =
-      images_where(profile, [&](const ImageRow& image) { return image.path == resolved; });
+  Images at_path = images_where(profile, [&](const ImageRow& image) {
+    // A script has its path as it was typed.
+    return image.path == resolved ||
+           (image.kind == ImageKind::kCode && image.path.starts_with('/') &&
+            base_name(image.path) == base_name(path) &&
+            std::filesystem::weakly_canonical(image.path, failure) == resolved);
+  });
   const Fd file = open_regular(path);
   if (!file || !is_elf(file)) return at_path;
 
@@ -237,6 +242,9 @@ void select_images(Profile& profile, const Selection& selection) {
   const auto applications = match_all(profile, selection.applications, selection, true);
   const auto libraries = match_all(profile, selection.libraries, selection, true);
   const auto excluded = match_all(profile, selection.excluded_images, selection, false);
+  if (std::ranges::all_of(either, [](const CodeImage* image) { return is_script(*image); })) {
+    for (const CodeImage* image : either) profile.named_scripts.insert(image->row.path);
+  }
   using enum ScriptFinder::Where;
   ScriptFinder under_either(either, kAnywhere);
   ScriptFinder under_application(applications, kAnywhere);

@@ -301,6 +301,9 @@ class SessionLoader {
   const Caller* add_caller(const Caller& caller) {
     if (!skips_bytecode_ || caller.parent == nullptr) return &profile_.callers.emplace_back(caller);
     if (caller.site->code != nullptr && caller.site->code->is_bytecode()) return caller.parent;
+    // It marks where the native stack was cut, which [truncated] then does alone.
+    if (caller.parent->parent == nullptr && caller.site->image->row.path == kSkippedCallerName)
+      return caller.parent;
     const Caller*& known = native_callers_[{caller.parent, caller.site}];
     if (known == nullptr) known = &profile_.callers.emplace_back(caller);
     return known;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "libsample/base/error.h"
+#include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/control/installed_programs.h"
@@ -152,11 +152,7 @@ struct Gap {
 
 std::string java_agent() {
   constexpr const char* kAgent = "libopsample-jvmti.so";
-  try {
-    return find_helper(kAgent);
-  } catch (const Error&) {
-    return fmt::format("FOLDER/{}", kAgent);
-  }
+  return find_helper_file(kAgent).value_or(fmt::format("FOLDER/{}", kAgent));
 }
 
 // A jitdump gives more than the perf map that the function's own reason asks for.
@@ -165,11 +161,12 @@ std::string_view why_unnamed(const Entry& entry) {
   if (reason != kNotInAPerfMap) return reason;
   const auto runtime = runtime_by_name(entry.task->application->row.path);
   if (runtime == Language::kJavaScript)
-    return "generated code that node has not named; start it with `operf -g`, or with --perf-prof "
-           "--interpreted-frames-native-stack";
+    return "generated code that no jitdump of node's names; let node itself be operf's command, or "
+           "give it --perf-prof --interpreted-frames-native-stack";
   if (runtime != Language::kJava) return reason;
   static const std::string for_java =
-      "generated code that java has not named; start it with `operf -g`, or with "
+      "generated code that no jitdump of java's names; let java itself be operf's command, or give "
+      "it "
       "-XX:+PreserveFramePointer -agentpath:" +
       java_agent();
   return for_java;

@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS code_lines (
   offset   INTEGER NOT NULL,
   depth    INTEGER NOT NULL,
   name     TEXT NOT NULL,     -- of an inlined function; '' at depth 0
-  file     TEXT NOT NULL,     -- '' for the object's own
+  file     TEXT NOT NULL,     -- '' for the object's own at depth 0, and else for none
   line     INTEGER NOT NULL,  -- 0 for code that has none
   PRIMARY KEY (image_id, offset, depth)
 ) WITHOUT ROWID;

@@ -27,6 +27,9 @@ enum class SliceId : std::int64_t {};
 
 inline constexpr Cpu kUnknownCpu{-1};
 
+// The path of an image that stands in a stack for callers that are not known.
+inline constexpr std::string_view kSkippedCallerName = "[skipped caller]";
+
 enum class ImageKind {
   kElf,
   kVdso,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from stacks import folded, whole_share
-from support import ALICE, WORKLOADS, assert_share, line_of, need, needs_root
+from support import ALICE, BENCH_WORKLOADS, WORKLOADS, assert_share, line_of, need, needs_root
 
 
 @pytest.fixture
@@ -45,6 +45,15 @@ def test_inlined_method_is_a_frame_below_the_line_that_calls_it(lab, agent):
     assert lab.report("--lines=innermost", "--frames=script").top("line") == line_of(
         "Lines.java", "step"
     )
+
+
+def test_inlined_method_without_a_source_file_is_not_in_its_callers_file(lab, agent):
+    lab.run("javac", "-d", ".", BENCH_WORKLOADS / "Orders.java")
+    lab.record("-g", "java", "Orders")
+    names = {name for path in folded(lab, "--frames=script") for name in path}
+    assert any("LambdaForm" in name for name in names)
+    own = {name for path in folded(lab, "--own-code") for name in path}
+    assert "Orders.serve" in own and not any(name.startswith("java.") for name in own)
 
 
 def test_source_and_code_are_shown_after_the_files_have_gone(lab, agent):

@@ -17,6 +17,7 @@ from support import (
     line_of,
     need,
     python_of_version,
+    wait_until,
 )
 
 SCRIPT = WORKLOADS / "lines.py"
@@ -143,6 +144,26 @@ def test_deep_recursion_is_whole_or_says_what_is_missing(lab, version):
     lab.record("-g", python_of_version(version), SCRIPT, "too_deep", 0.3)
     top = script_stacks(lab).most_common(1)[0][0]
     assert re.fullmatch(r"(\[truncated\];)?\[outer Python frames\];(descend;)+ratio;.*", top)
+
+
+def test_native_frames_that_are_missing_leave_a_mark_below_the_python_line(lab, debians):
+    lab.record("--callgraph=2", debians, SCRIPT, "saving", 0.5)
+    paths = [path for path in folded(lab, "--frames=mixed") if "deflate" in path]
+    assert paths and all(path[path.index("save") + 1] != "deflate" for path in paths)
+    assert any("[skipped caller]" in path for path in paths)
+    assert not any("[skipped caller]" in path for path in folded(lab))
+
+
+def test_script_is_found_by_any_path_and_outlives_its_file(lab, debians):
+    shutil.copy(SCRIPT, lab.folder / "app.py")
+    lab.record("-g", debians, "./app.py", "ratio", 0.3)
+    assert lab.report("-l", "./app.py").top("symbol") == "Two.lines"
+    wait_until(lambda: list((lab.session / "images").glob(".*")))
+    (lab.folder / "app.py").write_text("\n" + SCRIPT.read_text())
+    listing = lab.run("opannotate", "-s", "app.py")
+    assert re.search(r"\d.*line:three", listing.stdout) and "text that ran" in listing.stderr
+    lab.record("-g", "--append", debians, "./app.py", "ratio", 0.3)
+    assert "wrong lines" in lab.run("opannotate", "-s", "app.py").stderr
 
 
 def test_code_that_is_replaced_at_its_address_never_has_the_earlier_name(lab, python):

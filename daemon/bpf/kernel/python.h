@@ -110,11 +110,14 @@ __noinline int stamp_contents(__u32 workspace, __u64 object, int is_text) {
     __u64 size = walk->contents_size;
     OPAQUE(size);
     if (size > kStampedBytes) size = kStampedBytes;
-    __builtin_memset(walk->tail, 0, kStampedBytes);
+    walk->tail[size / sizeof(__u64)] = 0;
     ++walk->reads;
     bpf_probe_read_user(walk->tail, size, (void*)(walk->contents + walk->contents_size - size));
+    // The words are mixed independently, which is several times as fast as one after the other.
+    __u64 sum = 0;
     for (__u64 i = 0; i < kStampedBytes / sizeof(__u64) && i * sizeof(__u64) < size; ++i)
-      stamp = mix(stamp, walk->tail[i]);
+      sum += mix(i << 32, walk->tail[i]);
+    stamp = mix(stamp, sum);
   }
   walk->stamp = stamp;
   return true;
@@ -133,8 +136,8 @@ __noinline int stamp_code(__u32 workspace, __u64 code) {
   if (code != 0 && code == walk->code) return true;
   if (!read_code(walk, code)) return false;
   walk->code = code;
-  walk->stamp =
-      mix(work->message.process, (__u32)field_of(walk->code_words, walk->runtime.code_first_line));
+  walk->stamp = mix(mix(work->message.process, code),
+                    (__u32)field_of(walk->code_words, walk->runtime.code_first_line));
   stamp_contents(workspace, field_of(walk->code_words, walk->runtime.code_name), true);
   stamp_contents(workspace, field_of(walk->code_words, walk->runtime.code_file), true);
   stamp_contents(workspace, field_of(walk->code_words, walk->runtime.code_lines), false);

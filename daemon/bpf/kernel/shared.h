@@ -161,7 +161,7 @@ enum StackFlag {
 enum { kSkippedCaller = 0 };  // in place of a frame
 
 // A code object's address says little, since the next one gets it too. Its stamp is a hash of its
-// process, name, file and line table.
+// process, address, name, file and line table.
 struct PythonFrame {
   __u64 stamp;
   __u32 offset;    // in its bytecode

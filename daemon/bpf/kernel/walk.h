@@ -10,7 +10,7 @@ enum {
   kWindowSize = 1024,
   kMostWords = kMostKernelFrames + kMostUserFrames + 2 * kMostPythonFrames,
   kMostNewCode = 128,  // in one stack
-  kStampedBytes = 256,
+  kStampedBytes = 1024,
 };
 
 // The state of python.h.
@@ -23,7 +23,7 @@ struct PythonWalk {
   __u64 contents, contents_size, contents_width, contents_hash;  // of the last string or bytes
   __u64 frame_words[kPythonStructSize / sizeof(__u64)];
   __u64 code_words[kPythonStructSize / sizeof(__u64)];
-  __u64 tail[kStampedBytes / sizeof(__u64)];
+  __u64 tail[kStampedBytes / sizeof(__u64) + 1];
 
   __u64 new_count;
   struct {

@@ -7,10 +7,13 @@
 
 #include <array>
 #include <ctime>
+#include <filesystem>
 
 #include "daemon/images/safe_lookup.h"
+#include "daemon/sources/image_names.h"
 #include "daemon/sources/live/proc_files.h"
 #include "libsample/base/format.h"
+#include "libsample/base/text.h"
 
 namespace opsample {
 namespace {
@@ -107,7 +110,14 @@ Fd find_among_open_files(const MappedFile& file, Tid tid) {
   constexpr int kMostDescriptors = 1024;  // a runtime opens such a file as it starts
   if (is_strangers_fuse(file.device, {tid})) return {};
   const Fd folder = open_directory(task_path(tid, "fd"));
+  const auto name_of = [](const std::string& path) {
+    return std::string(base_name(without_deleted_suffix(path)));
+  };
   for (int number = 0; folder && number < kMostDescriptors; ++number) {
+    // On some file systems an inode's number alone could be that of another file.
+    std::error_code ignored;
+    const std::string link = task_path(tid, fmt::format("fd/{}", number));
+    if (name_of(std::filesystem::read_symlink(link, ignored)) != name_of(file.path)) continue;
     Fd handle = safe_handle(folder.get(), std::to_string(number), {tid});
     if (is_mapped_file(handle, file)) return handle;
   }

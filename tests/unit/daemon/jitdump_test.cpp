@@ -78,14 +78,14 @@ using JitNames = std::vector<std::string>;
 TEST(Jitdump, AddressHasTheNameOfItsTime) {
   JitScene scene;
   scene.append(JitScene::load(10, 0x100, "a") + JitScene::load(20, 0x108, "b") +
-               JitScene::move(30, 0x108, 0x200) + JitScene::move(40, 0x200, 0));
+               JitScene::move(30, 0x108, 0x200) + JitScene::move(400, 0x200, 0));
   for (const auto& [time, address] : std::initializer_list<std::pair<int, int>>{{5, 0x108},
                                                                                 {15, 0x108},
                                                                                 {25, 0x108},
                                                                                 {25, 0x100},
                                                                                 {35, 0x201},
                                                                                 {35, 0x109},
-                                                                                {45, 0x201}})
+                                                                                {405, 0x201}})
     scene.sample(time, address);
   EXPECT_EQ(scene.names(), (JitNames{"anon", "a+8", "b+0", "anon", "b+1", "anon", "anon"}));
 }
@@ -100,6 +100,29 @@ TEST(Jitdump, RecordThatComesLateCorrectsTheSamplesAfterItsTime) {
   scene.sample(23, 0x204);
   scene.append(JitScene::load(20, 0x100, "b") + JitScene::load(20, 0x200, "c"));
   EXPECT_EQ(scene.names(), (JitNames{"a+1", "anon (replaced)", "anon (replaced)", "b+3", "c+4"}));
+}
+
+TEST(Jitdump, CodeThatRanJustBeforeTheJvmToldOfFreeingItMayHaveBeenOtherCode) {
+  JitScene scene;
+  scene.append(JitScene::load(10, 0x100, "Java:a") + JitScene::move(1000, 0x100, 0) +
+               JitScene::load(1001, 0x100, "Java:b"));
+  scene.sample(500, 0x101);
+  scene.sample(990, 0x102);
+  scene.sample(1010, 0x102);
+  EXPECT_EQ(scene.names(), (JitNames{"a+1", "anon (replaced)", "b+2"}));
+}
+
+TEST(Jitdump, LinesThatRepeatALongFileWithoutEndAreDropped) {
+  std::string entries = bytes_of(0x100UL, 1, 0) + "a" + '\0';
+  entries += bytes_of(0x101UL, 1, 0) + std::string(4000, 'b') + '\0';
+  for (int line = 0; line < 2000; ++line)
+    entries += bytes_of(0x102UL + line % 2, line, 0) + "\xff" + '\0';
+  JitScene scene;
+  scene.append(JitScene::record(2, 10, bytes_of(0x100UL, 2002UL) + entries) +
+               JitScene::load(10, 0x100, "f"));
+  scene.sample(11, 0x100);
+  EXPECT_EQ(scene.first_function().row.name, "f");
+  EXPECT_TRUE(scene.first_function().lines.empty());
 }
 
 TEST(Jitdump, HalfWrittenRecordIsReadOnceItIsWhole) {

@@ -61,10 +61,13 @@ TEST(PythonFrames, CodeThatWasNeverDescribedIsUnknownAndIsAskedForAgain) {
   python.insert({.python_frames = frames, .has_more_python_frames = true}, {&native}, chain);
 
   std::vector<std::string> names;
-  for (const CodeLocation& caller : chain.callers)
-    names.push_back(caller.mapping->image->describe().value_or(DescribedCode{}).row.name);
-  EXPECT_EQ(names,
-            (std::vector<std::string>{"[unknown Python code]", "f", "[outer Python frames]"}));
+  for (const CodeLocation& caller : chain.callers) {
+    const Image& image = *caller.mapping->image;
+    names.push_back(image.describe ? image.describe().value_or(DescribedCode{}).row.name
+                                   : image.row.path);
+  }
+  EXPECT_EQ(names, (std::vector<std::string>{"[skipped caller]", "[unknown Python code]", "f",
+                                             "[outer Python frames]"}));
   EXPECT_EQ(stamps[1], 0U);
 }
 
