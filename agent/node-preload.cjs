@@ -4,20 +4,11 @@
 'use strict';
 
 const {ChildProcess} = require('child_process');
-const Module = require('module');
 const {basename} = require('path');
 
 const last = process.execArgv.findIndex((word) => word.endsWith(`/${basename(__filename)}`));
 const flags = process.execArgv.splice(0, last + 1);
 delete require.cache[__filename];
-
-// In its line tables, V8 writes a file's name from memory that it has freed, unless the string is
-// one of its internal ones. A property's key is.
-const findPath = Module._findPath;
-Module._findPath = function(...words) {
-  const path = findPath.apply(this, words);
-  return path && Object.keys({[path]: true})[0];
-};
 
 // A child that makes its own choice of these, or can't run with ours, is left alone.
 const ownChoice = new RegExp(

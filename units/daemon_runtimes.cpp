@@ -4,3 +4,4 @@
 #include "daemon/runtimes/python_code.cpp"
 #include "daemon/runtimes/python_frames.cpp"
 #include "daemon/runtimes/python_interpreter.cpp"
+#include "daemon/runtimes/v8_positions.cpp"

@@ -39,6 +39,7 @@ CompiledCode::Dump& CompiledCode::dump_of(const Process& process) {
     dump.image = process.jitdump;
     dump.handle = image.jitdump;
     dump.device = image.mapped_as.device;
+    dump.scanner = std::make_shared<JitdumpScanner>(bytes_of_positions_);
     dump.grew = now_;
   }
   return dump;
@@ -82,8 +83,9 @@ CompiledCode::SampledFunction& CompiledCode::sampled_part_of(const Dump& dump, F
   if (!function.sampled) {
     const auto image = make_image(ImageKind::kCode, dump.anonymous.image->row.path);
     image->mapped_as.device = dump.device;
-    image->describe = [handle = dump.handle, entry = function.entry, range = function.loaded_at] {
-      return read_jit_code(checked(reopen_regular(*handle)), entry, range);
+    image->describe = [scanner = dump.scanner, handle = dump.handle, entry = function.entry,
+                       range = function.loaded_at] {
+      return scanner->read_code(checked(reopen_regular(*handle)), entry, range);
     };
     function.sampled =
         std::make_unique<SampledFunction>(SampledFunction{{.range = {}, .image = image}});

@@ -78,7 +78,7 @@ class CompiledCode {
     std::uint64_t device = 0;
     Mapping anonymous{};  // the process's generated code, in which a place's offset is its address
 
-    std::shared_ptr<JitdumpScanner> scanner = std::make_shared<JitdumpScanner>();
+    std::shared_ptr<JitdumpScanner> scanner;
     std::optional<Answer<JitdumpScanner::Reading>> reading{};
     MonotonicTime asked{};  // the last reading began after this
     MonotonicTime grew{};
@@ -107,6 +107,7 @@ class CompiledCode {
   std::map<const Fd*, Dump> dumps_;
   std::size_t functions_ = 0;
   std::size_t strays_ = 0;
+  V8Positions::Budget bytes_of_positions_ = std::make_shared<std::atomic<std::size_t>>();
   Mapping ambiguous_;
   std::vector<Correction> corrections_;
 };

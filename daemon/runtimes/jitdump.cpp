@@ -105,53 +105,60 @@ void read_jit_name(std::string_view text, CodeObjectRow& row) {
   row.name = text.substr(is_java ? kJavaPrefix.size() : 0);
 }
 
+struct DebugEntry {
+  FileOffset offset;
+  V8Position position;
+  std::string_view file;
+};
+
 // V8 adds the size of the ELF header that perf puts before the code.
 constexpr std::uint64_t kShiftOfV8 = 0x40;
 
-// From node 18, V8 may write a file's name after it has freed it, so that it begins with malloc's
-// pointers, zeros among them. So such a name ends where the next entry's address follows.
-std::string_view take_v8_file(ByteReader& record, Range<RuntimeAddress> range, bool is_last) {
-  const std::string_view rest = record.rest().substr(0, kLongestJitName);
-  std::size_t end = is_last ? rest.find_last_not_of('\0') + 1 : rest.find('\0');
-  for (; !is_last && end != std::string_view::npos; end = rest.find('\0', end + 1)) {
-    const RuntimeAddress next{ByteReader(record.rest().substr(end + 1)).u64() - kShiftOfV8};
-    if (next >= range.start && next <= range.end) break;
+// From node 18, V8 may write a file's name after it has freed it, with zeros in it. So a name ends
+// where the next entry's address follows.
+void skip_v8_file(ByteReader& record, Range<RuntimeAddress> range) {
+  for (;;) {
+    record.c_string();
+    const RuntimeAddress next{ByteReader(record.rest()).u64() - kShiftOfV8};
+    if (next >= range.start && next <= range.end) return;
   }
-  if (end == std::string_view::npos) throw Error("a line's file has no end");
-  record.skip(end + 1);
-  return rest.substr(0, end);
 }
 
-// Nothing if it is damaged, unless what is left shows it to be the function's own.
-std::optional<std::string> v8_file(std::string_view name, const std::string& own) {
-  constexpr std::size_t kOverwritten = 16;
-  if (name.find('\0') == std::string_view::npos) return without_url_scheme(name);
-  const bool is_own = name.size() == own.size() && name.size() > kOverwritten &&
-                      own.ends_with(name.substr(kOverwritten));
-  return is_own ? std::optional(own) : std::nullopt;
-}
-
-void read_debug_info(ByteReader record, Range<RuntimeAddress> range, DescribedCode& code) {
-  const bool is_v8 = code.row.language == Language::kJavaScript;
-  std::optional<std::string> file;
-  std::size_t bytes_of_files = 0;
+// V8's have no files.
+std::vector<DebugEntry> read_debug_entries(ByteReader record, Range<RuntimeAddress> range,
+                                           bool is_v8) {
+  std::vector<DebugEntry> entries;
+  std::string_view file;
   record.skip(sizeof(RuntimeAddress));
   for (std::uint64_t left = record.u64(); left > 0; --left) {
     const RuntimeAddress address{record.u64() - (is_v8 ? kShiftOfV8 : 0)};
-    const std::uint32_t line = record.u32();
-    record.skip(sizeof(std::uint32_t));
-    const auto name = is_v8 ? take_v8_file(record, range, left == 1) : take_name(record);
-    // This one byte means the same as before.
-    if (name != "\xff") file = is_v8 ? v8_file(name, code.row.file) : std::string(name);
-    if (!range.contains(address)) continue;
-    if (code.row.file.empty() && !is_v8) code.row.file = file.value_or("");
-    CodeLineRow row{.offset = FileOffset{address - range.start},
-                    .file = file == code.row.file ? "" : file.value_or(""),
-                    .line = file ? line : 0};
+    const auto position = record.read<V8Position>();
+    if (!is_v8) {
+      if (const auto name = take_name(record); name != "\xff") file = name;  // else as before
+    } else if (left > 1) {
+      skip_v8_file(record, range);
+    }
+    if (range.contains(address))
+      entries.push_back({FileOffset{address - range.start}, position, file});
+  }
+  return entries;
+}
+
+std::vector<V8Position> positions_of(const std::vector<DebugEntry>& entries) {
+  std::vector<V8Position> positions(entries.size());
+  std::ranges::transform(entries, positions.begin(), &DebugEntry::position);
+  return positions;
+}
+
+void add_lines(const std::vector<DebugEntry>& entries, DescribedCode& code) {
+  std::size_t bytes_of_files = 0;
+  for (const auto& [offset, position, file] : entries) {
+    CodeLineRow row{.offset = offset,
+                    .file = std::string(file == code.row.file ? "" : file),
+                    .line = position.line};
     bytes_of_files += row.file.size();
     if (bytes_of_files > kLargestLinesRecord) throw Error("its files' names take too much room");
-    const CodeLineRow* last = code.lines.empty() ? nullptr : &code.lines.back();
-    if (last != nullptr && last->offset == row.offset) code.lines.pop_back();
+    if (!code.lines.empty() && code.lines.back().offset == offset) code.lines.pop_back();
     if (code.lines.empty() || code.lines.back().line != row.line ||
         code.lines.back().file != row.file) {
       code.lines.push_back(std::move(row));
@@ -160,6 +167,25 @@ void read_debug_info(ByteReader record, Range<RuntimeAddress> range, DescribedCo
   // What comes before the first entry is the prologue.
   if (!code.lines.empty() && raw(code.lines.front().offset) > 0)
     code.lines.insert(code.lines.begin(), {.line = code.row.first_line});
+}
+
+void read_debug_info(ByteReader record, Range<RuntimeAddress> range, const V8Positions& known,
+                     DescribedCode& code) {
+  const bool is_v8 = code.row.language == Language::kJavaScript;
+  std::vector<DebugEntry> entries = read_debug_entries(record, range, is_v8);
+  if (!is_v8) {
+    if (code.row.file.empty() && !entries.empty()) code.row.file = entries.front().file;
+    return add_lines(entries, code);
+  }
+  const auto files = known.files_of(code.row, positions_of(entries));
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (files[i]) {
+      entries[i].file = *files[i];
+    } else {
+      entries[i].position = {};
+    }
+  }
+  add_lines(entries, code);
 }
 
 void read_inlined_lines(ByteReader record, DescribedCode& code) {
@@ -177,18 +203,43 @@ void read_inlined_lines(ByteReader record, DescribedCode& code) {
   }
 }
 
+// With its prefix. Empty if it is too large.
+std::string lines_record_at(const Fd& file, std::uint64_t offset) {
+  const auto prefix = ByteReader(bytes_at(file, offset, sizeof(JitPrefix))).read<JitPrefix>();
+  return bytes_at(file, offset, prefix.size > kLargestLinesRecord ? 0 : prefix.size);
+}
+
 void read_jit_lines(const Fd& file, std::uint64_t offset, Range<RuntimeAddress> range,
-                    DescribedCode& code) {
+                    const V8Positions& known, DescribedCode& code) {
   try {
-    const auto prefix = ByteReader(bytes_at(file, offset, sizeof(JitPrefix))).read<JitPrefix>();
-    if (prefix.size > kLargestLinesRecord) return;
-    const std::string bytes = bytes_at(file, offset, prefix.size);
+    const std::string bytes = lines_record_at(file, offset);
     ByteReader record(bytes);
-    record.skip(sizeof prefix);
-    if (prefix.id == kDebugInfo) read_debug_info(record, range, code);
+    const auto prefix = record.read<JitPrefix>();
+    if (prefix.id == kDebugInfo) read_debug_info(record, range, known, code);
     if (prefix.id == kInlinedLines) read_inlined_lines(record, code);
   } catch (const Error&) {
     code.lines.clear();  // its last line would seem to go on to the end
+  }
+}
+
+bool is_v8_baseline(std::string_view name) {
+  return name.starts_with("JS:^") || name.starts_with("Function:^") ||
+         name.starts_with("LazyCompile:^") || name.starts_with("Script:^") ||
+         name.starts_with("Eval:^");
+}
+
+void add_v8_baseline(const Fd& file, const JitEvent& event, V8Positions& known) {
+  try {
+    const std::string name =
+        bytes_at(file, event.entry.load + sizeof(JitPrefix) + sizeof(JitLoad), kLongestJitName);
+    CodeObjectRow function;
+    read_v8_name(name.c_str(), function);
+    const std::string bytes = lines_record_at(file, event.entry.lines);
+    ByteReader record(bytes);
+    record.skip(sizeof(JitPrefix));
+    known.add_baseline(function, positions_of(read_debug_entries(record, event.range, true)));
+  } catch (const Error&) {
+    return;  // its lines stay unknown
   }
 }
 
@@ -197,7 +248,7 @@ void read_jit_lines(const Fd& file, std::uint64_t offset, Range<RuntimeAddress> 
 JitdumpScanner::Reading JitdumpScanner::read_on(const Fd& file) {
   constexpr std::size_t kChunkSize = 64 << 10;
   constexpr std::size_t kMostRecords = 4 * kMostEvents;
-  constexpr std::size_t kTellingBytes = sizeof(JitPrefix) + sizeof(JitMove);
+  constexpr std::size_t kTellingBytes = sizeof(JitPrefix) + sizeof(JitLoad) + 16;  // of a name
   const auto size = static_cast<std::uint64_t>(file.status().st_size);
   const MonotonicTime now = monotonic_now();
   Reading reading;
@@ -232,6 +283,10 @@ JitdumpScanner::Reading JitdumpScanner::read_on(const Fd& file) {
       event.range = range_of_jit_code(load.address, load.size);
       event.entry = {next_, lines_for_ == load.address ? std::exchange(lines_, 0) : 0};
       event.may_be_late = record.rest().starts_with(kJavaPrefix);
+      if (event.entry.lines != 0 && is_v8_baseline(record.rest())) {
+        add_v8_baseline(file, event, positions_);
+        event.entry.lines = 0;  // its addresses are offsets in the bytecode
+      }
       if (event.range.size() > 0) reading.events.push_back(event);
     } else if (prefix.id == kCodeMove && known >= sizeof(JitMove)) {
       const auto move = record.read<JitMove>();
@@ -249,8 +304,8 @@ JitdumpScanner::Reading JitdumpScanner::read_on(const Fd& file) {
   return reading;
 }
 
-std::optional<DescribedCode> read_jit_code(const Fd& file, JitEntry entry,
-                                           Range<RuntimeAddress> range) {
+std::optional<DescribedCode> JitdumpScanner::read_code(const Fd& file, JitEntry entry,
+                                                       Range<RuntimeAddress> range) const {
   constexpr std::size_t kFixedSize = sizeof(JitPrefix) + sizeof(JitLoad);
   const std::string start = bytes_at(file, entry.load, kFixedSize + kLongestJitName);
   if (start.size() < kFixedSize) return std::nullopt;
@@ -268,7 +323,7 @@ std::optional<DescribedCode> read_jit_code(const Fd& file, JitEntry entry,
       code_start + load.size <= prefix.size) {
     code.row.code = bytes_at(file, entry.load + code_start, load.size);
   }
-  if (entry.lines != 0) read_jit_lines(file, entry.lines, range, code);
+  if (entry.lines != 0) read_jit_lines(file, entry.lines, range, positions_, code);
   return code;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/images/image.h"
+#include "daemon/runtimes/v8_positions.h"
 
 namespace opsample {
 
@@ -36,18 +37,20 @@ class JitdumpScanner {
     bool has_more = false;
   };
 
+  explicit JitdumpScanner(V8Positions::Budget budget) : positions_(std::move(budget)) {}
+
   // The events of the whole records that are new. It stops for good at one that makes no sense.
   Reading read_on(const Fd& file);
+  // Nothing if the file no longer has the code that it had there. Any thread may call it.
+  std::optional<DescribedCode> read_code(const Fd& file, JitEntry entry,
+                                         Range<RuntimeAddress> range) const;
 
  private:
   std::uint64_t next_ = 0;
   bool is_broken_ = false;
   std::uint64_t lines_ = 0;  // the last record of lines, and the code that it is for
   RuntimeAddress lines_for_{};
+  V8Positions positions_;
 };
-
-// Nothing if the file no longer has the code that it had there.
-std::optional<DescribedCode> read_jit_code(const Fd& file, JitEntry entry,
-                                           Range<RuntimeAddress> range);
 
 }  // namespace opsample

@@ -35,4 +35,29 @@ const Function* CodeObjectNamer::intern(Language language, const SourceFrame& fr
              .language = language});
 }
 
+void join_inlined_functions_of_scripts(Profile& profile) {
+  absl::flat_hash_map<std::string_view, CodeImage*> scripts;
+  for (CodeImage& image : profile.images) {
+    if (is_script(image)) scripts[image.row.path] = &image;
+  }
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, const Function*> joined;
+  const auto join = [&](const Function*& function) {
+    const auto home = scripts.find(function->declared.file);
+    if (!function->is_inlined || home == scripts.end()) return;
+    const Function*& one = joined[{function->name, function->declared.file}];
+    if (one == nullptr) {
+      Function& copy = home->second->functions.emplace_back(*function);
+      copy.image = home->second;
+      one = &copy;
+    }
+    function = one;
+  };
+  for (CodeImage& image : profile.images) {
+    if (!is_script(image)) continue;
+    for (Site& site : image.sites) {
+      for (Frame& frame : site.frames) join(frame.function);
+    }
+  }
+}
+
 }  // namespace opsample

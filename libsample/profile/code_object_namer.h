@@ -26,4 +26,8 @@ class CodeObjectNamer {
       functions_;
 };
 
+// Once all sites are named: makes a function that is inlined in several scripts one, in its own
+// file.
+void join_inlined_functions_of_scripts(Profile& profile);
+
 }  // namespace opsample

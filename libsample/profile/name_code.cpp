@@ -151,8 +151,9 @@ class ImageNamer {
              "--vmlinux=FILE";
     }
     if (image_.recording)
-      return "the runtime gives none for its own stubs, nor for JavaScript and Java that it has "
-             "not compiled yet";
+      return "the runtime gives none for its own stubs, for JavaScript that it has not optimized "
+             "yet, "
+             "nor for Java that it interprets";
     if (row.kind == ImageKind::kAnonymous)
       return "generated code has none; `opreport -l` goes by function";
     if (files == nullptr || row.kind == ImageKind::kVdso)
@@ -301,6 +302,7 @@ void name_code(Profile& profile, const Naming& naming) {
     ++done;
     tell();
   });
+  if (!profile.languages.empty()) join_inlined_functions_of_scripts(profile);
   for (const Build& build : builds) {
     for (const auto& [image, sites] : build) {
       if (naming.kept != nullptr) (*naming.kept)[key_of(image->row)] = image->symbols;

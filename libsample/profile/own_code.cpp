@@ -21,12 +21,12 @@ constexpr auto kInstalledPrefixes = std::to_array<std::string_view>(
     {"/usr/local/go/", "/usr/src/debug/", "/usr/src/rustc-", "/opt/ros/", "/opt/rh/", "/opt/conda/",
      "/gnu/store/", "/var/lib/flatpak/", "/var/lib/snapd/"});
 constexpr auto kPackageFolders = std::to_array<std::string_view>(
-    {"/.cargo/",        "/.rustup/",       "/cargo/registry/",  "/pkg/mod/",    "/.conan/",
-     "/.conan2/",       "/vcpkg/",         "/vcpkg_installed/", "/_deps/",      "/spack/opt/",
-     "/site-packages/", "/dist-packages/", "/node_modules/",    "/.nvm/",       "/.pyenv/",
-     "/.sdkman/",       "/.m2/",           "/.gradle/",         "/.opam/",      "/.linuxbrew/",
-     "/.conda/",        "/anaconda3/",     "/miniconda3/",      "/miniforge3/", "/micromamba/",
-     "/.pixi/"});
+    {"/.cargo/",           "/.rustup/",       "/cargo/registry/",  "/pkg/mod/",    "/.conan/",
+     "/.conan2/",          "/vcpkg/",         "/vcpkg_installed/", "/_deps/",      "/spack/opt/",
+     "/site-packages/",    "/dist-packages/", "/node_modules/",    "/.nvm/",       "/.pyenv/",
+     "/.sdkman/",          "/.m2/",           "/.gradle/",         "/.opam/",      "/.linuxbrew/",
+     "/.conda/",           "/anaconda3/",     "/miniconda3/",      "/miniforge3/", "/micromamba/",
+     "/libexec/opsample/", "/.pixi/"});
 
 bool may_hold_own_code(const Function& function) {
   const ImageRow& image = function.image->row;
@@ -73,7 +73,8 @@ std::string brief_name(const Function& function) {
 bool is_standard_script(std::string_view path) {
   constexpr auto kJavaPackages =
       std::to_array<std::string_view>({"java/", "javax/", "jdk/", "sun/", "com/sun/"});
-  if (path.ends_with(".java"))
+  // A class that the JVM has made up has no file, and stands for itself.
+  if (path.ends_with(".java") || path.find('.') == std::string_view::npos)
     return std::ranges::any_of(kJavaPackages, [&](auto start) { return path.starts_with(start); });
   if (path.ends_with(".py"))
     return glob_matches("*/lib/python3.[0-9]*/*", path) ||

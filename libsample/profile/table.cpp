@@ -14,14 +14,22 @@ namespace {
 
 // `frame` is the level of the site's inline chain that the row is about.
 RowKey key_of(RowKey key, const Site& site, const Frame& frame, const Grouping& grouping) {
+  const Function* owner = nullptr;
   if (grouping.image || grouping.function) key.image = site.image;
   if (grouping.function) key.function = grouping.inlined ? frame.function : &site.function();
   if (grouping.lines != Grouping::Lines::kNone) {
-    const SourceLine line =
-        (grouping.lines == Grouping::Lines::kOwn ? own_frame_of(site.frames) : frame).position;
-    if (line.is_known()) key.line = line;
-    if (!line.is_known() && grouping.lineless_by_function) key.function = &site.function();
+    const Frame& shown =
+        grouping.lines == Grouping::Lines::kOwn ? own_frame_of(site.frames) : frame;
+    if (shown.position.is_known()) {
+      key.line = shown.position;
+      owner = shown.function;
+    } else if (grouping.lineless_by_function) {
+      key.function = &site.function();
+    }
   }
+  // A script's function belongs to its own file, wherever it is inlined.
+  if (key.function != nullptr) owner = key.function;
+  if (key.image != nullptr && site.code != nullptr && owner != nullptr) key.image = owner->image;
   if (grouping.address) key.site = &site;
   return key;
 }

@@ -129,6 +129,9 @@ RuntimeFlags node_flags(const RealCommand& command, std::optional<Identity> user
   // Without this, all interpreted functions run the same code, and so share one name.
   if (!own.find({"interpreted-frames-native-stack"}))
     result.flags.emplace_back("--interpreted-frames-native-stack");
+  // The daemon needs a function's baseline code to tell its lines from those inlined in it.
+  if (knows("--baseline-batch-compilation") && !own.find({"baseline-batch-compilation"}))
+    result.flags.emplace_back("--no-baseline-batch-compilation");
   // --perf-prof also turns on V8's log. V8 refuses /dev/null for it, and writes it to the standard
   // output if it has no file. So it gets a file without a name, whose sign was "&" before node 16.
   if (!own.find({"prof", "prof-cpp", "ll-prof", "log", "log-*", "logfile*"})) {

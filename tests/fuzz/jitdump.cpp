@@ -8,10 +8,10 @@ namespace opsample {
 
 void fuzz(FuzzedDataProvider& input) {
   const Fd file = file_holding(input.ConsumeRemainingBytesAsString());
-  JitdumpScanner scanner;
+  JitdumpScanner scanner(std::make_shared<std::atomic<std::size_t>>());
   for (const JitEvent& event : scanner.read_on(file).events) {
     require(event.range.start <= event.range.end);
-    const auto code = read_jit_code(file, event.entry, event.range);
+    const auto code = scanner.read_code(file, event.entry, event.range);
     require(event.moved_from || (code && code->row.code.size() <= event.range.size()));
   }
   require(scanner.read_on(file).events.empty());

@@ -47,13 +47,15 @@ def test_inlined_method_is_a_frame_below_the_line_that_calls_it(lab, agent):
     )
 
 
-def test_inlined_method_without_a_source_file_is_not_in_its_callers_file(lab, agent):
+def test_inlined_methods_belong_to_their_own_files(lab, agent):
     lab.run("javac", "-d", ".", BENCH_WORKLOADS / "Orders.java")
     lab.record("-g", "java", "Orders")
     names = {name for path in folded(lab, "--frames=script") for name in path}
     assert any("LambdaForm" in name for name in names)
     own = {name for path in folded(lab, "--own-code") for name in path}
-    assert "Orders.serve" in own and not any(name.startswith("java.") for name in own)
+    assert "Orders.serve" in own and not any(re.match("java[.]|opsample", name) for name in own)
+    rows = lab.report("-l", "--own-code").rows
+    assert {row["image"] for row in rows if row["symbol"].startswith("Orders")} == {"Orders.java"}
 
 
 def test_source_and_code_are_shown_after_the_files_have_gone(lab, agent):

@@ -72,24 +72,29 @@ def test_node_has_a_quarter_and_three_quarters_on_its_lines(lab, user):
     assert_share(one, one + three, 0.25)
 
 
-@pytest.mark.parametrize("is_preloaded", [True, False])
-def test_line_that_is_inlined_from_another_file_is_in_that_file_or_in_none(lab, is_preloaded):
+def test_line_that_is_inlined_from_another_file_is_in_that_file(lab):
     need("node")
-    # The name of one is as long as that of the other, or V8's damage would be plain to see.
-    library = "step.js" if is_preloaded else "steps.js"
-    padding = "\n" * 20
     step = "exports.step = (x, i) => (Math.imul(x, x) % (i | 1) + i) | 0;"
-    (lab.folder / library).write_text(padding + step)
+    (lab.folder / "step.js").write_text("\n" * 20 + step)
     (lab.folder / "main.js").write_text(
-        f"""const {{step}} = require('./{library}');
-        function outer(n) {{ let x = 1; for (let i = 0; i < n; i++) x = step(x, i); return x; }}
+        """const {step} = require('./step.js');
+        function outer(n) { let x = 1; for (let i = 0; i < n; i++) x = step(x, i); return x; }
         while (process.cpuUsage().user < 1e6) outer(1e5);"""
     )
-    lab.record("node", *([] if is_preloaded else ["--perf-prof"]), "main.js")
-    rows = lab.report("--lines=innermost", "--frames=script").where(symbol="outer")
-    places = {(row["file"] and os.path.basename(row["file"]), row["line"]) for row in rows}
-    inlined = (library, 21) if is_preloaded else (None, None)
-    assert inlined in places and places <= {("main.js", 2), inlined, (None, None)}
+    lab.record("node", "main.js")
+    rows = lab.report("--lines=innermost", "--frames=script", "-i", "outer").rows
+    places = {(os.path.basename(row["file"]), row["line"]) for row in rows if row["file"]}
+    assert places == {("main.js", 2), ("step.js", 21)}
+
+
+def test_baseline_code_has_no_lines_rather_than_wrong_ones(lab):
+    need("node")
+    lab.record("node", "--no-opt", SCRIPT, "ratio")
+    lines = lab.report("--lines", "--frames=script", "-i", "ratio").by("line")
+    one, three = (lines[line_of("lines.js", mark)] for mark in ("one", "three"))
+    if lines.keys() != {None}:  # some versions have a tier between
+        assert_share(one, lines.total() - lines[None], 0.25)
+        assert_share(three, lines.total() - lines[None], 0.75)
 
 
 def test_javascript_that_is_replaced_at_its_address_never_has_the_earlier_name(lab):

@@ -95,7 +95,8 @@ def test_naming_a_script_selects_all_that_it_calls(python):
     assert python.report("-l", "__init__.py").by("symbol") == {"dumps": 12}
     assert folded(python, "__init__.py", "--frames=native") == {"main;descend": 12}
     listing = python.run("opannotate", "-s", "app.py").stdout
-    assert re.search(r"^ +30 +[\d.]+ +30 +[\d.]+ :    heavy\(\)", listing, re.M)
+    assert re.search(r"^ +30 +[\d.]+ :    heavy\(\)", listing, re.M)
+    assert re.search(r"^ +12 +[\d.]+ :    json.dumps", listing, re.M)
     assert listing.count("Total samples for file") == 1
 
 

@@ -48,8 +48,8 @@ class JitScene {
     return result;
   }
 
-  DescribedCode first_function() {
-    return samples_.front().first->describe().value_or(DescribedCode{});
+  DescribedCode last_function() {
+    return samples_.back().first->describe().value_or(DescribedCode{});
   }
 
  private:
@@ -121,8 +121,8 @@ TEST(Jitdump, LinesThatRepeatALongFileWithoutEndAreDropped) {
   scene.append(JitScene::record(2, 10, bytes_of(0x100UL, 2002UL) + entries) +
                JitScene::load(10, 0x100, "f"));
   scene.sample(11, 0x100);
-  EXPECT_EQ(scene.first_function().row.name, "f");
-  EXPECT_TRUE(scene.first_function().lines.empty());
+  EXPECT_EQ(scene.last_function().row.name, "f");
+  EXPECT_TRUE(scene.last_function().lines.empty());
 }
 
 TEST(Jitdump, HalfWrittenRecordIsReadOnceItIsWhole) {
@@ -144,28 +144,39 @@ TEST(Jitdump, NamesOfV8HaveFunctionFileAndLine) {
     JitScene scene;
     scene.append(JitScene::load(10, 0x100, text));
     scene.sample(11, 0x100);
-    const CodeObjectRow row = scene.first_function().row;
+    const CodeObjectRow row = scene.last_function().row;
     EXPECT_EQ(fmt::format("{}|{}|{}", row.name, row.file, row.first_line), wanted);
   }
 }
 
-TEST(Jitdump, FileThatV8HasFreedIsTheFunctionsOwnOrUnknown) {
-  const std::string freed = bytes_of(0x24a5f16bUL, 0x19fe5ab9431e6a64UL);
-  const auto entry = [](std::uint64_t offset, int line, const std::string& file) {
-    return bytes_of(0x140 + offset, line, 1) + file + '\0';
-  };
+// Its table gives each position two bytes, and has the file's name as V8 leaves it once freed.
+std::string v8_code(std::uint64_t address, const std::string& name,
+                    const std::vector<V8Position>& positions) {
+  std::string table = bytes_of(address, positions.size());
+  for (std::size_t i = 0; i < positions.size(); ++i)
+    table += bytes_of(address + 0x40 + 2 * i, positions[i], 0x24a5f16bUL, 0UL) + "main.js" + '\0';
+  return JitScene::record(2, 10, table) + JitScene::load(10, address, name);
+}
+
+TEST(Jitdump, LinesThatV8HasInlinedAreInTheirOwnFilesOrInNone) {
   JitScene scene;
-  scene.append(JitScene::record(2, 10,
-                                bytes_of(0x100UL, 5UL) + entry(0, 3, freed + "main.js") +
-                                    entry(2, 9, freed + "util.js") + entry(4, 8, "\xff") +
-                                    entry(6, 7, "/lib.js") + entry(8, 4, freed + "main.js") +
-                                    std::string(3, '\0')));
-  scene.append(JitScene::load(10, 0x100, "JS:*f /srv/shop/carts/main.js:2:1"));
-  scene.sample(11, 0x100);
-  std::vector<std::string> lines;
-  for (const CodeLineRow& row : scene.first_function().lines)
-    lines.push_back(fmt::format("{} {}:{}", raw(row.offset), row.file, row.line));
-  EXPECT_EQ(lines, (std::vector<std::string>{"0 :3", "2 :0", "6 /lib.js:7", "8 :4"}));
+  scene.append(
+      v8_code(0x100, "JS:^outer /main.js:2:1", {{3, 5}, {4, 5}}) +
+      v8_code(0x200, "JS:^inlined /lib.js:8:1", {{9, 2}, {9, 7}}) +
+      v8_code(0x300, "JS:^chance /a.js:1:1", {{9, 2}, {4, 5}, {7, 7}}) +
+      v8_code(0x400, "JS:^tie /b.js:1:1", {{7, 7}, {6, 6}}) +
+      v8_code(0x500, "JS:*outer /main.js:2:1", {{2, 1}, {9, 2}, {3, 5}, {9, 7}, {4, 5}, {5, 5}}) +
+      v8_code(0x600, "JS:*outer /main.js:2:1", {{3, 5}, {7, 7}}));
+  const auto lines_at = [&](std::uint64_t address) {
+    scene.sample(11, address);
+    std::string lines;
+    for (const CodeLineRow& row : scene.last_function().lines)
+      lines += fmt::format("{}:{} ", row.file, row.line);
+    return lines;
+  };
+  EXPECT_EQ(lines_at(0x500), ":2 /lib.js:9 :3 /lib.js:9 :4 :0 ");
+  EXPECT_EQ(lines_at(0x600), ":3 :0 ");
+  EXPECT_EQ(lines_at(0x100), "");
 }
 
 }  // namespace
