@@ -90,6 +90,9 @@ void MessageDecoder::decode_stack(Sample&& sample, ByteReader message, const Con
   CapturedStack& stack = *sample.stack;
   stack.kernel.resize(header.kernel_frames);
   for (RuntimeAddress& address : stack.kernel) address = message.read<RuntimeAddress>();
+  // A kernel may hand over the chain that it has made for perf, which begins with a marker.
+  std::erase_if(stack.kernel,
+                [](RuntimeAddress address) { return raw(address) >= PERF_CONTEXT_MAX; });
   stack.chain_is_full = header.kernel_frames + 1 >= bpf::kMostKernelFrames;
   stack.asked_for_user = (header.flags & bpf::kIsNotCaptured) == 0;
   if (header.process != 0) {

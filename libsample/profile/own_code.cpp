@@ -73,13 +73,12 @@ std::string brief_name(const Function& function) {
 bool is_standard_script(std::string_view path) {
   constexpr auto kJavaPackages =
       std::to_array<std::string_view>({"java/", "javax/", "jdk/", "sun/", "com/sun/"});
+  if (path.starts_with("<frozen ") || path.starts_with("node:")) return true;
   // A class that the JVM has made up has no file, and stands for itself.
   if (path.ends_with(".java") || path.find('.') == std::string_view::npos)
     return std::ranges::any_of(kJavaPackages, [&](auto start) { return path.starts_with(start); });
-  if (path.ends_with(".py"))
-    return glob_matches("*/lib/python3.[0-9]*/*", path) ||
-           glob_matches("*/lib64/python3.[0-9]*/*", path);
-  return path.starts_with("<frozen ") || path.starts_with("node:");
+  return path.ends_with(".py") && (glob_matches("*/lib/python3.[0-9]*/*", path) ||
+                                   glob_matches("*/lib64/python3.[0-9]*/*", path));
 }
 
 }  // namespace

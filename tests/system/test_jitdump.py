@@ -6,7 +6,16 @@ import time
 
 import pytest
 from stacks import folded
-from support import ALICE, WORKLOADS, assert_share, line_of, need, needs_root, needs_x86
+from support import (
+    ALICE,
+    BENCH_WORKLOADS,
+    WORKLOADS,
+    assert_share,
+    line_of,
+    need,
+    needs_root,
+    needs_x86,
+)
 
 SCRIPT = WORKLOADS / "lines.js"
 
@@ -85,6 +94,14 @@ def test_line_that_is_inlined_from_another_file_is_in_that_file(lab):
     rows = lab.report("--lines=innermost", "--frames=script", "-i", "outer").rows
     places = {(os.path.basename(row["file"]), row["line"]) for row in rows if row["file"]}
     assert places == {("main.js", 2), ("step.js", 21)}
+
+
+def test_own_code_leaves_out_nodes_library(lab):
+    need("node")
+    lab.record("-g", "node", BENCH_WORKLOADS / "orders.js")
+    assert "node:zlib" in lab.report("--frames=script", "-l").by("image")
+    own = lab.report("--own-code", "-l").by("image")
+    assert own.keys() == {str(BENCH_WORKLOADS / "orders.js"), "[no own code]"}
 
 
 def test_baseline_code_has_no_lines_rather_than_wrong_ones(lab):

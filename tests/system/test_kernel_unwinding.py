@@ -188,6 +188,15 @@ def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
     assert event["stacks"]["overload"] > 0 and event["stacks"]["whole"] > 0
 
 
+@needs_root
+@by_each_unwinder
+def test_sampled_function_of_the_kernel_is_not_its_own_caller(lab, unwinder):
+    copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "count=200000"]
+    lab.record(unwind_by(lab, unwinder), *copy)
+    reads = [path for path in folded(lab, "--no-inline").elements() if "vfs_read" in path]
+    assert len(reads) > 50 and [path for path in reads if path[-1] == path[-2]] == []
+
+
 def test_cpu_time_in_the_kernel_keeps_the_user_stack(lab):
     lab.start("dd", "if=/dev/zero", "of=/dev/null", "bs=64", "status=none")
     lab.run("opctl", "--start", "--unwind=bpf", "--event=cpu-clock")
