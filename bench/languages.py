@@ -28,7 +28,7 @@ def rows(bench: Bench) -> Iterator[str]:
     yield compared(what, profiled, plain, "s", 1.03)
 
     if not PY_SPY.exists():
-        yield "| the same under py-spy | skipped: it is installed where there is micromamba | | | | |"
+        yield "| the same under py-spy | skipped: installing it needs micromamba | | | | |"
         return
     plain = statistics.median(run_time(bench, "", 1) for _ in range(5))
     for rate in (997, 100):

@@ -49,9 +49,14 @@ std::optional<AssemblyRequest> read_assembly(const Arguments& arguments) {
 
 }  // namespace
 
-void AnnotateOptions::list_only(const std::set<std::string>& paths) {
-  if (!included_files.empty()) return;
-  only_files = paths;
+bool AnnotateOptions::lists_scripts_of(const Profile& profile) const {
+  return !profile.named_scripts.empty() && format == Format::kText && !assembly &&
+         included_files.empty();
+}
+
+void AnnotateOptions::list_scripts(const Profile& profile, const ReportRequest& request) {
+  only_files.insert(profile.named_scripts.begin(), profile.named_scripts.end());
+  style.inclusive |= !request.frames && !request.own_code && !profile.callers.empty();
   std::ranges::replace(introduction, kAllFiles, kSelectedFiles);
 }
 

@@ -29,8 +29,9 @@ struct AnnotateOptions {
   bool own_code = false;
   Presentation presentation{};
 
-  // Unless the user has chosen the files.
-  void list_only(const std::set<std::string>& paths);
+  // Whoever names a script wants to read that file, whose lines mostly call other code.
+  bool lists_scripts_of(const Profile& profile) const;
+  void list_scripts(const Profile& profile, const ReportRequest& request);
   bool selects_file(std::string_view path) const;
   std::string opening_comment(const Profile& profile, const Costs& selected,
                               const Costs& listed) const;

@@ -183,6 +183,14 @@ int report_compared_source(const ComparisonRequest& request, const AnnotateOptio
   SourceFiles sources(request.new_side.sources);
   const auto [comparison, caveats] = open_comparison(request, {.stacks = options.style.inclusive},
                                                      Names::kLines, Names::kLines, sources);
+  if (options.lists_scripts_of(comparison.new_side()) && options.only_files.empty()) {
+    AnnotateOptions for_scripts = options;
+    for_scripts.list_scripts(comparison.new_side(), request.new_side);
+    for_scripts.list_scripts(comparison.old_side(), request.new_side);
+    for_scripts.style.inclusive &=
+        !comparison.old_side().callers.empty() && !comparison.new_side().callers.empty();
+    return report_compared_source(request, for_scripts, presenter);
+  }
   require_stacks(comparison, {.stacks = options.style.inclusive});
   presenter.caveat(caveats);
   AnnotatedSource source = annotate_source(comparison.joined(), options.style.inclusive);

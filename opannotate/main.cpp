@@ -37,12 +37,7 @@ int run(const Arguments& arguments) {
                                         : Names::kLines));
   separation.apply(profile);
   options.threshold = request.threshold;
-  // Whoever names a script wants to read that file, whose lines mostly call other code.
-  if (!profile.named_scripts.empty() && options.format == AnnotateOptions::Format::kText &&
-      !options.assembly) {
-    options.list_only(profile.named_scripts);
-    options.style.inclusive |= !request.frames && !request.own_code && !profile.callers.empty();
-  }
+  if (options.lists_scripts_of(profile)) options.list_scripts(profile, request);
   options.style.events = profile.columns;
   options.style.total = profile.total();
   options.style.derived = derived_columns(profile);

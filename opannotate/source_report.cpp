@@ -182,6 +182,12 @@ void report_source(const Profile& profile, const AnnotateOptions& options, Sourc
 
   if (!has_lines)
     throw Error("there are no source lines for {}: {}", costliest.row.path, costliest.why_no_lines);
+  if (source.files.empty() && !options.only_files.empty() && options.threshold == 0) {
+    const std::string& path = *options.only_files.begin();
+    const auto script = std::ranges::find_if(
+        profile.images, [&](const CodeImage& image) { return image.row.path == path; });
+    throw Error("there are no source lines for {}: {}", path, script->why_no_lines);
+  }
   if (source.files.empty())
     throw Error("no source file passes the threshold and the file filters; loosen them");
   const std::string missing = drop_missing(source.files, sources, options.style.total);

@@ -38,7 +38,11 @@ InlineChain CodeObject::chain_at(FileOffset offset) const {
        ++line) {
     const std::string_view file = line->file.empty() && line->depth == 0 ? row.file : line->file;
     const SourceLine position = line->line == 0 ? SourceLine{} : SourceLine{file, line->line};
-    if (line->depth == 0) {
+    // V8 tells of a function that is inlined from another file by its lines alone.
+    const bool is_unnamed = row.language == Language::kJavaScript && file != row.file;
+    if (line->depth == 0 && is_unnamed) {
+      chain.push_back({"[unnamed]", position, {file, 0}});
+    } else if (line->depth == 0) {
       real.position = position;
     } else {
       chain.push_back({line->name, position, {file, 0}});

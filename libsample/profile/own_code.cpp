@@ -73,7 +73,8 @@ std::string brief_name(const Function& function) {
 bool is_standard_script(std::string_view path) {
   constexpr auto kJavaPackages =
       std::to_array<std::string_view>({"java/", "javax/", "jdk/", "sun/", "com/sun/"});
-  if (path.starts_with("<frozen ") || path.starts_with("node:")) return true;
+  // Python's library generates code as "<string>", for dataclasses and named tuples.
+  if (path.starts_with("<frozen ") || path == "<string>" || path.starts_with("node:")) return true;
   // A class that the JVM has made up has no file, and stands for itself.
   if (path.ends_with(".java") || path.find('.') == std::string_view::npos)
     return std::ranges::any_of(kJavaPackages, [&](auto start) { return path.starts_with(start); });

@@ -8,6 +8,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/events/generic_events.h"
+#include "libsample/profile/runtimes.h"
 #include "libsample/profile/script_frames.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/symbols/demangle.h"
@@ -149,6 +150,11 @@ void reject_other_kinds(const Profile& profile, const std::string& word) {
     if (!image.session_folder.empty() && open_regular(image.session_folder + "/" + word + ".db"))
       throw Error("{} is a session; give it as session:{}", word, shell_word(word));
   }
+  if (word.ends_with(".py") && !profile.languages.contains(Language::kPython))
+    throw Error(
+        "the session has no Python frames to find {} in; they are read by BPF, from CPython "
+        "3.9 to 3.14, so record as root with -g",
+        word);
   for (const char* ending : {".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".rs", ".go"}) {
     if (word.ends_with(ending))
       throw Error(
@@ -251,6 +257,14 @@ void select_images(Profile& profile, const Selection& selection) {
   ScriptFinder in_either(either, kInnermostScriptFrame);
   ScriptFinder in_library(libraries, kInnermostScriptFrame);
   ScriptFinder in_excluded(excluded, kInnermostScriptFrame);
+  // A script's own samples include those of the runtime that runs it.
+  const auto is_its_own = [&](const Entry& entry) {
+    const CodeImage* image = entry.site->image;
+    const bool is_application = image == entry.task->application;
+    if (profile.named_scripts.empty() && (is_application || either.contains(image))) return true;
+    return in_either.finds(entry) &&
+           (is_application || image->recording || runtime_by_name(image->row.path));
+  };
   std::erase_if(profile.entries, [&](const Entry& entry) {
     const CodeImage* application = entry.task->application;
     const CodeImage* image = entry.site->image;
@@ -262,8 +276,7 @@ void select_images(Profile& profile, const Selection& selection) {
          under_application.finds(entry)) &&
         (selection.libraries.empty() || libraries.contains(image) || in_library.finds(entry)) &&
         !excluded.contains(application) && !excluded.contains(image) && !in_excluded.finds(entry) &&
-        (!selection.exclude_dependent || image == application || either.contains(image) ||
-         in_either.finds(entry));
+        (!selection.exclude_dependent || is_its_own(entry));
     return !is_selected;
   });
   if (profile.entries.empty() && !selection.may_be_empty)

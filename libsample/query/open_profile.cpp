@@ -30,6 +30,9 @@ bool is_in_own_program_without_lines(const Entry& entry) {
 
 void move_to_own_code(Profile& profile, const std::string& pattern) {
   constexpr double kMostWithoutANotice = 50;
+  const bool lacks_names = std::ranges::any_of(profile.entries, [](const Entry& entry) {
+    return entry.site->function().reason == kNotInAPerfMap;
+  });
   charge_own_code(profile, OwnCode(profile, pattern));
   std::uint64_t without = 0;
   for (const Entry& entry : profile.entries)
@@ -42,6 +45,13 @@ void move_to_own_code(Profile& profile, const std::string& pattern) {
         "without debug information, code of yours that is inlined into a library's templates "
         "counts as the library's; build with -g");
   if (share <= kMostWithoutANotice) return;
+  if (lacks_names) {
+    profile.notices.push_back(
+        fmt::format("{:.1f}% has no frame that is known to be yours: generated code has no names, "
+                    "and `opreport -l` says how to get them",
+                    share));
+    return;
+  }
   profile.notices.push_back(fmt::format(
       "{:.1f}% has no frame that {}", share,
       pattern.empty()

@@ -159,7 +159,11 @@ std::string java_agent() {
 std::string_view why_unnamed(const Entry& entry) {
   const std::string& reason = entry.site->function().reason;
   if (reason != kNotInAPerfMap) return reason;
-  const auto runtime = runtime_by_name(entry.task->application->row.path);
+  const std::string& application = entry.task->application->row.path;
+  if (glob_matches("*/jvm/*/bin/j*", application) && base_name(application) != "java")
+    return "generated code of a JDK's tool; give it the flags that `operf -g java` adds, each "
+           "after -J";
+  const auto runtime = runtime_by_name(application);
   if (runtime == Language::kJavaScript)
     return "generated code that no jitdump of node's names; let node itself be operf's command, or "
            "give it --perf-prof --interpreted-frames-native-stack";

@@ -34,7 +34,8 @@ std::string part_line(Part part) {
 }  // namespace
 
 std::string image_label(const CodeImage& image, bool full_path) {
-  const std::string label = printable(full_path ? image.row.path : base_name(image.row.path));
+  const bool is_whole = full_path || image.row.path.starts_with("node:");
+  const std::string label = printable(is_whole ? image.row.path : base_name(image.row.path));
   return image.build_mark.empty() ? label : label + "@" + printable(image.build_mark);
 }
 

@@ -19,7 +19,7 @@ echo BEGIN; tar cz session | base64; echo END"""
 ON_BOARD = "--image-path=root"
 
 
-def make_root(lab):
+def make_root(lab, has_python):
     root = lab.folder / "root"
     for folder in ("bin", "libexec/opsample", "lib"):
         (root / folder).mkdir(parents=True)
@@ -31,6 +31,9 @@ def make_root(lab):
     programs = [f"bin/{name}" for name in ("opctl", "operf", "ocount", "ophelp")]
     programs += [f"libexec/opsample/{name}" for name in ("opsampled", "opsample-self-test")]
     needed = [shutil.copy(BOARD / name, root / name) for name in programs]
+    if has_python:
+        shutil.copytree(SYSROOT / "usr/lib/python3.11", root / "lib/python3.11", symlinks=True)
+        needed.append(shutil.copy(SYSROOT / "usr/bin/python3.11", root / "bin"))
     for file in needed:
         for name in re.findall(r"NEEDED.*\[(.*)\]", lab.run("readelf", "-d", file).stdout):
             if not (root / "lib" / name).exists():
@@ -44,7 +47,7 @@ def boot(lab, processor, script):
     if not (BOARD / "bin/operf").exists():
         pytest.skip("needs scripts/build-arm64 to have been run")
     need("aarch64-linux-gnu-gcc")
-    make_root(lab)
+    make_root(lab, has_python="python3.11" in script)
     console = run_on_board(lab, processor, script + SEND_SESSIONS)
     packed = re.search(r"BEGIN(.*)END", console, re.S)
     assert packed, console
@@ -108,11 +111,40 @@ def test_self_test_passes_on_the_boards_counters(lab):
 
 
 STACKS = """
-for way in split qsort signal coroutine; do operf --unwind=both /chains $way && opctl --save=$way; done
+for way in split qsort signal coroutine; do
+  operf --unwind=both /chains $way && opctl --save=$way
+done
 operf --unwind=fp /chains split && opctl --save=fp
 operf --unwind=cfi /chains coroutine && opctl --save=copied
 operf --off-cpu --unwind=bpf /chains split && opctl --save=bpf
 """
+
+
+PYTHON_THREADS = """
+cat > /app.py <<END_OF_SCRIPT
+import _thread
+def lines(done):
+    for _ in range(100):
+        sum(range(10_000))
+        sum(range(10_000)), sum(range(10_000)), sum(range(10_000))
+    done.release()
+locks = [_thread.allocate_lock() for _ in range(2)]
+for lock in locks: lock.acquire()
+lines(locks[0])
+_thread.start_new_thread(lines, (locks[1],))
+locks[1].acquire()
+END_OF_SCRIPT
+operf --unwind=bpf python3.11 -S /app.py
+"""
+
+
+def test_boards_python_has_its_lines_in_each_thread(lab):
+    console = boot(lab, "-cpu cortex-a57", PYTHON_THREADS)
+    assert "error" not in console, console
+    stacks = folded(lab, "--frames=script", ON_BOARD)
+    assert stacks["<module>", "lines"] > 100 and stacks[("lines",)] > 100
+    lines = lab.report("--lines", "--frames=script", ON_BOARD).by("line", file="app.py")
+    assert_share(lines[4], lines[4] + lines[5], 0.25)
 
 
 def test_boards_stacks_unwind_through_signed_return_addresses(lab):

@@ -94,6 +94,7 @@ def test_line_that_is_inlined_from_another_file_is_in_that_file(lab):
     rows = lab.report("--lines=innermost", "--frames=script", "-i", "outer").rows
     places = {(os.path.basename(row["file"]), row["line"]) for row in rows if row["file"]}
     assert places == {("main.js", 2), ("step.js", 21)}
+    assert os.path.basename(lab.report("--lines", "--frames=script").top("image")) == "step.js"
 
 
 def test_own_code_leaves_out_nodes_library(lab):

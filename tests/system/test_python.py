@@ -166,6 +166,23 @@ def test_script_is_found_by_any_path_and_outlives_its_file(lab, debians):
     assert "wrong lines" in lab.run("opannotate", "-s", "app.py").stderr
 
 
+def test_code_that_the_library_generates_is_not_own_code(lab, debians):
+    sorting = "while time.thread_time() < 0.4: sorted(items)"
+    item = "Item = dataclasses.make_dataclass('Item', ['n'], order=True)"
+    items = "items = [Item(n * 7919 % 1000) for n in range(1000)]"
+    (lab.folder / "app.py").write_text(f"import dataclasses, time\n{item}\n{items}\n{sorting}")
+    lab.record("-g", debians, "app.py")
+    assert "<string>" in lab.report("--frames=script", "-l").by("image")
+    assert "<string>" not in lab.report("--own-code", "-l").by("image")
+
+
+def test_comparison_of_a_script_lists_it_alone_with_its_calls(lab, debians):
+    for seconds in (0.2, 0.4):
+        lab.record("-g", debians, SCRIPT, "saving", seconds)
+    listing = lab.run("opannotate", "-s", "--diff", "previous", "current", "lines.py").stdout
+    assert listing.count("Change for file") == 1 and re.search(r" ms.*line:compress", listing)
+
+
 def test_code_that_is_replaced_at_its_address_never_has_the_earlier_name(lab, python):
     addresses = int(lab.record("-g", python, SCRIPT, "replacing").stdout)
     calls = re.findall(r"run_(even|odd);(even|odd)d?(\d+)$", "\n".join(script_stacks(lab)), re.M)
@@ -200,6 +217,7 @@ def test_python_in_a_shared_library_has_its_lines(lab, debians):
 def test_unknown_python_and_one_recorded_without_bpf_get_native_frames_and_advice(lab, debians):
     lab.record("--unwind=cfi", debians, SCRIPT, "ratio", 0.3)
     assert lab.run("opreport", "-l").stderr.count("BPF") == 1
+    assert "BPF" in lab.refusal("opannotate", "-s", "lines.py")
     lab.record("-g", python_of_version("3.14t"), SCRIPT, "ratio", 0.3)
     assert lab.query("SELECT count(*) FROM images WHERE kind = 'code'") == [(0,)]
     assert "3.9" in lab.run("opreport", "-l").stderr

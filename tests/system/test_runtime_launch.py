@@ -76,9 +76,10 @@ def test_users_own_flags_and_variables_win(lab, node):
 
 
 def test_node_that_is_left_alone_gets_a_notice_with_the_flags(lab, node):
-    result = lab.record("--runtime-flags=no", "node", WORKLOADS / "lines.js", "ratio", **node)
+    result = lab.record("-g", "--runtime-flags=no", "node", WORKLOADS / "lines.js", "ratio", **node)
     assert added_flags(result) == "" and not has_named(lab, "ratio")
     assert "--perf-prof" in lab.run("opreport", "-l").stderr
+    assert "has no names" in lab.run("opreport", "-l", "--own-code").stderr
 
 
 @pytest.mark.parametrize("name", ["node", "java"])

@@ -100,6 +100,10 @@ def test_naming_a_script_selects_all_that_it_calls(python):
     assert listing.count("Total samples for file") == 1
 
 
+def test_script_without_its_dependents_has_only_its_own_lines(python):
+    assert python.report("-l", "-x", "app.py").by("symbol") == {"pack": 40}
+
+
 def test_own_code_leaves_out_the_standard_library(python):
     rows = python.report("--own-code", "--lines")
     assert rows.by("line") == {3: 10, 4: 30, 5: 40, 6: 12, None: 8}

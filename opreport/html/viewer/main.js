@@ -155,7 +155,8 @@ async function start() {
   const data = await loadData(packed.textContent || '');
   // Every view keeps sums of its data, so other frames take a fresh start.
   /** @type {Scene} */
-  const scene = new Scene(data, (isWhole) => chosenProfile() === packed ? render(scene, isWhole) : location.reload());
+  const scene = new Scene(
+      data, (isWhole) => chosenProfile() === packed ? render(scene, isWhole) : location.reload());
   part('title').textContent = part('title').title = data.about.title;
   document.body.classList.toggle('comparison', data.about.is_comparison);
   document.title = `${data.about.title} – opsample`;
