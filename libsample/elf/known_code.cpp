@@ -1,6 +1,7 @@
 #include "libsample/elf/known_code.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
 #include "libsample/elf/frame_ranges.h"
@@ -51,10 +52,15 @@ constexpr CodePattern kAmd64ContextStart{"\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\x
 // The range starts a byte early, since that is where a return address is looked up.
 void add_entered_by_return(std::vector<KnownCode>& known, std::string_view code, ElfAddress start,
                            const CodePattern& pattern, UnwindRule rule) {
-  constexpr auto kEndBranch = "\xf3\x0f\x1e\xfa"sv;
+  // A function may begin with `endbr64`, with `bti c`, or with a `nop` in place of that.
+  constexpr std::array kLandingPads{"\xf3\x0f\x1e\xfa"sv, "\x5f\x24\x03\xd5"sv,
+                                    "\x1f\x20\x03\xd5"sv};
   const std::size_t at = pattern.find_in(code);
   if (at == std::string_view::npos) return;
-  const std::size_t entry = code.substr(0, at).ends_with(kEndBranch) ? at - kEndBranch.size() : at;
+  std::size_t entry = at;
+  for (const std::string_view pad : kLandingPads) {
+    if (code.substr(0, at).ends_with(pad)) entry = at - pad.size();
+  }
   rule.is_entered_by_return = true;
   known.push_back({{start + entry - 1, start + at + pattern.bytes.size()}, std::move(rule), true});
 }

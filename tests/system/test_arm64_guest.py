@@ -32,7 +32,7 @@ def make_root(lab, has_python):
     programs += [f"libexec/opsample/{name}" for name in ("opsampled", "opsample-self-test")]
     needed = [shutil.copy(BOARD / name, root / name) for name in programs]
     if has_python:
-        shutil.copytree(SYSROOT / "usr/lib/python3.11", root / "lib/python3.11", symlinks=True)
+        shutil.copytree(SYSROOT / "usr/lib/python3.11", root / "usr/lib/python3.11", symlinks=True)
         needed.append(shutil.copy(SYSROOT / "usr/bin/python3.11", root / "bin"))
     for file in needed:
         for name in re.findall(r"NEEDED.*\[(.*)\]", lab.run("readelf", "-d", file).stdout):
@@ -112,7 +112,7 @@ def test_self_test_passes_on_the_boards_counters(lab):
 
 STACKS = """
 for way in split qsort signal coroutine; do
-  operf --unwind=both /chains $way && opctl --save=$way
+  operf -e cpu-clock --unwind=both /chains $way && opctl --save=$way
 done
 operf --unwind=fp /chains split && opctl --save=fp
 operf --unwind=cfi /chains coroutine && opctl --save=copied
@@ -134,7 +134,7 @@ lines(locks[0])
 _thread.start_new_thread(lines, (locks[1],))
 locks[1].acquire()
 END_OF_SCRIPT
-operf --unwind=bpf python3.11 -S /app.py
+operf -e cpu-clock --unwind=bpf python3.11 -S /app.py
 """
 
 
@@ -150,7 +150,10 @@ def test_boards_python_has_its_lines_in_each_thread(lab):
 def test_boards_stacks_unwind_through_signed_return_addresses(lab):
     console = boot(lab, "-cpu max,pauth-impdef=on", STACKS)
     assert "error" not in console, console
-    assert len(re.findall(r"\d\d+ stacks were unwound both ways, and 0 of", console)) == 4, console
+    # A short run may be over before an emulated daemon has taught the kernel.
+    compared = re.findall(r"(\d+) stacks? were unwound both ways, and (\d+) of", console)
+    assert sum(int(both) for both, _ in compared) > 100, console
+    assert {differing for _, differing in compared} == {"0"}, console
     # A coroutine's stack lies far below the libraries that it returns to.
     for session in ("coroutine", "copied"):
         assert whole_share(lab, f"session:{session}", ON_BOARD, "-i", "leaf") == 1

@@ -31,9 +31,11 @@ static __always_inline void count_dropped(struct EventHistory* history, struct p
   history->event = (__u64)event;
   history->count = count;
   history->period = period;
-  if (last.event != (__u64)event || count <= last.count || period == 0) return;
-  // The kernel cuts a period short when it changes it by much.
-  if (period > 2 * last.period || last.period > 2 * period) return;
+  if (last.event != (__u64)event || count <= last.count) return;
+  // The kernel seeks a frequency from a period of 1 upward, and an interrupt's own delay spans many
+  // such periods. While the period changes, the gap may be either one.
+  enum { kShortestPeriod = 1 << 16 };
+  if (period < kShortestPeriod || period - last.period + period / 16 > period / 8) return;
   const __u64 gap = count - last.count + period / 16;
   if (gap / period > 1 && gap % period <= period / 8) history->dropped += gap / period - 1;
 }
@@ -56,7 +58,9 @@ SEC("perf_event") int on_sample(struct SampleContext* context) {
   work->message.event = flags;
   work->message.period = context->period;
   work->message.time = bpf_ktime_get_ns();
-  if ((flags & kFiresAtEveryPeriod) != 0) count_dropped(history, event, context->period);
+  // Arm's interrupt can be masked, which also leaves gaps.
+  if (!IS_ARM64 && (flags & kFiresAtEveryPeriod) != 0)
+    count_dropped(history, event, context->period);
 
   // A timer would go on firing if the walks left the program no time at all.
   bool is_sent = work->message.time >= history->rests_until;
