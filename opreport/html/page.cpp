@@ -117,7 +117,7 @@ std::string pack(const PageSubject& subject, std::vector<std::string>& problems)
 }
 
 std::string data_element(ShownFrames frames, std::string_view id, const std::string& data) {
-  return fmt::format(R"(<script{} type="application/octet-stream" data-frames="{}">{}</script>)",
+  return fmt::format(R"(<script{} data-frames="{}" type="application/octet-stream">{}</script>)",
                      id, shown_frames_names().at(static_cast<std::size_t>(frames)), data);
 }
 

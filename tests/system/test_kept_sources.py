@@ -110,4 +110,6 @@ def test_file_of_the_kernels_is_never_kept_whatever_its_mode_says(lab):
     source.symlink_to(f"/proc/{os.getpid()}/smaps")
     lab.give_to(ALICE)
     lab.record(program, 200, env={"SUDO_UID": str(ALICE), "SUDO_GID": str(ALICE)})
-    assert list(lab.session.glob("images/*.source")) == []
+    # Its header is kept if that has a sample too.
+    kept = {file.read_text() for file in lab.session.glob("images/*.source")}
+    assert kept <= {(WORKLOADS / "burn.h").read_text()}

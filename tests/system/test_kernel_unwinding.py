@@ -177,7 +177,7 @@ def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
         "--event=cpu-clock:10000",
         program,
         "recurse",
-        500,
+        2000 if unwinder == "bpf" else 500,
     )
     event = lab.report("--children").event
     # The kernel itself may not take that many.

@@ -69,7 +69,9 @@ def test_a_layer_includes_only_those_above_it_in_the_manual():
 
 def test_each_source_is_built_exactly_once():
     lists = [*SOURCE.glob("units/*.cpp"), *SOURCE.glob("*/Makefile.inc")]
-    built = Counter(name for file in lists for name in re.findall(r"[\w/]+\.cpp", file.read_text()))
+    # A file that has a rule of its own is named there again.
+    texts = [re.sub(r"(?m)^\S+\$\(OBJEXT\):.*(\n\t.*)*", "", file.read_text()) for file in lists]
+    built = Counter(name for text in texts for name in re.findall(r"[\w/]+\.cpp", text))
     folders = (
         "agent",
         "daemon",
