@@ -45,7 +45,7 @@ std::optional<bpf::Rule> compile_rule(const UnwindRule& rule, const Architecture
   };
   const bool has_link_register = architecture.return_address != architecture.program_counter;
   if (!save(rule.return_address, bpf::kSavesReturnAddress, compiled.return_slot) &&
-      !(has_link_register && rule.return_address == architecture.return_address)) {
+      (!has_link_register || rule.return_address != architecture.return_address)) {
     return std::nullopt;
   }
   save(architecture.frame_pointer, bpf::kSavesFramePointer, compiled.frame_slot);

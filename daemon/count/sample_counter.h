@@ -82,7 +82,7 @@ class SampleCounter {
   // From here on, no row refers to an earlier one: the store is about to be emptied.
   void begin_run();
 
-  int cpus() const { return description_.run.cpus; }
+  std::int64_t cpus() const { return description_.run.cpus; }
   const RunTotals& totals() const { return totals_; }
   // The events and the totals; the rest is for the caller to fill in.
   Status status() const;

@@ -259,7 +259,7 @@ KernelSymbols KernelSymbols::unpack(std::string packed, std::string_view module,
         {address, static_cast<std::uint32_t>(name.data() - symbols.names_.data()),
          static_cast<std::uint16_t>(name.size()), !module.empty(), !name.empty(), false});
   };
-  const std::string_view no_name(symbols.names_.data(), 0);
+  const std::string_view no_name = std::string_view(symbols.names_).substr(0, 0);
   RuntimeAddress end = base;
   try {
     ByteReader reader(symbols.names_);

@@ -22,7 +22,8 @@ void CommitQueue::commit(Batch batch, SampleCounter& counter) {
   owner_.check();
   constexpr int kCpusForEachQueue = 32;
   const std::size_t queued = queued_rows_;
-  const std::size_t most = most_waiting_rows_ * std::max(counter.cpus() / kCpusForEachQueue, 1);
+  const std::size_t most =
+      most_waiting_rows_ * std::max<std::size_t>(counter.cpus() / kCpusForEachQueue, 1);
   counter.set_backlog(queued + unwritten_rows_ > most                   ? Backlog::kNoRows
                       : queued > std::min(most / 2, most_waiting_rows_) ? Backlog::kNoStacks
                       : queued > most_waiting_rows_ / 8                 ? Backlog::kWiderSlices

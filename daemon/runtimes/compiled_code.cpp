@@ -155,7 +155,11 @@ void CompiledCode::remove(Dump& dump, Functions::iterator function, const JitEve
       const RuntimeAddress address = function->first + raw(offset);
       corrections_.push_back({sampled->mapping, offset, dump.anonymous, as_offset(address)});
       std::optional<SampleTimes>& stray = stray_at(dump, address).times;
-      (stray ? *stray : stray.emplace()).add(times);
+      if (stray) {
+        stray->add(times);
+      } else {
+        stray = times;
+      }
     }
   }
   dump.functions.erase(function);

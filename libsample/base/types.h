@@ -35,18 +35,19 @@ template <class T>
 concept Address =
     std::same_as<T, RuntimeAddress> || std::same_as<T, FileOffset> || std::same_as<T, ElfAddress>;
 
-template <Address T>
-constexpr T operator+(T address, std::uint64_t bytes) {
+// Not by the concept alone: clang 16 would first make these for `int`, and refuse that.
+template <class T>
+constexpr std::enable_if_t<Address<T>, T> operator+(T address, std::uint64_t bytes) {
   return T{raw(address) + bytes};
 }
 
-template <Address T>
-constexpr T operator-(T address, std::uint64_t bytes) {
+template <class T>
+constexpr std::enable_if_t<Address<T>, T> operator-(T address, std::uint64_t bytes) {
   return T{raw(address) - bytes};
 }
 
-template <Address T>
-constexpr std::uint64_t operator-(T high, T low) {
+template <class T>
+constexpr std::enable_if_t<Address<T>, std::uint64_t> operator-(T high, T low) {
   return raw(high) - raw(low);
 }
 

@@ -99,7 +99,7 @@ class EventRings {
   void open_all();
   std::vector<Target> list_targets() const;
   void open_on(Cpu cpu, const std::vector<Target>& targets);
-  void open_sampling(std::size_t event, const EventCode& code, Cpu cpu,
+  void open_sampling(std::size_t index, const EventCode& code, Cpu cpu,
                      const std::vector<Target>& targets);
   void open_bpf_rings(Cpu cpu);
   void open_wait_streams(Cpu cpu, const std::vector<Target>& targets);
@@ -113,7 +113,7 @@ class EventRings {
   // How much of a ring is filled when the daemon wants to read it early.
   static std::size_t pile_size(Role role, std::size_t capacity);
   // One of so many of the event's samples gets its stack copied.
-  std::uint64_t copy_stride(std::size_t event) const;
+  std::uint64_t copy_stride(std::size_t index) const;
   bool needs_relay() const;
   void warn_of_shed_stacks() const;
   void warn_of_small_rings() const;

@@ -43,8 +43,9 @@ TEST(Trampolines, EveryCopyInEveryMergedArenaIsKnown) {
 
 TEST(Trampolines, OtherCodeIsNotTakenForThem) {
   const std::string once(kFrameless);
+  const std::string twice = once + "\x90" + once;
   for (const std::string& code : {arena_of("\x55\x48\x89\xe5\xff\xd1\x5d\xc3", 32), std::string(),
-                                  once, once + "\x90" + once, arena_of(once, kArena)})
+                                  once, twice, arena_of(once, kArena)})
     EXPECT_FALSE(Trampolines::recognise(kFirstArena, code));
 }
 
