@@ -55,7 +55,7 @@ std::string frame_label(const Function& function) {
 }
 
 std::string short_label(const Function& function) {
-  const std::string label = frame_label(function);
+  std::string label = frame_label(function);
   if (function.language) return label;
   if (function.mangled.starts_with("_Z")) return without_signature(label);
   return function.is_inlined ? without_template_arguments(label) : label;
