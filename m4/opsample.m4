@@ -41,7 +41,7 @@ AC_DEFUN([OPSAMPLE_BPF], [
     AC_CHECK_PROGS([BPF_CLANG], [clang clang-21 clang-20 clang-19 clang-18 clang-17 clang-16 clang-15 clang-14])
     PKG_CHECK_MODULES([LIBBPF], [libbpf >= 1.0], [have_bpf=yes], [have_bpf=no])
     dnl clang knows of no system headers for BPF, so it gets those of the C++ compiler.
-    bpf_includes=$($CXX $CPPFLAGS -xc -E -v - </dev/null 2>&1 | $SED -n '/^#include </,/^End/s|^ /|-idirafter /|p' | tr '\n' ' ')
+    bpf_includes=$($CXX $CPPFLAGS -xc -std=c11 -E -v - </dev/null 2>&1 | $SED -n '/^#include </,/^End/s|^ /|-idirafter /|p' | tr '\n' ' ')
     AC_SUBST([BPF_CFLAGS], ["-target bpf -mcpu=v3 -O2 -g -DOPSAMPLE_FOR_$bpf_for $LIBBPF_CFLAGS $bpf_includes"])
     AC_MSG_CHECKING([whether the BPF programs can be built])
     echo '#include <linux/perf_event.h>
