@@ -11,15 +11,12 @@ PERF_FUNCTIONS = "perf report -i perf.data --stdio --sort dso,symbol"
 def slowdown(bench: Bench) -> str:
     """The profiled program times itself, in turn under each profiler."""
     times: dict[str, list[float]] = {OPERF: [], PERF_RECORD: []}
-    for _ in range(5):
+    for _ in range(11):
         for profiler, taken in times.items():
             bench.run(f"{profiler} /usr/bin/time -f %e -o taken {PYTHON} 4")
             taken.append(float((bench.folder / "taken").read_text()))
     ours, peer = (statistics.median(taken) for taken in times.values())
-    noise = max(statistics.stdev(taken) for taken in times.values()) / peer
-    return compared(
-        "run time of the profiled program, within noise", ours, peer, "s", 1 + 2 * noise
-    )
+    return compared("run time of the profiled program", ours, peer, "s", 1.02)
 
 
 def rows(bench: Bench) -> Iterator[str]:
