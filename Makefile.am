@@ -25,7 +25,7 @@ EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
   { printf 'R"text(' && cat $(srcdir)/$(@:.inc=) && echo ')text"'; } > $@
 
 # The sources are compiled in groups (see units/README.md), so Automake doesn't know them all.
-source_folders = agent daemon libsample opannotate opctl opreport tests/unit
+source_folders = agent daemon heap libsample opannotate opctl opreport tests/unit
 dist-hook:
 	cd $(srcdir) && find $(source_folders) -type f -regex '.*\.\(c\|cpp\|h\|sql\|js\|css\|html\|list\)' | \
 	  xargs cp -fp --parents -t $(abs_builddir)/$(distdir)
@@ -35,6 +35,7 @@ dist-hook:
 include libsample/Makefile.inc
 include daemon/Makefile.inc
 include agent/Makefile.inc
+include heap/Makefile.inc
 include opctl/Makefile.inc
 if REPORTS
 include opreport/Makefile.inc

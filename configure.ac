@@ -100,6 +100,8 @@ AS_IF([test "x$enable_reports" != xno], [
 ])
 OPSAMPLE_BPF
 OPSAMPLE_JAVA_AGENT
+AS_CASE([$host], [x86_64-*-linux-gnu|aarch64-*-linux-gnu], [heap_library=yes], [heap_library=no])
+AM_CONDITIONAL([HEAP_LIBRARY], [test $heap_library = yes])
 OPSAMPLE_STOP_IF_MISSING
 
 dnl Only `make check` needs these, and it says so if they are missing.

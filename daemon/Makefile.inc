@@ -1,7 +1,7 @@
 noinst_LIBRARIES += daemon/libdaemon.a
 daemon_libdaemon_a_SOURCES = \
   units/daemon_pipeline.cpp units/daemon_live.cpp units/daemon_sources.cpp units/daemon_control.cpp \
-  units/daemon_runtimes.cpp
+  units/daemon_runtimes.cpp units/daemon_heap.cpp
 
 DAEMON_LIBS = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
 

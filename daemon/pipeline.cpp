@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/count/sample_analyzer.h"
+#include "daemon/heap/heap_analyzer.h"
 #include "daemon/waits/wait_analyzer.h"
 
 namespace opsample {
@@ -16,6 +17,11 @@ Pipeline::Pipeline(PipelineRules rules, SampleCounter counter, ImageFiles& files
   analyzers_.push_back(std::make_unique<SampleAnalyzer>(stages_, event_of_waits));
   if (rules.waits)
     analyzers_.push_back(std::make_unique<WaitAnalyzer>(stages_, std::move(*rules.waits)));
+  if (rules.first_heap_event) {
+    auto heap = std::make_unique<HeapAnalyzer>(stages_, *rules.first_heap_event);
+    heap_ = heap.get();
+    analyzers_.push_back(std::move(heap));
+  }
 }
 
 void Pipeline::advance(MonotonicTime horizon) {

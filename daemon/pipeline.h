@@ -21,7 +21,10 @@ struct PipelineRules {
   std::vector<std::string> images{};  // samples outside these are counted in one bucket
   std::optional<WaitRules> waits{};
   std::optional<BpfMaps> bpf{};  // if stacks are unwound in the kernel
+  std::optional<EventIndex> first_heap_event{};
 };
+
+class HeapAnalyzer;
 
 // The way from a source's records to rows: sort, track, unwind, count. It touches neither the
 // kernel, nor a file, nor the store.
@@ -58,6 +61,8 @@ class Pipeline : public RecordSink {
   void begin_run();
 
   SampleCounter& counter() { return stages_.counter; }
+  // Null unless allocations are recorded.
+  const HeapAnalyzer* heap() const { return heap_; }
   CompiledCode& compiled_code() { return stages_.unwinder.compiled_code(); }
 
  private:
@@ -69,6 +74,7 @@ class Pipeline : public RecordSink {
   RecordSorter sorter_;
   Stages stages_;
   std::vector<std::unique_ptr<Analyzer>> analyzers_;
+  const HeapAnalyzer* heap_ = nullptr;
   std::optional<Question> awaited_;
 
   SliceGrid grid_;

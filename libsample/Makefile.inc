@@ -30,12 +30,15 @@ REPORT_LIBS = libsample/libreport.a $(CORE_LIBS) $(IBERTY_LIBS) $(ZSTD_LIBS) $(L
 endif
 
 sql_parts = libsample/store/schema.sql.inc libsample/store/views.sql.inc \
-  libsample/store/code_tables.sql.inc libsample/store/migrate_from_1.sql.inc
+  libsample/store/code_tables.sql.inc libsample/store/heap_tables.sql.inc \
+  libsample/store/migrate_from_1.sql.inc
 CLEANFILES += $(sql_parts)
 units/store.$(OBJEXT): $(sql_parts)
 libsample/store/schema.sql.inc: libsample/store/schema.sql
 	$(EMBED)
 libsample/store/code_tables.sql.inc: libsample/store/code_tables.sql
+	$(EMBED)
+libsample/store/heap_tables.sql.inc: libsample/store/heap_tables.sql
 	$(EMBED)
 libsample/store/views.sql.inc: libsample/store/views.sql
 	$(EMBED)

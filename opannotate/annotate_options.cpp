@@ -81,10 +81,12 @@ std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs
         "Listed below{}: {} of {}; the others have no {}",
         profile.columns[i].part ? fmt::format(", in column {}", i + 1) : "",
         profile.columns[i].shows_time ? count_label(profile.columns[i], listed[i]) + " ms"
-                                      : counted(listed[i].samples, "sample"),
+        : profile.columns[i].row.is_of_heap()
+            ? weight_label(profile.columns[i].row, listed[i].weight)
+            : counted(listed[i].samples, "sample"),
         profile.columns[i].row.name, assembly ? "code to show" : "source text"));
   }
-  if (std::ranges::any_of(profile.columns, &Column::shows_time)) {
+  if (std::ranges::any_of(profile.columns, &Column::shows_weight)) {
     std::vector<std::string> titles;
     std::ranges::transform(profile.columns, std::back_inserter(titles), count_title);
     lines.push_back(fmt::format("In the margin, each with its percentage: {}", join(titles, ", ")));

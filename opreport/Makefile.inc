@@ -45,6 +45,8 @@ viewer_modules = \
   opreport/html/viewer/callers.js \
   opreport/html/viewer/listing.js \
   opreport/html/viewer/source.js \
+  opreport/html/viewer/ranges.js \
+  opreport/html/viewer/live_heap.js \
   opreport/html/viewer/timeline.js \
   opreport/html/viewer/controls.js \
   opreport/html/viewer/main.js

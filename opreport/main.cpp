@@ -16,6 +16,7 @@
 #include "opreport/html/page.h"
 #include "opreport/sql/sql_report.h"
 #include "opreport/text/explain.h"
+#include "opreport/text/leaks_report.h"
 #include "opreport/text/threads_report.h"
 #include "opreport/text/timeline.h"
 
@@ -40,6 +41,7 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
                      SourceFiles& sources) {
   if (layout.view == View::kTimeline) return timeline_report(profile, layout, threshold);
   if (layout.view == View::kThreads) return threads_report(profile, layout, threshold);
+  if (layout.view == View::kLeaks) return leaks_report(profile, layout, threshold);
   if (layout.view == View::kTree) return tree_report(profile, layout, threshold);
   if (layout.view == View::kCallGraph)
     return call_graph_report(profile, layout, threshold, sources);
@@ -116,6 +118,19 @@ void choose_frames(ReportRequest& request, const Layout& layout) {
     request.frames = ShownFrames::kMixed;
 }
 
+void select_live_heap(Selection& selection) {
+  selection.events = {std::string(kHeapLive)};
+  selection.may_be_empty = true;
+}
+
+// For a page's chart, which the blocks that are left at the end can't give.
+std::optional<Profile> live_heap_over_time(const Profile& shown, ReportRequest request) {
+  if (!shown.has_allocations) return std::nullopt;
+  select_live_heap(request.selection);
+  request.shows_progress = false;
+  return open_profile(request, {.times = true, .heap_changes = true}, Names::kNone);
+}
+
 // Each choice of frames has its own functions and tree, so a page holds a profile for each.
 std::string page_of(const PageSubject& subject,
                     const std::function<std::string(ShownFrames)>& data_with,
@@ -186,6 +201,7 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
             Presenter& presenter) {
   const auto own_code = leave_own_code_to_the_page(request, layout);
   choose_frames(request, layout);
+  if (layout.view == View::kLeaks) select_live_heap(request.selection);
   KeptSymbols symbols;
   if (layout.format == Format::kHtml) request.naming.kept = &symbols;
   Profile profile = open_profile(request, separation.widen(layout.detail()), layout.names());
@@ -193,6 +209,9 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
   SourceFiles sources(request.sources);
   const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
   separation.apply(profile);
+  const auto heap =
+      layout.format == Format::kHtml ? live_heap_over_time(profile, request) : std::nullopt;
+  const Profile* live_heap = heap ? &*heap : nullptr;
   const auto data_with = [&](ShownFrames frames) {
     ReportRequest other = request;
     other.frames = frames;
@@ -200,13 +219,13 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
     const Profile shown = open_profile(other, layout.detail(), layout.names());
     SourceFiles files(other.sources);
     return page_data({shown, files, layout.with_source, layout.command_line,
-                      caveats(shown, layout.shown_names()), own_code});
+                      caveats(shown, layout.shown_names()), own_code, nullptr, nullptr, live_heap});
   };
   const std::string text = with_progress("making the report", [&] {
     return layout.format == Format::kHtml
-               ? page_of(
-                     {profile, sources, layout.with_source, layout.command_line, doubts, own_code},
-                     data_with, presenter)
+               ? page_of({profile, sources, layout.with_source, layout.command_line, doubts,
+                          own_code, nullptr, nullptr, live_heap},
+                         data_with, presenter)
                : render(profile, layout, request.threshold, sources, presenter);
   });
   const Selection& selection = request.selection;

@@ -96,8 +96,8 @@ void read_timeline(const Arguments& arguments, Layout& layout) {
 }
 
 void read_view(const Arguments& arguments, Layout& layout) {
-  reject_together(arguments,
-                  {"details", "lines", "tree", "callgraph", "explain", "timeline", "threads"});
+  reject_together(arguments, {"details", "lines", "tree", "callgraph", "explain", "timeline",
+                              "threads", "leaks"});
   reject_together(arguments, {"details", "children"});
   if (arguments.has("explain") && layout.format != Format::kText)
     throw UsageError("--explain prints only text");
@@ -109,6 +109,15 @@ void read_view(const Arguments& arguments, Layout& layout) {
       reject_together(arguments, {"threads", other});
     layout.view = View::kThreads;
     grouping.thread = grouping.function = grouping.inlined = true;
+    return;
+  }
+  if (arguments.has("leaks")) {
+    if (layout.is_export())
+      throw UsageError("--leaks prints text, JSON or CSV; for a picture, give --event=heap-live");
+    for (const char* other : {"group-by", "children", "wall", "off-cpu"})
+      reject_together(arguments, {"leaks", other});
+    layout.view = View::kLeaks;
+    grouping.process = grouping.function = grouping.inlined = grouping.children = true;
     return;
   }
   if (arguments.has("timeline")) return read_timeline(arguments, layout);
@@ -193,9 +202,11 @@ Detail Layout::detail() const {
                      format == Format::kHtml || grouping.time,
           .cpus = grouping.cpu,
           .stacks = grouping.children,
-          .times = grouping.time || format == Format::kHtml,
+          .times = grouping.time || format == Format::kHtml || view == View::kLeaks,
           .joins_processes = !grouping.process && !grouping.command,
-          .code = !grouping.time || grouping.image || grouping.cause};
+          .code = !grouping.time || grouping.image || grouping.cause,
+          .heap_changes = grouping.time || view == View::kLeaks,
+          .live_blocks = format == Format::kPprof};
 }
 
 Names Layout::names() const {
@@ -218,6 +229,8 @@ std::vector<OptionGroup> layout_options() {
             {"timeline", 0, "", "the load over time of each process, or of what --group-by names"},
             {"threads", 0, "",
              "each thread's running, runnable and blocked time, and its longest waits"},
+            {"leaks", 0, "", "the call paths whose live memory keeps growing, after `operf --heap`",
+             true},
             {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
              "by any of process, command, thread, cpu, cgroup, application, image, symbol, cause"},

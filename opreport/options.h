@@ -18,6 +18,7 @@ enum class View {
   kLines,
   kTimeline,
   kThreads,
+  kLeaks,
   kCallGraph,
   kTree,  // which the exports are too
 };
@@ -56,7 +57,7 @@ struct Layout {
     return source_lines && full_paths && (grouping.address || view == View::kCallGraph);
   }
   bool shows_lines() const {
-    return source_lines || format == Format::kHtml || view == View::kLines;
+    return source_lines || format == Format::kHtml || view == View::kLines || view == View::kLeaks;
   }
   Detail detail() const;
   Names names() const;

@@ -1,5 +1,6 @@
 #include "libsample/control/channel.cpp"
 #include "libsample/control/daemon_client.cpp"
+#include "libsample/control/heap_address.cpp"
 #include "libsample/control/installed_programs.cpp"
 #include "libsample/control/settings.cpp"
 #include "libsample/control/sharing.cpp"

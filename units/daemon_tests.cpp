@@ -1,5 +1,6 @@
 #include "tests/unit/daemon/bpf_test.cpp"
 #include "tests/unit/daemon/cache_test.cpp"
+#include "tests/unit/daemon/heap_test.cpp"
 #include "tests/unit/daemon/jit_map_test.cpp"
 #include "tests/unit/daemon/jitdump_test.cpp"
 #include "tests/unit/daemon/kernel_test.cpp"

@@ -2,6 +2,7 @@
 #include "tests/unit/libsample/cli_test.cpp"
 #include "tests/unit/libsample/control_test.cpp"
 #include "tests/unit/libsample/events_test.cpp"
+#include "tests/unit/libsample/growth_test.cpp"
 #include "tests/unit/libsample/noise_test.cpp"
 #include "tests/unit/libsample/real_pmus_test.cpp"
 #include "tests/unit/libsample/store_test.cpp"

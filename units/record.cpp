@@ -1,3 +1,4 @@
+#include "libsample/record/heap_preload.cpp"
 #include "libsample/record/java_flags.cpp"
 #include "libsample/record/node_flags.cpp"
 #include "libsample/record/profiled_command.cpp"

@@ -1,4 +1,5 @@
 #include "libsample/store/ageing.cpp"
+#include "libsample/store/heap_ageing.cpp"
 #include "libsample/store/image_copies.cpp"
 #include "libsample/store/kept_sources.cpp"
 #include "libsample/store/session_writer.cpp"

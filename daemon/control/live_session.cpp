@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "daemon/heap/heap_analyzer.h"
 #include "daemon/images/running_kernel.h"
 #include "daemon/sources/live/describe_run.h"
 #include "daemon/sources/live/proc_files.h"
@@ -65,6 +66,8 @@ Recording::Setup setup_for(const SamplingPlan& plan, const Launch& launch,
                       settings.callgraph,       kernel_functions_for(plan, symbols),
                       settings.images,          wait_rules_for(plan, symbols)};
   if (plan.bpf) rules.bpf = plan.bpf->maps();
+  if (plan.heap_distance != 0)
+    rules.first_heap_event = static_cast<EventIndex>(plan.events.size() + (plan.waits ? 1 : 0));
   return {describe_run(plan, launch),
           std::move(rules),
           std::move(loaded),
@@ -127,7 +130,9 @@ void LiveSession::drain(Meanwhile meanwhile) {
 
   const MonotonicTime horizon = source_.read_rings(pipeline_, now - kHoldBack);
   if (meanwhile == Meanwhile::kGoOn) recording_.advance(horizon);
-  holds_too_much_ = pipeline_.release_stacks() > kMostHeldBytes;
+  const std::size_t held = pipeline_.release_stacks();
+  holds_too_much_ = held > kMostHeldBytes;
+  source_.hold_heap(pipeline_.is_paused() && held > kMostHeldBytes / 2);
   source_.release_rings(pipeline_);
   if (holds_too_much_) openers_.stop_waiting();
   if (pipeline_.is_commit_due() && sampling_) recording_.commit();
@@ -195,6 +200,7 @@ void LiveSession::handle(const Request& request, const Respond& respond) {
       set_sampling(false);
       std::vector<std::string> notices = account_for_command(request);
       add_notes_on_method(notices);
+      add_notes_on_heap(notices);
       wait_for_names();
       if (request.action == Action::kShutdown) wait_for_stuck_copies();
       return recording_.flush(true, reply_when_done(respond, std::move(notices)));
@@ -265,6 +271,26 @@ void LiveSession::add_notes_on_method(std::vector<std::string>& notices) {
   }
 }
 
+void LiveSession::add_notes_on_heap(std::vector<std::string>& notices) {
+  constexpr std::size_t kMostNamed = 5;
+  const HeapAnalyzer* heap = pipeline_.heap();
+  if (heap == nullptr || !source_.plan().command) return;
+  const std::set<std::string> unheard = heap->unheard_programs();
+  if (!unheard.empty()) {
+    std::vector<std::string> names(unheard.begin(), unheard.end());
+    if (names.size() > kMostNamed) {
+      names.resize(kMostNamed);
+      names.push_back(fmt::format("and {} more", unheard.size() - kMostNamed));
+    }
+    notices.push_back(fmt::format(
+        "warning: no allocations were seen in {}: preloading has no effect on a program that is "
+        "static, setuid or in Go, has its own malloc, or is started without LD_PRELOAD",
+        printable(join(names, ", "))));
+  } else if (heap->samples() == 0) {
+    notices.emplace_back("the command allocated too little for a sample; --heap=1 records it all");
+  }
+}
+
 CommitQueue::Done LiveSession::reply_when_done(const Respond& respond,
                                                std::vector<std::string> notices) {
   return [respond, notices = std::move(notices),
@@ -279,6 +305,8 @@ Status LiveSession::status() {
   status.pid = Pid{::getpid()};
   status.sampling = sampling_;
   status.why_no_bpf = source_.plan().why_no_bpf;
+  if (const auto& heap = source_.heap())
+    status.heap = {heap->address(), heap->processes(), pipeline_.heap()->samples()};
   status.settings = settings_;
   status.uptime = monotonic_now() - launched_;
   status.cpu_time = read_clock(CLOCK_PROCESS_CPUTIME_ID);

@@ -42,6 +42,7 @@ class LiveSession {
   void save(const std::string& name, const Respond& respond);
   std::vector<std::string> account_for_command(const Request& request);
   void add_notes_on_method(std::vector<std::string>& notices);
+  void add_notes_on_heap(std::vector<std::string>& notices);
   CommitQueue::Done reply_when_done(const Respond& respond, std::vector<std::string> notices = {});
 
   const SessionDirectory& directory_;

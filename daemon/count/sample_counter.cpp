@@ -107,6 +107,11 @@ void SampleCounter::add(const Counted& counted) {
   event.running += counted.running;
 }
 
+void SampleCounter::add(const std::vector<HeapChangeRow>& changes) {
+  for (const HeapChangeRow& change : changes)
+    heap_changes_.emplace_back(change).slice = open_slice();
+}
+
 void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling) {
   RunRow& run = description_.run;
   // The wall clock may be set back.
@@ -115,7 +120,7 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   if (was_sampling) run.sampled += end - start;
   batch_.runs = {run};
   batch_.events = description_.events;
-  if (counts_.empty() && losses_.empty() && running_.empty()) return;
+  if (counts_.empty() && losses_.empty() && running_.empty() && heap_changes_.empty()) return;
 
   const SliceId slice = next_id(last_.slice);
   batch_.slices.push_back({slice, run.id, start, end});
@@ -130,6 +135,7 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   }
   for (const auto& [thread, time] : std::exchange(running_, {}))
     batch_.running.push_back({slice, thread, time});
+  std::ranges::copy(std::exchange(heap_changes_, {}), std::back_inserter(batch_.heap_changes));
   for (auto& [key, loss] : losses_) {
     loss.slice = slice;
     batch_.losses.push_back(loss);
@@ -178,7 +184,7 @@ Status SampleCounter::status() const {
   Status status;
   for (const EventRow& event : description_.events) {
     status.events.push_back({event.name, event.period, event.frequency, event.kernel, event.user,
-                             event.kind == EventKind::kWaits});
+                             event.kind == EventKind::kWaits, event.is_of_heap()});
   }
   status.cpus = static_cast<std::uint64_t>(description_.run.cpus);
   for (const Cost& cost : totals_.by_event) status.samples += cost.samples;

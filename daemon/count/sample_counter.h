@@ -60,6 +60,12 @@ class SampleCounter {
   void add_running_time(Thread& thread, Nanoseconds time);
   void add(const Lost& lost);
   void add(const Counted& counted);
+  // For the open slice.
+  void add(const std::vector<HeapChangeRow>& changes);
+  void add(const HeapSpanRow& span) { batch_.heap_spans.push_back(span); }
+  // The id that it will have, if anything is counted in it.
+  SliceId open_slice() const { return SliceId{raw(last_.slice) + 1}; }
+  EventId id_of(EventIndex event) const { return description_.events.at(raw(event)).id; }
 
   // Whatever has been counted at one place turns out to have been at another. The first must not be
   // counted again.
@@ -138,6 +144,7 @@ class SampleCounter {
   absl::flat_hash_map<Cpu, StackPath> last_stacks_;
   absl::flat_hash_map<CountKey, Cost> counts_;
   std::map<ThreadId, Nanoseconds> running_;
+  std::vector<HeapChangeRow> heap_changes_;
   std::map<std::tuple<EventId, Cpu, LossCause>, LossRow> losses_;
 };
 

@@ -20,6 +20,7 @@ enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
 enum class ProcessKey : std::uint64_t {};   // by which the BPF programs know a process
 enum class PythonStamp : std::uint64_t {};  // by which they know a code object
 enum class WaitSite : std::uint8_t {};      // one of the stacks that a thread's bursts wait at
+enum class HeapId : std::uint64_t {};       // one program's heap, from when it attached
 
 // What the BPF program made of a user stack.
 struct KernelWalk {
@@ -239,11 +240,43 @@ struct PythonCodeSeen {
   std::unique_ptr<Contents> contents;
 };
 
+// A process has begun to report its allocations. The kernel, and not the process, gave its pid.
+struct HeapBegan {
+  HeapId heap{};
+  Pid pid{};
+  WallTime time{};
+};
+
+struct HeapAllocated {
+  HeapId heap{};
+  RuntimeAddress block{};
+  std::uint64_t bytes = 0;
+  std::uint64_t distance = 0;     // the mean number of bytes between samples, when it was taken
+  std::unique_ptr<Sample> place;  // inside the heap library, with a stack that it owns
+};
+
+struct HeapFreed {
+  HeapId heap{};
+  RuntimeAddress block{};
+};
+
+struct HeapLost {
+  HeapId heap{};
+  std::uint64_t allocations = 0;
+  bool has_lost_frees = false;
+};
+
+struct HeapEnded {
+  HeapId heap{};
+  WallTime time{};
+};
+
 struct Record {
   MonotonicTime time;
   std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, ImagesAnswered, CommandRead,
                MappingsLost, ScanBegan, CgroupNamed, CgroupJoined, Lost, Throttled, Counted,
-               Switched, WaitsSummed, Woken, FoundInState, PythonCodeSeen>
+               Switched, WaitsSummed, Woken, FoundInState, PythonCodeSeen, HeapBegan, HeapAllocated,
+               HeapFreed, HeapLost, HeapEnded>
       body;
 };
 

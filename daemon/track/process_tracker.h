@@ -35,6 +35,11 @@ class ProcessTracker {
     return thread != nullptr && !thread->exited ? thread : nullptr;
   }
 
+  std::shared_ptr<Process> find_process(Pid pid) const {
+    const auto found = processes_.find(pid);
+    return found == processes_.end() ? nullptr : found->second;
+  }
+
   // The processes whose command line has become known since the last call.
   std::vector<std::shared_ptr<Process>> take_described() { return std::exchange(described_, {}); }
 

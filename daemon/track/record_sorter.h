@@ -38,7 +38,9 @@ class RecordSorter {
   std::size_t keep_stacks() {
     std::size_t bytes = held_.size() * sizeof(Record);
     for (const Record& record : held_) {
-      const auto* sample = std::get_if<Sample>(&record.body);
+      const auto* allocated = std::get_if<HeapAllocated>(&record.body);
+      const Sample* sample =
+          allocated != nullptr ? allocated->place.get() : std::get_if<Sample>(&record.body);
       if (sample == nullptr || !sample->stack) continue;
       sample->stack->keep();
       bytes += sample->stack->bytes();

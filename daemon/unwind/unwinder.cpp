@@ -84,11 +84,11 @@ void Unwinder::ignore(const Sample& sample) {
 }
 
 const CallChain& Unwinder::unwind(const Sample& sample, const Process& process,
-                                  const ProcessTracker& tracker) {
+                                  const ProcessTracker& tracker, std::optional<std::size_t> depth) {
   const CapturedStack& captured = *sample.stack;
   last_place_ = {};
   awaited_.reset();
-  depth_ = wanted_depth_;
+  depth_ = depth.value_or(wanted_depth_);
   chain_.callers.clear();
   chain_.leaf.reset();
   chain_.unwound_by = UnwoundBy::kNobody;

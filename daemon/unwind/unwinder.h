@@ -29,9 +29,9 @@ class Unwinder {
   // For a sample whose process is not followed.
   void ignore(const Sample& sample);
 
-  // The result lasts until the next call.
+  // The result lasts until the next call. `depth` takes the place of the constructor's.
   const CallChain& unwind(const Sample& sample, const Process& process,
-                          const ProcessTracker& tracker);
+                          const ProcessTracker& tracker, std::optional<std::size_t> depth = {});
 
   // Has the tables of all the process's images loaded, for a stack that will be unwound later.
   void load_tables_of(const Process& process, Tid tid);

@@ -112,15 +112,19 @@ std::string format_offset(Nanoseconds offset) {
 std::string format_amount(double amount, Unit unit) {
   constexpr std::array kTimes{" ns", " us", " ms", " s"};
   constexpr std::array kCounts{"", " k", " M", " G"};
+  constexpr std::array kSizes{" B", " KiB", " MiB", " GiB"};
   std::size_t scale = 0;
-  for (; std::abs(amount) >= 999.5 && scale + 1 < kTimes.size(); ++scale) amount /= 1000;
+  for (; std::abs(amount) >= 999.5 && scale + 1 < kTimes.size(); ++scale)
+    amount /= unit == Unit::kBytes ? 1024 : 1000;
   if (amount == 0) return "0";
   const double size = std::abs(amount);
   const int decimals = size >= 99.95 || (scale == 0 && amount == std::round(amount)) ? 0
                        : size >= 9.995                                               ? 1
                                                                                      : 2;
   return fmt::format("{:.{}f}{}", amount, decimals,
-                     (unit == Unit::kNanoseconds ? kTimes : kCounts)[scale]);
+                     (unit == Unit::kNanoseconds ? kTimes
+                      : unit == Unit::kBytes     ? kSizes
+                                                 : kCounts)[scale]);
 }
 
 std::string format_local_time(WallTime time) {

@@ -26,7 +26,7 @@ std::string format_size(std::uint64_t bytes);
 std::string format_duration(Nanoseconds span);
 // As --since takes it: "12.5s".
 std::string format_offset(Nanoseconds offset);
-// A weight in three digits: "1.25 s" for a time, and otherwise "1.25 G".
+// A weight in three digits: "1.25 s" for a time, "1.25 MiB" for bytes, and otherwise "1.25 G".
 std::string format_amount(double amount, Unit unit);
 std::string format_local_time(WallTime time);
 std::string format_cpu_list(std::span<const Cpu> sorted_cpus);

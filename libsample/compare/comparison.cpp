@@ -54,7 +54,8 @@ Comparison::Comparison(Profile old_side, Profile new_side, SourceFiles& sources)
     throw Error("the old side has {} and the new side {}; record both with the same event",
                 event_names(old_), event_names(new_));
   }
-  if (joined_.entries.empty())
+  // That nothing is live on either side is an answer.
+  if (joined_.entries.empty() && !row_of(events_.front()).is_level())
     throw Error("no samples match on either side; select less strictly. `opreport` shows them all");
 }
 
@@ -68,6 +69,9 @@ void Comparison::add_event(std::size_t in_old, std::size_t in_new) {
   if (event.shows_time)
     resolution = static_cast<double>(
         std::max({kWaitResolution, event.row.period, old_.columns[in_old].row.period}));
+  // That bounds the variance of sampled bytes, whatever the blocks' sizes.
+  if (event.row.is_of_heap() && event.row.unit == Unit::kBytes)
+    resolution = static_cast<double>(std::max(event.row.period, old_.columns[in_old].row.period));
   events_.push_back({in_old, in_new, first_column, NoiseModel(totals, old_runs, resolution)});
 }
 

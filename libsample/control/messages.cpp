@@ -61,19 +61,20 @@ class Fields {
 
   void transfer(Launch& m) {
     (*this)(m.directory, m.settings, m.target, m.sample_at_once, m.background, m.keep_previous,
-            m.command, m.per_task, m.import_file, m.image_folders);
+            m.command, m.per_task, m.heap_socket, m.import_file, m.image_folders);
   }
   void transfer(Request& m) {
     (*this)(m.action, m.launch, m.name, m.command_user_time, m.command_system_time);
   }
   void transfer(EventStatus& m) {
-    (*this)(m.name, m.period, m.frequency, m.kernel, m.user, m.is_of_waits);
+    (*this)(m.name, m.period, m.frequency, m.kernel, m.user, m.is_of_waits, m.is_of_heap);
   }
+  void transfer(HeapStatus& m) { (*this)(m.address, m.processes, m.samples); }
   void transfer(UnwinderShares& m) { (*this)(m.kernel, m.daemon, m.shed, m.compared, m.differing); }
   void transfer(Status& m) {
     (*this)(m.pid, m.sampling, m.settings, m.events, m.cpus, m.samples, m.idle, m.lost, m.uptime,
             m.cpu_time, m.resident_bytes, m.store_error, m.unanswered_files, m.has_own_code,
-            m.unwound, m.why_no_bpf);
+            m.unwound, m.why_no_bpf, m.heap);
   }
   void transfer(Reply& m) { (*this)(m.error, m.notices, m.status, m.saved, m.is_restriction); }
 

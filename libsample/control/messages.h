@@ -23,6 +23,7 @@ struct Launch {
   bool keep_previous = false;  // first move what is stored to the session `previous`
   Pid command{};               // a held child: follow it and its descendants from its exec
   bool per_task = false;       // even where per-CPU events are allowed
+  std::string heap_socket{};   // empty for the folder's own
   std::string import_file{};   // a perf.data file to read in place of sampling
   std::vector<std::string> image_folders{};  // where else its programs may be
 };
@@ -43,6 +44,13 @@ struct EventStatus {
   bool kernel = true;
   bool user = true;
   bool is_of_waits = false;
+  bool is_of_heap = false;
+};
+
+struct HeapStatus {
+  std::string address{};  // for the processes' environment; empty without --heap
+  std::uint64_t processes = 0;
+  std::uint64_t samples = 0;
 };
 
 // Who unwound the samples' user stacks.
@@ -73,6 +81,7 @@ struct Status {
   bool has_own_code = false;           // some of the sampled code did not come with the system
   UnwinderShares unwound{};
   std::string why_no_bpf{};  // empty if it is in use, or was not wanted
+  HeapStatus heap{};
 };
 
 struct Reply {

@@ -8,6 +8,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/control/heap_protocol.h"
 #include "libsample/events/event_parser.h"
 
 namespace opsample {
@@ -127,6 +128,15 @@ void set_stack_size(Settings& settings, Value value) {
   settings.stack_size = static_cast<std::uint32_t>(std::min(size / 8 * 8, kLargestCopy));
 }
 
+void set_heap(Settings& settings, Value value) {
+  const bool is_on = is_word(value, "") || is_word(value, "yes") || is_word(value, "on");
+  const bool is_off = is_word(value, "no") || is_word(value, "off");
+  settings.heap = is_on ? heap::kDefaultDistance : is_off ? 0 : parse_size(value, "--heap");
+  if (!is_off && (settings.heap == 0 || settings.heap > heap::kLongestDistance))
+    throw UsageError("--heap takes the bytes between samples, from 1 to 1G, or 'no'; not '{}'",
+                     value);
+}
+
 void set_separate(Settings& settings, Value value) {
   constexpr std::array kParts{"library", "kernel", "thread", "cpu"};
   std::set<std::string> chosen;
@@ -174,6 +184,8 @@ constexpr auto kKeys = std::to_array<Key>({
     {"stack-size", set_stack_size, [](const Settings& s) { return std::to_string(s.stack_size); }},
     {"off-cpu", [](Settings& s, Value v) { s.off_cpu = parse_switch(v, "--off-cpu"); },
      [](const Settings& s) { return format_switch(s.off_cpu); }},
+    {"heap", set_heap,
+     [](const Settings& s) { return s.heap == 0 ? "no" : std::to_string(s.heap); }},
     {"command-lines",
      [](Settings& s, Value v) { s.command_lines = parse_switch(v, "--command-lines"); },
      [](const Settings& s) { return format_switch(s.command_lines); }},
@@ -216,7 +228,8 @@ bool Settings::has_key(std::string_view key) {
 }
 
 bool Settings::value_is_optional(std::string_view key) {
-  return key == "callgraph" || key == "off-cpu" || key == "command-lines" || key == "sources";
+  return key == "callgraph" || key == "off-cpu" || key == "heap" || key == "command-lines" ||
+         key == "sources";
 }
 
 void Settings::set(std::string_view key, std::string_view value) {

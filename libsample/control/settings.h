@@ -39,6 +39,7 @@ struct Settings {
   Unwinding unwinding = Unwinding::kAutomatic;
   std::uint32_t stack_size = kDefaultStackCopy;
   bool off_cpu = false;
+  std::uint64_t heap = 0;  // the mean number of bytes between sampled allocations; 0 for none
   bool command_lines = true;
   bool sources = true;               // kept by the control programs, and never by the daemon
   std::uint64_t ring_size = 0;       // in bytes; 0 sizes it by the rate

@@ -3,6 +3,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/profile/heap.h"
 #include "libsample/profile/waits.h"
 
 namespace opsample {
@@ -19,9 +20,18 @@ void check_has_samples(const Profile& profile, const SampleSources& sources,
   if (profile.columns.empty() && !profile.runs.empty() &&
       (!selection.events.empty() || !selection.periods.empty() || !selection.unit_masks.empty())) {
     if (std::ranges::count(selection.events, kOffCpu) > 0) throw Error("{}", kNoWaits);
+    if (std::ranges::any_of(selection.events, [](const std::string& event) {
+          return lower_case(event).starts_with("heap-");
+        }))
+      throw Error("{}", kNoHeap);
     throw Error("the session has no such event; `opctl --sessions` shows the events of each");
   }
-  if (stored == 0 && !selection.is_live) {
+  const bool is_only_heap =
+      has_heap(profile) &&
+      std::ranges::all_of(profile.columns, &EventRow::is_of_heap, &Column::row);
+  if (is_only_heap && !profile.has_allocations && !selection.is_live)
+    throw Error("{}", kNoAllocations);
+  if (stored == 0 && !selection.is_live && !is_only_heap) {
     std::vector<std::string> names;
     for (const auto& source : sources) names.push_back(source->name());
     throw Error(
@@ -35,7 +45,9 @@ void check_has_samples(const Profile& profile, const SampleSources& sources,
         "--timeline` shows it all",
         format_duration(profile.recorded), format_local_time(profile.origin));
   }
-  if (stored == idle && !selection.may_be_empty)
+  if (is_only_heap && stored == 0 && profile.entries.empty() && !selection.may_be_empty)
+    throw Error("no sampled block is live at that time; --event=heap-peak shows when most were");
+  if (stored == idle && !selection.may_be_empty && !is_only_heap)
     throw Error("the CPUs were idle in all {}; --idle shows them", counted(idle, "sample"));
 }
 
@@ -53,6 +65,7 @@ Profile load_profile(const SampleSources& sources, const Selection& selection, D
   for (const auto& source : sources) source->add_to(profile, catalog, selection, detail);
   catalog.mark_builds();
   check_has_samples(profile, sources, selection);
+  if (has_heap(profile) && !profile.has_allocations) profile.notices.emplace_back(kNoAllocations);
   return profile;
 }
 

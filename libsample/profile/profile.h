@@ -106,6 +106,20 @@ inline bool is_stand_in(const CodeImage& image) {
 }
 inline bool is_stand_in(const Function& function) { return is_stand_in(*function.image); }
 
+// A stretch of time, counted from the start of its session.
+struct Interval {
+  Nanoseconds start{};
+  Nanoseconds end{};
+
+  Nanoseconds length() const { return end - start; }
+};
+
+// When a process's allocations were followed.
+struct HeapSpan {
+  Interval time{};
+  bool has_ended = false;  // the process, and not just the recording
+};
+
 // Who was running. Only `application` and the process are known unless threads were asked for.
 struct Task {
   const CodeImage* application = nullptr;
@@ -117,6 +131,7 @@ struct Task {
   std::string cgroup{};
   ThreadId row{};         // of a thread's several names, the latest has the highest
   Nanoseconds running{};  // measured, in a session with waits
+  HeapSpan heap{};        // only where changes of the heap were asked for
 };
 
 // A node in the tree of stacks. A root has no parent, and has a site only if its stacks were cut:
@@ -140,14 +155,6 @@ struct Entry {
   ThreadState state = ThreadState::kRunning;
   // Where the cost went, if it has been charged to the user's own code: "malloc", "kernel".
   const std::string* destination = nullptr;
-};
-
-// A stretch of time, counted from the start of its session.
-struct Interval {
-  Nanoseconds start{};
-  Nanoseconds end{};
-
-  Nanoseconds length() const { return end - start; }
 };
 
 struct Loss {
@@ -184,6 +191,8 @@ struct Column {
   std::optional<Part>
       part{};  // if the profile's one event has been parted; the figures are the whole's
 
+  // Reports give its weight in place of its samples.
+  bool shows_weight() const { return shows_time || row.is_of_heap(); }
   double running_share() const { return opsample::running_share(row); }
   std::uint64_t lost() const {
     std::uint64_t samples = 0;
@@ -220,6 +229,7 @@ struct Profile {
   std::set<Language> languages;             // of the scripts in the sessions
   std::set<std::string> named_scripts;      // their files, if the selection names no other image
   ShownFrames frames = ShownFrames::kNative;
+  bool has_allocations = false;  // in the sessions, whatever is selected
 
   // Several sessions lie over one another, each from its own start.
   WallTime origin{};  // the start of the first session that the time range reaches

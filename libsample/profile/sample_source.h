@@ -19,6 +19,10 @@ struct Detail {
   bool code = true;              // if not, a source may put all of a thread's samples at one place
   ShownFrames frames = ShownFrames::kNative;
   bool selects_scripts = false;
+  // With times, the live heap and the peak come as their changes in each slice, and not as what
+  // there is at the end. A negative cost wraps around, so that sums come out right.
+  bool heap_changes = false;
+  bool live_blocks = false;  // a column for their number goes with that of the live bytes
 
   // If so, a source that has scripts gives whole stacks, whether or not `stacks` asks for them.
   bool follows_scripts() const { return frames != ShownFrames::kNative || selects_scripts; }

@@ -7,6 +7,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/profile/count_sums.h"
+#include "libsample/profile/heap.h"
+#include "libsample/profile/heap_levels.h"
 #include "libsample/profile/row_lookup.h"
 #include "libsample/profile/session_times.h"
 #include "libsample/store/session_reader.h"
@@ -37,13 +39,15 @@ class SessionLoader {
     if (is_whole) {
       frames_.fetch_all();
       processes_.fetch_all();
-      if (detail_.stacks) stacks_.fetch_all();
+      if (detail_.stacks || has_heap(profile_)) stacks_.fetch_all();
     }
     if (is_whole && !detail_.threads && !detail_.cpus && !detail_.times && stacks_.is_empty() &&
-        !has_waits) {
+        !has_waits && !has_heap(profile_)) {
       load_totals();
     } else {
+      if (detail_.heap_changes) load_heap_spans();
       load_counts(has_waits && detail_.threads);
+      if (has_heap(profile_)) load_heap_levels();
       add_sums();
     }
     note_stored();
@@ -66,28 +70,84 @@ class SessionLoader {
   }
 
   void load_events() {
-    const bool is_whole = selection_.time.is_whole();
-    for (const EventRow& row : session_.events()) {
-      std::optional<Event>& event = events_[row.id];
+    for (EventRow row : session_.events()) {
+      events_.try_emplace(row.id);
+      if (row.is_level()) events_.try_emplace(blocks_of(row.id));
+      if (row.is_of_heap()) heap_events_.insert(row.id);
       if (!selection_.selects(row)) continue;
-      auto totals = std::ranges::find_if(
-          profile_.columns, [&](const Column& known) { return known.row.name == row.name; });
-      if (totals == profile_.columns.end()) {
-        totals = profile_.columns.insert(totals, {row});
-      } else {
-        totals->row.counted += row.counted;
-        totals->row.enabled += row.enabled;
-        totals->row.running += row.running;
-      }
-      event = {static_cast<std::size_t>(totals - profile_.columns.begin()),
-               selection_.joins_runs ? times_.first_run : times_.runs[row.run], running_share(row)};
+      add_event(row);
+      if (row.kind != EventKind::kLiveBytes || !detail_.live_blocks) continue;
+      row.id = blocks_of(row.id);
+      row.name += "-blocks";
+      row.unit = Unit::kEvents;
+      row.kind = EventKind::kLiveBlocks;
+      add_event(row);
     }
     for (const LossRow& row : session_.rows<LossRow>()) {
-      const Event* event = event_of(row.event);
-      if (event == nullptr || (!is_whole && !times_.slices.contains(row.slice))) continue;
-      Loss& loss = profile_.columns[event->index].losses[row.cause];
+      Column* column = column_for(row);
+      if (column == nullptr) continue;
+      const bool is_in_time = column->row.is_level()
+                                  ? row.slice <= times_.last
+                                  : selection_.time.is_whole() || times_.slices.contains(row.slice);
+      if (!is_in_time) continue;
+      Loss& loss = column->losses[row.cause];
       loss = {loss.samples + row.samples, loss.duration + row.duration,
               loss.incidents + row.incidents};
+    }
+  }
+
+  void add_event(const EventRow& row) {
+    auto totals = std::ranges::find_if(
+        profile_.columns, [&](const Column& known) { return known.row.name == row.name; });
+    if (totals == profile_.columns.end()) {
+      totals = profile_.columns.insert(totals, {row});
+    } else {
+      totals->row.counted += row.counted;
+      totals->row.enabled += row.enabled;
+      totals->row.running += row.running;
+      // Its error is stated for the coarsest run.
+      if (row.is_of_heap()) totals->row.period = std::max(totals->row.period, row.period);
+    }
+    events_[row.id] = {static_cast<std::size_t>(totals - profile_.columns.begin()),
+                       selection_.joins_runs ? times_.first_run : times_.runs[row.run],
+                       running_share(row)};
+  }
+
+  // The heap's events share their samples, so a loss is told with the first one that it affects.
+  Column* column_for(const LossRow& loss) {
+    const Event* event = event_of(loss.event);
+    const bool is_shared = heap_events_.contains(loss.event) && loss.cause != LossCause::kExpired;
+    if (!is_shared) return event != nullptr ? &profile_.columns[event->index] : nullptr;
+    const auto found = std::ranges::find_if(profile_.columns, [&](const Column& column) {
+      return loss.cause == LossCause::kLostFrees ? column.row.is_level() : column.row.is_of_heap();
+    });
+    return found != profile_.columns.end() ? &*found : nullptr;
+  }
+
+  void load_heap_spans() {
+    for (const HeapSpanRow& row : session_.rows<HeapSpanRow>()) {
+      const Nanoseconds run_end =
+          profile_.runs[times_.runs[processes_[row.process].row.run]].ended - times_.origin;
+      heap_spans_[row.process] = {
+          {row.began - times_.origin, row.ended ? *row.ended - times_.origin : run_end},
+          row.ended.has_value()};
+    }
+  }
+
+  void load_heap_levels() {
+    for (const auto& [event, samples] : session_.samples_by_event())
+      profile_.has_allocations |= samples > 0 && heap_events_.contains(event);
+    if (std::ranges::none_of(profile_.columns, &EventRow::is_level, &Column::row)) return;
+    if (detail_.times && profile_.slices.size() == first_slice_)
+      profile_.slices.push_back(profile_.time);
+    const auto form = detail_.heap_changes ? LevelForm::kChanges : LevelForm::kAtTheEnd;
+    for (const CountRow& count : read_heap_levels(session_, times_.last, form)) {
+      profile_.has_allocations = true;
+      // What came before the selected time is there from its start.
+      const auto slice = times_.slices.find(count.slice);
+      add_count(count, slice == times_.slices.end() || !detail_.times
+                           ? first_slice_
+                           : std::min<std::size_t>(slice->second, profile_.slices.size() - 1));
     }
   }
 
@@ -97,9 +157,11 @@ class SessionLoader {
         has_read_all ? std::map<EventId, std::uint64_t>() : session_.samples_by_event();
     for (const auto& [id, event] : events_) {
       if (!event) continue;
-      const std::uint64_t stored = has_read_all ? event->samples_read : in_session[id];
-      profile_.columns[event->index].stored += stored;
-      if (times_.is_reached && stored > 0) profile_.columns[event->index].runs.insert(event->run);
+      Column& column = profile_.columns[event->index];
+      const bool is_level = column.row.is_level();
+      const std::uint64_t stored = has_read_all || is_level ? event->samples_read : in_session[id];
+      column.stored += stored;
+      if (times_.is_reached && (stored > 0 || is_level)) column.runs.insert(event->run);
     }
   }
 
@@ -133,14 +195,16 @@ class SessionLoader {
   void load_counts(bool with_running_times) {
     // Excluded code is dropped by its frame, and a wait is placed by its stack.
     const bool needs_frames = detail_.code || detail_.cpus ||
-                              std::ranges::any_of(profile_.columns, &Column::shows_time) ||
+                              std::ranges::any_of(profile_.columns, &Column::shows_weight) ||
                               std::ranges::any_of(profile_.images, [](const CodeImage& image) {
                                 return image.row.kind == ImageKind::kExcluded;
                               });
     const auto for_each =
         needs_frames ? &SessionReader::for_each_count : &SessionReader::for_each_thread_count;
     const auto load = [&](SliceId first, SliceId last) {
-      (session_.*for_each)(first, last, [this](const CountRow& count) { add_count(count); });
+      (session_.*for_each)(first, last, [this](const CountRow& count) {
+        add_count(count, detail_.times ? index_of(count.slice) : 0);
+      });
       if (with_running_times)
         session_.for_each_running_time(first, last,
                                        [this](const RunningRow& row) { add_running_time(row); });
@@ -189,7 +253,7 @@ class SessionLoader {
   }
 
   // Counts come in the order of their keys, so the owner is nearly always the last one's.
-  void add_count(const CountRow& count) {
+  void add_count(const CountRow& count, std::size_t slice) {
     const CountKey& key = count.key;
     const std::tuple who(key.event, key.thread, key.state, key.cpu);
     if (last_who_ != who) owner_ = owner_of(key);
@@ -199,11 +263,12 @@ class SessionLoader {
     if (owner_.is_left_out_as_idle)
       profile_.columns[owner_.event->index].idle += count.cost.samples;
     if (owner_.task == nullptr) return;
-    const StackId stack =
-        detail_.stacks || key.state != ThreadState::kRunning ? key.stack : StackId{};
+    const bool is_placed_by_stack = key.state != ThreadState::kRunning ||
+                                    profile_.columns[owner_.event->index].row.is_of_heap();
+    const StackId stack = detail_.stacks || is_placed_by_stack ? key.stack : StackId{};
     const Cost cost = scaled(count.cost, *owner_.event);
     if (!detail_.times) return sums_.add(owner_.number, key.frame, stack, cost);
-    add_sum({owner_.number, 0, key.frame, stack, cost}, index_of(count.slice));
+    add_sum({owner_.number, 0, key.frame, stack, cost}, static_cast<std::uint32_t>(slice));
   }
 
   void add_sums() {
@@ -321,6 +386,8 @@ class SessionLoader {
               .pid = process.pid,
               .process_name = process.name,
               .command = process.command.value_or("")};
+    if (const auto span = heap_spans_.find(process.id); span != heap_spans_.end())
+      task.heap = span->second;
     if (thread != nullptr) {
       task.row = thread->id;
       task.tid = thread->tid;
@@ -337,7 +404,10 @@ class SessionLoader {
   Profile& profile_;
   ImageCatalog& catalog_;
 
+  std::size_t first_slice_ = profile_.slices.size();  // this session's, among the profile's
   SessionTimes times_;
+  std::set<EventId> heap_events_;
+  std::map<ProcessId, HeapSpan> heap_spans_;
   absl::flat_hash_map<EventId, std::optional<Event>> events_;
   Lookup<FrameRow, const Site*> frames_{session_, path_};
   Lookup<StackRow, const Caller*> stacks_{session_, path_};

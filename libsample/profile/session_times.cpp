@@ -20,6 +20,16 @@ void note_loss(const std::vector<SliceRow>& slices, WallTime origin, SliceDetail
                   format_local_time(last->ended), what, format_offset(last->ended - origin)));
 }
 
+SliceId last_slice_before(const SessionReader& session, TimeSpan span) {
+  SliceId last{};
+  session.for_each<SliceRow>([&](const SliceRow& slice) {
+    if (span.length() > Nanoseconds{} &&
+        slice.started + (slice.ended - slice.started) / 2 < span.end)
+      last = slice.id;
+  });
+  return last;
+}
+
 // Returns whether there is any time in `span`.
 bool add_span(TimeSpan span, TimeSpan recording, Profile& profile) {
   profile.recorded = std::max(profile.recorded, recording.length());
@@ -67,6 +77,8 @@ SessionTimes add_session_times(const SessionReader& session, const Selection& se
     if (detail.times && slice.detail != SliceDetail::kDropped)
       profile.slices.push_back({slice.started - origin, slice.ended - origin});
   }
+  times.origin = origin;
+  if (!selection.time.is_whole()) times.last = last_slice_before(session, chosen.span);
   times.is_reached = add_span(chosen.span, recording, profile) || selection.time.is_whole();
   return times;
 }

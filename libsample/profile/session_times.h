@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <map>
 
 #include "libsample/profile/sample_source.h"
@@ -13,6 +14,8 @@ struct SessionTimes {
   std::map<RunId, std::uint32_t> runs{};
   std::map<SliceId, std::uint32_t> slices{};  // none if all are selected and nothing needs them
   bool is_reached = false;                    // by the selected time
+  WallTime origin{};
+  SliceId last{std::numeric_limits<std::int64_t>::max()};  // up to the end of the selected time
 };
 
 // Adds the session's runs and times to the profile, and notes what ageing has taken from `detail`.

@@ -7,6 +7,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/progress.h"
+#include "libsample/profile/heap.h"
 #include "libsample/profile/own_code.h"
 #include "libsample/profile/runtimes.h"
 #include "libsample/profile/script_frames.h"
@@ -20,6 +21,20 @@ namespace {
 
 bool lacks_stacks(const Profile& profile) {
   return profile.callers.empty() && !profile.entries.empty() && !wait_event(profile);
+}
+
+// Which image a wait or an allocation is in can be told only once its stack has names.
+bool is_placed_by_names(const Profile& profile) { return wait_event(profile) || has_heap(profile); }
+
+// Allocations have stacks even where the CPU's samples were recorded without.
+void note_column_without_stacks(Profile& profile) {
+  if (!has_heap(profile) || profile.callers.empty() || profile.total().front().is_zero() ||
+      !profile.stack_endings(0).empty())
+    return;
+  profile.notices.push_back(
+      fmt::format("only the heap's events have stacks: choose one, as with --event=heap-live; for "
+                  "those of {}, record with -g too",
+                  profile.columns.front().row.name));
 }
 
 bool is_in_own_program_without_lines(const Entry& entry) {
@@ -82,12 +97,14 @@ void select_by_names(Profile& profile, const ReportRequest& request, bool shows_
   const Selection& selection = request.selection;
   const bool has_waits = wait_event(profile).has_value();
   if (has_waits) select_causes(profile, selection);
+  if (has_heap(profile)) charge_allocators_callers(profile);
   const bool had_entries = !profile.entries.empty();
   keep_focused(profile, request.edits);
   if (has_waits && (!shows_stacks || !selection.kernel) && selection.user)
     move_waits_to(shows_stacks ? WaitPlace::kFirstInUserSpace : WaitPlace::kFirstInOwnCode,
                   profile);
-  if (has_waits && (!profile.entries.empty() || !had_entries)) select_images(profile, selection);
+  if (is_placed_by_names(profile) && (!profile.entries.empty() || !had_entries))
+    select_images(profile, selection);
   explain_missing_python(profile);
   if (has_frames_to_choose(profile)) {
     find_runtimes(profile);
@@ -117,13 +134,11 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
   Profile profile = load_with_scripts(request, detail);
   const bool is_native = profile.frames == ShownFrames::kNative;
   if (request.own_code) require_stacks(profile, detail);
-  // Which image a wait is in can be told only once its stack has names.
-  const bool has_waits = wait_event(profile).has_value();
-  if (!has_waits && !(selection.causes.empty() && selection.excluded_causes.empty()))
+  if (!wait_event(profile) && !(selection.causes.empty() && selection.excluded_causes.empty()))
     throw Error("{}", kNoWaits);
-  if (!has_waits) select_images(profile, selection);
-  if (names != Names::kNone || selection.needs_names() || detail.stacks || has_waits ||
-      (!is_native && has_frames_to_choose(profile))) {
+  if (!is_placed_by_names(profile)) select_images(profile, selection);
+  if (names != Names::kNone || selection.needs_names() || detail.stacks ||
+      is_placed_by_names(profile) || (!is_native && has_frames_to_choose(profile))) {
     Naming naming = request.naming;
     naming.lines = names == Names::kLines || request.own_code;
     naming.only_own_lines = request.own_code == "" && !request.edits.needs_stacks();
@@ -142,6 +157,7 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
   }
   if (request.wall_clock) join_wall_clock(profile);
   if (detail.stacks && lacks_stacks(profile)) profile.notices.emplace_back(kNoStacks);
+  if (detail.stacks) note_column_without_stacks(profile);
   return profile;
 }
 

@@ -31,12 +31,16 @@ void become_or_exit(Identity user, const std::string& name) {
   }
 }
 
-std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user) {
-  if (!as_sudo_user) return std::make_unique<Child>(command);
+std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user,
+                                    const std::function<void()>& prepare) {
+  if (!as_sudo_user) return std::make_unique<Child>(command, prepare);
   const auto user = sudo_user();
   if (!user) throw UsageError("--as-user works only under sudo");
   const std::string name = user_name(user->user);
-  return std::make_unique<Child>(command, [&] { become_or_exit(*user, name); });
+  return std::make_unique<Child>(command, [&] {
+    become_or_exit(*user, name);
+    if (prepare) prepare();
+  });
 }
 
 void let_go_of(Child& command) {

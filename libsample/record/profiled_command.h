@@ -19,7 +19,8 @@ int check_command(const std::string& name);
 void become_or_exit(Identity user, const std::string& name);
 
 // Forks the command and holds it before its exec. `as_sudo_user` gives up root for it.
-std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user);
+std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user,
+                                    const std::function<void()>& prepare = {});
 
 // Asks a command that has outlived its measurement to end, and doesn't wait for it.
 void let_go_of(Child& command);

@@ -6,6 +6,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "libsample/control/daemon_client.h"
+#include "libsample/record/heap_preload.h"
 #include "libsample/record/profiled_command.h"
 #include "libsample/record/recording_options.h"
 #include "libsample/record/runtime_flags.h"
@@ -37,9 +38,15 @@ std::vector<std::string> command_to_run(const Recording& recording) {
 
 RecordingResult record(const Recording& recording) {
   std::unique_ptr<Child> command;
+  std::optional<HeapPreload> heap;
   if (!recording.command.empty()) {
     if (const int status = check_command(recording.command.front())) return {status, false, false};
-    command = hold_command(command_to_run(recording), recording.as_sudo_user);
+    if (recording.settings.heap != 0 && recording.follows_command)
+      heap.emplace(recording.command, recording.settings.heap,
+                   recording.as_sudo_user ? sudo_user() : std::nullopt);
+    command = hold_command(command_to_run(recording), recording.as_sudo_user, [&] {
+      if (heap) heap->set_variables();
+    });
   }
   DaemonClient daemon = DaemonClient::spawn();
   Waiter waiter(recording.settings, command.get());
@@ -48,8 +55,11 @@ RecordingResult record(const Recording& recording) {
                       .target = describe(recording),
                       .keep_previous = !recording.append,
                       .command = command && recording.follows_command ? command->pid() : Pid{},
-                      .per_task = recording.per_task};
-  notices(daemon.call({.action = Action::kLaunch, .launch = launch}).notices);
+                      .per_task = recording.per_task,
+                      .heap_socket = heap ? heap->socket() : ""};
+  const Reply ready = daemon.call({.action = Action::kLaunch, .launch = launch});
+  notices(ready.notices);
+  if (recording.settings.heap != 0 && !heap) notice(how_to_report_heap(ready.status));
   notice(command || recording.duration ? "Profiler started"
                                        : "Profiler started; press Ctrl-C to stop");
   if (const int failure = command ? command->start() : 0) {
@@ -79,9 +89,13 @@ RecordingResult record(const Recording& recording) {
   notices(reply.notices);
   if (exit) explain_exit(*exit);
   const Status& status = reply.status;
-  notice(fmt::format("{} in {}", describe_samples(status.samples, status.idle, status.lost),
+  notice(fmt::format("{}{} in {}", describe_samples(status.samples, status.idle, status.lost),
+                     recording.settings.heap == 0
+                         ? ""
+                         : " and " + counted(status.heap.samples, "sampled allocation"),
                      session_path(recording.directory, kCurrentSession)));
-  return {exit ? exit->status : 0, status.samples > 0, true, status.has_own_code};
+  return {exit ? exit->status : 0, status.samples + status.heap.samples > 0, true,
+          status.has_own_code, status.heap.samples > 0};
 }
 
 }  // namespace opsample

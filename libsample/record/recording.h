@@ -26,6 +26,7 @@ struct RecordingResult {
   bool has_samples = false;
   bool was_recorded = true;
   bool has_own_code = false;
+  bool has_allocations = false;
 };
 
 RecordingResult record(const Recording& recording);

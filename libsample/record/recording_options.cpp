@@ -43,6 +43,8 @@ std::vector<Option> common_recording_options() {
        "bpf walks whole stacks in the kernel, cfi copies them, fp follows frame pointers ('auto')"},
       {"stack-size", 0, "SIZE", "how much of each stack is copied for unwinding, up to 64K (32K)"},
       {"off-cpu", 0, "[no]", "also record where threads wait, and for how long"},
+      {"heap", 0, "[SIZE]",
+       "also sample allocations, one for each SIZE bytes (512K); 1 records them all", true},
       {"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
       {"ring-size", 0, "SIZE", "the kernel's buffer for each CPU and event, such as 4M"},
       {"max-size", 0, "SIZE",
@@ -106,6 +108,9 @@ std::string describe_target(const Settings& settings) {
 
 std::string describe_event(const EventStatus& event) {
   if (event.is_of_waits) return event.name + ", the time of every wait";
+  if (event.is_of_heap)
+    return event.name + (event.period == 1 ? ", from every allocation"
+                                           : ", a sample for each " + format_size(event.period));
   std::string text =
       event.frequency != 0
           ? fmt::format("{}, {} a second per CPU", event.name, counted(event.frequency, "sample"))

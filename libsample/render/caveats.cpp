@@ -24,6 +24,11 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
   const std::string time = format_duration(loss.duration);
   switch (cause) {
     case LossCause::kRingFull:
+      if (event.row.is_of_heap())
+        return fmt::format(
+            "lost {}, so the heap's figures are too low: the daemon was behind, or not running; "
+            "record with a larger --heap=SIZE",
+            counted(loss.samples, "sampled allocation"));
       if (event.row.kind == EventKind::kWaits)
         return fmt::format(
             "lost the records of {} context switches, so some time is charged to the wrong state; "
@@ -59,6 +64,16 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
           "lost {}: the kernel drops those that come while another BPF program runs or a BPF "
           "map is updated; record with --unwind=cfi",
           samples);
+    case LossCause::kLostFrees:
+      return fmt::format(
+          "some frees were lost, so the {} that were live then are left out, lest they pass for "
+          "leaks; record with a larger --heap=SIZE",
+          counted(loss.samples, "sampled block"));
+    case LossCause::kTooManyBlocks:
+      return fmt::format(
+          "lost {}: the daemon follows at most 7 million live blocks; record with a larger "
+          "--heap=SIZE",
+          counted(loss.samples, "sampled allocation"));
     case LossCause::kExpired:
       return fmt::format("the oldest {} were dropped for --keep or --max-size", samples);
     case LossCause::kUnsampled:
@@ -71,7 +86,11 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
   return {};
 }
 
-std::string_view cause_and_cure(StackEnding ending) {
+std::string_view cause_and_cure(StackEnding ending, const EventRow& event) {
+  if (event.is_of_heap() && ending == StackEnding::kCopyTooSmall)
+    return "an allocation's stack is copied up to 256 KiB, and these are deeper";
+  if (event.is_of_heap() && ending == StackEnding::kOtherStack)
+    return "their outer callers are on another stack than the one that was copied";
   switch (ending) {
     case StackEnding::kCopyTooSmall:
       return "they are deeper than the copy that was taken; record as root with --unwind=bpf, or "
@@ -121,7 +140,7 @@ void add_cut_stacks(const Profile& profile, std::vector<std::string>& lines) {
     // A count of waits says little.
     if (entry.column == 0 && entry.callers != nullptr)
       endings[entry.callers->ending] +=
-          profile.columns.front().shows_time ? entry.cost.weight : entry.cost.samples;
+          profile.columns.front().shows_weight() ? entry.cost.weight : entry.cost.samples;
   }
   std::uint64_t all = 0;
   for (const auto& [ending, samples] : endings) all += samples;
@@ -129,7 +148,7 @@ void add_cut_stacks(const Profile& profile, std::vector<std::string>& lines) {
     const double share = percent_of(samples, all);
     if (ending == StackEnding::kWhole || share < kShareWorthMentioning) continue;
     lines.push_back(fmt::format("{:.1f}% of the stacks are cut, and hang under {}: {}", share,
-                                kTruncated, cause_and_cure(ending)));
+                                kTruncated, cause_and_cure(ending, profile.columns.front().row)));
   }
 }
 

@@ -1,5 +1,8 @@
+#include <cmath>
+
 #include <nlohmann/json.hpp>
 
+#include "libsample/profile/heap.h"
 #include "libsample/render/document.h"
 
 namespace opsample {
@@ -60,6 +63,8 @@ std::string to_json(const Document& document) {
     events.push_back(event_json(document.profile.columns[i], document.shown[i]));
     events.back()["selected_samples"] = selected[i].samples;
     events.back()["selected_weight"] = selected[i].weight;
+    if (const EventRow& row = document.profile.columns[i].row; row.is_of_heap())
+      events.back()["error"] = std::llround(heap_error(row, document.shown[i]));
     for (const auto& [ending, samples] : document.profile.stack_endings(i))
       events.back()["stacks"][std::string(to_text(ending))] = samples;
   }

@@ -1,18 +1,50 @@
 #include "libsample/render/labels.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/events/generic_events.h"
+#include "libsample/profile/heap.h"
 #include "libsample/profile/waits.h"
 #include "libsample/symbols/demangle.h"
 
 namespace opsample {
 namespace {
 
+// A column's title, and what it holds.
+std::pair<std::string_view, std::string_view> heap_words(EventKind kind) {
+  switch (kind) {
+    case EventKind::kAllocatedBytes: return {"allocated", "Bytes asked for"};
+    case EventKind::kAllocations: return {"calls", "Calls to the allocator"};
+    case EventKind::kLiveBytes: return {"live", "Bytes not yet freed at the end"};
+    case EventKind::kPeakBytes: return {"peak", "Bytes live when each process's heap was largest"};
+    default: return {"blocks", "Blocks not yet freed at the end"};
+  }
+}
+
+std::string heap_total(const EventRow& event, Cost cost) {
+  if (event.period == 1) return weight_label(event, cost.weight) + ", from every allocation";
+  return fmt::format("{}{}{}, estimated from {}", weight_label(event, cost.weight),
+                     cost.samples > 0 ? " " : "", error_label(event, cost),
+                     counted(cost.samples, "sample"));
+}
+
+// For layouts whose rows have no room for their errors.
+std::string heap_errors_line(const EventRow& event) {
+  std::vector<std::string> examples;
+  for (const std::uint64_t samples : {16, 256, 2048}) {
+    const Cost cost{samples, samples * event.period};
+    examples.push_back(weight_label(event, cost.weight) + " " + error_label(event, cost));
+  }
+  return "Heap figures are estimates; 19 in 20 are within: " + join(examples, ", ");
+}
+
 std::string event_line(const EventRow& event, bool is_alone) {
+  if (event.is_of_heap())
+    return fmt::format("Counted {} events ({})", event.name, heap_words(event.kind).second);
   if (event.kind == EventKind::kWaits)
     return "Counted off-cpu events (Time that threads waited, measured at each context switch)";
   if (event.kind == EventKind::kWallClock)
@@ -117,7 +149,23 @@ std::string line_label(SourceLine line, bool full_path) {
   return fmt::format("{}:{}", printable(full_path ? line.file : base_name(line.file)), line.line);
 }
 
+std::string weight_label(const EventRow& event, std::uint64_t weight) {
+  return event.unit == Unit::kEvents ? std::to_string(weight)
+                                     : format_amount(static_cast<double>(weight), event.unit);
+}
+
+std::string error_label(const EventRow& event, Cost cost) {
+  const double error = heap_error(event, cost);
+  if (error == 0 || cost.weight == 0) return {};
+  return fmt::format("±{:.0f}%", std::ceil(100 * error / static_cast<double>(cost.weight)));
+}
+
 std::string count_label(const Column& event, Cost cost) {
+  if (event.row.is_of_heap()) {
+    std::string label = weight_label(event.row, cost.weight);
+    std::erase(label, ' ');  // scripts split rows at blanks
+    return label;
+  }
   if (!event.shows_time || cost.weight == 0)
     return std::to_string(event.shows_time ? 0 : cost.samples);
   const double milliseconds = static_cast<double>(cost.weight) / 1e6;
@@ -125,6 +173,7 @@ std::string count_label(const Column& event, Cost cost) {
 }
 
 std::string count_title(const Column& event) {
+  if (event.row.is_of_heap()) return std::string(heap_words(event.row.kind).first);
   if (!event.shows_time) return "samples";
   return event.row.kind == EventKind::kWaits       ? "wait ms"
          : event.row.kind == EventKind::kWallClock ? "wall ms"
@@ -169,8 +218,8 @@ std::string rest_label(const Profile& profile, const Rest& rest, std::size_t fir
     const Column& event = profile.columns[i];
     sums.push_back(fmt::format(
         "{}{}, {:.1f}%",
-        event.shows_time ? duration_label(rest.costs[i].weight)
-                         : counted(rest.costs[i].samples, "sample"),
+        event.shows_weight() ? weight_label(event.row, rest.costs[i].weight)
+                             : counted(rest.costs[i].samples, "sample"),
         total.size() > first_column + 1 && !event.part ? " of " + printable(event.row.name) : "",
         percent_of(rest.costs[i].weight, total[i].weight)));
     if (event.row.kind == EventKind::kWallClock) break;  // the others are its parts
@@ -185,6 +234,7 @@ std::string totals_label(const Column& event, Cost selected, Cost shown) {
   if (event.row.kind == EventKind::kWallClock) return duration_label(selected.weight);
   if (event.row.measures_time())
     line += fmt::format(" ({})", format_duration(Nanoseconds(selected.weight)));
+  if (event.row.is_of_heap()) line = heap_total(event.row, selected);
   if (event.row.kernel != event.row.user)
     line += event.row.user ? " in user space" : " in the kernel";
   if (event.running_share() < 1)
@@ -234,6 +284,10 @@ std::vector<std::string> header_lines(const Profile& profile, const Costs& shown
   }
   for (std::string& line : lines) line = printable(line);
   std::ranges::copy(total_lines(profile, shown), std::back_inserter(lines));
+  const auto estimated = std::ranges::find_if(profile.columns, [](const Column& event) {
+    return event.row.unit == Unit::kBytes && event.row.is_of_heap() && event.row.period > 1;
+  });
+  if (estimated != profile.columns.end()) lines.push_back(heap_errors_line(estimated->row));
   return lines;
 }
 

@@ -20,6 +20,9 @@ constexpr const char* kViews =
 constexpr const char* kCodeTables =
 #include "libsample/store/code_tables.sql.inc"
     ;
+constexpr const char* kHeapTables =
+#include "libsample/store/heap_tables.sql.inc"
+    ;
 constexpr const char* kFromFormat1 =
 #include "libsample/store/migrate_from_1.sql.inc"
     ;
@@ -64,8 +67,10 @@ void create_tables(const Database& database) { become_current_format(database, k
 
 void create_code_tables(const Database& database) { database.execute(kCodeTables); }
 
-bool has_code_tables(const Database& database) {
-  return database.number("SELECT count(*) FROM sqlite_master WHERE name = 'code_objects'") != 0;
+void create_heap_tables(const Database& database) { database.execute(kHeapTables); }
+
+bool has_table(const Database& database, std::string_view name) {
+  return Statement(database, "SELECT 1 FROM sqlite_master WHERE name = ?").bind(name).step();
 }
 
 void migrate(const Database& database) {

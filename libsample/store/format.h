@@ -17,7 +17,8 @@ std::int64_t check_format(const Database& database);
 void create_tables(const Database& database);
 // Those of code_tables.sql, which a session has only once they are needed.
 void create_code_tables(const Database& database);
-bool has_code_tables(const Database& database);
+void create_heap_tables(const Database& database);
+bool has_table(const Database& database, std::string_view name);
 // Brings an older format up to date, in one transaction.
 void migrate(const Database& database);
 

@@ -23,33 +23,6 @@ CREATE TABLE IF NOT EXISTS application_totals (
   PRIMARY KEY (event_id, application_id, process_name, idle, frame_id)
 ) WITHOUT ROWID;
 
--- Live memory is not a sum over time. Allocations are counts, of an event of the kind 'heap', and
--- this says when they were freed. What is live at a time is what was allocated until then, less
--- what was freed until then. Ageing merges both slices as it does those of the counts.
-CREATE TABLE IF NOT EXISTS frees (
-  slice_id           INTEGER NOT NULL REFERENCES slices,
-  allocated_slice_id INTEGER NOT NULL REFERENCES slices,
-  event_id           INTEGER NOT NULL REFERENCES events,
-  thread_id          INTEGER NOT NULL REFERENCES threads,  -- this and the place are the allocation's
-  frame_id           INTEGER NOT NULL REFERENCES frames,
-  stack_id           INTEGER NOT NULL,
-  samples            INTEGER NOT NULL,
-  weight             INTEGER NOT NULL,
-  PRIMARY KEY (slice_id, allocated_slice_id, event_id, thread_id, frame_id, stack_id)
-) WITHOUT ROWID;
-
--- What was live when a process's heap was largest. A slice is too coarse to work that out.
-CREATE TABLE IF NOT EXISTS heap_peaks (
-  event_id   INTEGER NOT NULL REFERENCES events,
-  process_id INTEGER NOT NULL REFERENCES processes,
-  frame_id   INTEGER NOT NULL REFERENCES frames,
-  stack_id   INTEGER NOT NULL,
-  time_ns    INTEGER NOT NULL,
-  samples    INTEGER NOT NULL,
-  weight     INTEGER NOT NULL,
-  PRIMARY KEY (event_id, process_id, frame_id, stack_id)
-) WITHOUT ROWID;
-
 -- What system calls and disk requests act on.
 CREATE TABLE IF NOT EXISTS targets (
   id   INTEGER PRIMARY KEY,

@@ -18,7 +18,12 @@ constexpr auto kUnits = std::to_array<Word<Unit>>(
 constexpr auto kEventKinds =
     std::to_array<Word<EventKind>>({{EventKind::kSamples, "samples"},
                                     {EventKind::kWaits, "waits"},
-                                    {EventKind::kWallClock, "wall_clock"}});
+                                    {EventKind::kWallClock, "wall_clock"},
+                                    {EventKind::kAllocatedBytes, "allocated_bytes"},
+                                    {EventKind::kAllocations, "allocations"},
+                                    {EventKind::kLiveBytes, "live_bytes"},
+                                    {EventKind::kPeakBytes, "peak_bytes"},
+                                    {EventKind::kLiveBlocks, "live_blocks"}});
 constexpr auto kImageKinds = std::to_array<Word<ImageKind>>({{ImageKind::kElf, "elf"},
                                                              {ImageKind::kVdso, "vdso"},
                                                              {ImageKind::kKernel, "kernel"},
@@ -40,7 +45,9 @@ constexpr auto kLossCauses =
                                     {LossCause::kTracking, "tracking"},
                                     {LossCause::kUnsampled, "unsampled"},
                                     {LossCause::kBpfBusy, "bpf_busy"},
-                                    {LossCause::kExpired, "expired"}});
+                                    {LossCause::kExpired, "expired"},
+                                    {LossCause::kLostFrees, "lost_frees"},
+                                    {LossCause::kTooManyBlocks, "too_many_blocks"}});
 constexpr auto kStackEndings =
     std::to_array<Word<StackEnding>>({{StackEnding::kWhole, "whole"},
                                       {StackEnding::kCopyTooSmall, "copy_too_small"},
@@ -107,13 +114,23 @@ void from_text(std::string_view text, StackEnding& ending) {
   ending = meaning_of(kStackEndings, text);
 }
 
+std::vector<EventRow> heap_events(std::uint64_t distance) {
+  const auto event = [&](std::string_view name, Unit unit, EventKind kind) {
+    return EventRow{.name = std::string(name), .unit = unit, .period = distance, .kind = kind};
+  };
+  return {event("heap-allocated", Unit::kBytes, EventKind::kAllocatedBytes),
+          event("heap-allocations", Unit::kEvents, EventKind::kAllocations),
+          event(kHeapLive, Unit::kBytes, EventKind::kLiveBytes),
+          event("heap-peak", Unit::kBytes, EventKind::kPeakBytes)};
+}
+
 std::size_t Batch::size() const {
   constexpr std::size_t kBytesOfRow = 64;
   std::size_t code_bytes = 0;
   for (const CodeObjectRow& object : code_objects) code_bytes += object.code.size();
   return code_bytes / kBytesOfRow + images.size() + processes.size() + threads.size() +
          frames.size() + stacks.size() + symbols.size() + code_objects.size() + code_lines.size() +
-         counts.size() + running.size();
+         counts.size() + running.size() + heap_changes.size();
 }
 
 void Batch::append(Batch&& later) {
@@ -131,6 +148,8 @@ void Batch::append(Batch&& later) {
   move_to_end(counts, later.counts);
   move_to_end(running, later.running);
   move_to_end(losses, later.losses);
+  move_to_end(heap_changes, later.heap_changes);
+  move_to_end(heap_spans, later.heap_spans);
 }
 
 }  // namespace opsample

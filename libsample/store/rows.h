@@ -50,14 +50,16 @@ enum class Language {
 };
 
 enum class LossCause {
-  kRingFull,     // the daemon did not read the ring in time
-  kHardware,     // the PMU's driver dropped samples
-  kThrottled,    // the kernel stopped an event that interrupted too often
-  kStoreFailed,  // the session could not be written
-  kTracking,     // records of mappings were lost, so some samples have no image
-  kUnsampled,    // CPU time of a command that its per-task events did not see
-  kBpfBusy,      // the kernel drops a sample that comes while other BPF work is going on
-  kExpired,      // stored, and later dropped for the session's limits
+  kRingFull,       // the daemon did not read the ring in time
+  kHardware,       // the PMU's driver dropped samples
+  kThrottled,      // the kernel stopped an event that interrupted too often
+  kStoreFailed,    // the session could not be written
+  kTracking,       // records of mappings were lost, so some samples have no image
+  kUnsampled,      // CPU time of a command that its per-task events did not see
+  kBpfBusy,        // the kernel drops a sample that comes while other BPF work is going on
+  kExpired,        // stored, and later dropped for the session's limits
+  kLostFrees,      // live blocks were given up, since any of them may have been freed
+  kTooManyBlocks,  // the daemon was following as many live blocks as it can
 };
 
 enum class StackEnding {
@@ -107,6 +109,12 @@ enum class EventKind {
   kSamples,    // each stands for a period of the event
   kWaits,      // the weights are the measured time of waits, and the samples count them
   kWallClock,  // never stored: reports add up waits and time on a CPU
+  // The heap's. Their samples are allocations, and their period is the mean bytes between two.
+  kAllocatedBytes,
+  kAllocations,
+  kLiveBytes,
+  kPeakBytes,
+  kLiveBlocks,  // never stored as an event
 };
 
 // The privilege levels at which an event was sampled.
@@ -114,6 +122,7 @@ enum class Scope { kBoth, kUser, kKernel };
 
 // What users call the event of waits.
 inline constexpr std::string_view kOffCpu = "off-cpu";
+inline constexpr std::string_view kHeapLive = "heap-live";
 // The problem of an image on a hung mount. Reports leave such a path alone, or they would hang too.
 inline constexpr std::string_view kNotAnswering = "its file system was not answering";
 inline constexpr std::string_view kStackNotSampled = "[stack not sampled]";
@@ -169,7 +178,18 @@ struct EventRow {
     return kernel == user ? Scope::kBoth : user ? Scope::kUser : Scope::kKernel;
   }
   bool measures_time() const { return unit == Unit::kNanoseconds; }
+  // Its figure is that of a moment, and no sum over time.
+  bool is_level() const {
+    return kind == EventKind::kLiveBytes || kind == EventKind::kPeakBytes ||
+           kind == EventKind::kLiveBlocks;
+  }
+  bool is_of_heap() const {
+    return kind == EventKind::kAllocatedBytes || kind == EventKind::kAllocations || is_level();
+  }
 };
+
+// heap-allocated, heap-allocations, heap-live and heap-peak.
+std::vector<EventRow> heap_events(std::uint64_t distance);
 
 struct ImageRow {
   ImageId id{};
@@ -287,6 +307,23 @@ struct LossRow {
   std::uint64_t incidents = 0;
 };
 
+struct HeapChangeRow {
+  SliceId slice{};
+  SliceId allocated{};
+  EventId event{};
+  ThreadId thread{};
+  FrameId frame{};
+  StackId stack{};
+  Cost cost{};  // this and the next wrap around when they are negative
+  std::uint64_t blocks = 0;
+};
+
+struct HeapSpanRow {
+  ProcessId process{};
+  WallTime began{};
+  std::optional<WallTime> ended{};
+};
+
 // Rows that are written in one transaction. One whose id is already there replaces the old one.
 struct Batch {
   std::vector<RunRow> runs;
@@ -303,6 +340,8 @@ struct Batch {
   std::vector<CountRow> counts;
   std::vector<RunningRow> running;
   std::vector<LossRow> losses;
+  std::vector<HeapChangeRow> heap_changes;
+  std::vector<HeapSpanRow> heap_spans;
 
   void append(Batch&& later);
   // The rows whose number grows with the samples.

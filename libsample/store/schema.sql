@@ -30,7 +30,9 @@ CREATE TABLE events (
   counted    INTEGER NOT NULL,  -- the kernel's own count, as of the last dump or stop
   enabled_ns INTEGER NOT NULL,  -- running_ns is less when the event had to share a counter
   running_ns INTEGER NOT NULL,
-  kind       TEXT NOT NULL DEFAULT 'samples'  -- or 'waits', whose weights are measured times
+  kind       TEXT NOT NULL DEFAULT 'samples'  -- or 'waits', whose weights are measured times; or the
+                                              -- heap's 'allocated_bytes', 'allocations', 'live_bytes'
+                                              -- and 'peak_bytes', whose period is in bytes
 );
 
 -- One build may have several rows; they share content_hash.

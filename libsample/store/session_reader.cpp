@@ -51,8 +51,8 @@ SessionReader::~SessionReader() = default;
 
 template <class Row>
 void SessionReader::for_each(const Visit<Row>& visit) const {
-  constexpr bool kIsOfCode = std::is_same_v<Row, CodeObjectRow> || std::is_same_v<Row, CodeLineRow>;
-  if (blank_ || (kIsOfCode && !has_code_tables(*database_))) return;
+  constexpr bool kIsOptional = requires { Table<Row>::kIsOptional; };
+  if (blank_ || (kIsOptional && !has_table(*database_, Table<Row>::kName))) return;
   Statement query(*database_, select_all<Row>(format_));
   for_each_row<Row>(query, [&](const Row& row) {
     if constexpr (std::is_same_v<Row, ImageRow>) {
@@ -79,6 +79,8 @@ template void SessionReader::for_each(const Visit<CodeObjectRow>&) const;
 template void SessionReader::for_each(const Visit<CodeLineRow>&) const;
 template void SessionReader::for_each(const Visit<SliceRow>&) const;
 template void SessionReader::for_each(const Visit<LossRow>&) const;
+template void SessionReader::for_each(const Visit<HeapChangeRow>&) const;
+template void SessionReader::for_each(const Visit<HeapSpanRow>&) const;
 
 template <class Row>
 std::function<std::optional<Row>(decltype(Row::id))> SessionReader::finder() const {
@@ -182,15 +184,17 @@ void SessionReader::copy_to(const std::string& path, bool with_commands) const {
 
 SessionSummary summarize(const SessionReader& session) {
   SessionSummary summary{.runs = session.rows<RunRow>(), .events = {}};
+  std::set<EventId> counted_twice;
   for (const EventRow& event : session.events()) {
     if (std::ranges::count(summary.events, event.name) == 0) summary.events.push_back(event.name);
+    if (event.kind == EventKind::kAllocations) counted_twice.insert(event.id);
   }
   std::set<ProcessId> idle;
   for (const ProcessRow& process : session.rows<ProcessRow>()) {
     if (process.idle) idle.insert(process.id);
   }
   session.for_each_total([&](const TotalRow& total) {
-    summary.samples += total.cost.samples;
+    if (!counted_twice.contains(total.event)) summary.samples += total.cost.samples;
     if (idle.contains(total.process)) summary.idle += total.cost.samples;
   });
   for (const LossRow& loss : session.rows<LossRow>()) summary.lost += loss.samples;

@@ -101,6 +101,9 @@ void SessionWriter::write(const Batch& batch) {
   insert(*database_, batch.counts, "INSERT OR ROLLBACK");
   insert(*database_, batch.running);
   insert(*database_, batch.losses);
+  if (!batch.heap_changes.empty() || !batch.heap_spans.empty()) create_heap_tables(*database_);
+  insert(*database_, batch.heap_changes);
+  insert(*database_, batch.heap_spans);
   transaction.commit();
 }
 
@@ -119,7 +122,8 @@ void SessionWriter::reset() {
         "threads", "processes", "images", "events", "runs"}) {
     database_->execute(fmt::format("DELETE FROM {}", table));
   }
-  database_->execute("DROP TABLE IF EXISTS code_lines; DROP TABLE IF EXISTS code_objects");
+  for (const char* table : {"code_lines", "code_objects", "heap_changes", "heap_spans"})
+    database_->execute(fmt::format("DROP TABLE IF EXISTS {}", table));
   database_->execute("UPDATE rollup SET slice_id = 0, saved_as = NULL; PRAGMA incremental_vacuum");
   transaction.commit();
   is_saved_ = false;

@@ -4,6 +4,7 @@
 
 #include "libsample/base/add_up.h"
 #include "libsample/base/error.h"
+#include "libsample/store/heap_ageing.h"
 #include "libsample/store/insert.h"
 
 namespace opsample {
@@ -86,6 +87,10 @@ std::pair<SliceRow, std::size_t> SliceMerger::merge(std::span<const SliceRow> sl
   move_totals(changes);
   merge_running_times(merged, last, living);
   merge_losses(merged, last, dropped);
+  age_heap(database_, merged, last, [this](ThreadId id) {
+    const auto thread = row_with<ThreadRow>(database_, id);
+    return stand_in_for(thread, row_with<ProcessRow>(database_, thread.process)).thread;
+  });
   Statement(database_, "DELETE FROM slices WHERE id BETWEEN ? AND ?").bind(merged.id, last).run();
   insert(database_, std::vector{merged});
   return {merged, counts.size()};

@@ -101,6 +101,7 @@ struct Table<CodeObjectRow> {
   static constexpr std::string_view kName = "code_objects";
   static constexpr std::string_view kColumns =
       "image_id, language, name, file, first_line, address, code";
+  static constexpr bool kIsOptional = true;
   static auto fields(auto& r) {
     return std::tuple_cat(std::tie(r.image, r.language, r.name, r.file, r.first_line, r.address),
                           std::tuple(Blob{r.code}));
@@ -111,6 +112,7 @@ template <>
 struct Table<CodeLineRow> {
   static constexpr std::string_view kName = "code_lines";
   static constexpr std::string_view kColumns = "image_id, offset, depth, name, file, line";
+  static constexpr bool kIsOptional = true;
   static auto fields(auto& r) {
     return std::tie(r.image, r.offset, r.depth, r.name, r.file, r.line);
   }
@@ -158,6 +160,27 @@ struct Table<LossRow> {
   static auto fields(auto& r) {
     return std::tie(r.slice, r.event, r.cpu, r.cause, r.samples, r.duration, r.incidents);
   }
+};
+
+template <>
+struct Table<HeapChangeRow> {
+  static constexpr std::string_view kName = "heap_changes";
+  static constexpr std::string_view kColumns =
+      "slice_id, allocated_slice_id, event_id, thread_id, frame_id, stack_id, samples, weight, "
+      "blocks";
+  static constexpr bool kIsOptional = true;
+  static auto fields(auto& r) {
+    return std::tie(r.slice, r.allocated, r.event, r.thread, r.frame, r.stack, r.cost.samples,
+                    r.cost.weight, r.blocks);
+  }
+};
+
+template <>
+struct Table<HeapSpanRow> {
+  static constexpr std::string_view kName = "heap_spans";
+  static constexpr std::string_view kColumns = "process_id, began_ns, ended_ns";
+  static constexpr bool kIsOptional = true;
+  static auto fields(auto& r) { return std::tie(r.process, r.began, r.ended); }
 };
 
 // A query for all of a table's columns. A session of format 1 is read as if it had been migrated.

@@ -27,14 +27,17 @@ void add_all(const Database& database, std::string_view table, absl::flat_hash_s
 
 // Takes out whatever the slices after `since` need, and whatever the rows that stay need in turn.
 void spare_used(const Database& database, SliceId since, UnusedRows& unused) {
-  for_each<ThreadId, FrameId, StackId>(
-      {database, fmt::format("SELECT thread_id, frame_id, stack_id FROM counts WHERE slice_id > {}",
-                             raw(since))},
-      [&](ThreadId thread, FrameId frame, StackId stack) {
-        unused.threads.erase(thread);
-        unused.frames.erase(frame);
-        unused.stacks.erase(stack);
-      });
+  for (const char* table : {"counts", "heap_changes"}) {
+    if (!has_table(database, table)) continue;
+    for_each<ThreadId, FrameId, StackId>(
+        {database, fmt::format("SELECT thread_id, frame_id, stack_id FROM {} WHERE slice_id > {}",
+                               table, raw(since))},
+        [&](ThreadId thread, FrameId frame, StackId stack) {
+          unused.threads.erase(thread);
+          unused.frames.erase(frame);
+          unused.stacks.erase(stack);
+        });
+  }
   for_each<ThreadId>(
       {database,
        fmt::format("SELECT thread_id FROM running_times WHERE slice_id > {}", raw(since))},
@@ -95,9 +98,11 @@ void remove_unused_rows(const Database& database, UnusedRows unused) {
   remove_all(database, "DELETE FROM stacks WHERE id = ?", unused.stacks);
   remove_all(database, "DELETE FROM frames WHERE id = ?", unused.frames);
   remove_all(database, "DELETE FROM threads WHERE id = ?", unused.threads);
+  if (has_table(database, "heap_spans"))
+    remove_all(database, "DELETE FROM heap_spans WHERE process_id = ?", unused.processes);
   remove_all(database, "DELETE FROM processes WHERE id = ?", unused.processes);
   remove_all(database, "DELETE FROM symbols WHERE image_id = ?", unused.images);
-  if (has_code_tables(database)) {
+  if (has_table(database, "code_objects")) {
     remove_all(database, "DELETE FROM code_lines WHERE image_id = ?", unused.images);
     remove_all(database, "DELETE FROM code_objects WHERE image_id = ?", unused.images);
   }

@@ -37,6 +37,7 @@ std::string title_of(const Column& column) {
   if (column.row.kind == EventKind::kWaits) return "waited";
   if (column.row.kind == EventKind::kWallClock) return "wall";
   if (column.shows_time) return "CPU";
+  if (column.row.is_of_heap()) return count_title(column);
   return column.row.measures_time() ? "time"
                                     : cut_middle(printable(column.row.name), kLongestTitle);
 }
@@ -49,7 +50,9 @@ CostColumns::CostColumns(const Profile& profile, std::uint64_t longest,
       total_(profile.total()),
       longest_(longest),
       bar_width_(bar_width_for(presentation)),
-      has_samples_(presentation.width >= kWideTerminal && !profile.columns.front().shows_time),
+      has_samples_(presentation.width >= kWideTerminal && !profile.columns.front().shows_weight()),
+      has_errors_(profile.columns.front().row.is_of_heap() &&
+                  profile.columns.front().row.period > 1),
       main_(work_first ? 1 : 0) {}
 
 void CostColumns::add_columns(std::vector<TableColumn>& columns,
@@ -69,6 +72,7 @@ void CostColumns::add_columns(std::vector<TableColumn>& columns,
     columns.insert(columns.end(), {share, amount});
   }
   if (has_samples_) columns.push_back({"samples", Kind::kFigure, Need::kLittle});
+  if (has_errors_) columns.push_back({"error", Kind::kFigure, Need::kSome});
   if (main_ == 0) columns.push_back(bar);
   for (std::size_t i = main_ + 1; i < total_.size(); ++i) {
     // On the wall clock the others are the parts of the first.
@@ -96,6 +100,8 @@ void CostColumns::add_cells(std::vector<Cell>& cells, CostsView costs, CostsView
   }
   if (has_samples_)
     cells.push_back({costs[0].samples == 0 ? "" : std::to_string(costs[0].samples), Ink::kFaint});
+  if (has_errors_)
+    cells.push_back({error_label(profile_.columns.front().row, costs[0]), Ink::kFaint});
   if (main_ == 0) cells.push_back(bar);
   for (std::size_t i = main_ + 1; i < total_.size(); ++i)
     cells.insert(cells.end(), {share(i), amount(i)});

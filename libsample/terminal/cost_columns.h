@@ -35,7 +35,8 @@ class CostColumns {
   Costs total_;
   std::uint64_t longest_;
   std::size_t bar_width_;
-  bool has_samples_;  // a column of their counts
+  bool has_samples_;
+  bool has_errors_;   // a column of their counts
   std::size_t main_;  // the column that shares are of
 };
 

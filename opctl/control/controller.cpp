@@ -9,6 +9,7 @@
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/control/sharing.h"
+#include "libsample/record/heap_preload.h"
 #include "libsample/record/recording_options.h"
 #include "libsample/record/source_keeper.h"
 #include "libsample/store/image_copies.h"
@@ -110,6 +111,7 @@ void Controller::launch(bool sample) {
   if (wanted.events.empty()) {
     print(fmt::format("Using default event: {}\n", describe_event(reply.status.events.front())));
   }
+  if (!reply.status.heap.address.empty()) notice(how_to_report_heap(reply.status));
   print(sample ? "Daemon started.\nProfiler running.\n" : "Daemon started.\n");
 }
 

@@ -8,6 +8,7 @@
 #include "libsample/base/units.h"
 #include "libsample/events/event_parser.h"
 #include "libsample/events/generic_events.h"
+#include "libsample/record/heap_preload.h"
 #include "libsample/record/recording_options.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"
@@ -52,6 +53,8 @@ std::string settings_lines(const Settings& settings, std::vector<EventStatus> ev
   if (settings.keep.count() > 0)
     text += fmt::format("Samples kept for: {}\n", format_duration(settings.keep));
   if (settings.off_cpu) text += "Off-CPU time: recorded\n";
+  if (settings.heap != 0)
+    text += fmt::format("Heap: a sample for each {}\n", format_size(settings.heap));
   if (!settings.command_lines) text += "Command lines: not recorded\n";
   if (!settings.group.empty()) text += fmt::format("Shared with group: {}\n", settings.group);
   return text;
@@ -84,6 +87,12 @@ std::string unwinder_lines(const Status& daemon) {
   if (!daemon.why_no_bpf.empty())
     text += fmt::format("No unwinding in the kernel: {}\n", printable(daemon.why_no_bpf));
   return text;
+}
+
+std::string heap_lines(const Status& daemon) {
+  if (daemon.heap.address.empty()) return {};
+  return fmt::format("Sampled allocations: {}\nProcesses that report theirs: {}\nThey need: {}\n",
+                     daemon.heap.samples, daemon.heap.processes, heap_variables(daemon));
 }
 
 FolderSize measure(const std::string& directory) {
@@ -135,7 +144,7 @@ std::string status_text(const FolderStatus& status) {
   text += fmt::format("Session-dir: {}\n", printable(status.directory));
   text += settings_lines(status.settings, state.events);
   if (status.has_daemon) {
-    text += daemon_lines(state) + unwinder_lines(state);
+    text += daemon_lines(state) + unwinder_lines(state) + heap_lines(state);
   } else if (status.has_session) {
     text += fmt::format("Samples stored: {} (and {} idle)\nLost samples: {}\n", state.samples,
                         state.idle, state.lost);

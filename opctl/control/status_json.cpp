@@ -18,6 +18,9 @@ std::string status_json(const FolderStatus& status) {
                       {"kernel", event.kernel},
                       {"user", event.user}});
   }
+  const Json heap{{"address", state.heap.address},
+                  {"processes", state.heap.processes},
+                  {"samples", state.heap.samples}};
   const Json daemon{{"pid", raw(state.pid)},
                     {"cpus", state.cpus},
                     {"uptime_ns", state.uptime.count()},
@@ -30,7 +33,8 @@ std::string status_json(const FolderStatus& status) {
                       {"shed", state.unwound.shed},
                       {"compared", state.unwound.compared},
                       {"differing", state.unwound.differing}}},
-                    {"why_no_bpf", only_if(!state.why_no_bpf.empty(), state.why_no_bpf)}};
+                    {"why_no_bpf", only_if(!state.why_no_bpf.empty(), state.why_no_bpf)},
+                    {"heap", only_if(!state.heap.address.empty(), heap)}};
   const Settings& settings = status.settings;
   const Json all{{"format_version", 1},
                  {"state", !status.has_daemon ? "stopped"

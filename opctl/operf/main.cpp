@@ -152,9 +152,15 @@ std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& 
   return drawings;
 }
 
-void suggest_reports(const Arguments& arguments, const Recording& recording) {
+void suggest_reports(const Arguments& arguments, const Recording& recording, bool has_allocations) {
   const std::string option =
       arguments.has("session-dir") ? " --session-dir=" + shell_word(recording.directory) : "";
+  if (has_allocations) {
+    return notice(
+        fmt::format("next, `opreport --leaks{0}` shows what keeps growing, and `opreport --lines "
+                    "--own-code --event=heap-peak{0}` the lines that held the most",
+                    option));
+  }
   if (recording.settings.off_cpu) {
     return notice(
         fmt::format("next, `opreport --threads{0}` shows what each thread waited for, and "
@@ -189,7 +195,7 @@ int run(const Arguments& arguments) {
     if (!drawing.file.empty()) notice(fmt::format("open {} in a browser", drawing.file));
   }
   if (drawings.empty() && (result.has_samples || recording.settings.off_cpu))
-    suggest_reports(arguments, recording);
+    suggest_reports(arguments, recording, result.has_allocations);
   return result.status;
 }
 

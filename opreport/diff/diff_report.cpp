@@ -87,6 +87,8 @@ Layout layout_for_comparison(Layout layout, const ComparisonRequest& request) {
     throw UsageError("--timeline shows one side; leave out the comparison");
   if (layout.view == View::kThreads)
     throw UsageError("--threads shows one side; compare with --wall --group-by=thread,cause");
+  if (layout.view == View::kLeaks)
+    throw UsageError("--leaks shows one side; compare with --lines --event=heap-live");
   if (layout.grouping.address)
     throw UsageError("addresses differ between builds; compare by --lines in place of -d");
   if (layout.format == Format::kPprof || layout.format == Format::kCallgrind)
@@ -122,7 +124,7 @@ DiffReport make_diff_report(const ComparisonRequest& request, const Comparison& 
     });
     reorder(rows, layout);
     if (layout.presentation.is_terminal && layout.sort_keys.empty() && !layout.reverse &&
-        comparison.row_of(event).kind != EventKind::kSamples)
+        comparison.new_side().columns[event.in_new].shows_time)
       put_idle_waits_last(table, joined, layout.grouping);
     const std::size_t shown = std::min(rows.size(), layout.presentation.rows.value_or(rows.size()));
     table.rest.assign(rows.begin() + static_cast<std::ptrdiff_t>(shown), rows.end());

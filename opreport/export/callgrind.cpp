@@ -43,7 +43,7 @@ std::vector<Entry> by_weight(const Profile& profile) {
   absl::flat_hash_map<const Function*, std::size_t> turns;
   std::vector<std::pair<std::size_t, Entry*>> order;
   for (Entry& entry : entries) {
-    if (profile.columns[entry.column].shows_time) continue;
+    if (profile.columns[entry.column].shows_weight()) continue;
     order.emplace_back(
         turns.try_emplace(entry.site->frames.front().function, turns.size()).first->second, &entry);
   }
@@ -83,8 +83,9 @@ std::vector<FunctionCosts> collect(const Profile& profile) {
 std::string samples_text(const Profile& profile, const Costs& costs) {
   std::string text;
   for (std::size_t i = 0; i < costs.size(); ++i)
-    text += fmt::format(
-        " {}", profile.columns[i].shows_time ? whole_microseconds(costs[i]) : costs[i].samples);
+    text += fmt::format(" {}", profile.columns[i].shows_time         ? whole_microseconds(costs[i])
+                               : profile.columns[i].row.is_of_heap() ? costs[i].weight
+                                                                     : costs[i].samples);
   return text;
 }
 

@@ -35,10 +35,12 @@ void add_languages(FlameDrawing& drawing, const Profile& profile) {
 std::string facts_of(const Profile& profile) {
   const Column& event = profile.columns.front();
   const Cost total = profile.total().front();
-  std::string facts = fmt::format(
-      "{} of {}",
-      event.shows_time ? duration_label(total.weight) : counted(total.samples, "sample"),
-      event.row.name);
+  std::string facts = fmt::format("{} of {}",
+                                  event.shows_weight() ? weight_label(event.row, total.weight)
+                                                       : counted(total.samples, "sample"),
+                                  event.row.name);
+  if (event.row.is_of_heap() && event.row.period > 1)
+    facts += fmt::format(" (estimated, {})", error_label(event.row, total));
   if (event.row.measures_time() && !event.shows_time)
     facts += fmt::format(" ({})", format_duration(Nanoseconds(total.weight)));
   if (profile.is_time_selected) facts += " · " + time_label(profile);
@@ -60,7 +62,9 @@ std::string flame_graph(const Profile& profile, const Layout& layout, double thr
       .legend = {{"user", "user"}, {"inlined", "inlined"}, {"kernel", "kernel"}, {"jit", "jit"}},
       .is_inverted = layout.direction == Direction::kCallers,
       .threshold = threshold,
-      .counted_event = event.row.measures_time() ? "" : event.row.name};
+      .counted_event = event.row.measures_time()        ? ""
+                       : event.row.unit == Unit::kBytes ? "bytes"
+                                                        : event.row.name};
   add_languages(drawing, profile);
   if (event.shows_time) {
     drawing.legend = {{"wait0", "on a CPU"}, {"wait2", "both"}, {"wait4", "waiting"}};

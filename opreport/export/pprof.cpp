@@ -39,6 +39,18 @@ std::string numbers(std::initializer_list<std::uint64_t> fields) {
   return bytes;
 }
 
+// The names that pprof's -inuse_space and its kin select; empty for other events.
+std::string_view heap_sample_type(const EventRow& event) {
+  switch (event.kind) {
+    case EventKind::kAllocations: return "alloc_objects";
+    case EventKind::kAllocatedBytes: return "alloc_space";
+    case EventKind::kLiveBlocks: return "inuse_objects";
+    case EventKind::kLiveBytes: return "inuse_space";
+    case EventKind::kPeakBytes: return "peak_space";
+    default: return {};
+  }
+}
+
 // Each string, mapping, function and location is written when it is first needed.
 class PprofWriter {
  public:
@@ -46,6 +58,12 @@ class PprofWriter {
 
   std::string write() {
     for (const Column& event : profile_.columns) {
+      if (event.row.is_of_heap()) {
+        out_.add_message(kSampleType,
+                         numbers({string(heap_sample_type(event.row)),
+                                  string(event.row.unit == Unit::kBytes ? "bytes" : "count")}));
+        continue;
+      }
       const bool is_alone = profile_.columns.size() == 1;
       out_.add_message(
           kSampleType,
@@ -54,7 +72,9 @@ class PprofWriter {
                        numbers({string(event.row.name),
                                 string(event.row.measures_time() ? "nanoseconds" : "count")}));
     }
-    out_.add_uint64(kDefaultSampleType, string(profile_.columns.front().row.name));
+    const EventRow& first = profile_.columns.front().row;
+    out_.add_uint64(kDefaultSampleType,
+                    string(first.is_of_heap() ? heap_sample_type(first) : first.name));
     Nanoseconds sampled{};
     for (const RunRow& run : profile_.runs) sampled += run.sampled;
     out_.add_int64(kTime, profile_.runs.front().started.time_since_epoch().count());
@@ -120,9 +140,12 @@ class PprofWriter {
     for (const Caller* caller = entry.callers; caller != nullptr; caller = caller->parent) {
       if (caller->site != nullptr) stack.push_back(location(*caller->site));
     }
-    std::vector<std::uint64_t> values(2 * profile_.columns.size());
-    values[2 * entry.column] = entry.cost.samples;
-    values[2 * entry.column + 1] = entry.cost.weight;
+    std::vector<std::uint64_t> values;
+    for (std::size_t column = 0; column < profile_.columns.size(); ++column) {
+      const Cost cost = column == entry.column ? entry.cost : Cost{};
+      if (!profile_.columns[column].row.is_of_heap()) values.push_back(cost.samples);
+      values.push_back(cost.weight);
+    }
 
     enum SampleField : protozero::pbf_tag_type { kLocations = 1, kValues, kLabel };
     std::string bytes;

@@ -21,6 +21,7 @@ struct PageSubject {
   std::optional<std::string> own_code{};  // the pattern, if the switch is to begin on
   const Comparison* comparison = nullptr;
   const ComparisonRequest* request = nullptr;
+  const Profile* live_heap = nullptr;  // its changes over time
 
   const Profile& new_side() const {
     return comparison != nullptr ? comparison->new_side() : profile;

@@ -41,9 +41,10 @@ std::vector<Fields> fact_fields(const PageSubject& subject) {
   for (std::size_t event = 0; event < total.size(); ++event) {
     const EventRow& row = profile.columns[event].row;
     const std::string totals = totals_label(profile.columns[event], total[event], total[event]);
-    add(row.name, (row.frequency != 0 ? fmt::format("{} Hz; ", row.frequency)
-                   : row.period != 0  ? fmt::format("period {}; ", row.period)
-                                      : "") +
+    add(row.name, (row.is_of_heap()     ? ""
+                   : row.frequency != 0 ? fmt::format("{} Hz; ", row.frequency)
+                   : row.period != 0    ? fmt::format("period {}; ", row.period)
+                                        : "") +
                       totals);
   }
   add("This page", subject.command_line);
@@ -117,6 +118,7 @@ std::vector<Fields> event_fields(const PageSubject& subject) {
     events[event].add("name", printable(about->row.name));
     events[event].add("unit", std::string(to_text(about->row.unit)));
     events[event].add("is_waits", about->row.kind == EventKind::kWaits);
+    events[event].add("is_level", about->row.is_level());
     events[event].add("period", about->shows_time ? kWaitResolution : period);
     events[event].add("old_runs", std::max<std::uint64_t>(runs[0], 1));
     events[event].add("runs", runs[1]);
@@ -135,6 +137,18 @@ std::vector<Fields> ratio_fields(const PageSubject& subject) {
     fields.add("is_percent", column.ratio->is_percent);
   }
   return ratios;
+}
+
+// The live bytes at the end of each bucket.
+std::vector<Fields> live_heap_fields(const Profile* changes, const Axis& axis) {
+  if (changes == nullptr) return {};
+  std::vector<std::uint64_t> by_bucket(axis.columns);
+  for (const Entry& entry : changes->entries)
+    by_bucket[axis.column_of(changes->slices[entry.slice])] += entry.cost.weight;
+  std::vector<Fields> levels;
+  std::uint64_t level = 0;
+  for (const std::uint64_t change : by_bucket) levels.emplace_back().add("bytes", level += change);
+  return levels;
 }
 
 void add_tracks(Fields& about, const PageCosts& costs) {
@@ -192,6 +206,7 @@ void describe_recording(Fields& about, const PageSubject& subject, const PageCos
   about.add("trust", trust_fields(subject, left_out));
   about.add("events", event_fields(subject));
   about.add("ratios", ratio_fields(subject));
+  about.add("live_heap", live_heap_fields(subject.live_heap, costs.axis));
   add_tracks(about, costs);
 }
 

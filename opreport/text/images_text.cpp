@@ -19,7 +19,7 @@ std::string titles(const FlatReport& report, std::string_view indent) {
   for (const Column& event : report.profile.columns) {
     const EventRow& row = event.row;
     std::string title = printable(row.name);
-    if (row.frequency == 0 && !event.shows_time) title += fmt::format(":{}", row.period);
+    if (row.frequency == 0 && !event.shows_weight()) title += fmt::format(":{}", row.period);
     if (event.part)
       title = fmt::format("{}:{}", kPartTags.at(raw(event.part->kind)), event.part->id);
     if (title.size() > kTitleWidth) title = title.substr(0, kTitleWidth - 3) + "...";

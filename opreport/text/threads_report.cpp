@@ -6,25 +6,22 @@
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
-#include "libsample/profile/call_paths.h"
 #include "libsample/profile/waits.h"
 #include "libsample/render/labels.h"
 #include "libsample/terminal/text_table.h"
 #include "opreport/export/data_fields.h"
+#include "opreport/text/program_path.h"
 
 namespace opsample {
 namespace {
 
 constexpr std::size_t kMostWaitsInText = 3;
 constexpr std::size_t kMostWaitsInData = 20;
-constexpr std::size_t kMostFramesInText = 4;
 constexpr double kLeastShareOfAWait = 1;  // percent of its thread's time
-
-using Path = std::vector<std::pair<const Function*, SourceLine>>;  // the innermost first
 
 struct Wait {
   ThreadState cause;
-  Path path;
+  ProgramPath path;
   Cost cost;
 };
 
@@ -46,21 +43,9 @@ struct ThreadTimes {
   }
 };
 
-// The program's own frames.
-Path path_of(const Entry& entry) {
-  Path path;
-  for_each_frame(entry, [&](const Frame& frame, const Site&) {
-    if (!is_waiting_machinery(*frame.function) && !is_system_header(frame.position.file) &&
-        frame.function->name != "_start")
-      path.emplace_back(frame.function, frame.position);
-  });
-  if (path.empty()) path.emplace_back(&entry.site->function(), SourceLine{});
-  return path;
-}
-
 std::vector<ThreadTimes> sum_threads(const Profile& profile, std::size_t event) {
   std::map<std::pair<Pid, Tid>, ThreadTimes> threads;
-  std::map<std::tuple<ThreadTimes*, ThreadState, Path>, Cost> waits;
+  std::map<std::tuple<ThreadTimes*, ThreadState, ProgramPath>, Cost> waits;
   for (const Entry& entry : profile.entries) {
     ThreadTimes& thread = threads[{entry.task->pid, entry.task->tid}];
     if (entry.column != event) continue;
@@ -85,17 +70,6 @@ std::vector<ThreadTimes> sum_threads(const Profile& profile, std::size_t event) 
   }
   std::ranges::stable_sort(sorted, std::greater{}, &ThreadTimes::interest);
   return sorted;
-}
-
-std::string path_label(const Path& path, bool full_paths) {
-  std::vector<std::string> frames;
-  for (const auto& [function, line] : path) {
-    if (frames.size() == kMostFramesInText) return join(frames, " < ") + " < ...";
-    frames.push_back(short_label(*function) + (line.is_known() && frames.size() < 2
-                                                   ? " at " + line_label(line, full_paths)
-                                                   : ""));
-  }
-  return join(frames, " < ");
 }
 
 std::string count_of(const Wait& wait) {
@@ -172,15 +146,10 @@ std::string threads_on_a_terminal(std::vector<ThreadTimes> threads, const Layout
 std::vector<Fields> wait_fields(const std::vector<Wait>& waits) {
   std::vector<Fields> list;
   for (const Wait& wait : std::span(waits).first(std::min(waits.size(), kMostWaitsInData))) {
-    std::vector<Fields> frames;
-    for (const auto& [function, line] : wait.path) {
-      add_function_fields(frames.emplace_back(), function);
-      frames.back().add_line(line, *function->image);
-    }
     Fields& fields = list.emplace_back();
     fields.add_text("cause", state_name(wait.cause));
     fields.add_cost(wait.cost);
-    fields.add("frames", std::move(frames));
+    fields.add("frames", path_fields(wait.path));
   }
   return list;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "libsample/profile/profile.h"
@@ -14,6 +15,11 @@ struct Axis {
 
   Nanoseconds at(std::size_t column) const {
     return start + step * static_cast<std::int64_t>(column);
+  }
+  // The one that holds the middle, or is nearest to it.
+  std::size_t column_of(Interval time) const {
+    const std::int64_t column = (time.start + time.length() / 2 - start) / step;
+    return std::min(static_cast<std::size_t>(std::max<std::int64_t>(column, 0)), columns - 1);
   }
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
@@ -56,6 +57,17 @@ void spread(Track& track, const Axis& axis, Interval slice, std::uint64_t weight
   }
 }
 
+// Until sum_up_levels(), the loads of a level are its changes.
+void add_level_change(Track& track, const Axis& axis, Interval slice, std::uint64_t change) {
+  track.weight += change;
+  track.load[axis.column_of(slice)] += static_cast<double>(static_cast<std::int64_t>(change));
+}
+
+void sum_up_levels(std::vector<Track>& tracks) {
+  for (Track& track : tracks)
+    std::partial_sum(track.load.begin(), track.load.end(), track.load.begin());
+}
+
 std::string track_label(const RowKey& key, const Grouping& grouping) {
   std::string label = group_label(key, grouping);
   if (key.image == nullptr) return label;
@@ -95,6 +107,7 @@ std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping,
                                double threshold, std::optional<std::size_t> rows) {
   std::vector<Track> tracks;
   absl::flat_hash_map<RowKey, std::size_t> index;
+  const bool is_level = profile.columns.front().row.is_level();
   for (Row& row : aggregate(profile, grouping)) {
     if (row.costs.front().is_zero()) continue;
     const Interval slice = profile.slices[std::exchange(row.key.slice, 0)];
@@ -102,8 +115,10 @@ std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping,
     if (is_new)
       tracks.push_back(
           {track_label(row.key, grouping), std::vector<double>(axis.columns), 0, row.key});
-    spread(tracks[known->second], axis, slice, row.costs.front().weight);
+    (is_level ? add_level_change : spread)(tracks[known->second], axis, slice,
+                                           row.costs.front().weight);
   }
+  if (is_level) sum_up_levels(tracks);
   const std::uint64_t total = profile.total().front().weight;
   if (tracks.size() > kMostTracks && (grouping.process || grouping.thread))
     tracks = join_namesakes(std::move(tracks), grouping, total);
@@ -121,6 +136,7 @@ std::vector<Track> make_tracks(const Profile& profile, const Grouping& grouping,
 
 // For time, the number of CPUs or threads that it kept busy.
 std::string load_label(double load, const EventRow& event) {
+  if (event.is_level()) return format_amount(load, event.unit);
   return event.measures_time() ? fmt::format("{:.2f}", load / 1e9)
                                : format_amount(load, event.unit) + "/s";
 }
@@ -149,7 +165,8 @@ using ScaledTracks = std::vector<std::pair<const Track*, double>>;
 
 std::string plain_chart(const ScaledTracks& tracks, const Axis& axis, const EventRow& event,
                         const Layout& layout) {
-  std::string text = layout.header ? fmt::format("{:{}}{:>9} {:>9}\n", "", kLabelWidth, "total",
+  std::string text = layout.header ? fmt::format("{:{}}{:>9} {:>9}\n", "", kLabelWidth,
+                                                 event.is_level() ? "at end" : "total",
                                                  event.measures_time() ? "peak load" : "peak")
                                    : "";
   for (const auto& [track, full] : tracks) {
@@ -163,7 +180,9 @@ std::string plain_chart(const ScaledTracks& tracks, const Axis& axis, const Even
 std::string terminal_chart(const ScaledTracks& tracks, const Axis& axis, const EventRow& event,
                            const Layout& layout) {
   using Kind = TableColumn::Kind;
-  TextTable table({{"", Kind::kName}, {"total"}, {"peak"}, {"", Kind::kBar}}, layout.presentation);
+  TextTable table(
+      {{"", Kind::kName}, {event.is_level() ? "at end" : "total"}, {"peak"}, {"", Kind::kBar}},
+      layout.presentation);
   for (const auto& [track, full] : tracks) {
     table.add_row({{track->label},
                    {format_amount(static_cast<double>(track->weight), event.unit)},
@@ -224,7 +243,11 @@ Rendered chart(const Profile& profile, const Layout& layout, const Grouping& gro
   return {
       (layout.header ? presentation.line(scale) : "") +
           (presentation.is_terminal ? terminal_chart : plain_chart)(scaled, axis, event, layout),
-      profile.total(), suggest_spike(all, axis, profile.is_time_selected)};
+      profile.total(),
+      event.is_level()
+          ? std::vector<
+                std::string>{"-l --until=TIME in place of --timeline shows what was live then"}
+          : suggest_spike(all, axis, profile.is_time_selected)};
 }
 
 std::string slice_rows(const Profile& profile, const Layout& layout, const Grouping& grouping) {
@@ -233,9 +256,14 @@ std::string slice_rows(const Profile& profile, const Layout& layout, const Group
   std::ranges::stable_sort(rows, {},
                            [&](const Row& row) { return profile.slices[row.key.slice].start; });
   Document document{profile, profile.total()};
-  for (const Row& row : rows) {
+  absl::flat_hash_map<std::pair<RowKey, std::size_t>, Cost> levels;
+  for (Row& row : rows) {
+    RowKey track = row.key;
+    track.slice = 0;
     for (std::size_t event = 0; event < row.costs.size(); ++event) {
       if (row.costs[event].is_zero()) continue;
+      if (profile.columns[event].row.is_level())
+        row.costs[event] = levels[{track, event}] += row.costs[event];
       Fields& fields = document.add_row(event);
       fields.add("since_ns", profile.slices[row.key.slice].start.count());
       fields.add("until_ns", profile.slices[row.key.slice].end.count());

@@ -27,7 +27,8 @@ std::string tree_text(const Profile& profile, const CallTree& tree,
   const CostsView total = tree.inclusive(CallTree::kRoot);
   TextLine titles;
   for (std::size_t i = 0; i < total.size(); ++i) {
-    titles.add(profile.columns[i].shows_time ? count_title(profile.columns[i]) : "inclusive", 11);
+    titles.add(profile.columns[i].shows_weight() ? count_title(profile.columns[i]) : "inclusive",
+               11);
     titles.add("%", 9);
     if (has_self) {
       for (const char* title : {"self", "%"}) titles.add(title, 9);

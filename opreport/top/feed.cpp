@@ -8,6 +8,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
+#include "libsample/record/heap_preload.h"
 #include "libsample/record/profiled_command.h"
 #include "libsample/record/recording_options.h"
 #include "libsample/record/runtime_flags.h"
@@ -104,19 +105,28 @@ void Feed::start(const Arguments& arguments, bool silences_command) {
   const std::vector<std::string>& words = arguments.operands();
   if (!words.empty() && !find_program(words.front()))
     throw Error("cannot run {}: no such program; check its name and PATH", words.front());
+  const bool follows_command = !words.empty() && !arguments.has("system-wide") &&
+                               settings_.pids.empty() && settings_.tids.empty();
+  std::optional<HeapPreload> heap;
+  if (settings_.heap != 0 && !follows_command)
+    throw UsageError(
+        "--heap needs a command; for a service, run `opctl --start --heap`, and then optop alone");
+  if (settings_.heap != 0) heap.emplace(words, settings_.heap, std::nullopt);
   if (!words.empty())
     command_ = std::make_unique<Child>(
         wants_runtime_flags(arguments) ? add_runtime_flags(words, settings_, std::nullopt) : words,
-        silences_command ? discard_standard_streams : std::function<void()>());
-  const bool follows_command =
-      command_ && !arguments.has("system-wide") && settings_.pids.empty() && settings_.tids.empty();
+        [&] {
+          if (silences_command) discard_standard_streams();
+          if (heap) heap->set_variables();
+        });
 
   file_ = session_path(folder_.emplace().path(), kCurrentSession);
   daemon_.emplace(DaemonClient::spawn());
   const Launch launch{.directory = folder_->path(),
                       .settings = settings_.to_text(),
                       .target = follows_command ? words.front() : describe_target(settings_),
-                      .command = follows_command ? command_->pid() : Pid{}};
+                      .command = follows_command ? command_->pid() : Pid{},
+                      .heap_socket = heap ? heap->socket() : ""};
   notices(daemon_->call({.action = Action::kLaunch, .launch = launch}).notices);
   if (const int failure = command_ ? command_->start() : 0)
     throw Error("cannot run {}: {}", words.front(), errno_text(failure));

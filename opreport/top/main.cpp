@@ -116,7 +116,9 @@ int run(const Arguments& arguments) {
   const Focus focus{.time = {},
                     .kernel = chosen.kernel,
                     .user = chosen.user,
-                    .begins_with_waits = arguments.has("off-cpu"),
+                    .first_kind = arguments.has("off-cpu") ? EventKind::kWaits
+                                  : arguments.has("heap")  ? EventKind::kLiveBytes
+                                                           : EventKind::kSamples,
                     .own_code = arguments.has("own-code"),
                     .own_code_pattern = arguments.value("own-code").value_or("")};
   const FrameMatcher refuses_a_bad_pattern({focus.own_code_pattern}, "--own-code");

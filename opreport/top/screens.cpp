@@ -7,6 +7,7 @@
 #include "libsample/base/units.h"
 #include "libsample/profile/waits.h"
 #include "libsample/query/open_profile.h"
+#include "libsample/render/labels.h"
 #include "opreport/top/views.h"
 
 namespace opsample {
@@ -41,12 +42,15 @@ void keep_sites_in(Profile& profile, const std::string& image) {
 std::string summary_of(const Profile& profile) {
   const Column& event = profile.columns.front();
   const Cost total = profile.total().front();
+  if (event.row.is_level())
+    return fmt::format("{}: {}, {}", printable(event.row.name), totals_label(event, total, total),
+                       printable(profile.runs.back().target));
   const double seconds = in_seconds(profile.time.length());
   const double rate = seconds > 0 ? static_cast<double>(total.weight) / seconds : 0;
   return fmt::format("{}: {} in {:.1f} s, {}{}, {}", printable(event.row.name),
                      counted(total.samples, event.shows_time ? "wait" : "sample"), seconds,
                      event.row.measures_time() ? fmt::format("load {:.2f}", rate / 1e9)
-                                               : format_amount(rate, Unit::kEvents) + "/s",
+                                               : format_amount(rate, event.row.unit) + "/s",
                      event.lost() > 0 ? fmt::format(", {} lost", event.lost()) : "",
                      printable(profile.runs.back().target));
 }
@@ -78,8 +82,9 @@ Profile ScreenMaker::load(const Query& query, const Focus& focus) {
       request,
       {.threads = query.subject == Subject::kThreads, .stacks = query.subject >= Subject::kCallers},
       query.subject == Subject::kFunctions ? Names::kFunctions : Names::kNone);
-  keep_one_event(profile,
-                 focus.event + (focus.begins_with_waits ? wait_event(profile).value_or(0) : 0));
+  const auto first = std::ranges::find(profile.columns, focus.first_kind,
+                                       [](const Column& event) { return event.row.kind; });
+  keep_one_event(profile, focus.event + static_cast<std::size_t>(first - profile.columns.begin()));
   // A function's callers and callees lie in other images too.
   if (!query.image.empty() && query.subject < Subject::kCallers)
     std::erase_if(profile.entries,

@@ -33,7 +33,7 @@ struct Focus {
   std::size_t event = 0;  // counted round the session's events
   bool kernel = true;
   bool user = true;
-  bool begins_with_waits = false;
+  EventKind first_kind = EventKind::kSamples;  // `event` counts from the first of this kind
   bool own_code = false;
   std::string own_code_pattern{};
 };

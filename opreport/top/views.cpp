@@ -120,7 +120,11 @@ void show_ranking(Screen& screen, const Profile& profile, const Query& query) {
        {"Threads", "thread", "process", {.thread = true}}});
   const Ranking& ranking = kRankings.at(raw(query.subject));
   screen.subject = ranking.subject;
-  screen.titles = columns("share", profile.columns.front().row.measures_time() ? "time" : "events",
+  const Column& event = profile.columns.front();
+  screen.titles = columns("share",
+                          event.row.measures_time() ? "time"
+                          : event.row.is_of_heap()  ? count_title(event)
+                                                    : "events",
                           ranking.first, ranking.second);
   // Idle threads would otherwise top every list of waits.
   const bool is_of_waits = profile.columns.front().shows_time;

@@ -5,6 +5,7 @@ if FUZZERS
 noinst_PROGRAMS = \
   tests/fuzz/events \
   tests/fuzz/go_table \
+  tests/fuzz/heap_ring \
   tests/fuzz/jit_map \
   tests/fuzz/jitdump \
   tests/fuzz/kallsyms \

@@ -88,6 +88,8 @@ def test_programs_are_static_and_stripped_and_have_their_manuals_and_licences(la
     programs = [*(release / "bin").iterdir(), *(release / "libexec/opsample").iterdir()]
     agent = release / "libexec/opsample/libopsample-jvmti.so"
     assert re.findall(r"NEEDED.*\[(.*)]", lab.run("readelf", "-d", agent).stdout) == ["libc.so.6"]
+    heap = lab.run("readelf", "-d", release / "libexec/opsample/libopsample-heap.so").stdout
+    assert re.findall(r"NEEDED.*\[(.*)]", heap) == ["libm.so.6", "libc.so.6"]
     programs = [program for program in programs if program.suffix not in (".so", ".cjs")]
     assert len(programs) >= 11
     for program in programs:

@@ -24,12 +24,13 @@ def make_root(lab, has_python):
     for folder in ("bin", "libexec/opsample", "lib"):
         (root / folder).mkdir(parents=True)
     flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-mbranch-protection=standard"]
-    for name in ("chains", "counted_loops", "kernel_hash"):
+    for name in ("chains", "counted_loops", "kernel_hash", "heap_steps"):
         lab.build(f"root/{name}", f"{name}.c", compiler="aarch64-linux-gnu-gcc", flags=flags)
     for module in ("af_alg", "algif_hash", "wp512"):
         shutil.copy(next(SYSROOT.glob(f"lib/modules/*/kernel/crypto/{module}.ko")), root)
     programs = [f"bin/{name}" for name in ("opctl", "operf", "ocount", "ophelp")]
     programs += [f"libexec/opsample/{name}" for name in ("opsampled", "opsample-self-test")]
+    programs.append("libexec/opsample/libopsample-heap.so")
     needed = [shutil.copy(BOARD / name, root / name) for name in programs]
     if has_python:
         shutil.copytree(SYSROOT / "usr/lib/python3.11", root / "usr/lib/python3.11", symlinks=True)
@@ -145,6 +146,22 @@ def test_boards_python_has_its_lines_in_each_thread(lab):
     assert stacks["<module>", "lines"] > 100 and stacks[("lines",)] > 100
     lines = lab.report("--lines", "--frames=script", ON_BOARD).by("line", file="app.py")
     assert_share(lines[4], lines[4] + lines[5], 0.25)
+
+
+HEAP = """
+operf -e cpu-clock --heap=1 /heap_steps <<END_OF_STEPS
+keep 50
+drop 20
+END_OF_STEPS
+"""
+
+
+def test_boards_allocations_are_charged_to_their_line_with_whole_stacks(lab):
+    console = boot(lab, "-cpu max,pauth-impdef=on", HEAP)
+    assert "error" not in console and "warning" not in console, console
+    live = folded(lab, "--event=heap-live", ON_BOARD)
+    assert [size for path, size in live.items() if path[-2:] == ("main", "keep")] == [300_000]
+    assert whole_share(lab, "--event=heap-live", ON_BOARD, "-i", "keep") == 1
 
 
 def test_boards_stacks_unwind_through_signed_return_addresses(lab):

@@ -56,6 +56,8 @@ RunDescription describe_run(const SamplingPlan& plan, const Launch& launch) {
   if (plan.waits)
     description.events.push_back(
         {.name = std::string(kOffCpu), .unit = Unit::kNanoseconds, .kind = EventKind::kWaits});
+  if (plan.heap_distance != 0)
+    std::ranges::copy(heap_events(plan.heap_distance), std::back_inserter(description.events));
   return description;
 }
 

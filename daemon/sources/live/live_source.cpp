@@ -5,6 +5,7 @@
 #include "daemon/sources/live/proc_files.h"
 #include "libsample/base/error.h"
 #include "libsample/cli/console.h"
+#include "libsample/control/heap_address.h"
 
 namespace opsample {
 namespace {
@@ -22,6 +23,12 @@ LiveSource::LiveSource(const Settings& settings, const Launch& launch, Openers& 
       tracking_(images_, {!plan_.options.features.cgroups, settings.command_lines}) {
   rings_.also_watch(changes_.fd());
   rings_.also_watch(openers.fd());
+  if (plan_.heap_distance != 0) {
+    heap_.emplace(
+        launch.heap_socket.empty() ? heap_socket_of(launch.directory) : launch.heap_socket,
+        plan_.heap_distance, openers);
+    rings_.also_watch(heap_->fd());
+  }
   if (plan_.samples_kernel()) kernel_.emplace(settings.vmlinux, plan_.notices);
 }
 
@@ -79,6 +86,10 @@ MonotonicTime LiveSource::read_rings(RecordSink& sink, MonotonicTime horizon) {
     }
     sink.add(std::move(record));
   });
+  if (heap_) {
+    if (!is_heap_held_) heap_->read(horizon, sink);
+    horizon = std::min(horizon, heap_->read_until());
+  }
   if (has_unnamed_cgroup_) name_cgroups(sink);
   if (monotonic_now() - tidied_ >= 1s) tidy(sink);
   images_.report_late_answers(sink);
@@ -92,6 +103,7 @@ void LiveSource::release_rings(RecordSink& sink) {
 }
 
 bool LiveSource::take_system_changes(RecordSink& sink) {
+  if (heap_) heap_->accept();
   SystemChanges::News news = changes_.take();
   if (news.modules_changed) read_modules(sink);
   if (plan_.per_cpu || plan_.bpf) new_cpus_.merge(news.cpus_online);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "daemon/sources/heap/heap_source.h"
 #include "daemon/sources/live/event_rings.h"
 #include "daemon/sources/live/kernel_layout.h"
 #include "daemon/sources/live/system_changes.h"
@@ -37,7 +38,12 @@ class LiveSource {
   bool is_waiting_for_files() const { return !tracking_.is_empty(); }
   // Whether a file has been mapped for the first time, which may not be there for long.
   bool take_new_files() { return images_.files()->take_news(); }
-  bool samples_are_piling_up() const { return rings_.samples_are_piling_up(); }
+  bool samples_are_piling_up() const {
+    return rings_.samples_are_piling_up() || (heap_ && !is_heap_held_ && heap_->is_piling_up());
+  }
+  const std::optional<HeapSource>& heap() const { return heap_; }
+  // Leaves allocations in their processes' rings, where with --heap=1 none are lost.
+  void hold_heap(bool is_held) { is_heap_held_ = is_held; }
 
   // Reads every ring. Returns the time, `horizon` or earlier, up to which all records have been
   // told. The stacks of samples point into the rings until release_rings().
@@ -60,6 +66,8 @@ class LiveSource {
   EventRings rings_;
   LiveImages images_;
   TrackingQueue tracking_;
+  std::optional<HeapSource> heap_;
+  bool is_heap_held_ = false;
   std::set<CgroupId> known_cgroups_;
   CgroupId last_cgroup_{};
   bool has_unnamed_cgroup_ = false;

@@ -227,6 +227,7 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   plan.tids = settings.tids;
   if (launch.command != Pid{}) plan.command = launch.command;
   plan.ring_size = settings.ring_size;
+  plan.heap_distance = settings.heap;
   if (settings.off_cpu) ask_for_waits(plan, settings);
   plan.per_cpu = should_sample_per_cpu(plan, launch);
   const Trial trial = trial_for(plan, settings);

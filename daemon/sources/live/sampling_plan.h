@@ -24,7 +24,8 @@ struct WaitPlan {
 // What will be sampled: what was asked for, fitted to what this machine has and allows.
 struct SamplingPlan {
   std::vector<Event> events;
-  std::optional<WaitPlan> waits;  // its event comes after the others
+  std::optional<WaitPlan> waits;    // its event comes after the others
+  std::uint64_t heap_distance = 0;  // if it is not 0, the heap's events come last
   SamplingOptions options;
   std::vector<Cpu> sampled_cpus;
   std::vector<Cpu> tracked_cpus;  // all: a process may map a file on one CPU and run it on another

@@ -38,6 +38,8 @@
  * @property {string} name
  * @property {string} unit
  * @property {boolean} is_waits
+ * @property {boolean} is_level it is what was allocated in a time and is live later, and has no
+ * rate
  * @property {number} period the mean weight of a sample
  * @property {number} runs
  * @property {number} old_runs
@@ -62,6 +64,7 @@
  * @property {{name: string, process: number, pid: number, tid: number}[]} threads
  * @property {{name: string, count: number, pid: number}[]} processes those of one name are one
  * @property {Track[]} tracks
+ * @property {{bytes: number}[]} live_heap at the end of each bucket; empty if it was not recorded
  * @property {Func[]} functions
  * @property {SourceFile[]} files
  * @property {Instruction[]} instructions

@@ -12,9 +12,11 @@ import {changeColour} from './marks.js';
  * @param {string} unit
  */
 export function formatAmount(amount, unit) {
-  const suffixes = unit === 'ns' ? [' ns', ' µs', ' ms', ' s'] : ['', ' k', ' M', ' G'];
+  const suffixes = unit === 'ns' ? [' ns', ' µs', ' ms', ' s'] :
+      unit === 'bytes'           ? [' B', ' KiB', ' MiB', ' GiB'] :
+                                   ['', ' k', ' M', ' G'];
   let scale = 0;
-  for (; Math.abs(amount) >= 999.5 && scale < 3; scale++) amount /= 1000;
+  for (; Math.abs(amount) >= 999.5 && scale < 3; scale++) amount /= unit === 'bytes' ? 1024 : 1000;
   const size = Math.abs(amount);
   const decimals = size >= 99.95 || (scale === 0 && Number.isInteger(amount)) ? 0 :
       size >= 9.995                                                           ? 1 :

@@ -27,7 +27,10 @@ function tiles(scene) {
     if (!is_comparison) {
       const note = metric.hasWaits ? 'added up over the threads' :
           metric.unit === 'ns'     ? `sampled by ${metric.name}` :
-                                     `${formatAmount(now * 1e9 / elapsed, '')} a second`;
+              scene.about.events[metric.events[0]].is_level ?
+                                     scene.get('since') ? 'of what was allocated in this time' :
+                                                          'not yet freed' :
+                                     `${formatAmount(now * 1e9 / elapsed, metric.unit)} a second`;
       return tile(metric.title, formatAmount(now, metric.unit), note, now);
     }
     const before = scene.sums(metric, true).all;

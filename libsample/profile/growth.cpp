@@ -1,0 +1,96 @@
+#include "libsample/profile/growth.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace opsample {
+namespace {
+
+constexpr Nanoseconds kShortestLife = std::chrono::milliseconds(600);
+constexpr std::size_t kSteps = 4;  // of the second half; the first is left to start-up
+constexpr std::int64_t kFewestSamples = 4;
+constexpr std::int64_t kSamplesForEveryStep = 24;  // with these, hardly any step is empty by chance
+
+struct Level {
+  Nanoseconds time{};
+  std::int64_t bytes = 0;
+  std::int64_t samples = 0;
+};
+
+std::vector<Level> levels_of(const std::vector<LevelChange>& changes) {
+  std::vector<Level> levels{{Nanoseconds::min()}};
+  for (const LevelChange& change : changes) {
+    if (change.time != levels.back().time)
+      levels.push_back({change.time, levels.back().bytes, levels.back().samples});
+    levels.back().bytes += change.bytes;
+    levels.back().samples += change.samples;
+  }
+  return levels;
+}
+
+// The one that holds at a time.
+auto level_at(const std::vector<Level>& levels, Nanoseconds time) {
+  return std::ranges::upper_bound(levels, time, {}, &Level::time) - 1;
+}
+
+// What is never given back from a time on. A peak or churn doesn't raise it.
+const Level& floor_from(const std::vector<Level>& levels, Nanoseconds time) {
+  return *std::ranges::min_element(level_at(levels, time), levels.end(), {}, &Level::bytes);
+}
+
+// How far the floor of a heap that only turns over can rise by the chance of sampling.
+double drift_from(const std::vector<Level>& levels, Nanoseconds time, std::uint64_t distance) {
+  std::int64_t highest = 0;
+  std::int64_t freed_samples = 0;
+  for (auto level = level_at(levels, time); level + 1 != levels.end(); ++level) {
+    const Level& next = *(level + 1);
+    freed_samples += std::max<std::int64_t>(level->samples - next.samples, 0);
+    highest = std::max(highest, level->samples);
+  }
+  return 3 * static_cast<double>(distance) *
+         std::sqrt(static_cast<double>(std::min(freed_samples, highest)));
+}
+
+}  // namespace
+
+Growth judge_growth(const std::vector<LevelChange>& changes, HeapSpan life,
+                    std::uint64_t distance) {
+  if (life.time.length() < kShortestLife) return {Trend::kTooShort};
+  const Nanoseconds step = life.time.length() / (2 * kSteps);
+  const Nanoseconds middle = life.time.start + kSteps * step;
+  std::vector<Level> levels = levels_of(changes);
+  const std::int64_t left = levels.back().bytes;
+  if (life.has_ended) {
+    // What follows the last step's highest level is the clean-up.
+    const auto top = std::ranges::max_element(level_at(levels, life.time.end - step), levels.cend(),
+                                              {}, &Level::bytes);
+    if (2 * left < top->bytes) levels.erase(top + 1, levels.end());
+  }
+  const Level& last = levels.back();
+  const Level& first = floor_from(levels, middle);
+  Growth growth{Trend::kSteady, last.bytes - first.bytes, {middle, life.time.end}};
+  if (growth.bytes <= 0 ||
+      static_cast<double>(growth.bytes) <= drift_from(levels, middle, distance))
+    return growth;
+
+  const auto rise_from = [&](std::size_t steps) {
+    return last.bytes - floor_from(levels, middle + steps * step).bytes;
+  };
+  const std::int64_t late = rise_from(kSteps / 2);
+  const bool has_many = last.samples - first.samples >= kSamplesForEveryStep;
+  // A buffer that is emptied now and then has only risen since the last time.
+  const bool has_collapsed =
+      2 * first.bytes < level_at(levels, middle)->bytes && 2 * first.bytes < growth.bytes;
+  const bool is_steady = !has_collapsed && last.samples >= kFewestSamples && late < growth.bytes &&
+                         8 * late >= growth.bytes &&
+                         (!has_many || 32 * rise_from(kSteps - 1) >= growth.bytes);
+  const bool is_freed = 2 * left < last.bytes;
+  if (is_steady) {
+    growth.trend = is_freed ? Trend::kFreedAtExit : Trend::kGrowing;
+  } else if (!is_freed && (!has_many || rise_from(kSteps - 1) > 0)) {
+    growth.trend = Trend::kUnclear;
+  }
+  return growth;
+}
+
+}  // namespace opsample

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "libsample/render/document.h"
+
+namespace opsample {
+
+// A stack without the frames of the kernel and the standard libraries, the innermost first.
+using ProgramPath = std::vector<std::pair<const Function*, SourceLine>>;
+
+// It has at least one frame.
+ProgramPath path_of(const Entry& entry);
+// Its first few frames.
+std::string path_label(const ProgramPath& path, bool full_paths);
+std::vector<Fields> path_fields(const ProgramPath& path);
+
+}  // namespace opsample

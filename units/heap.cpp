@@ -1,0 +1,7 @@
+#include "heap/c_functions.cpp"
+#include "heap/channel.cpp"
+#include "heap/cxx_operators.cpp"
+#include "heap/daemon_socket.cpp"
+#include "heap/next_allocator.cpp"
+#include "heap/sampler.cpp"
+#include "heap/stack_copy.cpp"
