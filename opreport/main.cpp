@@ -17,6 +17,7 @@
 #include "opreport/sql/sql_report.h"
 #include "opreport/text/explain.h"
 #include "opreport/text/leaks_report.h"
+#include "opreport/text/program_path.h"
 #include "opreport/text/threads_report.h"
 #include "opreport/text/timeline.h"
 
@@ -206,6 +207,7 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
   if (layout.format == Format::kHtml) request.naming.kept = &symbols;
   Profile profile = open_profile(request, separation.widen(layout.detail()), layout.names());
   if (!layout.is_export()) require_stacks(profile, layout.detail());
+  if (layout.view == View::kLeaks) move_to_paths(profile);
   SourceFiles sources(request.sources);
   const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
   separation.apply(profile);

@@ -40,15 +40,17 @@ const Level& floor_from(const std::vector<Level>& levels, Nanoseconds time) {
 
 // How far the floor of a heap that only turns over can rise by the chance of sampling.
 double drift_from(const std::vector<Level>& levels, Nanoseconds time, std::uint64_t distance) {
-  std::int64_t highest = 0;
-  std::int64_t freed_samples = 0;
+  // The lowest of several readings lies up to two deviations down, and the last up to two up.
+  constexpr double kDeviations = 4;
+  double highest = 0;
+  double squared_falls = 0;
   for (auto level = level_at(levels, time); level + 1 != levels.end(); ++level) {
-    const Level& next = *(level + 1);
-    freed_samples += std::max<std::int64_t>(level->samples - next.samples, 0);
-    highest = std::max(highest, level->samples);
+    squared_falls += std::pow(std::max<std::int64_t>(level->samples - (level + 1)->samples, 0), 2);
+    highest = std::max(highest, static_cast<double>(level->samples));
   }
-  return 3 * static_cast<double>(distance) *
-         std::sqrt(static_cast<double>(std::min(freed_samples, highest)));
+  // Such a heap rises as much as it falls. Two readings of it differ at most as two counts do.
+  const double variance = 2 * std::min(squared_falls, highest);
+  return kDeviations * static_cast<double>(distance) * std::sqrt(variance);
 }
 
 }  // namespace

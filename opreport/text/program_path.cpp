@@ -19,6 +19,19 @@ ProgramPath path_of(const Entry& entry) {
   return path;
 }
 
+void move_to_paths(Profile& profile) {
+  for (Entry& entry : profile.entries) {
+    Entry outer = entry;
+    while (is_waiting_machinery(outer.site->function()) && outer.callers != nullptr &&
+           outer.callers->parent != nullptr) {
+      outer.site = outer.callers->site;
+      outer.callers = outer.callers->parent;
+    }
+    if (!is_waiting_machinery(outer.site->function()) && outer.site->function().name != "_start")
+      entry = outer;
+  }
+}
+
 std::string path_label(const ProgramPath& path, bool full_paths) {
   constexpr std::size_t kMostFrames = 4;
   std::vector<std::string> frames;

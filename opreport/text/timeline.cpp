@@ -38,10 +38,10 @@ struct Track {
 // Processes; but the threads, if there is only one.
 Grouping tracks_for(const Profile& profile, Grouping grouping) {
   if (grouping.has_groups() || grouping.image) return grouping;
-  const Pid first = profile.entries.front().task->pid;
   grouping.process = true;
-  grouping.thread = std::ranges::all_of(
-      profile.entries, [&](const Entry& entry) { return entry.task->pid == first; });
+  grouping.thread = std::ranges::all_of(profile.entries, [&](const Entry& entry) {
+    return entry.task->pid == profile.entries.front().task->pid;
+  });
   return grouping;
 }
 

@@ -90,9 +90,9 @@ Rendered tree_data(const Profile& profile, const CallTree& tree,
 
 Grouping top_groups(const Profile& profile, const Layout& layout) {
   Grouping groups = layout.grouping;
-  const CodeImage* first = profile.entries.front().task->application;
-  groups.application &= std::ranges::any_of(
-      profile.entries, [&](const Entry& entry) { return entry.task->application != first; });
+  groups.application &= std::ranges::any_of(profile.entries, [&](const Entry& entry) {
+    return entry.task->application != profile.entries.front().task->application;
+  });
   return groups;
 }
 

@@ -211,10 +211,11 @@ def test_top_allocators_are_those_that_heaptrack_finds(lab, name):
     lab.env["PYTHONHASHSEED"] = "1"
     theirs = heaptracks_calls(lab, command)
     lab.record("--heap=1", *command)
-    ours = lab.report("-l", "--children", "--no-inline", CALLS)
+    ours = lab.report("--inline", "--children", CALLS)
     assert abs(ours.event["weight"] - sum(theirs.values())) < 0.01 * ours.event["weight"]
-    # heaptrack lists inlined functions too, and counts a function's calls with those of its callees.
-    named = [row for row in ours.rows if row["symbol"] and row["symbol"] != "_start"]
+    # heaptrack doesn't tell a function from its inlined copies.
+    rows_of_name = Counter(row["symbol"] for row in ours.rows)
+    named = [row for row in ours.rows if row["symbol"] and rows_of_name[row["symbol"]] == 1]
     compared = 0
     for row in sorted(named, key=lambda row: -row["inclusive_weight"])[:40]:
         frame = re.compile(rf"(^|;){re.escape(row['symbol'])}( \(.*?\))?;")

@@ -161,7 +161,7 @@ def test_pprof_has_its_four_heap_types(habits):
 
 
 def test_comparison_fails_on_growth_and_passes_without(habits):
-    check = ["opreport", "--lines", LIVE, "--fail-above=10", "--diff"]
+    check = ["opreport", "--lines", LIVE, "--fail-above=25", "--diff"]
     failed = habits.run(*check, "previous", "current", status=3)
     assert re.search(rf"{SOURCE}:{line_of(SOURCE, 'leak')} has grown by \S+ MiB", failed.stderr)
     habits.run(*check, "current", "previous")

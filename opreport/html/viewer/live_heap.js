@@ -53,7 +53,7 @@ export function showLiveHeap(scene, main) {
       (bucket, event) => showTip(
           event, make('strong', {}, `At ${formatOffset(scene.timeOf(bucket + 1))}`),
           make('div', {}, `${formatAmount(levels[bucket], 'bytes')} live`)),
-      {metric: LIVE_METRIC});
+      {metric: LIVE_METRIC, own: scene.get('own') || 1});
   if (scene.metric.name === LIVE_METRIC && scene.sums().all > 0)
     main.append(make('div.cards', {}, topFunctions(scene), topLines(scene)));
 }

@@ -156,7 +156,7 @@ TEST(Heap, LiveBytesAndPeaksStayExactWhileTheSessionIsAged) {
 }
 
 TEST(Heap, RunningProcessKeepsItsLiveBytesWhenOldSlicesAreDropped) {
-  AllocatingMachine machine({.keep = 1s});
+  AllocatingMachine machine({.keep = 1ms});
   for (int second = 0; second < 40; ++second) machine.run_for_a_second();
   EXPECT_EQ(SessionReader(machine.file()).rows<SliceRow>().front().detail, SliceDetail::kDropped);
   for (const char* event : {"heap-live", "heap-peak"})
