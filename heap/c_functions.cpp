@@ -58,14 +58,9 @@ void* pvalloc(std::size_t size) noexcept {
 
 void free(void* block) noexcept { release(block); }
 
-// Other ways to free what malloc gave: C23's, jemalloc's and tcmalloc's. Their arguments are hints.
-// Without these, such blocks would pass for leaks.
+// C23's. Their other arguments are hints.
 void free_sized(void* block, std::size_t) noexcept { free(block); }
 void free_aligned_sized(void* block, std::size_t, std::size_t) noexcept { free(block); }
-void dallocx(void* block, int) noexcept { free(block); }
-void sdallocx(void* block, std::size_t, int) noexcept { free(block); }
-void tc_free(void* block) noexcept { free(block); }
-void tc_free_sized(void* block, std::size_t) noexcept { free(block); }
 }
 #pragma GCC visibility pop
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

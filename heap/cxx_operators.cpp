@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <new>
 
 #include "heap/next_allocator.h"
+#include "heap/own_work.h"
 
 namespace opsample::heap {
 namespace {
@@ -65,22 +65,6 @@ struct Operators {
   static constinit Operators known;
   return known;
 }
-
-// The library's own lookups allocate, and leave an error for the program's next dlerror().
-class OwnWork {
- public:
-  OwnWork() { countdown().is_own_work = true; }
-  OwnWork(const OwnWork&) = delete;
-  OwnWork& operator=(const OwnWork&) = delete;
-  ~OwnWork() {
-    while (::dlerror() != nullptr) continue;
-    countdown().is_own_work = false;
-    errno = kept_;
-  }
-
- private:
-  int kept_ = errno;
-};
 
 bool is_malloc_by_another_name(const void* next_new) {
   Dl_info of_new{};

@@ -1,5 +1,6 @@
 #include "heap/sampler.h"
 
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -76,6 +77,11 @@ void start_counting(Countdown& thread, std::uint64_t distance) {
 
 void announce_process() {
   const KeptErrno kept;
+  // Otherwise all the children of one parent would take their first sample at the same byte.
+  ::pthread_atfork(nullptr, nullptr, [] {
+    if (Countdown& thread = countdown(); thread.distance != 0)
+      start_counting(thread, thread.distance);
+  });
   if (const Destination& to = destination(); to.channel != nullptr) to.channel->attach(to.address);
 }
 

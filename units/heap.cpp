@@ -3,5 +3,6 @@
 #include "heap/cxx_operators.cpp"
 #include "heap/daemon_socket.cpp"
 #include "heap/next_allocator.cpp"
+#include "heap/private_functions.cpp"
 #include "heap/sampler.cpp"
 #include "heap/stack_copy.cpp"

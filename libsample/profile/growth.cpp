@@ -71,6 +71,11 @@ Growth judge_growth(const std::vector<LevelChange>& changes, HeapSpan life,
   const Level& last = levels.back();
   const Level& first = floor_from(levels, middle);
   Growth growth{Trend::kSteady, last.bytes - first.bytes, {middle, life.time.end}};
+  growth.reached = last.bytes;
+  const auto below = std::find_if(levels.rbegin(), levels.rend(), [&](const Level& level) {
+    return level.bytes < last.bytes - last.bytes / 50;
+  });
+  if (below != levels.rend() && below != levels.rbegin()) growth.rose_until = below.base()->time;
   if (growth.bytes <= 0 ||
       static_cast<double>(growth.bytes) <= drift_from(levels, middle, distance))
     return growth;

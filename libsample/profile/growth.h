@@ -25,8 +25,10 @@ struct LevelChange {
 
 struct Growth {
   Trend trend = Trend::kSteady;
-  std::int64_t bytes = 0;  // by which its floor rose over `time`
-  Interval time{};         // the second half of the life
+  std::int64_t bytes = 0;    // by which its floor rose over `time`
+  Interval time{};           // the second half of the life
+  std::int64_t reached = 0;  // the bytes at the end, before any clean-up
+  Nanoseconds rose_until{};  // when it had nearly all of them for good
 };
 
 // `changes` are one process's at one place, in the order of time. `distance` is the mean number of

@@ -90,16 +90,20 @@ std::vector<Suspect> find_suspects(const Profile& profile) {
     Cost live{};
     Growth growth{.time = {Nanoseconds::max(), Nanoseconds::min()}};
     std::size_t processes = 0;
+    std::optional<Nanoseconds> grew_until{};
   };
   std::map<std::tuple<const CodeImage*, ProgramPath, Trend>, Sum> sums;
   for (const auto& [key, history] : histories) {
-    const auto& [trend, bytes, time] = history.growth;
+    const auto& [trend, bytes, time, reached, rose_until] = history.growth;
     if (history.live.is_zero() && trend != Trend::kFreedAtExit) continue;
     Sum& sum = sums[{history.task->application, key.second, trend}];
     sum.live += history.live;
     sum.growth.bytes += bytes;
     sum.growth.time = {std::min(sum.growth.time.start, time.start),
                        std::max(sum.growth.time.end, time.end)};
+    sum.growth.reached += reached;
+    if (trend == Trend::kSteady && rose_until > time.start && 10 * bytes > reached)
+      sum.grew_until = std::max(sum.grew_until, std::optional(rose_until));
     ++sum.processes;
   }
   std::vector<Suspect> suspects;
@@ -108,7 +112,9 @@ std::vector<Suspect> find_suspects(const Profile& profile) {
     const double rate = trend < Trend::kSteady ? static_cast<double>(sum.growth.bytes) /
                                                      in_seconds(sum.growth.time.length())
                                                : 0;
-    suspects.push_back({application, path, trend, sum.live, rate, sum.processes});
+    suspects.push_back({application, path, trend, sum.live, rate, sum.processes,
+                        std::max(static_cast<std::uint64_t>(sum.growth.reached), sum.live.weight),
+                        sum.grew_until});
   }
   std::ranges::stable_sort(suspects, {}, [](const Suspect& suspect) {
     return std::tuple(suspect.trend, -suspect.bytes_a_second, ~suspect.live.weight);

@@ -13,6 +13,10 @@ struct Suspect {
   Cost live{};
   double bytes_a_second = 0;  // over the second half of their lives
   std::size_t processes = 0;
+  std::uint64_t reached = 0;  // its bytes before any clean-up at exit
+  // When a steady one stopped growing, if that was in the second half. The load may have ended
+  // then.
+  std::optional<Nanoseconds> grew_until{};
 };
 
 // By their trends; those that grow by their rate, and the others by their size.

@@ -26,7 +26,7 @@ struct Verdict {
 constexpr auto kVerdicts = std::to_array<Verdict>(
     {{"growing", "Still growing, as a leak does", 20},
      {"unclear", "Grew late, but not steadily; a longer recording would tell", 5},
-     {"freed_at_exit", "Grew until the process ended, and was freed then", 5},
+     {"freed_at_exit", "Grew to this size until the process ended, and was freed then", 20},
      {"steady", "No longer growing: filled once, or held until exit", 5},
      {"too_short", "Held by processes that were seen too briefly to tell", 5}});
 
@@ -37,9 +37,14 @@ std::array<std::string, 4> cells_of(const Suspect& suspect, const EventRow& even
   std::string path = path_label(suspect.path, layout.full_paths);
   if (names_application) path = image_label(*suspect.application, false) + ": " + path;
   if (suspect.processes > 1) path += fmt::format(" (in {} processes)", suspect.processes);
-  return {suspect.bytes_a_second > 0 ? "+" + bytes_label(suspect.bytes_a_second) + "/s" : "",
-          bytes_label(static_cast<double>(suspect.live.weight)), error_label(event, suspect.live),
-          path};
+  const std::string growth = suspect.grew_until ? "until " + format_offset(*suspect.grew_until)
+                             : suspect.bytes_a_second > 0
+                                 ? "+" + bytes_label(suspect.bytes_a_second) + "/s"
+                                 : "";
+  if (suspect.trend == Trend::kFreedAtExit)
+    return {growth, bytes_label(static_cast<double>(suspect.reached)), "", path};
+  return {growth, bytes_label(static_cast<double>(suspect.live.weight)),
+          error_label(event, suspect.live), path};
 }
 
 std::string table_of(const std::vector<std::array<std::string, 4>>& rows, Ink ink,
@@ -68,7 +73,10 @@ std::string leaks_text(const std::vector<Suspect>& suspects, const EventRow& eve
     return suspect.application != suspects.front().application;
   });
   std::string text;
-  if (layout.header && (suspects.empty() || suspects.front().trend != Trend::kGrowing))
+  const auto has = [&](Trend trend) {
+    return std::ranges::count(suspects, trend, &Suspect::trend) > 0;
+  };
+  if (layout.header && !has(Trend::kGrowing) && !has(Trend::kFreedAtExit))
     text = presentation.line("No call path was seen to keep growing.", Ink::kBold);
   for (std::span rest = suspects; !rest.empty();) {
     const Trend trend = rest.front().trend;
@@ -97,6 +105,17 @@ std::string leaks_text(const std::vector<Suspect>& suspects, const EventRow& eve
   return text;
 }
 
+std::vector<std::string> leak_hints(const std::vector<Suspect>& suspects) {
+  for (const Suspect& suspect : suspects) {
+    if (!suspect.grew_until) continue;
+    return {fmt::format(
+        "some memory grew until {0}. If the load ended then, it may be a leak: --until={0} judges "
+        "that time alone",
+        format_offset(*suspect.grew_until))};
+  }
+  return {};
+}
+
 void add_suspect(Document& document, const Suspect& suspect) {
   const auto& [function, line] = suspect.path.front();
   Fields& fields = document.add_row(0);
@@ -109,6 +128,9 @@ void add_suspect(Document& document, const Suspect& suspect) {
       "error",
       std::int64_t{std::llround(heap_error(document.profile.columns.front().row, suspect.live))});
   fields.add("bytes_per_second", std::int64_t{std::llround(suspect.bytes_a_second)});
+  fields.add("reached_bytes", suspect.reached);
+  fields.add("grew_until_ns",
+             suspect.grew_until ? std::optional(suspect.grew_until->count()) : std::nullopt);
   fields.add("processes", std::uint64_t{suspect.processes});
   fields.add("frames", path_fields(suspect.path));
   document.shown.front() += suspect.live;
@@ -120,10 +142,10 @@ Rendered leaks_report(const Profile& profile, const Layout& layout, double thres
   std::vector<Suspect> suspects = find_suspects(profile);
   const Costs total = profile.total();
   std::erase_if(suspects, [&](const Suspect& suspect) {
-    return percent_of(suspect.live.weight, total.front().weight) < threshold;
+    return percent_of(suspect.reached, std::max(total.front().weight, suspect.reached)) < threshold;
   });
   if (layout.format == Format::kText)
-    return {leaks_text(suspects, profile.columns.front().row, layout), total};
+    return {leaks_text(suspects, profile.columns.front().row, layout), total, leak_hints(suspects)};
   suspects.resize(std::min(suspects.size(), layout.presentation.rows.value_or(suspects.size())));
   Document document{profile, Costs(1)};
   for (const Suspect& suspect : suspects) add_suspect(document, suspect);

@@ -98,6 +98,38 @@ def test_estimates_are_unbiased_for_every_size_over_many_processes(lab):
     assert len({row["samples"] for row in each}) > 5, "children must not share their random numbers"
 
 
+def test_children_that_allocate_less_than_the_distance_are_sampled_fairly(lab):
+    (lab.folder / "forks.c").write_text(
+        """#include <stdlib.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        void* volatile sink;
+        int main(void) {
+          sink = malloc(1);
+          for (int child = 0; child < 400; child++) {
+            if (fork() != 0) { wait(0); continue; }
+            for (int i = 0; i < 200; i++) sink = malloc(1000);
+            _exit(0);
+          }
+        }"""
+    )
+    lab.record("--heap", lab.build("forks", "forks.c"))
+    assert_estimate(lab.report(BYTES).event["weight"], 400 * 200_000, 512 << 10)
+
+
+@pytest.mark.parametrize("is_behind_malloc", [0, 1])
+def test_allocators_own_calls_reach_it_and_leave_no_leak(lab, is_behind_malloc):
+    jemalloc = library("libjemalloc.so.2")
+    plugin = lab.build("plugin.so", "heap_private.c", "-shared", "-fPIC", jemalloc)
+    (lab.folder / "main.c").write_text(
+        f"void use_private_calls(int); int main(void) {{ use_private_calls({is_behind_malloc}); }}"
+    )
+    linked = ["-Wl,--no-as-needed", jemalloc] * is_behind_malloc
+    lab.record("--heap=1", "sh", "-c", lab.build("main", "main.c", plugin, *linked))
+    assert weights(lab.report("-l", CALLS))["use_private_calls"] == 100 * is_behind_malloc
+    assert weights(lab.report("-l", LIVE))["use_private_calls"] == 0
+
+
 HAZARDS = (
     "threads forks signals small_stack errno_and_flags out_of_memory closed_descriptors "
     "small_file_limit cancelled libraries"
