@@ -1,7 +1,7 @@
 noinst_LIBRARIES += daemon/libdaemon.a
 daemon_libdaemon_a_SOURCES = \
   units/daemon_pipeline.cpp units/daemon_live.cpp units/daemon_sources.cpp units/daemon_control.cpp \
-  units/daemon_runtimes.cpp units/daemon_heap.cpp
+  units/daemon_runtimes.cpp units/daemon_heap.cpp units/daemon_operations.cpp
 
 DAEMON_LIBS = daemon/libdaemon.a $(CORE_LIBS) $(ZSTD_LIBS)
 
@@ -18,7 +18,9 @@ CLEANFILES += $(bpf_object).o $(bpf_object).inc
 daemon/bpf/programs.$(OBJEXT): $(bpf_object).inc
 $(bpf_object).inc: $(bpf_object).c daemon/bpf/kernel/capture.h daemon/bpf/kernel/kernel_types.h \
   daemon/bpf/kernel/samples.h daemon/bpf/kernel/shared.h daemon/bpf/kernel/waits.h \
-  daemon/bpf/kernel/python.h daemon/bpf/kernel/walk.h
+  daemon/bpf/kernel/python.h daemon/bpf/kernel/walk.h daemon/bpf/kernel/following.h \
+  daemon/bpf/kernel/calls.h daemon/bpf/kernel/requests.h daemon/bpf/kernel/targets.h \
+  daemon/bpf/kernel/sums.h daemon/bpf/kernel/file_types.h daemon/bpf/kernel/shared_operations.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	  $(BPF_CLANG) $(BPF_CFLAGS) -I$(top_srcdir) -Wall -Wextra $(WERROR) \
 	    -c $(srcdir)/$(bpf_object).c -o $(bpf_object).o && \

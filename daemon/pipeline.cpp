@@ -17,6 +17,8 @@ Pipeline::Pipeline(PipelineRules rules, SampleCounter counter, ImageFiles& files
   analyzers_.push_back(std::make_unique<SampleAnalyzer>(stages_, event_of_waits));
   if (rules.waits)
     analyzers_.push_back(std::make_unique<WaitAnalyzer>(stages_, std::move(*rules.waits)));
+  if (rules.operations)
+    analyzers_.push_back(std::make_unique<OperationAnalyzer>(stages_, *rules.operations));
   if (rules.first_heap_event) {
     auto heap = std::make_unique<HeapAnalyzer>(stages_, *rules.first_heap_event);
     heap_ = heap.get();

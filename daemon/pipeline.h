@@ -7,6 +7,7 @@
 
 #include "daemon/count/analyzer.h"
 #include "daemon/count/slice_grid.h"
+#include "daemon/operations/operation_analyzer.h"
 #include "daemon/track/record_sorter.h"
 #include "daemon/waits/wait_tracker.h"
 #include "libsample/base/owner_thread.h"
@@ -22,6 +23,7 @@ struct PipelineRules {
   std::optional<WaitRules> waits{};
   std::optional<BpfMaps> bpf{};  // if stacks are unwound in the kernel
   std::optional<EventIndex> first_heap_event{};
+  std::optional<OperationRules> operations{};
 };
 
 class HeapAnalyzer;

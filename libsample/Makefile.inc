@@ -31,7 +31,7 @@ endif
 
 sql_parts = libsample/store/schema.sql.inc libsample/store/views.sql.inc \
   libsample/store/code_tables.sql.inc libsample/store/heap_tables.sql.inc \
-  libsample/store/migrate_from_1.sql.inc
+  libsample/store/operation_tables.sql.inc libsample/store/migrate_from_1.sql.inc
 CLEANFILES += $(sql_parts)
 units/store.$(OBJEXT): $(sql_parts)
 libsample/store/schema.sql.inc: libsample/store/schema.sql
@@ -39,6 +39,8 @@ libsample/store/schema.sql.inc: libsample/store/schema.sql
 libsample/store/code_tables.sql.inc: libsample/store/code_tables.sql
 	$(EMBED)
 libsample/store/heap_tables.sql.inc: libsample/store/heap_tables.sql
+	$(EMBED)
+libsample/store/operation_tables.sql.inc: libsample/store/operation_tables.sql
 	$(EMBED)
 libsample/store/views.sql.inc: libsample/store/views.sql
 	$(EMBED)

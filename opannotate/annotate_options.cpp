@@ -92,7 +92,7 @@ std::string AnnotateOptions::opening_comment(const Profile& profile, const Costs
     lines.push_back(fmt::format("In the margin, each with its percentage: {}", join(titles, ", ")));
   }
   for (const DerivedColumn& column : style.derived)
-    lines.push_back(fmt::format("After the events' figures: {}", column.ratio->title));
+    lines.push_back(fmt::format("After the events' figures: {}", column.title));
   return comment_block(lines);
 }
 

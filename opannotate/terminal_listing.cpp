@@ -29,7 +29,7 @@ std::string function_heading(const Function& function, const Costs& costs,
 void add_ratio_columns(std::vector<TableColumn>& columns, const ListingStyle& style) {
   for (const DerivedColumn& column : style.derived)
     columns.push_back(
-        {std::string(column.ratio->title), TableColumn::Kind::kFigure, TableColumn::Need::kMuch});
+        {std::string(column.title), TableColumn::Kind::kFigure, TableColumn::Need::kMuch});
 }
 
 void add_ratio_cells(std::vector<Cell>& cells, const Costs& costs, const ListingStyle& style) {

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += opctl/libopctl.a
-opctl_libopctl_a_SOURCES = opctl/ocount/counters.cpp opctl/ophelp/event_list.cpp
+opctl_libopctl_a_SOURCES = opctl/ocount/counters.cpp opctl/ocount/counted_topdown.cpp \
+  opctl/ophelp/event_list.cpp
 
 bin_PROGRAMS += bin/opctl
 bin_opctl_SOURCES = units/opctl.cpp opctl/control/status_json.cpp

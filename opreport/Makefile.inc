@@ -48,6 +48,7 @@ viewer_modules = \
   opreport/html/viewer/ranges.js \
   opreport/html/viewer/live_heap.js \
   opreport/html/viewer/timeline.js \
+  opreport/html/viewer/io.js \
   opreport/html/viewer/controls.js \
   opreport/html/viewer/main.js
 viewer_parts = opreport/html/viewer/page.html.inc opreport/html/viewer/viewer.css.inc \

@@ -2,9 +2,11 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/file.h"
+#include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "libsample/cli/progress.h"
+#include "libsample/profile/operations.h"
 #include "libsample/profile/waits.h"
 #include "libsample/query/separation.h"
 #include "libsample/render/caveats.h"
@@ -17,6 +19,7 @@
 #include "opreport/sql/sql_report.h"
 #include "opreport/text/explain.h"
 #include "opreport/text/leaks_report.h"
+#include "opreport/text/operation_rows.h"
 #include "opreport/text/program_path.h"
 #include "opreport/text/threads_report.h"
 #include "opreport/text/timeline.h"
@@ -43,6 +46,8 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
   if (layout.view == View::kTimeline) return timeline_report(profile, layout, threshold);
   if (layout.view == View::kThreads) return threads_report(profile, layout, threshold);
   if (layout.view == View::kLeaks) return leaks_report(profile, layout, threshold);
+  if (layout.view == View::kSyscalls) return syscalls_report(profile, layout, threshold);
+  if (layout.view == View::kDisks) return io_report(profile, layout, threshold);
   if (layout.view == View::kTree) return tree_report(profile, layout, threshold);
   if (layout.view == View::kCallGraph)
     return call_graph_report(profile, layout, threshold, sources);
@@ -52,7 +57,7 @@ Rendered render_view(const Profile& profile, const Layout& layout, double thresh
 // Idle threads would otherwise top every list of waits.
 Rendered render_work_first(const Profile& profile, Layout layout, double threshold,
                            SourceFiles& sources) {
-  layout.work_first = layout.presentation.is_terminal && profile.columns.front().shows_time &&
+  layout.work_first = layout.presentation.is_terminal && profile.columns.front().has_waits() &&
                       layout.sort_keys.empty() && !layout.reverse &&
                       layout.view != View::kTimeline && layout.view != View::kThreads;
   if (!layout.work_first) return render_view(profile, layout, threshold, sources);
@@ -119,6 +124,13 @@ void choose_frames(ReportRequest& request, const Layout& layout) {
     request.frames = ShownFrames::kMixed;
 }
 
+void check_leaks_event(const Selection& selection) {
+  for (const std::string& event : selection.events) {
+    if (lower_case(event) != kHeapLive)
+      throw UsageError("--leaks is about heap-live; for {}, give --lines in its place", event);
+  }
+}
+
 void select_live_heap(Selection& selection) {
   selection.events = {std::string(kHeapLive)};
   selection.may_be_empty = true;
@@ -130,6 +142,24 @@ std::optional<Profile> live_heap_over_time(const Profile& shown, ReportRequest r
   select_live_heap(request.selection);
   request.shows_progress = false;
   return open_profile(request, {.times = true, .heap_changes = true}, Names::kNone);
+}
+
+void select_operations(Selection& selection, const Layout& layout) {
+  if (!layout.is_of_operations) return;
+  selection.events = {std::string(layout.grouping.is_of_disks ? kDiskRequests : kSyscalls)};
+}
+
+// For a page's I/O view. Exact counts can't be selected by code, so such a page has none.
+std::optional<Profile> operations_over_time(const Profile& shown, ReportRequest request) {
+  Selection& selection = request.selection;
+  if (!has_syscalls(shown) || selection.needs_code() || request.edits.needs_stacks())
+    return std::nullopt;
+  selection.events.clear();
+  selection.causes = selection.excluded_causes = {};
+  selection.may_be_empty = true;
+  request.shows_progress = false;
+  return open_profile(request, {.threads = true, .stacks = true, .times = true, .operations = true},
+                      Names::kLines);
 }
 
 // Each choice of frames has its own functions and tree, so a page holds a profile for each.
@@ -163,6 +193,8 @@ std::string render(const DiffReport& report) {
 int compare(ComparisonRequest request, const Layout& layout, Presenter& presenter) {
   leave_own_code_to_the_page(request.old_side, layout);
   const auto own_code = leave_own_code_to_the_page(request.new_side, layout);
+  select_operations(request.old_side.selection, layout);
+  select_operations(request.new_side.selection, layout);
   choose_frames(request.old_side, layout);
   choose_frames(request.new_side, layout);
   SourceFiles sources(request.new_side.sources);
@@ -202,7 +234,11 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
             Presenter& presenter) {
   const auto own_code = leave_own_code_to_the_page(request, layout);
   choose_frames(request, layout);
-  if (layout.view == View::kLeaks) select_live_heap(request.selection);
+  if (layout.view == View::kLeaks) {
+    check_leaks_event(request.selection);
+    select_live_heap(request.selection);
+  }
+  select_operations(request.selection, layout);
   KeptSymbols symbols;
   if (layout.format == Format::kHtml) request.naming.kept = &symbols;
   Profile profile = open_profile(request, separation.widen(layout.detail()), layout.names());
@@ -221,13 +257,15 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
     const Profile shown = open_profile(other, layout.detail(), layout.names());
     SourceFiles files(other.sources);
     return page_data({shown, files, layout.with_source, layout.command_line,
-                      caveats(shown, layout.shown_names()), own_code, nullptr, nullptr, live_heap});
+                      caveats(shown, layout.shown_names()), own_code, nullptr, nullptr, live_heap,
+                      operations_over_time(shown, other)});
   };
   const std::string text = with_progress("making the report", [&] {
     return layout.format == Format::kHtml
-               ? page_of({profile, sources, layout.with_source, layout.command_line, doubts,
-                          own_code, nullptr, nullptr, live_heap},
-                         data_with, presenter)
+               ? page_of(
+                     {profile, sources, layout.with_source, layout.command_line, doubts, own_code,
+                      nullptr, nullptr, live_heap, operations_over_time(profile, request)},
+                     data_with, presenter)
                : render(profile, layout, request.threshold, sources, presenter);
   });
   const Selection& selection = request.selection;

@@ -52,9 +52,12 @@ void read_groups(const Arguments& arguments, Grouping& grouping) {
                                                           {"image", &grouping.image},
                                                           {"symbol", &grouping.function},
                                                           {"cause", &grouping.cause},
-                                                          {"command", &grouping.command}};
+                                                          {"command", &grouping.command},
+                                                          {"syscall", &grouping.operation},
+                                                          {"target", &grouping.target},
+                                                          {"device", &grouping.device}};
   const std::map<std::string, std::string> synonyms{
-      {"pid", "process"}, {"tid", "thread"}, {"function", "symbol"}};
+      {"pid", "process"}, {"tid", "thread"}, {"function", "symbol"}, {"operation", "syscall"}};
   for (std::string name : arguments.list("group-by")) {
     if (const auto usual = synonyms.find(lower_case(name)); usual != synonyms.end())
       name = usual->second;
@@ -95,6 +98,72 @@ void read_timeline(const Arguments& arguments, Layout& layout) {
   grouping.image |= grouping.function;
 }
 
+// The option that makes the report one about code, if there is one.
+std::optional<std::string> option_about_code(const Arguments& arguments, const Layout& layout) {
+  for (const char* name : {"symbols",
+                           "inline",
+                           "details",
+                           "lines",
+                           "children",
+                           "callgraph",
+                           "tree",
+                           "timeline",
+                           "threads",
+                           "leaks",
+                           "explain",
+                           "sql",
+                           "debug-info",
+                           "show-address",
+                           "include-symbols",
+                           "exclude-symbols",
+                           "exclude-dependent",
+                           "own-code",
+                           "focus",
+                           "ignore",
+                           "hide",
+                           "kernel",
+                           "user",
+                           "cpu",
+                           "off-cpu",
+                           "wall",
+                           "cause",
+                           "exclude-cause",
+                           "sort",
+                           "accumulated"}) {
+    if (arguments.has(name)) return fmt::format("--{}", name);
+  }
+  const Grouping& grouping = layout.grouping;
+  if (grouping.function || grouping.image || grouping.cause || grouping.cpu) return "that grouping";
+  return layout.is_export() ? std::optional("that format") : std::nullopt;
+}
+
+// False if the report is no table of system calls or of disk requests. With a report about code,
+// --syscalls only selects the event.
+bool read_operations(const Arguments& arguments, Layout& layout) {
+  reject_together(arguments, {"syscalls", "io"});
+  Grouping& grouping = layout.grouping;
+  const bool is_of_disks = arguments.has("io") || grouping.device;
+  const bool must_be_exact = is_of_disks || grouping.has_operations();
+  const auto other = option_about_code(arguments, layout);
+  if (other && must_be_exact) {
+    throw UsageError("{} can't go with the exact counts of {}; {}", *other,
+                     is_of_disks ? "--io" : "--group-by=syscall or target",
+                     layout.format == Format::kHtml
+                         ? "the page has an I/O view without it"
+                         : "`--syscalls --own-code --lines` shows who made the calls");
+  }
+  if (other || (!must_be_exact && !arguments.has("syscalls"))) return false;
+  if (grouping.device && arguments.has("syscalls"))
+    throw UsageError("system calls have no device; give --io in place of --syscalls");
+  layout.view = is_of_disks ? View::kDisks : View::kSyscalls;
+  layout.is_of_operations = true;
+  grouping.is_of_disks = is_of_disks;
+  if (grouping.has_groups()) return true;
+  grouping.operation = true;
+  grouping.device = grouping.process = grouping.target = is_of_disks;
+  return true;
+}
+
 void read_view(const Arguments& arguments, Layout& layout) {
   reject_together(arguments, {"details", "lines", "tree", "callgraph", "explain", "timeline",
                               "threads", "leaks"});
@@ -103,9 +172,10 @@ void read_view(const Arguments& arguments, Layout& layout) {
     throw UsageError("--explain prints only text");
   Grouping& grouping = layout.grouping;
   read_groups(arguments, grouping);
+  if (read_operations(arguments, layout)) return;
   if (arguments.has("threads")) {
     if (layout.is_export()) throw UsageError("--threads prints text, JSON or CSV");
-    for (const char* other : {"group-by", "children", "wall"})
+    for (const char* other : {"group-by", "children", "wall", "syscalls"})
       reject_together(arguments, {"threads", other});
     layout.view = View::kThreads;
     grouping.thread = grouping.function = grouping.inlined = true;
@@ -114,7 +184,7 @@ void read_view(const Arguments& arguments, Layout& layout) {
   if (arguments.has("leaks")) {
     if (layout.is_export())
       throw UsageError("--leaks prints text, JSON or CSV; for a picture, give --event=heap-live");
-    for (const char* other : {"group-by", "children", "wall", "off-cpu"})
+    for (const char* other : {"group-by", "children", "wall", "off-cpu", "syscalls"})
       reject_together(arguments, {"leaks", other});
     layout.view = View::kLeaks;
     grouping.process = grouping.function = grouping.inlined = grouping.children = true;
@@ -173,8 +243,8 @@ void check_tables(const Arguments& arguments, const Layout& layout) {
 bool is_oprofiles(const Arguments& arguments, const Layout& layout) {
   const bool is_table = layout.view == View::kImages || layout.view == View::kColumns ||
                         layout.view == View::kCallGraph;
-  return layout.format == Format::kText && is_table && !arguments.has("group-by") &&
-         !arguments.has("children") && !arguments.has("inline");
+  return layout.format == Format::kText && is_table && !layout.is_of_operations &&
+         !arguments.has("group-by") && !arguments.has("children") && !arguments.has("inline");
 }
 
 void check_output(const Arguments& arguments, const Layout& layout) {
@@ -206,6 +276,7 @@ Detail Layout::detail() const {
           .joins_processes = !grouping.process && !grouping.command,
           .code = !grouping.time || grouping.image || grouping.cause,
           .heap_changes = grouping.time || view == View::kLeaks,
+          .operations = is_of_operations,
           .live_blocks = format == Format::kPprof};
 }
 
@@ -231,9 +302,12 @@ std::vector<OptionGroup> layout_options() {
              "each thread's running, runnable and blocked time, and its longest waits"},
             {"leaks", 0, "", "the call paths whose live memory keeps growing, after `operf --heap`",
              true},
+            {"io", 0, "",
+             "each disk's requests and latency, and the processes and files behind them", true},
             {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
-             "by any of process, command, thread, cpu, cgroup, application, image, symbol, cause"},
+             "by any of process, command, thread, cpu, cgroup, application, image, symbol, cause; "
+             "or syscall, target, device"},
             {"sql", 0, "QUERY",
              "run a SELECT on the table `profile`, which has names, and the view `stacks`"}}},
           {"Layout",

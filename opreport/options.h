@@ -19,6 +19,8 @@ enum class View {
   kTimeline,
   kThreads,
   kLeaks,
+  kSyscalls,
+  kDisks,
   kCallGraph,
   kTree,  // which the exports are too
 };
@@ -35,7 +37,8 @@ struct Layout {
   Direction direction = Direction::kCallees;
   bool without_inlined = false;
   bool own_code = false;
-  bool opens = false;  // the file, in a browser
+  bool is_of_operations = false;  // a table of system calls or of disk requests, or a comparison
+  bool opens = false;             // the file, in a browser
   Presentation presentation{};
   bool work_first = false;  // the profile is one that with_work_first() has made
 

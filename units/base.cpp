@@ -1,6 +1,7 @@
 #include "libsample/base/capabilities.cpp"
 #include "libsample/base/child.cpp"
 #include "libsample/base/file.cpp"
+#include "libsample/base/formula.cpp"
 #include "libsample/base/identity.cpp"
 #include "libsample/base/parallel.cpp"
 #include "libsample/base/text.cpp"

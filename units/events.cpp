@@ -7,4 +7,6 @@
 #include "libsample/events/negotiation.cpp"
 #include "libsample/events/pmu.cpp"
 #include "libsample/events/refusals.cpp"
+#include "libsample/events/topdown.cpp"
+#include "libsample/events/topdown_models.cpp"
 #include "libsample/events/tracepoints.cpp"

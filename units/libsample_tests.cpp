@@ -9,4 +9,5 @@
 #include "tests/unit/libsample/symbols_test.cpp"
 #include "tests/unit/libsample/text_diff_test.cpp"
 #include "tests/unit/libsample/time_range_test.cpp"
+#include "tests/unit/libsample/topdown_test.cpp"
 #include "tests/unit/pmu_models.cpp"

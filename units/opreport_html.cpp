@@ -3,4 +3,5 @@
 #include "opreport/html/page_code.cpp"
 #include "opreport/html/page_costs.cpp"
 #include "opreport/html/page_marks.cpp"
+#include "opreport/html/page_operations.cpp"
 #include "opreport/html/page_recording.cpp"

@@ -10,6 +10,8 @@
 #include "libsample/profile/image_catalog.cpp"
 #include "libsample/profile/load_profile.cpp"
 #include "libsample/profile/name_code.cpp"
+#include "libsample/profile/operation_entries.cpp"
+#include "libsample/profile/operations.cpp"
 #include "libsample/profile/own_code.cpp"
 #include "libsample/profile/runtimes.cpp"
 #include "libsample/profile/script_frames.cpp"

@@ -8,10 +8,6 @@
 namespace opsample {
 namespace {
 
-void set_followed(std::span<__u64> bits, std::size_t number) {
-  std::atomic_ref(bits[number / 64]).fetch_or(1ULL << number % 64);
-}
-
 // Nothing if it keeps changing, and then the next reading tells of it.
 std::optional<bpf::BusyThread> read_steadily(bpf::BusyThread& thread) {
   constexpr int kTries = 1000;
@@ -26,15 +22,6 @@ std::optional<bpf::BusyThread> read_steadily(bpf::BusyThread& thread) {
 }
 
 }  // namespace
-
-void KernelWaits::follow(Pid process) {
-  set_followed(maps_.followed, static_cast<std::size_t>(raw(process)) % bpf::kMostPids);
-}
-
-void KernelWaits::follow(Tid thread) {
-  set_followed(maps_.followed,
-               bpf::kMostPids + static_cast<std::size_t>(raw(thread)) % bpf::kMostPids);
-}
 
 void KernelWaits::set_on(bool on) {
   if (on == (maps_.control->follows_waits != 0)) return;

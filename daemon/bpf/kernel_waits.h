@@ -8,18 +8,13 @@
 
 namespace opsample {
 
-// The daemon's side of the programs that time waits: whom they follow, and the bursts that they are
-// adding up.
+// The daemon's side of the programs that time waits: the bursts that they are adding up.
 class KernelWaits {
  public:
   using Consume = std::function<void(Record&&)>;
 
   explicit KernelWaits(const BpfMaps& maps) : maps_(maps) {}
 
-  void follow_everyone() { maps_.control->follows_everyone = 1; }
-  // With its threads, and the children that it has from now on.
-  void follow(Pid process);
-  void follow(Tid thread);
   void set_on(bool on);
 
   // Tells of the bursts that are going on. Call it before each reading of the rings.

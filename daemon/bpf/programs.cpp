@@ -8,6 +8,7 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <vector>
 
 #include "libsample/base/capabilities.h"
@@ -21,7 +22,18 @@ constexpr std::string_view kBpfObject(
 #include "daemon/bpf/kernel/programs.bpf.inc"
 );
 
-constexpr std::array kWaitPrograms{"on_fork", "on_wakeup", "on_switch"};
+// All but the one for samples, and whether each is wanted.
+std::vector<std::pair<const char*, bool>> tracing_programs(BpfParts parts) {
+  return {{"on_fork", parts.waits || parts.calls},
+          {"on_wakeup", parts.waits},
+          {"on_switch", parts.waits},
+          {"on_return", parts.calls},
+          {"on_call", parts.calls},
+          {"list_calls", parts.calls},
+          {"on_submit", parts.requests},
+          {"on_request_done", parts.requests},
+          {"on_bio_done", parts.requests}};
+}
 
 void check_bpf_is_usable() {
   if (!holds(Capability::kSysAdmin) && !(holds(Capability::kBpf) && holds(Capability::kPerfmon)))
@@ -38,6 +50,11 @@ void check_bpf_is_usable() {
   }
   if (::libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, nullptr) == 0)
     throw Error("this kernel is too old for the BPF programs; they need Linux 5.18");
+  if (code == ESRCH) {
+    throw Error(
+        "this kernel lacks a tracepoint that the BPF programs need; use one with "
+        "CONFIG_FTRACE_SYSCALLS and CONFIG_BLOCK");
+  }
   throw Error("the kernel refused the BPF programs: {}; OPSAMPLE_BPF_LOG=1 shows why",
               errno_text(code));
 }
@@ -48,17 +65,22 @@ int print_libbpf_warning(libbpf_print_level level, const char* format, va_list a
 
 class LoadedPrograms : public BpfPrograms {
  public:
-  explicit LoadedPrograms(bool with_waits)
+  explicit LoadedPrograms(BpfParts parts)
       : object_(::bpf_object__open_mem(kBpfObject.data(), kBpfObject.size(), nullptr)) {
     const int cpus = ::libbpf_num_possible_cpus();
     if (!object_ || cpus <= 0) throw errno_error("cannot prepare the BPF programs");
     resize("rings", cpus * bpf::kRingsOfCpu);
-    resize("workspaces", cpus * bpf::kSwitchRing);
-    for (const char* name : kWaitPrograms) ::bpf_program__set_autoload(program(name), with_waits);
-    if (!with_waits) {
-      resize("followed", 1);
-      resize("busy_threads", 1);
-    }
+    const bpf::Ring last_with_stacks = parts.calls   ? bpf::kCallRing
+                                       : parts.waits ? bpf::kWaitStackRing
+                                                     : bpf::kStackRing;
+    resize("workspaces", cpus * (last_with_stacks + 1));
+    if (parts.calls) resize("sum_tables", cpus * (parts.requests ? bpf::kBioSums + 1 : 1));
+    if (!parts.calls) resize("known_targets", 1);
+    if (!parts.requests) resize("submissions", 1);
+    if (!parts.waits) resize("busy_threads", 1);
+    if (!parts.waits && !parts.calls) resize("followed", 1);
+    for (const auto& [name, is_wanted] : tracing_programs(parts))
+      ::bpf_program__set_autoload(program(name), is_wanted);
     if (const int result = ::bpf_object__load(object_.get()); result != 0)
       throw_bpf_refusal(-result);
     maps_ = {share<bpf::Control>("control").data(),
@@ -67,15 +89,37 @@ class LoadedPrograms : public BpfPrograms {
              share<bpf::ProcessMappings>("processes"),
              share<__u64>("python_stamps"),
              share<__u64>("followed"),
-             share<bpf::BusyThread>("busy_threads")};
-    for (const char* name : kWaitPrograms) {
-      if (with_waits && !links_.emplace_back(::bpf_program__attach(program(name))))
+             share<bpf::BusyThread>("busy_threads"),
+             share<bpf::OperationControl>("operation_control").data(),
+             share<bpf::SumTable>("sum_tables"),
+             share<bpf::KnownTarget>("known_targets")};
+    maps_.control->cpus = static_cast<__u32>(cpus);
+    for (const auto& [name, is_wanted] : tracing_programs(parts)) {
+      if (is_wanted && !links_.emplace(name, ::bpf_program__attach(program(name))).first->second)
         throw_bpf_refusal(errno);
     }
   }
 
   const BpfMaps& maps() const override { return maps_; }
-  bool times_waits() const override { return !links_.empty(); }
+  bool times_waits() const override { return links_.contains("on_switch"); }
+
+  // A call is lost if either of its ends is skipped, so it may count twice here.
+  SkippedRuns skipped_runs() const override {
+    return {misses_of("on_call") + misses_of("on_return"),
+            misses_of("on_request_done") + misses_of("on_bio_done")};
+  }
+
+  std::vector<bpf::OperationSum> calls_in_progress() const override {
+    const Fd listing(::bpf_iter_create(::bpf_link__fd(links_.at("list_calls").get())));
+    std::vector<bpf::OperationSum> calls;
+    for (bpf::OperationSum call{};;) {
+      const ssize_t size = ::read(listing.get(), &call, sizeof call);
+      // The kernel pauses after a million threads that gave nothing.
+      if (size < 0 && errno == EAGAIN) continue;
+      if (size != sizeof call) return calls;
+      calls.push_back(call);
+    }
+  }
 
   void attach_to(const Fd& sampling_event) override {
     if (::ioctl(sampling_event.get(), PERF_EVENT_IOC_SET_BPF,
@@ -99,8 +143,15 @@ class LoadedPrograms : public BpfPrograms {
   };
 
   bpf_map* map(const char* name) { return ::bpf_object__find_map_by_name(object_.get(), name); }
-  bpf_program* program(const char* name) {
+  bpf_program* program(const char* name) const {
     return ::bpf_object__find_program_by_name(object_.get(), name);
+  }
+  std::uint64_t misses_of(const char* name) const {
+    bpf_prog_info info{};
+    __u32 size = sizeof info;
+    if (links_.contains(name))
+      ::bpf_obj_get_info_by_fd(::bpf_program__fd(program(name)), &info, &size);
+    return info.recursion_misses;
   }
   void resize(const char* name, int entries) {
     ::bpf_map__set_max_entries(map(name), static_cast<__u32>(entries));
@@ -118,21 +169,21 @@ class LoadedPrograms : public BpfPrograms {
 
   std::unique_ptr<bpf_object, Close> object_;
   std::vector<MemoryMapping> memories_;
-  std::vector<std::unique_ptr<bpf_link, Close>> links_;
+  std::map<std::string_view, std::unique_ptr<bpf_link, Close>> links_;
   BpfMaps maps_;
 };
 
 }  // namespace
 
-std::unique_ptr<BpfPrograms> BpfPrograms::load(Waits waits) {
+std::unique_ptr<BpfPrograms> BpfPrograms::load(BpfParts parts) {
   check_bpf_is_usable();
   ::libbpf_set_print(std::getenv("OPSAMPLE_BPF_LOG") != nullptr ? print_libbpf_warning : nullptr);
   try {
-    return std::make_unique<LoadedPrograms>(waits == Waits::kIfPossible);
+    return std::make_unique<LoadedPrograms>(parts);
   } catch (const Error&) {
     // Only waits need the scheduler's statistics and tracepoints.
-    if (waits == Waits::kNo) throw;
-    return std::make_unique<LoadedPrograms>(false);
+    if (!std::exchange(parts.waits, false)) throw;
+    return std::make_unique<LoadedPrograms>(parts);
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace opsample {
 
-std::unique_ptr<BpfPrograms> BpfPrograms::load(Waits /*waits*/) {
+std::unique_ptr<BpfPrograms> BpfPrograms::load(BpfParts /*parts*/) {
   throw Error(
       "this build has no BPF programs; on x86-64 or arm64, build it with clang and libbpf 1.0 or "
       "later, or use the release tarball");

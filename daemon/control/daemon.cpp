@@ -87,7 +87,7 @@ Clients record(const Launch& launch, std::shared_ptr<Channel>& launcher) {
 
 int check_bpf() {
   try {
-    const bool times_waits = BpfPrograms::load(BpfPrograms::Waits::kIfPossible)->times_waits();
+    const bool times_waits = BpfPrograms::load({.waits = true})->times_waits();
     print(
         times_waits
             ? "yes\n"

@@ -66,8 +66,9 @@ Recording::Setup setup_for(const SamplingPlan& plan, const Launch& launch,
                       settings.callgraph,       kernel_functions_for(plan, symbols),
                       settings.images,          wait_rules_for(plan, symbols)};
   if (plan.bpf) rules.bpf = plan.bpf->maps();
-  if (plan.heap_distance != 0)
-    rules.first_heap_event = static_cast<EventIndex>(plan.events.size() + (plan.waits ? 1 : 0));
+  if (plan.heap_distance != 0) rules.first_heap_event = plan.first_heap_event();
+  if (plan.syscalls)
+    rules.operations = {plan.event_of_calls(), plan.command, plan.bpf->maps().known_targets};
   return {describe_run(plan, launch),
           std::move(rules),
           std::move(loaded),
@@ -96,7 +97,10 @@ LiveSession::LiveSession(const SessionDirectory& directory, const Launch& launch
     source_.read_tracking(pipeline_);
     return !source_.is_scanning();
   });
-  pipeline_.begin_at(monotonic_now());
+  static_assert(SliceGrid::kNarrowWidth == Nanoseconds(bpf::kWindow));
+  const MonotonicTime began = monotonic_now();
+  pipeline_.begin_at(began);
+  source_.align_with(began);
   sampling_ = launch.sample_at_once;
   pipeline_.set_sampling(sampling_);
   if (sampling_) start_sampling();

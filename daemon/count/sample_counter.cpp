@@ -112,6 +112,11 @@ void SampleCounter::add(const std::vector<HeapChangeRow>& changes) {
     heap_changes_.emplace_back(change).slice = open_slice();
 }
 
+TargetId SampleCounter::add_target(TargetKind kind, const std::string& name) {
+  batch_.targets.push_back({next_id(last_.target), description_.run.id, kind, name});
+  return last_.target;
+}
+
 void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling) {
   RunRow& run = description_.run;
   // The wall clock may be set back.
@@ -120,7 +125,9 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   if (was_sampling) run.sampled += end - start;
   batch_.runs = {run};
   batch_.events = description_.events;
-  if (counts_.empty() && losses_.empty() && running_.empty() && heap_changes_.empty()) return;
+  if (counts_.empty() && losses_.empty() && running_.empty() && heap_changes_.empty() &&
+      operations_.empty())
+    return;
 
   const SliceId slice = next_id(last_.slice);
   batch_.slices.push_back({slice, run.id, start, end});
@@ -136,6 +143,8 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   for (const auto& [thread, time] : std::exchange(running_, {}))
     batch_.running.push_back({slice, thread, time});
   std::ranges::copy(std::exchange(heap_changes_, {}), std::back_inserter(batch_.heap_changes));
+  for (const auto& [key, cost] : std::exchange(operations_, {}))
+    batch_.operations.push_back({slice, key, cost});
   for (auto& [key, loss] : losses_) {
     loss.slice = slice;
     batch_.losses.push_back(loss);
@@ -184,7 +193,8 @@ Status SampleCounter::status() const {
   Status status;
   for (const EventRow& event : description_.events) {
     status.events.push_back({event.name, event.period, event.frequency, event.kernel, event.user,
-                             event.kind == EventKind::kWaits, event.is_of_heap()});
+                             event.kind == EventKind::kWaits, event.is_of_heap(),
+                             event.is_of_operations()});
   }
   status.cpus = static_cast<std::uint64_t>(description_.run.cpus);
   for (const Cost& cost : totals_.by_event) status.samples += cost.samples;

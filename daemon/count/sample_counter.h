@@ -21,6 +21,11 @@ Hash AbslHashValue(Hash hash, const CountKey& key) {
                        key.stack);
 }
 
+template <class Hash>
+Hash AbslHashValue(Hash hash, const OperationKey& key) {
+  return Hash::combine(std::move(hash), key.thread, key.name, key.target, key.outcome, key.bucket);
+}
+
 struct RunTotals {
   std::vector<Cost> by_event;  // without idle time
   std::vector<std::uint64_t> lost_by_event;
@@ -63,6 +68,8 @@ class SampleCounter {
   // For the open slice.
   void add(const std::vector<HeapChangeRow>& changes);
   void add(const HeapSpanRow& span) { batch_.heap_spans.push_back(span); }
+  void add(const OperationKey& key, const OperationCost& cost) { operations_[key] += cost; }
+  TargetId add_target(TargetKind kind, const std::string& name);
   // The id that it will have, if anything is counted in it.
   SliceId open_slice() const { return SliceId{raw(last_.slice) + 1}; }
   EventId id_of(EventIndex event) const { return description_.events.at(raw(event)).id; }
@@ -145,6 +152,7 @@ class SampleCounter {
   absl::flat_hash_map<CountKey, Cost> counts_;
   std::map<ThreadId, Nanoseconds> running_;
   std::vector<HeapChangeRow> heap_changes_;
+  absl::flat_hash_map<OperationKey, OperationCost> operations_;
   std::map<std::tuple<EventId, Cpu, LossCause>, LossRow> losses_;
 };
 

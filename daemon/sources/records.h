@@ -20,6 +20,7 @@ enum class CpuMode : std::uint8_t { kUser, kKernel, kGuest };
 enum class ProcessKey : std::uint64_t {};   // by which the BPF programs know a process
 enum class PythonStamp : std::uint64_t {};  // by which they know a code object
 enum class WaitSite : std::uint8_t {};      // one of the stacks that a thread's bursts wait at
+enum class TargetKey : std::uint64_t {};    // by which they know a file, a socket or a pipe
 enum class HeapId : std::uint64_t {};       // one program's heap, from when it attached
 
 // What the BPF program made of a user stack.
@@ -271,13 +272,36 @@ struct HeapEnded {
   WallTime time{};
 };
 
+struct TargetNamed {
+  TargetKey key{};
+  std::string name;
+};
+
+// System calls or disk requests that are alike, and have ended. A lone call may have its stack. Its
+// period then says how much of other calls' time that stands for.
+struct Operations {
+  Sample who;
+  OperationKey key;  // without the ids
+  TargetKey target{};
+  OperationSums sums;
+};
+using OperationsDone = std::unique_ptr<Operations>;
+
 struct Record {
   MonotonicTime time;
   std::variant<Sample, Mapped, Renamed, Forked, Exited, Found, ImagesAnswered, CommandRead,
                MappingsLost, ScanBegan, CgroupNamed, CgroupJoined, Lost, Throttled, Counted,
                Switched, WaitsSummed, Woken, FoundInState, PythonCodeSeen, HeapBegan, HeapAllocated,
-               HeapFreed, HeapLost, HeapEnded>
+               HeapFreed, HeapLost, HeapEnded, TargetNamed, OperationsDone>
       body;
+
+  // Its thread and its stack, if it is of a kind that has them.
+  Sample* sample() {
+    if (auto* own = std::get_if<Sample>(&body)) return own;
+    if (const auto* allocated = std::get_if<HeapAllocated>(&body)) return allocated->place.get();
+    const auto* done = std::get_if<OperationsDone>(&body);
+    return done != nullptr ? &(*done)->who : nullptr;
+  }
 };
 
 }  // namespace opsample

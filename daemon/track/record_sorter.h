@@ -37,10 +37,8 @@ class RecordSorter {
   // Copies the held stacks out of the rings. Returns about how much memory all that is held takes.
   std::size_t keep_stacks() {
     std::size_t bytes = held_.size() * sizeof(Record);
-    for (const Record& record : held_) {
-      const auto* allocated = std::get_if<HeapAllocated>(&record.body);
-      const Sample* sample =
-          allocated != nullptr ? allocated->place.get() : std::get_if<Sample>(&record.body);
+    for (Record& record : held_) {
+      const Sample* sample = record.sample();
       if (sample == nullptr || !sample->stack) continue;
       sample->stack->keep();
       bytes += sample->stack->bytes();

@@ -61,6 +61,16 @@ std::string join(std::span<const std::string> items, std::string_view separator)
   return absl::StrJoin(items, for_abseil(separator));
 }
 
+std::string_view field_of(std::string_view text, std::string_view key) {
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t colon = line.find(':');
+    if (colon != std::string_view::npos && trim(line.substr(0, colon)) == key) {
+      return trim(line.substr(colon + 1));
+    }
+  }
+  return {};
+}
+
 std::string_view take_word(std::string_view& text) {
   const auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
   const char* start = std::ranges::find_if_not(text, is_blank);

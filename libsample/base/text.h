@@ -21,6 +21,9 @@ std::string join(std::span<const std::string> items, std::string_view separator)
 // Removes the first word, and the blanks before it, from `text`.
 std::string_view take_word(std::string_view& text);
 
+// The value of a "Key: value" line.
+std::string_view field_of(std::string_view text, std::string_view key);
+
 // The items of "a,b". "\," is a literal comma, and empty items are dropped.
 enum class Brackets { kArePlain, kHoldCommas };  // as in "f(int, int),g<a, b>"
 std::vector<std::string> split_list(std::string_view list, Brackets brackets = Brackets::kArePlain);

@@ -67,7 +67,8 @@ class Fields {
     (*this)(m.action, m.launch, m.name, m.command_user_time, m.command_system_time);
   }
   void transfer(EventStatus& m) {
-    (*this)(m.name, m.period, m.frequency, m.kernel, m.user, m.is_of_waits, m.is_of_heap);
+    (*this)(m.name, m.period, m.frequency, m.kernel, m.user, m.is_of_waits, m.is_of_heap,
+            m.is_of_operations);
   }
   void transfer(HeapStatus& m) { (*this)(m.address, m.processes, m.samples); }
   void transfer(UnwinderShares& m) { (*this)(m.kernel, m.daemon, m.shed, m.compared, m.differing); }

@@ -45,6 +45,7 @@ struct EventStatus {
   bool user = true;
   bool is_of_waits = false;
   bool is_of_heap = false;
+  bool is_of_operations = false;
 };
 
 struct HeapStatus {

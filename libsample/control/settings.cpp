@@ -184,6 +184,10 @@ constexpr auto kKeys = std::to_array<Key>({
     {"stack-size", set_stack_size, [](const Settings& s) { return std::to_string(s.stack_size); }},
     {"off-cpu", [](Settings& s, Value v) { s.off_cpu = parse_switch(v, "--off-cpu"); },
      [](const Settings& s) { return format_switch(s.off_cpu); }},
+    {"syscalls", [](Settings& s, Value v) { s.syscalls = parse_switch(v, "--syscalls"); },
+     [](const Settings& s) { return format_switch(s.syscalls); }},
+    {"io", [](Settings& s, Value v) { s.io = parse_switch(v, "--io"); },
+     [](const Settings& s) { return format_switch(s.io); }},
     {"heap", set_heap,
      [](const Settings& s) { return s.heap == 0 ? "no" : std::to_string(s.heap); }},
     {"command-lines",
@@ -229,7 +233,7 @@ bool Settings::has_key(std::string_view key) {
 
 bool Settings::value_is_optional(std::string_view key) {
   return key == "callgraph" || key == "off-cpu" || key == "heap" || key == "command-lines" ||
-         key == "sources";
+         key == "sources" || key == "syscalls" || key == "io";
 }
 
 void Settings::set(std::string_view key, std::string_view value) {

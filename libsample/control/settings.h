@@ -39,6 +39,8 @@ struct Settings {
   Unwinding unwinding = Unwinding::kAutomatic;
   std::uint32_t stack_size = kDefaultStackCopy;
   bool off_cpu = false;
+  bool syscalls = false;
+  bool io = false;         // disk requests, and system calls with them
   std::uint64_t heap = 0;  // the mean number of bytes between sampled allocations; 0 for none
   bool command_lines = true;
   bool sources = true;               // kept by the control programs, and never by the daemon

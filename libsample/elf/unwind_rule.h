@@ -31,14 +31,14 @@ inline constexpr Architecture kAmd64{62, 8, 7, 6, 16, 16, 0xf048};         // rb
 inline constexpr Architecture kI386{3, 4, 4, 5, 8, 8, 0xe8};               // ebx, ebp, esi, edi
 inline constexpr Architecture kArm64{183, 8, 31, 29, 32, 30, 0x3ff80000};  // x19 to x29
 
-struct Operation {
+struct DwarfOperation {
   std::uint8_t code = 0;
   std::uint64_t first = 0;
   std::uint64_t second = 0;
 
-  auto operator<=>(const Operation&) const = default;
+  auto operator<=>(const DwarfOperation&) const = default;
 };
-using Expression = std::vector<Operation>;
+using Expression = std::vector<DwarfOperation>;
 
 // How to get from the registers at one instruction to those of its caller. Most rules are a few
 // offsets from the canonical frame address (CFA).

@@ -21,6 +21,12 @@ std::vector<Cpu> read_cpus(std::string_view which) {
 std::vector<Cpu> online_cpus() { return read_cpus("online"); }
 std::vector<Cpu> present_cpus() { return read_cpus("present"); }
 
+std::string first_cpu_info() {
+  std::string text(4096, '\0');
+  text.resize(read_at(open_regular("/proc/cpuinfo"), 0, text));
+  return text;
+}
+
 std::vector<Cpu> choose_cpus(const std::vector<Cpu>& wanted) {
   const std::vector<Cpu> online = online_cpus();
   for (const Cpu cpu : wanted) {

@@ -143,11 +143,16 @@ std::vector<Event> EventParser::parse_one(std::string_view text) {
 
 Event EventParser::parse_terms(std::string_view pmu_name, std::string_view terms) {
   std::vector<std::string> own = split_list(lower_case(terms));
-  std::optional<std::string> period;
-  std::erase_if(own, [&](const std::string& term) {
-    if (term.starts_with("period=")) period = term.substr(term.find('=') + 1);
-    return term.starts_with("period=");
-  });
+  const auto take_value = [&](std::string_view key) {
+    std::optional<std::string> value;
+    std::erase_if(own, [&](const std::string& term) {
+      if (term.starts_with(key)) value = term.substr(key.size());
+      return term.starts_with(key);
+    });
+    return value;
+  };
+  const auto period = take_value("period=");
+  const auto name = take_value("name=");
   Event event{fmt::format("{}/{}/", lower_case(pmu_name), join(own, ",")), {}};
   for (const Pmu& pmu : pmus()) {
     // "cpu" stands for the cores, whatever this machine calls them.
@@ -164,6 +169,7 @@ Event EventParser::parse_terms(std::string_view pmu_name, std::string_view terms
     throw Error("this machine has no PMU '{}'; it has {}", pmu_name, join(names, ", "));
   }
   if (period) event.period = parse_period(*period, event);
+  if (name && !name->empty()) event.name = *name;
   return event;
 }
 

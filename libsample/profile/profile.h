@@ -143,6 +143,18 @@ struct Caller {
   std::uint32_t index = 0;  // among its profile's, for tables that are quicker than hashing
 };
 
+// System calls or disk requests that are alike. Their entry has their number and their time, and
+// the place of the longest.
+struct Operation {
+  std::string name;
+  std::string device;                 // empty for a system call
+  const TargetRow* target = nullptr;  // null if there is none, or it is not known
+  std::string outcome;
+  int bucket = 0;
+  std::uint64_t bytes = 0;
+  Nanoseconds longest{};
+};
+
 struct Entry {
   std::size_t column = 0;
   const Task* task = nullptr;
@@ -155,6 +167,7 @@ struct Entry {
   ThreadState state = ThreadState::kRunning;
   // Where the cost went, if it has been charged to the user's own code: "malloc", "kernel".
   const std::string* destination = nullptr;
+  const Operation* operation = nullptr;  // only with Detail::operations
 };
 
 struct Loss {
@@ -186,11 +199,14 @@ struct Column {
   std::uint64_t idle = 0;  // 0 if idle time is among the entries
   std::map<LossCause, Loss> losses{};
   std::set<std::uint32_t> runs{};  // those that recorded it
-  bool shows_time =
-      row.kind == EventKind::kWaits;  // reports give its time, since a count of waits says little
+  // Reports give its time, since a count of waits or of calls says little.
+  bool shows_time = row.kind == EventKind::kWaits || row.is_of_operations();
+  bool counts_operations = false;  // its samples are those, and not their stacks
   std::optional<Part>
       part{};  // if the profile's one event has been parted; the figures are the whole's
 
+  // Its entries have the states of threads.
+  bool has_waits() const { return shows_time && !row.is_of_operations(); }
   // Reports give its weight in place of its samples.
   bool shows_weight() const { return shows_time || row.is_of_heap(); }
   double running_share() const { return opsample::running_share(row); }
@@ -224,6 +240,8 @@ struct Profile {
   std::deque<Caller> callers;  // each after its parent
   std::vector<Entry> entries;  // what was selected
   std::set<std::string> destinations;
+  std::deque<Operation> operations;
+  std::deque<TargetRow> targets;
   std::vector<std::string> notices;
   std::vector<std::string> missing_images;  // that were selected, if the selection may be empty
   std::set<Language> languages;             // of the scripts in the sessions

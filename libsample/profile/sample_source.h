@@ -22,6 +22,8 @@ struct Detail {
   // With times, the live heap and the peak come as their changes in each slice, and not as what
   // there is at the end. A negative cost wraps around, so that sums come out right.
   bool heap_changes = false;
+  // The exact sums of system calls and disk requests, in place of any samples.
+  bool operations = false;
   bool live_blocks = false;  // a column for their number goes with that of the live bytes
 
   // If so, a source that has scripts gives whole stacks, whether or not `stacks` asks for them.

@@ -9,6 +9,7 @@
 #include "libsample/profile/count_sums.h"
 #include "libsample/profile/heap.h"
 #include "libsample/profile/heap_levels.h"
+#include "libsample/profile/operation_entries.h"
 #include "libsample/profile/row_lookup.h"
 #include "libsample/profile/session_times.h"
 #include "libsample/store/session_reader.h"
@@ -36,13 +37,15 @@ class SessionLoader {
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
     note_scripts();
     const bool has_waits = std::ranges::any_of(profile_.columns, &Column::shows_time);
-    if (is_whole) {
+    if (is_whole && !detail_.operations) {
       frames_.fetch_all();
       processes_.fetch_all();
       if (detail_.stacks || has_heap(profile_)) stacks_.fetch_all();
     }
-    if (is_whole && !detail_.threads && !detail_.cpus && !detail_.times && stacks_.is_empty() &&
-        !has_waits && !has_heap(profile_)) {
+    if (detail_.operations) {
+      load_operations();
+    } else if (is_whole && !detail_.threads && !detail_.cpus && !detail_.times &&
+               stacks_.is_empty() && !has_waits && !has_heap(profile_)) {
       load_totals();
     } else {
       if (detail_.heap_changes) load_heap_spans();
@@ -66,7 +69,7 @@ class SessionLoader {
     profile_.languages.insert(languages.begin(), languages.end());
     if (languages.empty()) return;
     skips_bytecode_ = !detail_.follows_scripts();
-    if (detail_.follows_scripts()) detail_.stacks = detail_.code = true;
+    if (detail_.follows_scripts() && !detail_.operations) detail_.stacks = detail_.code = true;
   }
 
   void load_events() {
@@ -74,7 +77,9 @@ class SessionLoader {
       events_.try_emplace(row.id);
       if (row.is_level()) events_.try_emplace(blocks_of(row.id));
       if (row.is_of_heap()) heap_events_.insert(row.id);
-      if (!selection_.selects(row)) continue;
+      const bool has_rows =
+          detail_.operations ? row.is_of_operations() : row.kind != EventKind::kDiskRequests;
+      if (!has_rows || !selection_.selects(row)) continue;
       add_event(row);
       if (row.kind != EventKind::kLiveBytes || !detail_.live_blocks) continue;
       row.id = blocks_of(row.id);
@@ -101,6 +106,7 @@ class SessionLoader {
         profile_.columns, [&](const Column& known) { return known.row.name == row.name; });
     if (totals == profile_.columns.end()) {
       totals = profile_.columns.insert(totals, {row});
+      totals->counts_operations = detail_.operations;
     } else {
       totals->row.counted += row.counted;
       totals->row.enabled += row.enabled;
@@ -153,8 +159,9 @@ class SessionLoader {
 
   void note_stored() {
     const bool has_read_all = selection_.time.is_whole();
-    auto in_session =
-        has_read_all ? std::map<EventId, std::uint64_t>() : session_.samples_by_event();
+    auto in_session = has_read_all         ? std::map<EventId, std::uint64_t>()
+                      : detail_.operations ? session_.operations_by_event()
+                                           : session_.samples_by_event();
     for (const auto& [id, event] : events_) {
       if (!event) continue;
       Column& column = profile_.columns[event->index];
@@ -209,6 +216,27 @@ class SessionLoader {
         session_.for_each_running_time(first, last,
                                        [this](const RunningRow& row) { add_running_time(row); });
     };
+    for_selected_slices(load);
+  }
+
+  void load_operations() {
+    OperationEntries entries(session_, profile_);
+    const auto add_row = [&](const OperationRow& row) {
+      const Owner owner = owner_of({row.key.event, row.key.thread, {}, kUnknownCpu});
+      if (owner.event != nullptr) owner.event->samples_read += row.cost.sums.calls;
+      if (owner.task == nullptr) return;
+      entries.add(row, {.column = owner.event->index,
+                        .task = owner.task,
+                        .site = detail_.stacks ? site_of(row.cost.frame) : catalog_.truncation(),
+                        .callers = detail_.stacks ? caller_of(row.cost.stack) : nullptr,
+                        .run = owner.event->run,
+                        .slice = detail_.times ? index_of(row.slice) : 0});
+    };
+    for_selected_slices(
+        [&](SliceId first, SliceId last) { session_.for_each_operation(first, last, add_row); });
+  }
+
+  void for_selected_slices(const std::function<void(SliceId, SliceId)>& load) {
     if (selection_.time.is_whole()) {
       threads_.fetch_all();
       return load(SliceId{}, SliceId{std::numeric_limits<std::int64_t>::max()});
@@ -263,8 +291,9 @@ class SessionLoader {
     if (owner_.is_left_out_as_idle)
       profile_.columns[owner_.event->index].idle += count.cost.samples;
     if (owner_.task == nullptr) return;
-    const bool is_placed_by_stack = key.state != ThreadState::kRunning ||
-                                    profile_.columns[owner_.event->index].row.is_of_heap();
+    const EventRow& about = profile_.columns[owner_.event->index].row;
+    const bool is_placed_by_stack =
+        key.state != ThreadState::kRunning || about.is_of_heap() || about.is_of_operations();
     const StackId stack = detail_.stacks || is_placed_by_stack ? key.stack : StackId{};
     const Cost cost = scaled(count.cost, *owner_.event);
     if (!detail_.times) return sums_.add(owner_.number, key.frame, stack, cost);

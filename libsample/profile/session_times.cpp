@@ -63,7 +63,7 @@ SessionTimes add_session_times(const SessionReader& session, const Selection& se
   ChosenSlices chosen{{}, recording};
   if (!selection.time.is_whole()) {
     chosen = choose_slices(session.rows<SliceRow>(), selection.time, recording);
-  } else if (detail.times || detail.cpus || tells_tasks_apart) {
+  } else if (detail.times || detail.cpus || detail.operations || tells_tasks_apart) {
     chosen.slices = session.rows<SliceRow>();
   }
   if (detail.cpus)
@@ -71,6 +71,10 @@ SessionTimes add_session_times(const SessionReader& session, const Selection& se
   if (tells_tasks_apart) {
     note_loss(chosen.slices, origin, SliceDetail::kWithoutExitedThreads,
               "each application's exited threads are one, called [exited]", profile);
+  }
+  if (detail.operations) {
+    note_loss(chosen.slices, origin, SliceDetail::kWithoutStacks,
+              "calls and requests have no targets", profile);
   }
   for (const SliceRow& slice : chosen.slices) {
     times.slices[slice.id] = static_cast<std::uint32_t>(profile.slices.size());

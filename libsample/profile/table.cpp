@@ -106,7 +106,8 @@ bool is_before(Sortable a, Sortable b, std::span<const SortKey> first_keys) {
     return std::tie(key.pid, key.tid, key.cpu, key.cgroup, key.process, key.thread, key.state,
                     key.command);
   };
-  return rest(a.key) < rest(b.key);
+  return std::pair(rest(a.key), a.key.operation.all()) <
+         std::pair(rest(b.key), b.key.operation.all());
 }
 
 }  // namespace
@@ -124,6 +125,8 @@ RowKey group_of(const Entry& entry, const Grouping& grouping) {
   if (grouping.cpu) key.cpu = entry.cpu;
   if (grouping.cgroup) key.cgroup = task.cgroup;
   if (grouping.application) key.application = task.application;
+  if (grouping.has_operations())
+    key.operation = {entry.operation, grouping.operation, grouping.target, grouping.device};
   return key;
 }
 

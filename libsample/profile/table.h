@@ -21,7 +21,12 @@ struct Grouping {
   bool cgroup = false;
   bool application = false;
   bool cause = false;
-  bool by_name = false;  // processes and threads of one name are one, and have no id
+  // These three need Detail::operations.
+  bool operation = false;
+  bool target = false;
+  bool device = false;
+  bool is_of_disks = false;  // its operations are requests, and not calls
+  bool by_name = false;      // processes and threads of one name are one, and have no id
   bool time = false;
   bool image = false;
   bool function = false;
@@ -31,8 +36,28 @@ struct Grouping {
   bool address = false;
   bool children = false;  // callers get rows too, and every row its inclusive cost
 
+  bool has_operations() const { return operation || target || device; }
   bool has_groups() const {
-    return process || command || thread || cpu || cgroup || application || cause;
+    return process || command || thread || cpu || cgroup || application || cause ||
+           has_operations();
+  }
+};
+
+// The parts of an operation that a row is about.
+struct OperationParts {
+  const Operation* of = nullptr;
+  bool has_name = false;
+  bool has_target = false;
+  bool has_device = false;
+
+  std::string_view name() const { return has_name ? std::string_view(of->name) : ""; }
+  std::string_view device() const { return has_device ? std::string_view(of->device) : ""; }
+  std::string_view target() const {
+    return has_target && of->target != nullptr ? std::string_view(of->target->name) : "";
+  }
+  std::array<std::string_view, 3> all() const { return {name(), target(), device()}; }
+  bool operator==(const OperationParts& other) const {
+    return of == other.of || all() == other.all();
   }
 };
 
@@ -52,12 +77,14 @@ struct RowKey {
   std::uint32_t slice = 0;
   ThreadState state{};
   std::string_view command{};
+  OperationParts operation{};
 
   bool operator==(const RowKey&) const = default;
 };
 
 template <class Hash>
 Hash AbslHashValue(Hash hash, const RowKey& key) {
+  if (key.operation.of != nullptr) hash = Hash::combine(std::move(hash), key.operation.all());
   return Hash::combine(std::move(hash), key.pid, key.tid, key.cpu, key.cgroup, key.application,
                        key.image, key.function, key.line.line, key.site, key.slice, key.command,
                        key.pid == Pid{} ? key.thread : "", key.pid == Pid{} ? key.process : "");

@@ -161,10 +161,15 @@ void select_causes(Profile& profile, const Selection& selection) {
         "operf --off-cpu`");
 }
 
+bool is_in_a_call(const Entry& entry, const Profile& profile) {
+  return entry.state != ThreadState::kRunning ||
+         profile.columns[entry.column].row.kind == EventKind::kSyscalls;
+}
+
 void move_waits_to(WaitPlace place, Profile& profile) {
   Verdicts is_machinery(is_waiting_machinery);
   for (Entry& entry : profile.entries) {
-    if (entry.state == ThreadState::kRunning) continue;
+    if (!is_in_a_call(entry, profile)) continue;
     // A thread that has no code of its own keeps its first place in user space, or in the kernel.
     walk_up(Entry(entry), [&](const Site& site, const Caller* callers) {
       if (is_kernel_code(site.image->row.kind)) return false;

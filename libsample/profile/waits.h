@@ -45,7 +45,11 @@ bool is_standard_library(const Function& function);
 // The kernel, and the libraries that programs wait through.
 bool is_waiting_machinery(const Function& function);
 
-// Every wait ends in the scheduler, which tells nobody anything. This makes a caller its place.
+// A wait or a system call.
+bool is_in_a_call(const Entry& entry, const Profile& profile);
+
+// Every wait ends in the scheduler, and every system call in the C library, which tells nobody
+// anything. This makes a caller the place of both.
 enum class WaitPlace { kFirstInUserSpace, kFirstInOwnCode };
 void move_waits_to(WaitPlace place, Profile& profile);
 

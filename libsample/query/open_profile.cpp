@@ -8,6 +8,7 @@
 #include "libsample/base/units.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/heap.h"
+#include "libsample/profile/operations.h"
 #include "libsample/profile/own_code.h"
 #include "libsample/profile/runtimes.h"
 #include "libsample/profile/script_frames.h"
@@ -23,8 +24,10 @@ bool lacks_stacks(const Profile& profile) {
   return profile.callers.empty() && !profile.entries.empty() && !wait_event(profile);
 }
 
-// Which image a wait or an allocation is in can be told only once its stack has names.
-bool is_placed_by_names(const Profile& profile) { return wait_event(profile) || has_heap(profile); }
+// Which image a wait, a call or an allocation is in can be told only once its stack has names.
+bool is_placed_by_names(const Profile& profile) {
+  return wait_event(profile) || has_heap(profile) || has_syscalls(profile);
+}
 
 // Allocations have stacks even where the CPU's samples were recorded without.
 void note_column_without_stacks(Profile& profile) {
@@ -100,7 +103,8 @@ void select_by_names(Profile& profile, const ReportRequest& request, bool shows_
   if (has_heap(profile)) charge_allocators_callers(profile);
   const bool had_entries = !profile.entries.empty();
   keep_focused(profile, request.edits);
-  if (has_waits && (!shows_stacks || !selection.kernel) && selection.user)
+  if ((has_waits || has_syscalls(profile)) && (!shows_stacks || !selection.kernel) &&
+      selection.user)
     move_waits_to(shows_stacks ? WaitPlace::kFirstInUserSpace : WaitPlace::kFirstInOwnCode,
                   profile);
   if (is_placed_by_names(profile) && (!profile.entries.empty() || !had_entries))
@@ -132,6 +136,10 @@ Profile open_profile(const ReportRequest& request, Detail detail, Names names) {
   std::optional<Progress> progress;
   if (request.shows_progress) progress.emplace("reading the samples");
   Profile profile = load_with_scripts(request, detail);
+  if (detail.operations && !detail.stacks) {
+    select_images(profile, selection);
+    return profile;
+  }
   const bool is_native = profile.frames == ShownFrames::kNative;
   if (request.own_code) require_stacks(profile, detail);
   if (!wait_event(profile) && !(selection.causes.empty() && selection.excluded_causes.empty()))

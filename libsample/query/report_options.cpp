@@ -55,7 +55,9 @@ OptionGroup selection_options() {
            {"idle", 0, "", "count idle time too"},
            {"off-cpu", 0, "",
             "only the time that threads waited, in a session recorded with --off-cpu"},
-           {"wall", 0, "", "that time and the time on a CPU, added up"},
+           {"syscalls", 0, "", "only the time in system calls; in opreport alone, a table of them",
+            true},
+           {"wall", 0, "", "the time off a CPU and on it, added up"},
            {"cause", 0, "LIST",
             "only the waits for these: runnable, lock, condition, disk, network, sleep, child, "
             "other, unknown"},
@@ -147,6 +149,7 @@ ReportRequest read_report_request(const Arguments& arguments,
   selection.exclude_dependent = arguments.has("exclude-dependent");
   selection.idle = arguments.has("idle");
   if (arguments.has("off-cpu")) selection.events.emplace_back(kOffCpu);
+  if (arguments.has("syscalls")) selection.events.emplace_back(kSyscalls);
   request.wall_clock = arguments.has("wall");
   request.edits = {arguments.values("focus"), arguments.values("ignore"), arguments.values("hide")};
   for (const std::string& what : arguments.list("fold")) {

@@ -88,14 +88,21 @@ RecordingResult record(const Recording& recording) {
   std::fputs("\nProfiling done.\n", stderr);
   notices(reply.notices);
   if (exit) explain_exit(*exit);
+  if (exit && exit->status == 128 + SIGSYS && recording.settings.heap != 0) {
+    notice(
+        "a seccomp filter has ended the command; --heap makes system calls in it, which operf(1) "
+        "lists");
+  }
   const Status& status = reply.status;
   notice(fmt::format("{}{} in {}", describe_samples(status.samples, status.idle, status.lost),
                      recording.settings.heap == 0
                          ? ""
                          : " and " + counted(status.heap.samples, "sampled allocation"),
                      session_path(recording.directory, kCurrentSession)));
-  return {exit ? exit->status : 0, status.samples + status.heap.samples > 0, true,
-          status.has_own_code, status.heap.samples > 0};
+  return {exit ? exit->status : 0,
+          status.samples + status.heap.samples > 0 || recording.settings.syscalls ||
+              recording.settings.io,
+          true, status.has_own_code, status.heap.samples > 0};
 }
 
 }  // namespace opsample

@@ -9,6 +9,7 @@
 #include "libsample/base/identity.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/events/topdown.h"
 #include "libsample/store/rows.h"
 
 namespace opsample {
@@ -26,6 +27,18 @@ void resolve_image_paths(std::vector<std::string>& images) {
   }
 }
 
+// Each page fault is the first touch of a page, and its stack says whose.
+constexpr const char* kEveryPageFault = "page-faults:1";
+
+std::string events_of_preset(const std::string& name) {
+  constexpr std::array kEvents{"cycles,instructions", "cache-references,cache-misses",
+                               "branches,branch-misses", kEveryPageFault};
+  const std::size_t preset =
+      choose(name, "--preset", {"ipc", "cache", "branch", "memory", "topdown"});
+  return preset < kEvents.size() ? kEvents.at(preset)
+                                 : choose_topdown_here(EventUse::kSampling).events;
+}
+
 template <class Id>
 void name_ids(std::vector<std::string>& parts, std::string_view noun, const std::vector<Id>& ids) {
   for (const Id id : ids) parts.push_back(fmt::format("{} {}", noun, raw(id)));
@@ -35,7 +48,7 @@ void name_ids(std::vector<std::string>& parts, std::string_view noun, const std:
 
 std::vector<Option> common_recording_options() {
   return {
-      {"preset", 0, "NAME", "pick the events for ipc, cache, branch or memory"},
+      {"preset", 0, "NAME", "pick the events for ipc, cache, branch, memory or topdown"},
       {"frequency", 'F', "HZ", "samples a second per CPU, for events without a COUNT (997)"},
       {"cpu", 'C', "LIST", "sample only these CPUs, such as 0,2-3"},
       {"tid", 0, "LIST", "sample only these threads"},
@@ -45,6 +58,8 @@ std::vector<Option> common_recording_options() {
       {"off-cpu", 0, "[no]", "also record where threads wait, and for how long"},
       {"heap", 0, "[SIZE]",
        "also sample allocations, one for each SIZE bytes (512K); 1 records them all", true},
+      {"syscalls", 0, "[no]", "also count and time every system call; needs root", true},
+      {"io", 0, "[no]", "the same, and every request to a disk", true},
       {"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
       {"ring-size", 0, "SIZE", "the kernel's buffer for each CPU and event, such as 4M"},
       {"max-size", 0, "SIZE",
@@ -64,12 +79,8 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
     if (key == "events") key = "event";
     if (key == "no-vmlinux") std::tie(key, value) = std::pair("vmlinux", kNoVmlinux);
     if (key == "preset") {
-      // Each page fault is the first touch of a page, and its stack says whose.
-      constexpr std::array kEvents{"cycles,instructions", "cache-references,cache-misses",
-                                   "branches,branch-misses", "page-faults:1"};
-      const std::size_t preset = choose(value, "--preset", {"ipc", "cache", "branch", "memory"});
-      std::tie(key, value) = std::pair("event", kEvents.at(preset));
-      if (preset == kEvents.size() - 1) given.try_emplace("callgraph");
+      std::tie(key, value) = std::pair("event", events_of_preset(value));
+      if (value == kEveryPageFault) given.try_emplace("callgraph");
     }
     if (!Settings::has_key(key)) continue;
     if (trim(value).empty() && !Settings::value_is_optional(key))
@@ -81,7 +92,9 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
   for (const auto& [key, value] : given) settings.set(key, value);
 
   const bool implies_stacks = given.contains("unwind") || given.contains("stack-size") ||
-                              (given.contains("off-cpu") && settings.off_cpu);
+                              (given.contains("off-cpu") && settings.off_cpu) ||
+                              (given.contains("syscalls") && settings.syscalls) ||
+                              (given.contains("io") && settings.io);
   if (implies_stacks && !given.contains("callgraph") && settings.callgraph == 0)
     settings.callgraph = kDeepestStack;
   if (given.contains("image")) resolve_image_paths(settings.images);
@@ -108,6 +121,7 @@ std::string describe_target(const Settings& settings) {
 
 std::string describe_event(const EventStatus& event) {
   if (event.is_of_waits) return event.name + ", the time of every wait";
+  if (event.is_of_operations) return event.name + ", each one counted and timed";
   if (event.is_of_heap)
     return event.name + (event.period == 1 ? ", from every allocation"
                                            : ", a sample for each " + format_size(event.period));

@@ -17,27 +17,35 @@ constexpr double kShareWorthMentioning = 1;  // percent
 constexpr auto kThrottlingWorthMentioning = std::chrono::milliseconds(1);
 constexpr std::size_t kMostGapsMentioned = 5;
 
+std::string lost_amount(const Column& event, const Loss& loss) {
+  if (event.row.is_of_operations())
+    return counted(loss.samples,
+                   event.row.kind == EventKind::kSyscalls ? "system call" : "disk request");
+  return fmt::format("{} of {} ({:.1f}%)", counted(loss.samples, "sample"), event.row.name,
+                     percent_of(loss.samples, event.stored + event.lost()));
+}
+
+std::string describe_full_ring(const Column& event, const Loss& loss) {
+  if (event.row.is_of_heap())
+    return fmt::format(
+        "lost {}, so the heap's figures are too low: the daemon was behind, or not running; "
+        "record with a larger --heap=SIZE",
+        counted(loss.samples, "sampled allocation"));
+  if (event.row.kind == EventKind::kWaits)
+    return fmt::format(
+        "lost the records of {} context switches, so some time is charged to the wrong state; "
+        "record fewer processes",
+        loss.samples);
+  return fmt::format("lost {}: the kernel's ring was full; record with a larger --ring-size, or {}",
+                     lost_amount(event, loss),
+                     event.row.is_of_operations() ? "fewer processes" : "at a lower rate");
+}
+
 std::string describe_loss(const Column& event, LossCause cause, const Loss& loss) {
-  const std::string samples =
-      fmt::format("{} of {} ({:.1f}%)", counted(loss.samples, "sample"), event.row.name,
-                  percent_of(loss.samples, event.stored + event.lost()));
+  const std::string samples = lost_amount(event, loss);
   const std::string time = format_duration(loss.duration);
   switch (cause) {
-    case LossCause::kRingFull:
-      if (event.row.is_of_heap())
-        return fmt::format(
-            "lost {}, so the heap's figures are too low: the daemon was behind, or not running; "
-            "record with a larger --heap=SIZE",
-            counted(loss.samples, "sampled allocation"));
-      if (event.row.kind == EventKind::kWaits)
-        return fmt::format(
-            "lost the records of {} context switches, so some time is charged to the wrong state; "
-            "record fewer processes",
-            loss.samples);
-      return fmt::format(
-          "lost {}: the kernel's ring was full; record with a larger --ring-size, or at a lower "
-          "rate",
-          samples);
+    case LossCause::kRingFull: return describe_full_ring(event, loss);
     case LossCause::kHardware:
       return fmt::format("lost {}: the PMU's driver dropped them; record at a lower rate", samples);
     case LossCause::kStoreFailed:
@@ -60,6 +68,11 @@ std::string describe_loss(const Column& event, LossCause cause, const Loss& loss
           time,
           loss.samples == 0 ? "" : ", and " + samples + " may have been the command's or not");
     case LossCause::kBpfBusy:
+      if (event.row.is_of_operations())
+        return fmt::format(
+            "lost up to {}: the kernel skips a BPF program while an earlier run of it is "
+            "interrupted on that CPU, as happens with preempt=full",
+            samples);
       return fmt::format(
           "lost {}: the kernel drops those that come while another BPF program runs or a BPF "
           "map is updated; record with --unwind=cfi",

@@ -67,8 +67,7 @@ void Fields::add_destinations(const Destinations::Parts& parts) {
 }
 
 void Document::add_ratios(const Costs& costs) {
-  for (const DerivedColumn& column : derived)
-    rows.back().add(column.ratio->key, column.value(costs));
+  for (const DerivedColumn& column : derived) rows.back().add(column.key, column.value(costs));
 }
 
 Fields& Document::add_row(std::size_t event) {

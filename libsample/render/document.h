@@ -61,6 +61,7 @@ struct Document {
   std::vector<Fields> rows{};
 
   std::map<std::size_t, Fields> about_events{};  // more than the profile says, by their index
+  Fields more{};                                 // for the top of the JSON
   std::vector<DerivedColumn> derived = derived_columns(profile);
 
   // Adds to the last row. Each event's row of one place has the same ratios.

@@ -27,6 +27,14 @@ Json event_json(const Column& event, Cost shown) {
           {"period", event.row.period},   {"frequency", event.row.frequency}};
 }
 
+Json topdown_json(const TopDownColumns& found, const Costs& total) {
+  const auto shares = found.shares(total);
+  Json object{{"model", found.model->title}, {"note", kTopDownIsUntried}};
+  for (std::size_t kind = 0; kind < kTopDownKinds.size(); ++kind)
+    object[std::string(kTopDownKinds[kind].key)] = shares ? Json((*shares)[kind]) : Json(nullptr);
+  return object;
+}
+
 Json row_json(const Fields& row);
 
 struct ValueJson {
@@ -75,8 +83,11 @@ std::string to_json(const Document& document) {
                   {"until_ns", profile.time.end.count()}};
   // A row to a line, so that the text can be read and searched as it is.
   std::string text = "{\"format_version\":" + text_of(kJsonFormatVersion) +
-                     ",\n\"time\":" + text_of(time) + ",\n\"events\":" + text_of(events) +
-                     ",\n\"rows\":[";
+                     ",\n\"time\":" + text_of(time) + ",\n\"events\":" + text_of(events);
+  Json more = row_json(document.more);
+  if (const auto found = topdown_columns(profile)) more["topdown"] = topdown_json(*found, selected);
+  for (const auto& [key, value] : more.items()) text += ",\n" + text_of(key) + ":" + text_of(value);
+  text += ",\n\"rows\":[";
   for (const Fields& row : document.rows) {
     text += &row == document.rows.data() ? "\n" : ",\n";
     text += text_of(row_json(row));

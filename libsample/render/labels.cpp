@@ -9,6 +9,7 @@
 #include "libsample/events/generic_events.h"
 #include "libsample/profile/heap.h"
 #include "libsample/profile/waits.h"
+#include "libsample/render/derived.h"
 #include "libsample/symbols/demangle.h"
 
 namespace opsample {
@@ -47,6 +48,10 @@ std::string event_line(const EventRow& event, bool is_alone) {
     return fmt::format("Counted {} events ({})", event.name, heap_words(event.kind).second);
   if (event.kind == EventKind::kWaits)
     return "Counted off-cpu events (Time that threads waited, measured at each context switch)";
+  if (event.kind == EventKind::kSyscalls)
+    return "Counted syscalls events (Time in system calls, measured for each)";
+  if (event.kind == EventKind::kDiskRequests)
+    return "Counted disk-requests events (Time from the submission of each to its completion)";
   if (event.kind == EventKind::kWallClock)
     return "Counted wall-clock events (Time on a CPU and off it, added up over the threads)";
   if (is_alone && event.measures_time()) return "Profiling through timer interrupt";
@@ -126,6 +131,9 @@ std::string group_label(const RowKey& key, const Grouping& groups) {
     parts.push_back(fmt::format("({})", raw(key.pid)));
   }
   if (groups.command) parts.push_back(command_label(key.command));
+  for (const std::string_view part : key.operation.all()) {
+    if (!part.empty()) parts.push_back(printable(part));
+  }
   return join(parts, " ");
 }
 
@@ -172,9 +180,15 @@ std::string count_label(const Column& event, Cost cost) {
   return fmt::format("{:.{}f}", milliseconds, milliseconds < 10 ? 2 : 0);
 }
 
+std::string_view sample_noun(const Column& event) {
+  if (event.counts_operations) return event.row.kind == EventKind::kSyscalls ? "call" : "request";
+  return event.row.kind == EventKind::kWaits ? "wait" : "sample";
+}
+
 std::string count_title(const Column& event) {
   if (event.row.is_of_heap()) return std::string(heap_words(event.row.kind).first);
   if (!event.shows_time) return "samples";
+  if (event.row.is_of_operations()) return "call ms";
   return event.row.kind == EventKind::kWaits       ? "wait ms"
          : event.row.kind == EventKind::kWallClock ? "wall ms"
                                                    : "CPU ms";
@@ -229,8 +243,7 @@ std::string rest_label(const Profile& profile, const Rest& rest, std::size_t fir
 }
 
 std::string totals_label(const Column& event, Cost selected, Cost shown) {
-  std::string line =
-      counted(selected.samples, event.row.kind == EventKind::kWaits ? "wait" : "sample");
+  std::string line = counted(selected.samples, sample_noun(event));
   if (event.row.kind == EventKind::kWallClock) return duration_label(selected.weight);
   if (event.row.measures_time())
     line += fmt::format(" ({})", format_duration(Nanoseconds(selected.weight)));
@@ -269,6 +282,7 @@ std::vector<std::string> total_lines(const Profile& profile, const Costs& shown)
                                 has_stacks ? "; " + stacks_label(profile, i) : ""));
   }
   if (profile.is_time_selected) lines.push_back("Time: " + time_label(profile));
+  std::ranges::copy(topdown_lines(profile), std::back_inserter(lines));
   return lines;
 }
 

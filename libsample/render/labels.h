@@ -33,6 +33,8 @@ std::string lambda_place(const Function& function);
 // A row's samples; for waits and wall-clock time, its milliseconds. And that column's title.
 std::string count_label(const Column& event, Cost cost);
 std::string count_title(const Column& event);
+// What one of its samples is called.
+std::string_view sample_noun(const Column& event);
 // With its unit, or as a whole number if it has none.
 std::string weight_label(const EventRow& event, std::uint64_t weight);
 // Of a heap event's estimate: "±12%". Empty if it is exact.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libsample/store/format.h"
 #include "libsample/store/tables.h"
 
 namespace opsample {
@@ -19,7 +20,11 @@ SliceDetail after(SliceDetail detail) { return SliceDetail{raw(detail) + 1}; }
 void Ageing::catch_up() {
   Statement slices(database_, select_all<SliceRow>() +
                                   " WHERE id > ? AND id <= (SELECT slice_id FROM rollup) - 2");
-  Statement counts(database_, "SELECT count(*) FROM counts WHERE slice_id = ?");
+  Statement counts(database_,
+                   fmt::format("SELECT count(*){} FROM counts WHERE slice_id = ?1",
+                               has_table(database_, "operations")
+                                   ? " + (SELECT count(*) FROM operations WHERE slice_id = ?1)"
+                                   : ""));
   for_each_row<SliceRow>(slices.bind(known_until_), [&](const SliceRow& row) {
     Step& own = step(std::clamp(row.detail, kFull, kDropped));
     Slice& slice = own.slices.emplace_back(Slice{row, 0});

@@ -23,6 +23,9 @@ constexpr const char* kCodeTables =
 constexpr const char* kHeapTables =
 #include "libsample/store/heap_tables.sql.inc"
     ;
+constexpr const char* kOperationTables =
+#include "libsample/store/operation_tables.sql.inc"
+    ;
 constexpr const char* kFromFormat1 =
 #include "libsample/store/migrate_from_1.sql.inc"
     ;
@@ -68,6 +71,8 @@ void create_tables(const Database& database) { become_current_format(database, k
 void create_code_tables(const Database& database) { database.execute(kCodeTables); }
 
 void create_heap_tables(const Database& database) { database.execute(kHeapTables); }
+
+void create_operation_tables(const Database& database) { database.execute(kOperationTables); }
 
 bool has_table(const Database& database, std::string_view name) {
   return Statement(database, "SELECT 1 FROM sqlite_master WHERE name = ?").bind(name).step();

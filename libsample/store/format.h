@@ -18,6 +18,7 @@ void create_tables(const Database& database);
 // Those of code_tables.sql, which a session has only once they are needed.
 void create_code_tables(const Database& database);
 void create_heap_tables(const Database& database);
+void create_operation_tables(const Database& database);
 bool has_table(const Database& database, std::string_view name);
 // Brings an older format up to date, in one transaction.
 void migrate(const Database& database);

@@ -22,27 +22,3 @@ CREATE TABLE IF NOT EXISTS application_totals (
   weight         INTEGER NOT NULL,
   PRIMARY KEY (event_id, application_id, process_name, idle, frame_id)
 ) WITHOUT ROWID;
-
--- What system calls and disk requests act on.
-CREATE TABLE IF NOT EXISTS targets (
-  id   INTEGER PRIMARY KEY,
-  kind TEXT NOT NULL,  -- file, socket, pipe or device; 'others' past the limit on their number
-  name TEXT NOT NULL
-);
-
--- Exact sums of system calls or disk requests, of an event of the kind 'operations'. Their sampled
--- stacks are counts of that event.
-CREATE TABLE IF NOT EXISTS operations (
-  slice_id   INTEGER NOT NULL REFERENCES slices,
-  event_id   INTEGER NOT NULL REFERENCES events,
-  thread_id  INTEGER NOT NULL REFERENCES threads,
-  name       TEXT NOT NULL,     -- such as 'openat', whatever its number is on that architecture
-  target_id  INTEGER NOT NULL,  -- 0 if it is not known
-  outcome    TEXT NOT NULL,     -- '' for success, an error such as 'ENOENT', or 'unfinished'
-  bucket     INTEGER NOT NULL,  -- of the histogram: these calls took 2^(bucket/4) ns, or a little more
-  calls      INTEGER NOT NULL,
-  bytes      INTEGER NOT NULL,
-  total_ns   INTEGER NOT NULL,
-  longest_ns INTEGER NOT NULL,
-  PRIMARY KEY (slice_id, event_id, thread_id, name, target_id, outcome, bucket)
-) WITHOUT ROWID;

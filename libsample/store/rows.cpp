@@ -23,7 +23,11 @@ constexpr auto kEventKinds =
                                     {EventKind::kAllocations, "allocations"},
                                     {EventKind::kLiveBytes, "live_bytes"},
                                     {EventKind::kPeakBytes, "peak_bytes"},
-                                    {EventKind::kLiveBlocks, "live_blocks"}});
+                                    {EventKind::kLiveBlocks, "live_blocks"},
+                                    {EventKind::kSyscalls, "syscalls"},
+                                    {EventKind::kDiskRequests, "disk_requests"}});
+constexpr auto kTargetKinds = std::to_array<Word<TargetKind>>(
+    {{TargetKind::kFile, "file"}, {TargetKind::kSocket, "socket"}, {TargetKind::kPipe, "pipe"}});
 constexpr auto kImageKinds = std::to_array<Word<ImageKind>>({{ImageKind::kElf, "elf"},
                                                              {ImageKind::kVdso, "vdso"},
                                                              {ImageKind::kKernel, "kernel"},
@@ -102,7 +106,9 @@ std::string_view to_text(ImageKind kind) { return word_for(kImageKinds, kind); }
 std::string_view to_text(Language language) { return word_for(kLanguages, language); }
 std::string_view to_text(LossCause cause) { return word_for(kLossCauses, cause); }
 std::string_view to_text(StackEnding ending) { return word_for(kStackEndings, ending); }
+std::string_view to_text(TargetKind kind) { return word_for(kTargetKinds, kind); }
 
+void from_text(std::string_view text, TargetKind& kind) { kind = meaning_of(kTargetKinds, text); }
 void from_text(std::string_view text, Unit& unit) { unit = meaning_of(kUnits, text); }
 void from_text(std::string_view text, EventKind& kind) { kind = meaning_of(kEventKinds, text); }
 void from_text(std::string_view text, ImageKind& kind) { kind = meaning_of(kImageKinds, text); }
@@ -130,7 +136,7 @@ std::size_t Batch::size() const {
   for (const CodeObjectRow& object : code_objects) code_bytes += object.code.size();
   return code_bytes / kBytesOfRow + images.size() + processes.size() + threads.size() +
          frames.size() + stacks.size() + symbols.size() + code_objects.size() + code_lines.size() +
-         counts.size() + running.size() + heap_changes.size();
+         counts.size() + running.size() + heap_changes.size() + 2 * operations.size();
 }
 
 void Batch::append(Batch&& later) {
@@ -150,6 +156,8 @@ void Batch::append(Batch&& later) {
   move_to_end(losses, later.losses);
   move_to_end(heap_changes, later.heap_changes);
   move_to_end(heap_spans, later.heap_spans);
+  move_to_end(targets, later.targets);
+  move_to_end(operations, later.operations);
 }
 
 }  // namespace opsample

@@ -2,6 +2,7 @@
 
 // The rows of schema.sql, which documents their fields.
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -24,6 +25,7 @@ enum class ThreadId : std::int64_t {};
 enum class FrameId : std::int64_t {};
 enum class StackId : std::int64_t {};
 enum class SliceId : std::int64_t {};
+enum class TargetId : std::int64_t {};
 
 inline constexpr Cpu kUnknownCpu{-1};
 
@@ -115,7 +117,12 @@ enum class EventKind {
   kLiveBytes,
   kPeakBytes,
   kLiveBlocks,  // never stored as an event
+  // Operations. Their weights are measured times. Only calls have counts, which are by stack.
+  kSyscalls,
+  kDiskRequests,
 };
+
+enum class TargetKind { kFile, kSocket, kPipe };
 
 // The privilege levels at which an event was sampled.
 enum class Scope { kBoth, kUser, kKernel };
@@ -123,6 +130,10 @@ enum class Scope { kBoth, kUser, kKernel };
 // What users call the event of waits.
 inline constexpr std::string_view kOffCpu = "off-cpu";
 inline constexpr std::string_view kHeapLive = "heap-live";
+inline constexpr std::string_view kSyscalls = "syscalls";
+inline constexpr std::string_view kDiskRequests = "disk-requests";
+// The outcome of a call that had not returned when its process or the recording ended.
+inline constexpr std::string_view kUnfinished = "unfinished";
 // The problem of an image on a hung mount. Reports leave such a path alone, or they would hang too.
 inline constexpr std::string_view kNotAnswering = "its file system was not answering";
 inline constexpr std::string_view kStackNotSampled = "[stack not sampled]";
@@ -134,6 +145,8 @@ std::string_view to_text(ImageKind kind);
 std::string_view to_text(Language language);
 std::string_view to_text(LossCause cause);
 std::string_view to_text(StackEnding ending);
+std::string_view to_text(TargetKind kind);
+void from_text(std::string_view text, TargetKind& kind);
 void from_text(std::string_view text, Unit& unit);
 void from_text(std::string_view text, EventKind& kind);
 void from_text(std::string_view text, ImageKind& kind);
@@ -182,6 +195,9 @@ struct EventRow {
   bool is_level() const {
     return kind == EventKind::kLiveBytes || kind == EventKind::kPeakBytes ||
            kind == EventKind::kLiveBlocks;
+  }
+  bool is_of_operations() const {
+    return kind == EventKind::kSyscalls || kind == EventKind::kDiskRequests;
   }
   bool is_of_heap() const {
     return kind == EventKind::kAllocatedBytes || kind == EventKind::kAllocations || is_level();
@@ -324,6 +340,60 @@ struct HeapSpanRow {
   std::optional<WallTime> ended{};
 };
 
+struct TargetRow {
+  TargetId id{};
+  RunId run{};
+  TargetKind kind{};
+  std::string name{};
+};
+
+// In the order of the table's key.
+struct OperationKey {
+  EventId event{};
+  ThreadId thread{};
+  std::string name{};
+  std::string device{};
+  TargetId target{};
+  std::string outcome{};
+  int bucket = 0;
+
+  auto operator<=>(const OperationKey&) const = default;
+};
+
+struct OperationSums {
+  std::uint64_t calls = 0;
+  std::uint64_t bytes = 0;
+  Nanoseconds total{};
+  Nanoseconds longest{};
+
+  OperationSums& operator+=(const OperationSums& more) {
+    return *this = {calls + more.calls, bytes + more.bytes, total + more.total,
+                    std::max(longest, more.longest)};
+  }
+};
+
+// The place is that of the longest one.
+struct OperationCost {
+  OperationSums sums{};
+  FrameId frame{};
+  StackId stack{};
+
+  OperationCost& operator+=(const OperationCost& more) {
+    if (more.sums.longest > sums.longest || frame == FrameId{}) {
+      frame = more.frame;
+      stack = more.stack;
+    }
+    sums += more.sums;
+    return *this;
+  }
+};
+
+struct OperationRow {
+  SliceId slice{};
+  OperationKey key{};
+  OperationCost cost{};
+};
+
 // Rows that are written in one transaction. One whose id is already there replaces the old one.
 struct Batch {
   std::vector<RunRow> runs;
@@ -342,6 +412,8 @@ struct Batch {
   std::vector<LossRow> losses;
   std::vector<HeapChangeRow> heap_changes;
   std::vector<HeapSpanRow> heap_spans;
+  std::vector<TargetRow> targets;
+  std::vector<OperationRow> operations;
 
   void append(Batch&& later);
   // The rows whose number grows with the samples.
@@ -365,6 +437,7 @@ struct LastIds {
   FrameId frame{};
   StackId stack{};
   SliceId slice{};
+  TargetId target{};
 };
 
 template <class Id>

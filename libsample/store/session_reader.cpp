@@ -81,6 +81,7 @@ template void SessionReader::for_each(const Visit<SliceRow>&) const;
 template void SessionReader::for_each(const Visit<LossRow>&) const;
 template void SessionReader::for_each(const Visit<HeapChangeRow>&) const;
 template void SessionReader::for_each(const Visit<HeapSpanRow>&) const;
+template void SessionReader::for_each(const Visit<TargetRow>&) const;
 
 template <class Row>
 std::function<std::optional<Row>(decltype(Row::id))> SessionReader::finder() const {
@@ -150,6 +151,27 @@ void SessionReader::for_each_running_time(SliceId first, SliceId last,
   if (blank_) return;
   Statement query(*database_, select_all<RunningRow>() + " WHERE slice_id BETWEEN ? AND ?");
   for_each_row<RunningRow>(query.bind(first, last), visit);
+}
+
+void SessionReader::for_each_operation(SliceId first, SliceId last,
+                                       const Visit<OperationRow>& visit) const {
+  if (!has_table(*database_, "operations")) return;
+  Statement query(*database_, select_all<OperationRow>() + " WHERE slice_id BETWEEN ? AND ?");
+  for_each_row<OperationRow>(query.bind(first, last), visit);
+}
+
+std::map<EventId, std::uint64_t> SessionReader::operations_by_event() const {
+  std::map<EventId, std::uint64_t> sums;
+  if (!has_table(*database_, "operations")) return sums;
+  Statement query(*database_,
+                  "SELECT event_id, sum(calls) FROM operations GROUP BY slice_id, event_id");
+  while (query.step()) {
+    EventId event{};
+    std::uint64_t calls = 0;
+    query.read(event, calls);
+    sums[event] += calls;
+  }
+  return sums;
 }
 
 std::vector<EventRow> SessionReader::events() const {

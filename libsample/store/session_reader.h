@@ -53,6 +53,9 @@ class SessionReader {
   void for_each_thread_count(SliceId first, SliceId last, const Visit<CountRow>& visit) const;
 
   void for_each_running_time(SliceId first, SliceId last, const Visit<RunningRow>& visit) const;
+  void for_each_operation(SliceId first, SliceId last, const Visit<OperationRow>& visit) const;
+  // How many system calls or disk requests each event has in the whole session.
+  std::map<EventId, std::uint64_t> operations_by_event() const;
 
   // As rows<EventRow>(), but where runs sampled one event with different scopes, each scope has a
   // name of its own.

@@ -65,6 +65,7 @@ LastIds SessionWriter::last_ids() const {
   read_last_id(*database_, "frames", ids.frame);
   read_last_id(*database_, "stacks", ids.stack);
   read_last_id(*database_, "slices", ids.slice);
+  if (has_table(*database_, "targets")) read_last_id(*database_, "targets", ids.target);
   // Ageing may have merged the last slices into an earlier one.
   ids.slice = std::max(ids.slice, SliceId{database_->number("SELECT slice_id FROM rollup")});
   return ids;
@@ -104,6 +105,9 @@ void SessionWriter::write(const Batch& batch) {
   if (!batch.heap_changes.empty() || !batch.heap_spans.empty()) create_heap_tables(*database_);
   insert(*database_, batch.heap_changes);
   insert(*database_, batch.heap_spans);
+  if (!batch.operations.empty() || !batch.targets.empty()) create_operation_tables(*database_);
+  insert(*database_, batch.targets);
+  insert(*database_, batch.operations, "INSERT OR ROLLBACK");
   transaction.commit();
 }
 
@@ -122,7 +126,8 @@ void SessionWriter::reset() {
         "threads", "processes", "images", "events", "runs"}) {
     database_->execute(fmt::format("DELETE FROM {}", table));
   }
-  for (const char* table : {"code_lines", "code_objects", "heap_changes", "heap_spans"})
+  for (const char* table :
+       {"code_lines", "code_objects", "heap_changes", "heap_spans", "operations", "targets"})
     database_->execute(fmt::format("DROP TABLE IF EXISTS {}", table));
   database_->execute("UPDATE rollup SET slice_id = 0, saved_as = NULL; PRAGMA incremental_vacuum");
   transaction.commit();

@@ -4,6 +4,7 @@
 
 #include "libsample/base/add_up.h"
 #include "libsample/base/error.h"
+#include "libsample/store/format.h"
 #include "libsample/store/heap_ageing.h"
 #include "libsample/store/insert.h"
 
@@ -86,6 +87,7 @@ std::pair<SliceRow, std::size_t> SliceMerger::merge(std::span<const SliceRow> sl
   insert(database_, counts, "INSERT OR ROLLBACK");
   move_totals(changes);
   merge_running_times(merged, last, living);
+  const std::size_t operations = merge_operations(merged, last, living, dropped);
   merge_losses(merged, last, dropped);
   age_heap(database_, merged, last, [this](ThreadId id) {
     const auto thread = row_with<ThreadRow>(database_, id);
@@ -93,7 +95,7 @@ std::pair<SliceRow, std::size_t> SliceMerger::merge(std::span<const SliceRow> sl
   });
   Statement(database_, "DELETE FROM slices WHERE id BETWEEN ? AND ?").bind(merged.id, last).run();
   insert(database_, std::vector{merged});
-  return {merged, counts.size()};
+  return {merged, counts.size() + operations};
 }
 
 SliceMerger::Folding SliceMerger::folding_of(ThreadId id, SliceDetail detail,
@@ -160,6 +162,29 @@ void SliceMerger::merge_running_times(const SliceRow& merged, SliceId last,
     if (thread != ThreadId{}) rows.push_back({merged.id, thread, time});
   }
   insert(database_, rows);
+}
+
+std::size_t SliceMerger::merge_operations(const SliceRow& merged, SliceId last,
+                                          const LivingRows& living,
+                                          std::map<EventId, std::uint64_t>& dropped) {
+  if (!has_table(database_, "operations")) return 0;
+  std::vector<OperationRow> rows = take_rows<OperationRow>(database_, merged.id, last);
+  if (merged.detail == SliceDetail::kDropped) {
+    // What is lost of such an event is its calls, and not their stacks.
+    for (const OperationRow& row : rows) dropped[row.key.event] = 0;
+    for (const OperationRow& row : rows) dropped[row.key.event] += row.cost.sums.calls;
+    return 0;
+  }
+  for (auto& [slice, key, cost] : rows) {
+    slice = merged.id;
+    key.thread = folding_of(key.thread, merged.detail, living).to.thread;
+    if (merged.detail < SliceDetail::kWithoutStacks) continue;
+    key.target = {};
+    if (cost.stack != StackId{}) cost.stack = kAgedStack;
+  }
+  add_up_equal(rows, &OperationRow::key, &OperationRow::cost);
+  insert(database_, rows, "INSERT OR ROLLBACK");
+  return rows.size();
 }
 
 void SliceMerger::merge_losses(const SliceRow& merged, SliceId last,

@@ -34,6 +34,9 @@ class SliceMerger {
   Folding folding_of(ThreadId id, SliceDetail detail, const LivingRows& living);
   Owner stand_in_for(const ThreadRow& thread, ProcessRow process);
   void merge_running_times(const SliceRow& merged, SliceId last, const LivingRows& living);
+  // Returns how many rows are left.
+  std::size_t merge_operations(const SliceRow& merged, SliceId last, const LivingRows& living,
+                               std::map<EventId, std::uint64_t>& dropped);
   void merge_losses(const SliceRow& merged, SliceId last,
                     const std::map<EventId, std::uint64_t>& dropped) const;
   void move_totals(

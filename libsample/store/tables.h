@@ -183,6 +183,29 @@ struct Table<HeapSpanRow> {
   static auto fields(auto& r) { return std::tie(r.process, r.began, r.ended); }
 };
 
+template <>
+struct Table<TargetRow> {
+  static constexpr std::string_view kName = "targets";
+  static constexpr std::string_view kColumns = "id, run_id, kind, name";
+  static constexpr bool kIsOptional = true;
+  static auto fields(auto& r) { return std::tie(r.id, r.run, r.kind, r.name); }
+};
+
+template <>
+struct Table<OperationRow> {
+  static constexpr std::string_view kName = "operations";
+  static constexpr std::string_view kColumns =
+      "slice_id, event_id, thread_id, name, device, target_id, outcome, bucket, calls, bytes, "
+      "total_ns, longest_ns, frame_id, stack_id";
+  static constexpr bool kIsOptional = true;
+  static auto fields(auto& r) {
+    auto& sums = r.cost.sums;
+    return std::tie(r.slice, r.key.event, r.key.thread, r.key.name, r.key.device, r.key.target,
+                    r.key.outcome, r.key.bucket, sums.calls, sums.bytes, sums.total, sums.longest,
+                    r.cost.frame, r.cost.stack);
+  }
+};
+
 // A query for all of a table's columns. A session of format 1 is read as if it had been migrated.
 template <class Row>
 std::string select_all(std::int64_t format = 2) {

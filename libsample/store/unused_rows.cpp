@@ -27,7 +27,7 @@ void add_all(const Database& database, std::string_view table, absl::flat_hash_s
 
 // Takes out whatever the slices after `since` need, and whatever the rows that stay need in turn.
 void spare_used(const Database& database, SliceId since, UnusedRows& unused) {
-  for (const char* table : {"counts", "heap_changes"}) {
+  for (const char* table : {"counts", "heap_changes", "operations"}) {
     if (!has_table(database, table)) continue;
     for_each<ThreadId, FrameId, StackId>(
         {database, fmt::format("SELECT thread_id, frame_id, stack_id FROM {} WHERE slice_id > {}",
@@ -100,6 +100,12 @@ void remove_unused_rows(const Database& database, UnusedRows unused) {
   remove_all(database, "DELETE FROM threads WHERE id = ?", unused.threads);
   if (has_table(database, "heap_spans"))
     remove_all(database, "DELETE FROM heap_spans WHERE process_id = ?", unused.processes);
+  // The daemon remembers the targets of its own run, whose number has a bound.
+  if (has_table(database, "targets")) {
+    database.execute(
+        "DELETE FROM targets WHERE run_id < (SELECT max(id) FROM runs) AND id NOT IN "
+        "(SELECT target_id FROM operations)");
+  }
   remove_all(database, "DELETE FROM processes WHERE id = ?", unused.processes);
   remove_all(database, "DELETE FROM symbols WHERE image_id = ?", unused.images);
   if (has_table(database, "code_objects")) {

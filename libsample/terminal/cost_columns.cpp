@@ -6,6 +6,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/render/change_labels.h"
+#include "libsample/render/derived.h"
 #include "libsample/render/labels.h"
 
 namespace opsample {
@@ -36,6 +37,7 @@ std::string title_of(const Column& column) {
     return fmt::format("{} {}", kPartWords.at(raw(column.part->kind)), column.part->id);
   if (column.row.kind == EventKind::kWaits) return "waited";
   if (column.row.kind == EventKind::kWallClock) return "wall";
+  if (column.row.is_of_operations()) return "in calls";
   if (column.shows_time) return "CPU";
   if (column.row.is_of_heap()) return count_title(column);
   return column.row.measures_time() ? "time"
@@ -53,7 +55,11 @@ CostColumns::CostColumns(const Profile& profile, std::uint64_t longest,
       has_samples_(presentation.width >= kWideTerminal && !profile.columns.front().shows_weight()),
       has_errors_(profile.columns.front().row.is_of_heap() &&
                   profile.columns.front().row.period > 1),
-      main_(work_first ? 1 : 0) {}
+      main_(work_first ? 1 : 0) {
+  // The four shares take the place of the events that they are made from.
+  if (const auto found = topdown_columns(profile); found && found->columns.size() == shown_)
+    shown_ = 1;
+}
 
 void CostColumns::add_columns(std::vector<TableColumn>& columns,
                               std::string_view share_title) const {
@@ -74,7 +80,7 @@ void CostColumns::add_columns(std::vector<TableColumn>& columns,
   if (has_samples_) columns.push_back({"samples", Kind::kFigure, Need::kLittle});
   if (has_errors_) columns.push_back({"error", Kind::kFigure, Need::kSome});
   if (main_ == 0) columns.push_back(bar);
-  for (std::size_t i = main_ + 1; i < total_.size(); ++i) {
+  for (std::size_t i = main_ + 1; i < shown_; ++i) {
     // On the wall clock the others are the parts of the first.
     const bool is_a_part = first.row.kind == EventKind::kWallClock;
     columns.push_back({"", Kind::kFigure, is_a_part ? Need::kLittle : Need::kSome});
@@ -103,8 +109,7 @@ void CostColumns::add_cells(std::vector<Cell>& cells, CostsView costs, CostsView
   if (has_errors_)
     cells.push_back({error_label(profile_.columns.front().row, costs[0]), Ink::kFaint});
   if (main_ == 0) cells.push_back(bar);
-  for (std::size_t i = main_ + 1; i < total_.size(); ++i)
-    cells.insert(cells.end(), {share(i), amount(i)});
+  for (std::size_t i = main_ + 1; i < shown_; ++i) cells.insert(cells.end(), {share(i), amount(i)});
 }
 
 Cell CostColumns::share_cell(CostsView costs) const {

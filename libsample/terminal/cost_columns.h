@@ -38,6 +38,7 @@ class CostColumns {
   bool has_samples_;
   bool has_errors_;   // a column of their counts
   std::size_t main_;  // the column that shares are of
+  std::size_t shown_ = total_.size();
 };
 
 // The old and the new amount, and the change with its mark and its bar.

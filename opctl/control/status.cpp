@@ -53,6 +53,8 @@ std::string settings_lines(const Settings& settings, std::vector<EventStatus> ev
   if (settings.keep.count() > 0)
     text += fmt::format("Samples kept for: {}\n", format_duration(settings.keep));
   if (settings.off_cpu) text += "Off-CPU time: recorded\n";
+  if (settings.syscalls || settings.io)
+    text += settings.io ? "System calls and disk requests: recorded\n" : "System calls: recorded\n";
   if (settings.heap != 0)
     text += fmt::format("Heap: a sample for each {}\n", format_size(settings.heap));
   if (!settings.command_lines) text += "Command lines: not recorded\n";

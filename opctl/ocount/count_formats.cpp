@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "libsample/base/text.h"
-#include "opctl/ocount/count_table.h"
+#include "opctl/ocount/counted_topdown.h"
 
 namespace opsample {
 namespace {
@@ -52,6 +52,28 @@ Json times_json(const CountTable& table) {
           {"elapsed_ns", std::llround(table.seconds * 1e9)}};
 }
 
+std::string topdown_text(const CountTable& table) {
+  std::string text;
+  for (const auto& [place, shares, why_withheld] : topdown_of(table)) {
+    text += place ? fmt::format("\n{} {}:\n", table.place_title, *place) : "\n";
+    text += join(topdown_lines(*table.topdown, shares, why_withheld), "\n") + "\n";
+  }
+  return text;
+}
+
+Json topdown_json(const CountedTopDown& counted, const CountTable& table) {
+  Json object{{"model", table.topdown->title}};
+  if (!table.place_title.empty())
+    object[table.place_title == "CPU" ? "cpu" : "tid"] = or_null(counted.place);
+  for (std::size_t kind = 0; kind < kTopDownKinds.size(); ++kind) {
+    object[std::string(kTopDownKinds[kind].key)] =
+        counted.shares ? Json((*counted.shares)[kind]) : Json(nullptr);
+  }
+  object["reason"] = counted.shares ? Json(nullptr) : Json(counted.why_withheld);
+  object["note"] = kTopDownIsUntried;
+  return object;
+}
+
 }  // namespace
 
 std::string counts_text(const CountTable& table) {
@@ -91,7 +113,7 @@ std::string counts_text(const CountTable& table) {
              is_known ? with_commas(count.value) + spread_text(spread, count.value) : kNoValue,
              is_known ? fmt::format("{:.2f}", 100 * count.running_share) : "", note);
   }
-  return text;
+  return text + topdown_text(table);
 }
 
 std::string counts_brief(const CountTable& table, bool has_command) {
@@ -135,6 +157,8 @@ std::string counts_json(const CountTable& table) {
   document["elapsed_spread_ns"] =
       table.seconds_spread ? Json(*table.seconds_spread * 1e9) : Json(nullptr);
   for (const CountedRow& row : table.rows) document["rows"].push_back(row_json(row, table));
+  for (const CountedTopDown& counted : topdown_of(table))
+    document["topdown"].push_back(topdown_json(counted, table));
   return document.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "libsample/events/topdown_models.h"
 #include "opctl/ocount/counters.h"
 
 namespace opsample {
@@ -24,6 +25,7 @@ struct CountedRow {
 struct CountTable {
   std::string target;
   std::string place_title;  // "CPU" or "Task ID"; empty if places are not told apart
+  const TopDownModel* topdown = nullptr;
   std::optional<WallTime> interval_end{};
   std::size_t runs = 1;
   double seconds = 0;

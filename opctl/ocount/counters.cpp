@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "libsample/base/error.h"
 #include "libsample/events/perf_abi.h"
@@ -47,8 +48,15 @@ void Counters::open_group(std::span<Event> group, const std::vector<CountedPlace
   const std::size_t first = opened_.size();
   for (Event& event : group) {
     Opened& opened = opened_.emplace_back(Opened{&event});
-    if (const auto refusal = negotiate_what_is_permitted({&event, 1}, trial))
+    const auto refusal = negotiate_what_is_permitted({&event, 1}, trial);
+    if (!refusal) continue;
+    // Intel's topdown-* events open only behind their leader.
+    std::array pair{group.front(), event};
+    if (&event == &group.front() || negotiate_what_is_permitted(pair, trial)) {
       refuse(opened, refusal->code);
+    } else {
+      event = pair.back();
+    }
   }
 
   const std::vector<Part> parts = parts_of_a_thread(group);
@@ -146,6 +154,7 @@ std::vector<Count> Counters::take() {
       Count& count = counts.emplace_back(Count{opened.event});
       if (options_.by_place)
         count.place = counter.place.thread ? raw(*counter.place.thread) : raw(counter.place.cpu);
+      count.running = Nanoseconds(sum.running);
       if (sum.running < sum.enabled)
         count.running_share = static_cast<double>(sum.running) / static_cast<double>(sum.enabled);
       if (count.running_share == 0)

@@ -33,6 +33,7 @@ struct Count {
   std::string problem{};       // why there is no value
   double value = 0;            // scaled up for the time in which the counter was another event's
   double running_share = 1;
+  Nanoseconds running{};
 };
 
 // Open events that count, and don't sample.

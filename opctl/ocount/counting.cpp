@@ -36,7 +36,7 @@ CountTable empty_table(const Counting& counting) {
   if (!targets.pids.empty()) target = "the specified process(es)";
   if (!targets.tids.empty()) target = "the specified thread(s)";
   if (counting.counts_command()) target = find_program(counting.command.front()).value_or("");
-  return {target, counting.by_place ? place : ""};
+  return {target, counting.by_place ? place : "", counting.topdown};
 }
 
 struct Outcome {

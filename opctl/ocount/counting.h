@@ -13,6 +13,7 @@ namespace opsample {
 // What ocount is asked to do.
 struct Counting {
   std::vector<Event> events;
+  const TopDownModel* topdown = nullptr;
   Settings targets{};  // its pids, tids and cpus
   bool system_wide = false;
   std::vector<std::string> command{};  // beside another target, it only sets the time

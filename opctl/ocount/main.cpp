@@ -9,6 +9,7 @@
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
 #include "libsample/events/event_parser.h"
+#include "libsample/events/topdown.h"
 #include "opctl/ocount/counting.h"
 
 namespace opsample {
@@ -27,6 +28,7 @@ Syntax syntax() {
       .summary = "Count events: of a command, of running processes or threads, or of whole CPUs.",
       .groups = {{"What",
                   {{"events", 'e', "LIST", "as `ophelp` lists them, or NAME:UNITMASK:KERNEL:USER"},
+                   {"topdown", 0, "", "what the processor's pipeline spends its slots on", true},
                    {"system-wide", 's', "", "every CPU; a COMMAND then only sets the time"},
                    {"cpu-list", 'C', "LIST", "these CPUs, such as 0,2-3"},
                    {"process-list", 'p', "PIDS", "these processes"},
@@ -125,9 +127,15 @@ void explain_gaps(const CountTable& table) {
 }
 
 int run(const Arguments& arguments) {
-  const std::string events = both(arguments, "events", "event");
+  std::string events = both(arguments, "events", "event");
+  std::optional<TopDownChoice> topdown;
+  if (arguments.has("topdown")) {
+    topdown = choose_topdown_here(EventUse::kCounting);
+    events = topdown->events + "," + events;
+  }
   Counting counting{
       .events = EventParser(EventUse::kCounting).parse(events.empty() ? kUsualEvents : events),
+      .topdown = topdown ? topdown->model : nullptr,
       .command = arguments.operands()};
   if (counting.events.empty()) throw UsageError("--events needs an event; `ophelp` lists them");
   for (const Event& event : counting.events) {
@@ -144,6 +152,8 @@ int run(const Arguments& arguments) {
                           ? Format::kBrief
                           : static_cast<Format>(choose(arguments.value("format").value_or("text"),
                                                        "--format", {"text", "csv", "json"}));
+  if (topdown && format != Format::kText && format != Format::kJson)
+    throw UsageError("--topdown prints text or JSON");
   const auto path = arguments.value("output-file");
   const Fd file = path ? open_at(AT_FDCWD, *path, O_WRONLY | O_CREAT | O_TRUNC, 0666) : Fd();
   if (path && !file) throw errno_error("cannot write {}", *path);

@@ -161,6 +161,12 @@ void suggest_reports(const Arguments& arguments, const Recording& recording, boo
                     "--own-code --event=heap-peak{0}` the lines that held the most",
                     option));
   }
+  if (recording.settings.syscalls || recording.settings.io) {
+    return notice(fmt::format(
+        "next, `opreport --syscalls{0}` lists the calls, {1}and `opreport --syscalls --own-code "
+        "--lines{0}` who made them",
+        option, recording.settings.io ? fmt::format("`opreport --io{}` the disks, ", option) : ""));
+  }
   if (recording.settings.off_cpu) {
     return notice(
         fmt::format("next, `opreport --threads{0}` shows what each thread waited for, and "

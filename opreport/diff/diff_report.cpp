@@ -95,6 +95,7 @@ Layout layout_for_comparison(Layout layout, const ComparisonRequest& request) {
     throw UsageError(
         "this format holds no comparison; export each side, or write a flame graph with -o "
         "diff.svg");
+  if (layout.is_of_operations) layout.view = View::kColumns;
   layout.grouping.by_name = true;  // ids differ from run to run
   if (request.is_braced && layout.sort_keys.empty()) layout.sort_keys = {SortKey::kSamples};
   return layout;
@@ -124,7 +125,7 @@ DiffReport make_diff_report(const ComparisonRequest& request, const Comparison& 
     });
     reorder(rows, layout);
     if (layout.presentation.is_terminal && layout.sort_keys.empty() && !layout.reverse &&
-        comparison.new_side().columns[event.in_new].shows_time)
+        comparison.new_side().columns[event.in_new].has_waits())
       put_idle_waits_last(table, joined, layout.grouping);
     const std::size_t shown = std::min(rows.size(), layout.presentation.rows.value_or(rows.size()));
     table.rest.assign(rows.begin() + static_cast<std::ptrdiff_t>(shown), rows.end());

@@ -4,14 +4,23 @@
 
 namespace opsample {
 
+namespace {
+
+// Below -1 they stand for who asked a disk, such as [writeback].
+std::optional<std::int64_t> id_of_task(int id) {
+  return id < -1 ? std::nullopt : std::optional<std::int64_t>(id);
+}
+
+}  // namespace
+
 void add_group_fields(Fields& fields, const RowKey& key, const Grouping& grouping) {
   if (grouping.process || grouping.thread) {
-    if (!grouping.by_name) fields.add("pid", std::int64_t{raw(key.pid)});
+    if (!grouping.by_name) fields.add("pid", id_of_task(raw(key.pid)));
     fields.add_text("process", key.process, "the process's name was not recorded");
   }
   if (grouping.command) fields.add_text("command", key.command, "the command line was not read");
   if (grouping.thread) {
-    if (!grouping.by_name) fields.add("tid", std::int64_t{raw(key.tid)});
+    if (!grouping.by_name) fields.add("tid", id_of_task(raw(key.tid)));
     fields.add_text("thread", key.thread, "the thread's name was not recorded");
   }
   if (grouping.cpu)
@@ -20,6 +29,14 @@ void add_group_fields(Fields& fields, const RowKey& key, const Grouping& groupin
   if (grouping.cause) fields.add_text("cause", state_name(key.state));
   if (grouping.cgroup) fields.add_text("cgroup", key.cgroup, "the cgroup was not recorded");
   if (grouping.application) fields.add_text("application", key.application->row.path);
+  if (grouping.device) fields.add_text("device", key.operation.device());
+  if (grouping.operation)
+    fields.add_text(grouping.is_of_disks ? "operation" : "syscall", key.operation.name());
+  if (grouping.target) {
+    const TargetRow* target = key.operation.of->target;
+    fields.add_text("target", key.operation.target(), "there is no target, or it is not known");
+    fields.add_text("target_kind", target != nullptr ? to_text(target->kind) : "");
+  }
 }
 
 void add_function_fields(Fields& fields, const Function* function) {

@@ -66,7 +66,7 @@ std::string flame_graph(const Profile& profile, const Layout& layout, double thr
                        : event.row.unit == Unit::kBytes ? "bytes"
                                                         : event.row.name};
   add_languages(drawing, profile);
-  if (event.shows_time) {
+  if (event.has_waits()) {
     drawing.legend = {{"wait0", "on a CPU"}, {"wait2", "both"}, {"wait4", "waiting"}};
     drawing.box = [&, waits = wait_event(profile).value_or(0)](CallTree::Node node) {
       return hot_or_cold(inverted ? *inverted : stacks, node, waits);

@@ -12,6 +12,7 @@
 #include "opreport/export/gzip.h"
 #include "opreport/html/page_code.h"
 #include "opreport/html/page_marks.h"
+#include "opreport/html/page_operations.h"
 #include "opreport/html/page_recording.h"
 
 namespace opsample {
@@ -100,6 +101,7 @@ std::string pack(const PageSubject& subject, std::vector<std::string>& problems)
   problems = describe_code(about, subject, calls, left_out);
   std::ranges::copy(problems, std::back_inserter(left_out));
   describe_recording(about, subject, costs, left_out);
+  describe_operations(about, subject, calls, costs);
 
   Packer packer(to_json(about));
   packer.add(calls.lines(), &PageLine::file, &PageLine::number);

@@ -21,7 +21,8 @@ struct PageSubject {
   std::optional<std::string> own_code{};  // the pattern, if the switch is to begin on
   const Comparison* comparison = nullptr;
   const ComparisonRequest* request = nullptr;
-  const Profile* live_heap = nullptr;  // its changes over time
+  const Profile* live_heap = nullptr;   // its changes over time
+  std::optional<Profile> operations{};  // with their times, and the stacks of the longest
 
   const Profile& new_side() const {
     return comparison != nullptr ? comparison->new_side() : profile;

@@ -22,6 +22,7 @@ PageCalls::PageCalls(const Profile& profile, const OwnCode& own_code) : own_(own
 
   const std::vector<Entry> whole = find_stacks(profile);
   Profile own;
+  own.columns = profile.columns;
   own.entries = whole;
   move_waits_to(WaitPlace::kFirstInOwnCode, own);
   has_applications_ = std::ranges::any_of(whole, [&](const Entry& entry) {
@@ -50,7 +51,7 @@ PageCalls::PageCalls(const Profile& profile, const OwnCode& own_code) : own_(own
       nodes_[stack.node].destination =
           intern_row(destination_indices_, destination, destinations_, destination);
     }
-    if (is_pruned || whole[index].state == ThreadState::kRunning) continue;
+    if (is_pruned || !is_in_a_call(whole[index], profile)) continue;
     const PageIndex own_node = descend(descend(top, own.entries[index].callers), *stack.own_site);
     for (PageIndex node = stack.node; node > own_node; node = nodes_[node].parent) ++stack.climb;
   }
@@ -71,8 +72,7 @@ std::vector<Entry> PageCalls::find_stacks(const Profile& profile) {
   stack_of_entry_.reserve(profile.entries.size());
   for (const Entry& entry : profile.entries) {
     const PageIndex index = intern_row(
-        indices,
-        {entry.task->application, entry.callers, entry.site, entry.state == ThreadState::kRunning},
+        indices, {entry.task->application, entry.callers, entry.site, is_in_a_call(entry, profile)},
         distinct, entry);
     stacks_.resize(distinct.size());
     stacks_[index].importance += percent_of(entry.cost.weight, totals[entry.column].weight);

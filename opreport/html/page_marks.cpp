@@ -49,7 +49,7 @@ std::vector<Measure> measures_of(const Comparison& comparison) {
     const EventRow& row = comparison.row_of(event);
     start(printable(row.name), event);
     if (row.kind == EventKind::kWaits) waits = &event;
-    if (row.kind != EventKind::kWaits && row.measures_time() && clock == nullptr) clock = &event;
+    if (row.kind == EventKind::kSamples && row.measures_time() && clock == nullptr) clock = &event;
   }
   if (clock == nullptr || waits == nullptr || clock->noise.old_runs() != waits->noise.old_runs() ||
       clock->noise.new_runs() != waits->noise.new_runs())

@@ -118,6 +118,7 @@ std::vector<Fields> event_fields(const PageSubject& subject) {
     events[event].add("name", printable(about->row.name));
     events[event].add("unit", std::string(to_text(about->row.unit)));
     events[event].add("is_waits", about->row.kind == EventKind::kWaits);
+    events[event].add("is_calls", about->row.is_of_operations());
     events[event].add("is_level", about->row.is_level());
     events[event].add("period", about->shows_time ? kWaitResolution : period);
     events[event].add("old_runs", std::max<std::uint64_t>(runs[0], 1));
@@ -129,7 +130,7 @@ std::vector<Fields> event_fields(const PageSubject& subject) {
 std::vector<Fields> ratio_fields(const PageSubject& subject) {
   std::vector<Fields> ratios;
   if (subject.comparison != nullptr) return ratios;
-  for (const DerivedColumn& column : derived_columns(subject.profile)) {
+  for (const RatioColumn& column : ratio_columns(subject.profile)) {
     Fields& fields = ratios.emplace_back();
     fields.add("title", std::string(column.ratio->title));
     fields.add("above", std::uint64_t{column.numerator});

@@ -61,7 +61,7 @@ class FlatTable {
     if (layout_.accumulated) all.push_back({"cum."});
     for (const DerivedColumn& column : derived_)
       all.push_back(
-          {std::string(column.ratio->title), TableColumn::Kind::kFigure, TableColumn::Need::kMuch});
+          {std::string(column.title), TableColumn::Kind::kFigure, TableColumn::Need::kMuch});
     if (layout_.addresses) all.push_back({"address"});
     if (layout_.view == View::kImages)
       all.push_back(function_column("image", layout_.presentation));

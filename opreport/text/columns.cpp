@@ -18,7 +18,8 @@ constexpr std::size_t kImageWidth = 25;
 constexpr std::size_t kLineWidth = 28;
 
 std::string with_name(int id, std::string_view name, const Grouping& grouping) {
-  return grouping.by_name ? printable(name) : fmt::format("{} {}", id, printable(name));
+  // Below -1 they stand for who asked a disk, such as [writeback].
+  return grouping.by_name || id < -1 ? printable(name) : fmt::format("{} {}", id, printable(name));
 }
 
 std::string without_breaks(const std::string& path) {
@@ -33,8 +34,8 @@ std::string image_cell(const CodeImage& image, const Layout& layout) {
   return layout.is_for_converters() ? without_breaks(label) : label;
 }
 
-void add_group_columns(const FlatReport& report, std::vector<NameColumn>& columns) {
-  const Grouping& grouping = report.layout.grouping;
+void add_group_columns(const Grouping& grouping, const std::vector<Row>& rows,
+                       std::vector<NameColumn>& columns) {
   if (grouping.cause)
     columns.push_back({Subject::kGroup, "cause", 11,
                        [](const RowKey& key) { return std::string(state_name(key.state)); }});
@@ -45,7 +46,7 @@ void add_group_columns(const FlatReport& report, std::vector<NameColumn>& column
   }
   if (grouping.cgroup) {
     std::size_t width = 8;
-    for (const Row& row : report.rows) width = std::max(width, row.key.cgroup.size() + 2);
+    for (const Row& row : rows) width = std::max(width, row.key.cgroup.size() + 2);
     columns.push_back({Subject::kGroup, "cgroup", width, [](const RowKey& key) {
                          return key.cgroup.empty() ? "(unknown)" : printable(key.cgroup);
                        }});
@@ -58,7 +59,7 @@ void add_group_columns(const FlatReport& report, std::vector<NameColumn>& column
   if (grouping.command) {
     constexpr std::size_t kWidest = 60;
     std::size_t width = 9;
-    for (const Row& row : report.rows)
+    for (const Row& row : rows)
       width = std::max(width, std::min(command_label(row.key.command).size(), kWidest) + 2);
     columns.push_back({Subject::kGroup, "command", width,
                        [](const RowKey& key) { return command_label(key.command); }});
@@ -68,6 +69,19 @@ void add_group_columns(const FlatReport& report, std::vector<NameColumn>& column
                          return with_name(raw(key.tid), key.thread, grouping);
                        }});
   }
+}
+
+void add_operation_columns(const Grouping& grouping, std::vector<NameColumn>& columns) {
+  const auto add = [&](const char* title, std::size_t width, auto part) {
+    columns.push_back({Subject::kGroup, title, width, [part](const RowKey& key) {
+                         const std::string_view text = (key.operation.*part)();
+                         return text.empty() ? "-" : printable(text);
+                       }});
+  };
+  if (grouping.device) add("device", 10, &OperationParts::device);
+  if (grouping.operation)
+    add(grouping.is_of_disks ? "operation" : "syscall", 20, &OperationParts::name);
+  if (grouping.target) add("target", kImageWidth, &OperationParts::target);
 }
 
 // A line's text; where that can't be had, the function that its samples are in.
@@ -137,13 +151,19 @@ std::string TextLine::finish(std::string_view note) {
   return std::move(text_.append(note) += '\n');
 }
 
+std::vector<NameColumn> group_columns(const Grouping& grouping, const std::vector<Row>& rows) {
+  std::vector<NameColumn> columns;
+  add_group_columns(grouping, rows, columns);
+  add_operation_columns(grouping, columns);
+  return columns;
+}
+
 std::vector<NameColumn> name_columns(const FlatReport& report) {
   const Layout& layout = report.layout;
   const auto any_row = [&](auto test) {
     return std::ranges::any_of(report.rows, [&](const Row& row) { return test(row.key); });
   };
-  std::vector<NameColumn> columns;
-  add_group_columns(report, columns);
+  std::vector<NameColumn> columns = group_columns(layout.grouping, report.rows);
   if (layout.view == View::kLines) {
     std::size_t width = kLineWidth;
     for (const Row& row : report.rows)

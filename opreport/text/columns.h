@@ -36,6 +36,8 @@ struct NameColumn {
 };
 
 // Those that the layout asks for, without the ones that would say the same in every row.
+// Those that say who, but for the application.
+std::vector<NameColumn> group_columns(const Grouping& grouping, const std::vector<Row>& rows);
 std::vector<NameColumn> name_columns(const FlatReport& report);
 
 }  // namespace opsample

@@ -60,8 +60,7 @@ class ColumnsPrinter {
       line.add("inclusive", 11);
       line.add("%", 9);
     }
-    for (const DerivedColumn& column : derived_)
-      line.add(fmt::format("{:>7}", column.ratio->title), 9);
+    for (const DerivedColumn& column : derived_) line.add(fmt::format("{:>7}", column.title), 9);
     for (const NameColumn& column : columns_) line.add(column.title, column.width);
     return line.finish();
   }

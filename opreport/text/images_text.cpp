@@ -27,7 +27,7 @@ std::string titles(const FlatReport& report, std::string_view indent) {
     columns += fmt::format("{:>9}|      %|", count_title(event));
   }
   for (const DerivedColumn& column : derived_columns(report.profile))
-    columns += fmt::format("{:>7}|", column.ratio->title);
+    columns += fmt::format("{:>7}|", column.title);
   return fmt::format("{0}{1}\n{0}{2}\n{0}{3}\n", indent, events, columns,
                      std::string(columns.size(), '-'));
 }

@@ -116,9 +116,10 @@ int run(const Arguments& arguments) {
   const Focus focus{.time = {},
                     .kernel = chosen.kernel,
                     .user = chosen.user,
-                    .first_kind = arguments.has("off-cpu") ? EventKind::kWaits
-                                  : arguments.has("heap")  ? EventKind::kLiveBytes
-                                                           : EventKind::kSamples,
+                    .first_kind = arguments.has("off-cpu")    ? EventKind::kWaits
+                                  : arguments.has("heap")     ? EventKind::kLiveBytes
+                                  : arguments.has("syscalls") ? EventKind::kSyscalls
+                                                              : EventKind::kSamples,
                     .own_code = arguments.has("own-code"),
                     .own_code_pattern = arguments.value("own-code").value_or("")};
   const FrameMatcher refuses_a_bad_pattern({focus.own_code_pattern}, "--own-code");

@@ -48,7 +48,7 @@ std::string summary_of(const Profile& profile) {
   const double seconds = in_seconds(profile.time.length());
   const double rate = seconds > 0 ? static_cast<double>(total.weight) / seconds : 0;
   return fmt::format("{}: {} in {:.1f} s, {}{}, {}", printable(event.row.name),
-                     counted(total.samples, event.shows_time ? "wait" : "sample"), seconds,
+                     counted(total.samples, sample_noun(event)), seconds,
                      event.row.measures_time() ? fmt::format("load {:.2f}", rate / 1e9)
                                                : format_amount(rate, event.row.unit) + "/s",
                      event.lost() > 0 ? fmt::format(", {} lost", event.lost()) : "",

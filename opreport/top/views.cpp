@@ -127,7 +127,7 @@ void show_ranking(Screen& screen, const Profile& profile, const Query& query) {
                                                     : "events",
                           ranking.first, ranking.second);
   // Idle threads would otherwise top every list of waits.
-  const bool is_of_waits = profile.columns.front().shows_time;
+  const bool is_of_waits = profile.columns.front().has_waits();
   std::vector<Row> rows = is_of_waits ? aggregate(with_work_first(profile), ranking.grouping)
                                       : aggregate(profile, ranking.grouping);
   sort_rows(rows, {}, false);

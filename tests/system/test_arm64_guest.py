@@ -24,7 +24,7 @@ def make_root(lab, has_python):
     for folder in ("bin", "libexec/opsample", "lib"):
         (root / folder).mkdir(parents=True)
     flags = ["-O2", "-g", "-fno-optimize-sibling-calls", "-mbranch-protection=standard"]
-    for name in ("chains", "counted_loops", "kernel_hash", "heap_steps"):
+    for name in ("chains", "counted_loops", "kernel_hash", "heap_steps", "known_calls"):
         lab.build(f"root/{name}", f"{name}.c", compiler="aarch64-linux-gnu-gcc", flags=flags)
     for module in ("af_alg", "algif_hash", "wp512"):
         shutil.copy(next(SYSROOT.glob(f"lib/modules/*/kernel/crypto/{module}.ko")), root)
@@ -162,6 +162,28 @@ def test_boards_allocations_are_charged_to_their_line_with_whole_stacks(lab):
     live = folded(lab, "--event=heap-live", ON_BOARD)
     assert [size for path, size in live.items() if path[-2:] == ("main", "keep")] == [300_000]
     assert whole_share(lab, "--event=heap-live", ON_BOARD, "-i", "keep") == 1
+
+
+CALLS = """
+ip link set lo up; mkdir /work; cd /work
+operf -e cpu-clock --io /known_calls; cd /
+"""
+
+
+def test_boards_system_calls_have_their_own_names_and_their_targets(lab):
+    console = boot(lab, "-cpu max,pauth-impdef=on", CALLS)
+    assert "error" not in console and "warning" not in console, console
+    rows = lab.report("--syscalls", "--group-by=syscall,target").rows
+    found = {
+        (row["syscall"], row["target"]): (row["calls"], row["errors"], row["bytes"]) for row in rows
+    }
+    assert found["write", "/work/first"] == (1013, 13, 100_000)
+    assert found["write", "/work/dir_b/same"] == (1, 0, ord("b"))
+    assert found["dup3", "/work/third"] == found["renameat", None] == (1, 0, 0)
+    assert [
+        sums for (call, target), sums in found.items() if call == "sendmmsg" and "tcp:" in target
+    ] == [(1, 0, 430)]
+    assert any("use_files" in path for path in folded(lab, "--syscalls", ON_BOARD))
 
 
 def test_boards_stacks_unwind_through_signed_return_addresses(lab):

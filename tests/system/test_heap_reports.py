@@ -89,6 +89,21 @@ def test_what_short_processes_hold_at_their_ends_is_no_leak(lab):
     assert_estimate(kept_bytes(lab), 60 * 5_000_000, 64 << 10)
 
 
+def test_leak_whose_load_has_ended_is_found_with_the_time_that_the_report_names(lab):
+    steps = Steps(lab, "operf", "-e", "cpu-clock", "--heap=4K")
+    began = time.monotonic()
+    for _ in range(60):
+        steps.do("keep 50")
+        time.sleep(0.03)
+    time.sleep((time.monotonic() - began) / 3)
+    steps.end()
+    assert verdicts(lab)["keep"] == "steady"
+    until = re.search(r"--until=\S+", lab.run("opreport", "--leaks").stderr)[0]
+    assert verdicts(lab, until)["keep"] == "growing"
+    assert "--leaks is about heap-live" in lab.refusal("opreport", "--leaks", PEAK, status=2)
+    assert "since each process began" in lab.report(PEAK, "--since=1s").stderr
+
+
 def test_live_bytes_are_those_at_the_end_of_the_selected_time(lab):
     steps = Steps(lab, "operf", "-e", "cpu-clock", "--heap=1")
     moments = []

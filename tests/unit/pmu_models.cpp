@@ -58,6 +58,42 @@ ModelPmu::Driver intel(std::ptrdiff_t counters, bool every_event_is_precise) {
   };
 }
 
+// intel_pmu_hw_config: the metrics can only be counted, in a group that a counted `slots` leads.
+ModelPmu::Driver with_metrics(ModelPmu::Driver others) {
+  return [others = std::move(others)](ModelEvent& event, Group group) {
+    constexpr std::uint64_t kSlots = 0x400;
+    const perf_event_attr& attr = event.attr;
+    const bool is_metric = !is_generic(attr) && (attr.config & 0x80ff) == 0x8000;
+    const bool is_led = !group.empty() && group.front().attr.config == kSlots &&
+                        group.front().attr.sample_period == 0;
+    return is_metric && (attr.sample_period != 0 || !is_led) ? EINVAL : others(event, group);
+  };
+}
+
+// The attributes in intel/core.c.
+std::map<std::string, std::string> skylake_events(const std::string& any) {
+  return {{"topdown-total-slots", "event=0x3c,umask=0x0" + any},
+          {"topdown-slots-issued", "event=0xe,umask=0x1"},
+          {"topdown-slots-retired", "event=0xc2,umask=0x2"},
+          {"topdown-fetch-bubbles", "event=0x9c,umask=0x1"},
+          {"topdown-recovery-bubbles", "event=0xd,umask=0x3,cmask=1" + any}};
+}
+const std::map<std::string, std::string> kLargeCoreEvents{
+    {"cpu-cycles", "event=0x3c"},
+    {"instructions", "event=0xc0"},
+    {"slots", "event=0x00,umask=0x4"},
+    {"topdown-retiring", "event=0x00,umask=0x80"},
+    {"topdown-bad-spec", "event=0x00,umask=0x81"},
+    {"topdown-fe-bound", "event=0x00,umask=0x82"},
+    {"topdown-be-bound", "event=0x00,umask=0x83"}};
+const std::map<std::string, std::string> kSmallCoreEvents{
+    {"cpu-cycles", "event=0x3c"},
+    {"instructions", "event=0xc0"},
+    {"topdown-retiring", "event=0xc2,umask=0x0"},
+    {"topdown-bad-spec", "event=0x73,umask=0x0"},
+    {"topdown-fe-bound", "event=0x71,umask=0x0"},
+    {"topdown-be-bound", "event=0x74,umask=0x0"}};
+
 // arch/x86/events/amd/core.c and ibs.c.
 int amd_core(ModelEvent& event, Group group) {
   perf_event_attr& attr = event.attr;
@@ -106,18 +142,41 @@ std::vector<ModelPmu> two_arm_pmus(Linux release, const char* little, const char
 }  // namespace
 
 std::vector<ModelPmu> MachineModel::skylake() {
-  return {{"cpu", PERF_TYPE_RAW, {}, intel(7, false)}};
+  return {{"cpu", PERF_TYPE_RAW, {}, intel(7, false), skylake_events("")}};
+}
+
+std::vector<ModelPmu> MachineModel::skylake_with_hyper_threading() {
+  return {{"cpu", PERF_TYPE_RAW, {}, intel(5, false), skylake_events(",any=1")}};
+}
+
+std::vector<ModelPmu> MachineModel::ice_lake() {
+  return {{"cpu", PERF_TYPE_RAW, {}, with_metrics(intel(12, true)), kLargeCoreEvents}};
+}
+
+std::vector<ModelPmu> MachineModel::gracemont() {
+  return {{"cpu", PERF_TYPE_RAW, {}, intel(9, true), kSmallCoreEvents}};
+}
+
+std::vector<ModelPmu> MachineModel::neoverse() {
+  return {{.name = "armv8_pmuv3_0",
+           .type = 8,
+           .cpus = {Cpu{0}, Cpu{1}, Cpu{2}, Cpu{3}, Cpu{4}, Cpu{5}},
+           .driver = arm({PERF_COUNT_HW_CPU_CYCLES, PERF_COUNT_HW_INSTRUCTIONS}, false),
+           .event_bits = "config:0-15"}};
 }
 
 std::vector<ModelPmu> MachineModel::alder_lake() {
-  const std::map<std::string, std::string> events{{"cpu-cycles", "event=0x3c"},
-                                                  {"instructions", "event=0xc0"}};
-  return {{"cpu_core", PERF_TYPE_RAW, kFirstCpus, intel(12, true), events, true},
-          {"cpu_atom", 10, kLastCpus, intel(9, true), events, true}};
+  return {{"cpu_core", PERF_TYPE_RAW, kFirstCpus, with_metrics(intel(12, true)), kLargeCoreEvents,
+           true},
+          {"cpu_atom", 10, kLastCpus, intel(9, true), kSmallCoreEvents, true}};
 }
 
 std::vector<ModelPmu> MachineModel::zen(Linux release) {
-  return {{"cpu", PERF_TYPE_RAW, {}, amd_core},
+  return {{.name = "cpu",
+           .type = PERF_TYPE_RAW,
+           .cpus = {},
+           .driver = amd_core,
+           .event_bits = "config:0-7,32-35"},
           {.name = "ibs_op",
            .type = kIbsType,
            .cpus = {},
@@ -151,7 +210,10 @@ MachineModel::MachineModel(std::vector<ModelPmu> pmus) : pmus_(std::move(pmus)) 
     std::filesystem::create_directories(sysfs_ / (folder + "/events"));
     std::filesystem::create_directories(sysfs_ / (folder + "/format"));
     sysfs_.write(folder + "/type", std::to_string(pmu.type));
-    sysfs_.write(folder + "/format/event", "config:0-7");
+    sysfs_.write(folder + "/format/event", pmu.event_bits);
+    sysfs_.write(folder + "/format/umask", "config:8-15");
+    sysfs_.write(folder + "/format/any", "config:21");
+    sysfs_.write(folder + "/format/cmask", "config:24-31");
     if (!pmu.cpus.empty()) sysfs_.write(folder + "/cpus", format_cpu_list(pmu.cpus));
     for (const auto& [name, terms] : pmu.events)
       sysfs_.write(fmt::format("{}/events/{}", folder, name), terms);
@@ -220,7 +282,11 @@ Fd MachineModel::open(const perf_event_attr& attr, std::optional<Tid> thread, Cp
   const std::uint64_t running = cpus_counted(event, members);
   const std::uint64_t enabled = thread ? cpus.size() : 1;
   Fd opened(::memfd_create("event", MFD_CLOEXEC));
-  write_all(opened.get(), bytes_of(running * kCountOnEachCpu, enabled, running), "a model's event");
+  const auto given = counts.find(attr.config);
+  const std::uint64_t count = given != counts.end() ? given->second : kCountOnEachCpu;
+  const auto time = static_cast<std::uint64_t>(time_on_each_cpu.count());
+  write_all(opened.get(), bytes_of(running * count, enabled * time, running * time),
+            "a model's event");
   ::lseek(opened.get(), 0, SEEK_SET);
   opened_.insert_or_assign(opened.get(), event);
   groups_[opened.get()].clear();

@@ -37,6 +37,7 @@ struct ModelPmu {
   bool takes_extended_type = false;
   bool takes_exclusions = true;
   bool follows_threads = true;
+  std::string event_bits = "config:0-7";
 };
 
 enum class Linux { k6_1, k6_12 };
@@ -47,6 +48,10 @@ class MachineModel : public EventOpener {
   static constexpr std::uint64_t kCountOnEachCpu = 1000;
 
   static std::vector<ModelPmu> skylake();
+  static std::vector<ModelPmu> skylake_with_hyper_threading();
+  static std::vector<ModelPmu> ice_lake();
+  static std::vector<ModelPmu> gracemont();
+  static std::vector<ModelPmu> neoverse();
   static std::vector<ModelPmu> alder_lake();
   static std::vector<ModelPmu> zen(Linux release);
   static std::vector<ModelPmu> big_little(Linux release);
@@ -61,6 +66,9 @@ class MachineModel : public EventOpener {
   const ModelEvent& event_of(const Fd& opened) const { return opened_.at(opened.get()); }
 
   const std::vector<Cpu> cpus{Cpu{0}, Cpu{1}, Cpu{2}, Cpu{3}, Cpu{4}, Cpu{5}};
+  // What each CPU counts of the events with these codes, in place of kCountOnEachCpu.
+  std::map<std::uint64_t, std::uint64_t> counts;
+  Nanoseconds time_on_each_cpu{1};
   bool is_root = true;  // otherwise kernel.perf_event_paranoid is 2
 
  private:

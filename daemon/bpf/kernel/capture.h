@@ -25,10 +25,11 @@ static __always_inline bool send(void* context, __u32 ring, void* message, __u64
 }
 
 static __always_inline bool begin_capture(struct Capture* capture, void* context, enum Ring ring) {
-  const __u32 workspace = bpf_get_smp_processor_id() * kSwitchRing + ring;
-  struct Workspace* work = entry_of(&workspaces, workspace);
   const struct Control* settings = entry_of(&control, 0);
-  if (!work || !settings) return false;
+  if (!settings) return false;
+  const __u32 workspace = settings->cpus * ring + bpf_get_smp_processor_id();
+  struct Workspace* work = entry_of(&workspaces, workspace);
+  if (!work) return false;
   *capture = (struct Capture){context, work, workspace, ring};
   work->message = (struct StackMessage){.kind = kStackMessage, .copy = work->message.copy + 1};
   work->depth = settings->depth;

@@ -42,7 +42,23 @@ struct sched_info {
   __u64 last_queued;
 };
 
+struct thread_info {
+  __u32 status;  // x86-64
+};
+
+typedef struct {
+  unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+  sigset_t signal;
+};
+
 struct task_struct {
+  struct thread_info thread_info;
+  struct sigpending pending;
+  struct files_struct* files;
+  struct css_set* cgroups;
   unsigned int __state;  // NOLINT(bugprone-reserved-identifier)
   unsigned int flags;
   int pid;

@@ -1,5 +1,6 @@
 // The programs that run in the kernel. clang compiles this file, and the daemon embeds the result.
 
+#include "daemon/bpf/kernel/requests.h"
 #include "daemon/bpf/kernel/samples.h"
 #include "daemon/bpf/kernel/waits.h"
 

@@ -46,7 +46,8 @@ enum {
   kMostPids = 1 << 22,
 };
 
-enum Ring { kStackRing, kWaitStackRing, kSwitchRing, kRingsOfCpu };
+// The first three carry stacks, and each has a workspace on each CPU.
+enum Ring { kStackRing, kWaitStackRing, kCallRing, kSwitchRing, kSumRing, kRingsOfCpu };
 
 struct Control {
   __u32 depth;
@@ -56,7 +57,7 @@ struct Control {
   __u32 clock;          // for the `used` fields; the daemon advances it
   __u32 follows_waits;
   __u32 follows_everyone;
-  __u32 unused;
+  __u32 cpus;  // that there can be
 };
 
 enum RuleFlag {
@@ -141,6 +142,9 @@ enum MessageKind {
   kGotCpu,
   kWasWoken,
   kBurstEnded,
+  kCallMessage,
+  kSumMessage,
+  kTargetMessage,
 };
 
 enum Outcome {

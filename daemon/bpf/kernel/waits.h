@@ -5,28 +5,15 @@
 // added up, and the daemon reads the sums.
 
 #include "daemon/bpf/kernel/capture.h"
+#include "daemon/bpf/kernel/following.h"
 
 enum { kLeastStreak = 8, kBusyCycle = 1000000, kCalmCycle = 10000000 };
 
-// A bit for each process that is followed with its children, and then one for each lone thread.
-ARRAY_MAP(followed, __u64, 2 * kMostPids / 64, BPF_F_MMAPABLE);
 ARRAY_MAP(busy_threads, struct BusyThread, kBusyThreads, BPF_F_MMAPABLE);
 
-static __always_inline bool has_bit(__u32 number) {
-  const __u64* word = entry_of(&followed, number / 64);
-  return word && (*word >> number % 64 & 1) != 0;
-}
-
-static __always_inline void set_bit(__u32 number, bool value) {
-  __u64* word = entry_of(&followed, number / 64);
-  const __u64 bit = 1ULL << number % 64;
-  if (word) value ? __sync_fetch_and_or(word, bit) : __sync_fetch_and_and(word, ~bit);
-}
-
-static __always_inline bool is_followed(const struct task_struct* task) {
+static __always_inline bool has_waits_timed(const struct task_struct* task) {
   const struct Control* settings = entry_of(&control, 0);
-  return settings && settings->follows_waits && task->pid != 0 &&
-         (settings->follows_everyone || has_bit(task->tgid) || has_bit(kMostPids + task->pid));
+  return settings && settings->follows_waits && is_followed(task);
 }
 
 static __always_inline struct BusyThread* busy_state_of(__u32 tid) {
@@ -163,8 +150,8 @@ SEC("tp_btf/sched_switch") int on_switch(const __u64* arguments) {
   const struct task_struct* previous = (void*)arguments[1];
   const struct task_struct* next = (void*)arguments[2];
   const __u64 now = bpf_ktime_get_ns();
-  if (is_followed(next)) get_cpu(context, next, now);
-  if (!is_followed(previous)) return 0;
+  if (has_waits_timed(next)) get_cpu(context, next, now);
+  if (!has_waits_timed(previous)) return 0;
   if ((previous->__state & TASK_DEAD) == 0) {
     leave_cpu(context, previous, (__u8)arguments[0] != 0 || previous->__state == 0, now);
   } else {
@@ -177,19 +164,10 @@ SEC("tp_btf/sched_switch") int on_switch(const __u64* arguments) {
 // So that a slice of time that ends before the thread gets a CPU knows that it was runnable.
 SEC("tp_btf/sched_wakeup") int on_wakeup(const __u64* arguments) {
   const struct task_struct* task = (void*)arguments[0];
-  if (!is_followed(task)) return 0;
+  if (!has_waits_timed(task)) return 0;
   const struct BusyThread* busy = busy_state_of(task->pid);
   if (busy && busy->began != 0) return 0;
   struct SwitchMessage message = {.kind = kWasWoken, .tid = task->pid, .time = bpf_ktime_get_ns()};
   send((void*)arguments, kSwitchRing, &message, sizeof message);
-  return 0;
-}
-
-// The new thread's number may have been that of one that was followed.
-SEC("tp_btf/sched_process_fork") int on_fork(const __u64* arguments) {
-  const struct task_struct* parent = (void*)arguments[0];
-  const struct task_struct* child = (void*)arguments[1];
-  set_bit(kMostPids + child->pid, false);
-  if (child->pid == child->tgid) set_bit(child->tgid, has_bit(parent->tgid));
   return 0;
 }

@@ -34,7 +34,7 @@ struct PythonWalk {
 };
 
 // A CPU's working memory. An interrupt for a sample may come in the middle of a wait's walk, so
-// each of those two rings has its own.
+// each ring of stacks has its own.
 struct Workspace {
   struct Registers registers;
   __u64 pc, sp, fp, lr;  // sp and lr are 0 where they are not known

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 
-#include "daemon/sources/live/proc_files.h"
-#include "libsample/base/file.h"
 #include "libsample/base/text.h"
+#include "libsample/events/cpus.h"
 
 namespace opsample {
 namespace {
@@ -25,8 +24,7 @@ std::string cpu_info(std::string_view text, std::initializer_list<std::string_vi
 RunDescription describe_run(const SamplingPlan& plan, const Launch& launch) {
   utsname system{};
   ::uname(&system);
-  std::string cpus(4096, '\0');  // the first CPU's entry: reading them all takes a while
-  cpus.resize(read_at(open_regular("/proc/cpuinfo"), 0, cpus));
+  const std::string cpus = first_cpu_info();
   const std::string model = cpu_info(cpus, {"model name", "cpu model", "cpu", "uarch"});
   const std::string speed = cpu_info(cpus, {"cpu MHz"});
 
@@ -56,6 +54,13 @@ RunDescription describe_run(const SamplingPlan& plan, const Launch& launch) {
   if (plan.waits)
     description.events.push_back(
         {.name = std::string(kOffCpu), .unit = Unit::kNanoseconds, .kind = EventKind::kWaits});
+  if (plan.syscalls)
+    description.events.push_back(
+        {.name = std::string(kSyscalls), .unit = Unit::kNanoseconds, .kind = EventKind::kSyscalls});
+  if (plan.disk_requests)
+    description.events.push_back({.name = std::string(kDiskRequests),
+                                  .unit = Unit::kNanoseconds,
+                                  .kind = EventKind::kDiskRequests});
   if (plan.heap_distance != 0)
     std::ranges::copy(heap_events(plan.heap_distance), std::back_inserter(description.events));
   return description;

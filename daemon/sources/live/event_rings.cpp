@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "daemon/bpf/following.h"
 #include "daemon/sources/live/proc_files.h"
 #include "libsample/base/error.h"
 #include "libsample/events/cpus.h"
@@ -30,12 +31,22 @@ EventRings::EventRings(SamplingPlan& plan) : plan_(plan), poller_(::epoll_create
   }
   warn_of_shed_stacks();
   connect_rings();
-  if (!plan_.waits || !plan_.waits->is_in_kernel) return;
-  KernelWaits& waits = kernel_waits_.emplace(plan_.bpf->maps());
-  if (plan_.per_cpu) waits.follow_everyone();
-  if (plan_.command) waits.follow(*plan_.command);
-  for (const Pid pid : plan_.pids) waits.follow(pid);
-  for (const Tid tid : plan_.tids) waits.follow(tid);
+  if (plan_.bpf) prepare_tracing();
+}
+
+void EventRings::prepare_tracing() {
+  const BpfMaps& maps = plan_.bpf->maps();
+  if (plan_.waits && plan_.waits->is_in_kernel) kernel_waits_.emplace(maps);
+  if (plan_.syscalls) {
+    const Nanoseconds between_stacks(plan_.options.stacks ? 1'000'000'000 / plan_.options.frequency
+                                                          : 0);
+    operations_.emplace(*plan_.bpf, this_machine(), plan_.event_of_calls(), between_stacks);
+  }
+  if (!kernel_waits_ && !operations_) return;
+  maps.control->follows_everyone = plan_.is_system_wide() ? 1 : 0;
+  if (plan_.command) follow(maps, *plan_.command);
+  for (const Pid pid : plan_.pids) follow(maps, pid);
+  for (const Tid tid : plan_.tids) follow(maps, tid);
 }
 
 // A thread that starts meanwhile may or may not inherit the events. Starting over is the one way
@@ -151,6 +162,10 @@ void EventRings::open_bpf_rings(Cpu cpu) {
     }
   };
   open(Role::kBpfStacks, bpf::kStackRing, std::nullopt);
+  if (plan_.syscalls) {
+    open(Role::kBpfSums, bpf::kSumRing, std::nullopt);
+    open(Role::kBpfCalls, bpf::kCallRing, std::nullopt);
+  }
   if (!plan_.waits || !plan_.waits->is_in_kernel) return;
   // Before the switches: records with the same time keep the order of their rings.
   open(Role::kBpfWaitStacks, bpf::kWaitStackRing, static_cast<EventIndex>(plan_.events.size()));
@@ -250,6 +265,7 @@ void EventRings::connect(Stream& stream) {
 
 void EventRings::start_with_exec() {
   if (kernel_waits_) kernel_waits_->set_on(true);
+  if (operations_) operations_->set_on(true);
   for (const Stream& stream : sampling_) {
     if (stream.role == Role::kWakings)
       ::ioctl(stream.events.front().get(), PERF_EVENT_IOC_ENABLE, 0);
@@ -259,6 +275,7 @@ void EventRings::start_with_exec() {
 void EventRings::set_sampling(bool on) {
   is_sampling_ = on;
   if (kernel_waits_) kernel_waits_->set_on(on);
+  if (operations_) operations_->set_on(on);
   // A group's leader last: a member that is enabled after it may never be scheduled.
   for (auto next = sampling_.rbegin(); next != sampling_.rend(); ++next) {
     const Stream& stream = *next;

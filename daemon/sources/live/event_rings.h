@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "daemon/bpf/kernel_operations.h"
 #include "daemon/bpf/kernel_waits.h"
 #include "daemon/bpf/message_decoder.h"
 #include "daemon/sources/live/sampling_plan.h"
@@ -29,6 +30,9 @@ class EventRings {
   int fd() const { return poller_.get(); }
   // Makes fd() readable when this is.
   void also_watch(int fd) const;
+  void align_with(MonotonicTime first_slice) {
+    if (operations_) operations_->align_with(first_slice);
+  }
   void set_sampling(bool on);
   // Where the command's exec enables its events: this enables those that are not the command's.
   void start_with_exec();
@@ -60,6 +64,8 @@ class EventRings {
     kBpfStacks,
     kBpfWaitStacks,
     kBpfSwitches,
+    kBpfCalls,
+    kBpfSums,
   };
 
   struct Stream {
@@ -97,6 +103,7 @@ class EventRings {
   };
 
   void open_all();
+  void prepare_tracing();
   std::vector<Target> list_targets() const;
   void open_on(Cpu cpu, const std::vector<Target>& targets);
   void open_sampling(std::size_t index, const EventCode& code, Cpu cpu,
@@ -135,6 +142,7 @@ class EventRings {
   Fd poller_;
   std::optional<RingRelay> relay_;
   std::optional<KernelWaits> kernel_waits_;
+  std::optional<KernelOperations> operations_;
 };
 
 }  // namespace opsample

@@ -79,7 +79,7 @@ void LiveSource::read_tracking(RecordSink& sink) {
 MonotonicTime LiveSource::read_rings(RecordSink& sink, MonotonicTime horizon) {
   read_tracking(sink);
   rings_.read_samples([&](Record&& record) {
-    const auto* sample = std::get_if<Sample>(&record.body);
+    const Sample* sample = record.sample();
     if (sample != nullptr && sample->cgroup != last_cgroup_) {
       last_cgroup_ = sample->cgroup;
       has_unnamed_cgroup_ |= known_cgroups_.insert(sample->cgroup).second;

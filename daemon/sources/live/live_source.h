@@ -27,6 +27,7 @@ class LiveSource {
 
   // Tells what was there before the events were: the kernel's layout and the running processes.
   void describe_system(RecordSink& sink);
+  void align_with(MonotonicTime first_slice) { rings_.align_with(first_slice); }
   void start_sampling();
   void stop_sampling() { rings_.set_sampling(false); }
 

@@ -42,16 +42,6 @@ std::string read_task_file(Tid tid, std::string_view file) {
       .value_or("");
 }
 
-std::string_view field_of(std::string_view text, std::string_view key) {
-  for (const std::string_view line : split(text, '\n')) {
-    const std::size_t colon = line.find(':');
-    if (colon != std::string_view::npos && trim(line.substr(0, colon)) == key) {
-      return trim(line.substr(colon + 1));
-    }
-  }
-  return {};
-}
-
 std::vector<Pid> all_processes() { return numbered_entries<Pid>("/proc"); }
 
 std::vector<Tid> threads_of(Pid pid) {

@@ -15,8 +15,6 @@ namespace opsample {
 
 std::string task_path(Tid tid, std::string_view file);
 std::string read_task_file(Tid tid, std::string_view file);
-// The value of a "Key: value" line.
-std::string_view field_of(std::string_view text, std::string_view key);
 
 std::vector<Pid> all_processes();
 std::vector<Tid> threads_of(Pid pid);  // in ascending order

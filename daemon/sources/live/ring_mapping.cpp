@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::size_t kTrackingRingSize = 512 << 10;
 constexpr std::size_t kSwitchRingSize = 4 << 20;  // a third of a second of the fastest switching
+constexpr std::size_t kOperationRingSize = 4 << 20;
 // The usual size has that much to spare.
 constexpr unsigned kHarmlessHalvings = 1;
 constexpr unsigned kMostHalvings = 18;
@@ -82,6 +83,8 @@ std::size_t EventRings::wanted_size(Role role, EventIndex event) const {
                             is_bare ? Stacks::kOnlyTheKernels : Stacks::kAsPlanned);
   }
   if (role == Role::kBpfStacks) return bpf_ring_size(plan_, plan_.events);
+  if (role == Role::kBpfCalls || role == Role::kBpfSums)
+    return plan_.ring_size != 0 ? std::bit_ceil(plan_.ring_size) : kOperationRingSize;
   if (!plan_.waits->stacks) return kSwitchRingSize / 4;  // there is no privilege
   if (role == Role::kBpfWaitStacks)
     return plan_.ring_size != 0 ? std::bit_ceil(plan_.ring_size) : 8 << 20;
@@ -92,7 +95,8 @@ std::size_t EventRings::wanted_size(Role role, EventIndex event) const {
 
 // The sooner the daemon sees a few copies, the sooner the kernel learns to do without them.
 std::size_t EventRings::pile_size(Role role, std::size_t capacity) {
-  const bool has_copies = role == Role::kBpfStacks || role == Role::kBpfWaitStacks;
+  const bool has_copies =
+      role == Role::kBpfStacks || role == Role::kBpfWaitStacks || role == Role::kBpfCalls;
   return std::min<std::size_t>(capacity / 4, has_copies ? 256 << 10 : capacity);
 }
 

@@ -58,6 +58,7 @@ void EventRings::release_samples() {
 
 void EventRings::read_samples(const Consume& consume) {
   if (kernel_waits_) kernel_waits_->read_bursts(consume);
+  if (operations_) operations_->read_sums(consume);
   for (Stream& stream : sampling_) read_stream(stream, consume);
 }
 
@@ -82,9 +83,10 @@ void EventRings::read_stream(Stream& stream, const Consume& consume) {
       if (stream.weight != 0) sample->period = stream.weight;
     } else if (auto* lost = std::get_if<Lost>(&record.body);
                lost != nullptr && lost->cause == LossCause::kRingFull) {
-      // Without a stack or a waking, the sample or the wait is still counted.
+      // Without a stack or a waking, the sample, the wait or the call is still counted. The
+      // programs count for themselves what they could not add to a sum.
       if (stream.role == Role::kWaitStacks || stream.role == Role::kWakings ||
-          stream.role == Role::kBpfStacks || stream.role == Role::kBpfWaitStacks) {
+          (stream.messages && stream.role != Role::kBpfSwitches)) {
         return;
       }
       stream.lost_in_records += lost->samples;
@@ -98,7 +100,10 @@ void EventRings::read_stream(Stream& stream, const Consume& consume) {
   stream.ring->read([&](std::string_view bytes) {
     SampleExtras extras;
     auto record = stream.decoder.decode(bytes, &extras);
-    if (auto* carrier = record && stream.messages ? std::get_if<Sample>(&record->body) : nullptr) {
+    auto* carrier = record && stream.messages ? std::get_if<Sample>(&record->body) : nullptr;
+    if (carrier != nullptr && (stream.role == Role::kBpfCalls || stream.role == Role::kBpfSums)) {
+      operations_->decode(*stream.messages, std::move(*carrier), extras.raw_data, consume);
+    } else if (carrier != nullptr) {
       stream.messages->decode(std::move(*carrier), extras.raw_data, pass_on);
     } else if (record) {
       pass_on(std::move(*record));

@@ -96,11 +96,43 @@ bool can_have_bpf(const Event& event) {
   });
 }
 
-void load_bpf(SamplingPlan& plan, const Settings& settings) {
+void load_programs(SamplingPlan& plan, const Settings& settings, bool with_waits) {
   constexpr std::uint32_t kLargestBpfCopy = 512 << 10;
+  plan.bpf = BpfPrograms::load({with_waits, plan.syscalls, plan.disk_requests});
+  bpf::Control& control = *plan.bpf->maps().control;
+  control.depth = settings.callgraph;
+  control.blind_copy = settings.stack_size;
+  control.largest_copy = kLargestBpfCopy;
+  control.copies_always = settings.unwinding == Unwinding::kBoth ? 1 : 0;
+}
+
+// Nothing can stand in for BPF here.
+void load_bpf_for_calls(SamplingPlan& plan, const Settings& settings, bool with_waits) {
+  const char* option = plan.disk_requests ? "--io" : "--syscalls";
+  if (!settings.cpus.empty())
+    throw UsageError("a call can end on any CPU, so {} needs them all; give --cpu=all", option);
+  try {
+    if (is_in_pid_namespace()) {
+      throw Restricted(
+          "BPF knows processes by the host's ids, and this is a pid namespace; record from the "
+          "host, or start the container with --pid=host");
+    }
+    load_programs(plan, settings, with_waits);
+  } catch (const Restricted& refusal) {
+    throw Restricted("cannot record with {}: {}", option, refusal.what());
+  } catch (const Error& error) {
+    throw Error("cannot record with {}: {}", option, error.what());
+  }
+}
+
+bool wants_bpf_stacks(const Settings& settings) {
+  return settings.unwinding != Unwinding::kCfi && settings.unwinding != Unwinding::kFramePointers &&
+         settings.callgraph > 0;
+}
+
+void load_bpf(SamplingPlan& plan, const Settings& settings) {
   const Unwinding wanted = settings.unwinding;
-  if (wanted == Unwinding::kCfi || wanted == Unwinding::kFramePointers || settings.callgraph == 0)
-    return;
+  if (!wants_bpf_stacks(settings)) return;
   const auto unfit = std::ranges::find_if_not(plan.events, can_have_bpf);
   if (wanted != Unwinding::kAutomatic && unfit != plan.events.end()) {
     throw Error("BPF can't unwind the stacks of {}, which is {}; leave out --unwind", unfit->name,
@@ -113,23 +145,16 @@ void load_bpf(SamplingPlan& plan, const Settings& settings) {
       throw Error("BPF takes at most {} events; record fewer", int{bpf::kMostEvents});
     if (!with_waits && std::ranges::none_of(plan.events, can_have_bpf))
       throw Error("BPF takes no precise events, tracepoints or breakpoints");
-    plan.bpf =
-        BpfPrograms::load(with_waits ? BpfPrograms::Waits::kIfPossible : BpfPrograms::Waits::kNo);
+    if (!plan.bpf) load_programs(plan, settings, with_waits);
+    plan.has_bpf_for_samples = true;
   } catch (const Restricted& refusal) {
     if (wanted != Unwinding::kAutomatic)
       throw Restricted("{}, or leave out --unwind", refusal.what());
     plan.why_no_bpf = refusal.what();
-    return;
   } catch (const Error& error) {
     if (wanted != Unwinding::kAutomatic) throw Error("{}, or leave out --unwind", error.what());
     plan.why_no_bpf = error.what();
-    return;
   }
-  bpf::Control& control = *plan.bpf->maps().control;
-  control.depth = settings.callgraph;
-  control.blind_copy = settings.stack_size;
-  control.largest_copy = kLargestBpfCopy;
-  control.copies_always = wanted == Unwinding::kBoth ? 1 : 0;
 }
 
 // A timer gives the time on a CPU that waits are set beside.
@@ -211,7 +236,7 @@ bool SamplingPlan::has_stacks_with_skid() const {
 }
 
 bool SamplingPlan::is_unwound_in_kernel(std::size_t event) const {
-  return bpf && event < events.size() && can_have_bpf(events[event]);
+  return has_bpf_for_samples && event < events.size() && can_have_bpf(events[event]);
 }
 
 SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
@@ -229,6 +254,10 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   plan.ring_size = settings.ring_size;
   plan.heap_distance = settings.heap;
   if (settings.off_cpu) ask_for_waits(plan, settings);
+  plan.disk_requests = settings.io;
+  plan.syscalls = settings.syscalls || settings.io;
+  // First, since its refusal is the one that no lesser privilege gets round.
+  if (plan.syscalls) load_bpf_for_calls(plan, settings, plan.waits && wants_bpf_stacks(settings));
   plan.per_cpu = should_sample_per_cpu(plan, launch);
   const Trial trial = trial_for(plan, settings);
   plan.notices = fit_sampled_events(plan.events, parser, trial, restrictions);

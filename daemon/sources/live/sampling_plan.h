@@ -24,8 +24,11 @@ struct WaitPlan {
 // What will be sampled: what was asked for, fitted to what this machine has and allows.
 struct SamplingPlan {
   std::vector<Event> events;
-  std::optional<WaitPlan> waits;    // its event comes after the others
-  std::uint64_t heap_distance = 0;  // if it is not 0, the heap's events come last
+  // The events of these four follow the others, in this order.
+  std::optional<WaitPlan> waits;
+  bool syscalls = false;
+  bool disk_requests = false;
+  std::uint64_t heap_distance = 0;  // 0 if allocations are not recorded
   SamplingOptions options;
   std::vector<Cpu> sampled_cpus;
   std::vector<Cpu> tracked_cpus;  // all: a process may map a file on one CPU and run it on another
@@ -39,11 +42,19 @@ struct SamplingPlan {
   std::optional<Pid> command;
 
   std::unique_ptr<BpfPrograms> bpf;
+  bool has_bpf_for_samples = false;
   std::string why_no_bpf;  // where it would have been used
 
   std::uint64_t ring_size = 0;
   std::vector<std::string> notices;
 
+  EventIndex event_of_calls() const {
+    return static_cast<EventIndex>(events.size() + (waits ? 1 : 0));
+  }
+  EventIndex first_heap_event() const {
+    return static_cast<EventIndex>(raw(event_of_calls()) + (syscalls ? 1 : 0) +
+                                   (disk_requests ? 1 : 0));
+  }
   bool samples_kernel() const;
   // Whether the BPF program takes the stacks of the event with this index.
   bool is_unwound_in_kernel(std::size_t event) const;

@@ -38,11 +38,28 @@
  * @property {string} name
  * @property {string} unit
  * @property {boolean} is_waits
+ * @property {boolean} is_calls
  * @property {boolean} is_level it is what was allocated in a time and is live later, and has no
  * rate
  * @property {number} period the mean weight of a sample
  * @property {number} runs
  * @property {number} old_runs
+ *
+ * @typedef {object} IoSeries the calls on one kind of target, or one disk's requests
+ * @property {string} title
+ * @property {{bucket: number, calls: number, bytes: number, p50: number, p99: number,
+ *     max: number}[]} points
+ *
+ * @typedef {object} SlowCall
+ * @property {string} kind of its target
+ * @property {string} name
+ * @property {string} target
+ * @property {string} outcome
+ * @property {number} ns
+ * @property {number} bucket
+ * @property {string} thread
+ * @property {number} tid
+ * @property {{function: number, line: number, is_library: boolean}[]} frames the innermost first
  *
  * @typedef {object} About
  * @property {string} title
@@ -65,6 +82,8 @@
  * @property {{name: string, count: number, pid: number}[]} processes those of one name are one
  * @property {Track[]} tracks
  * @property {{bytes: number}[]} live_heap at the end of each bucket; empty if it was not recorded
+ * @property {IoSeries[]} io_series
+ * @property {SlowCall[]} slow_calls the slowest first
  * @property {Func[]} functions
  * @property {SourceFile[]} files
  * @property {Instruction[]} instructions

@@ -5,6 +5,7 @@ import {loadData} from './data.js';
 import {hint, make, showTip} from './dom.js';
 import {showFlames} from './flame.js';
 import {chosenProfile} from './frames.js';
+import {showIo} from './io.js';
 import {Scene} from './scene.js';
 import {showSource} from './source.js';
 import {showSummary} from './summary.js';
@@ -26,6 +27,11 @@ const VIEWS = [
   {id: 'source', title: 'Source and assembly', show: showSource},
   {id: 'timeline', title: 'Timeline', show: showTimeline},
 ];
+const IO_VIEW = {
+  id: 'io',
+  title: 'I/O',
+  show: showIo
+};
 
 /** @param {string} id */
 function part(id) {
@@ -81,7 +87,7 @@ function render(scene, isWhole) {
     main.replaceChildren();
     main.onscroll = null;
     main.dataset.view = view.id;
-    if (view.id === 'timeline' || scene.sides.some(({all}) => all > 0)) {
+    if (view.id === 'timeline' || view === IO_VIEW || scene.sides.some(({all}) => all > 0)) {
       view.show(scene, main);
     } else {
       main.append(
@@ -153,6 +159,7 @@ function pressKey(scene, event) {
 async function start() {
   const packed = chosenProfile();
   const data = await loadData(packed.textContent || '');
+  if (data.about.slow_calls.length > 0) VIEWS.push(IO_VIEW);
   // Every view keeps sums of its data, so other frames take a fresh start.
   /** @type {Scene} */
   const scene = new Scene(

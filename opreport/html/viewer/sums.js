@@ -27,9 +27,13 @@
  */
 export function listMetrics({about}) {
   const waits = about.events.findIndex(({is_waits}) => is_waits);
-  const clock = about.events.findIndex(({is_waits, unit}) => unit === 'ns' && !is_waits);
-  const metrics = about.events.map(({name, unit, is_waits}, event) => {
-    const title = event === waits ? 'Wait time' : event === clock ? 'CPU time' : name;
+  const clock = about.events.findIndex(
+      ({is_waits, is_calls, unit}) => unit === 'ns' && !is_waits && !is_calls);
+  const metrics = about.events.map(({name, unit, is_waits, is_calls}, event) => {
+    const title = event === waits ? 'Wait time' :
+        event === clock           ? 'CPU time' :
+        is_calls                  ? 'Time in calls' :
+                                    name;
     return {name, title, unit, events: [event], hasWaits: is_waits};
   });
   if (waits < 0 || clock < 0) return metrics;

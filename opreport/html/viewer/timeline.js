@@ -162,11 +162,22 @@ function laneLabel(scene, {thread, isOld}) {
  * @param {HTMLElement} main
  */
 export function showTimeline(scene, main) {
+  if (scene.about.live_heap.length > 0) showLiveHeap(scene, main);
+  showThreads(scene, main);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {HTMLElement} main
+ */
+export function showThreads(scene, main) {
   const {about} = scene;
-  if (about.live_heap.length > 0) showLiveHeap(scene, main);
   const {unit} = scene.metric;
   const wall = scene.metrics.find(({name}) => name === 'wall');
-  const events = (wall && unit === 'ns' ? wall : scene.metric).events;
+  const events =
+      (wall && unit === 'ns' && !about.events[scene.metric.events[0]].is_calls ? wall :
+                                                                                 scene.metric)
+          .events;
   const hasWaits = events.some((event) => about.events[event].is_waits);
   const lanes = makeLanes(scene, events);
   const laneHeight = heightOf(lanes);
@@ -195,13 +206,14 @@ export function showTimeline(scene, main) {
   allowRanges(scene, area, width, (bucket, event) => {
     const lane = lanes[Math.floor(
         (event.clientY - area.getBoundingClientRect().top - AXIS_HEIGHT) / laneHeight)];
-    const figures = lane ?
-        lane.layers.map(
-            (layer, order) => layer[bucket] > 0 &&
-                make('div', {},
-                     `${formatAmount(layer[bucket], unit)} ${
-                         unit === 'ns' ? LAYERS[order][1] : scene.metric.title}`)) :
-        [];
+    const figures = lane ? lane.layers.map(
+                               (layer, order) => layer[bucket] > 0 &&
+                                   make('div', {},
+                                        `${formatAmount(layer[bucket], unit)} ${
+                                            unit === 'ns' && !about.events[events[0]].is_calls ?
+                                                LAYERS[order][1] :
+                                                scene.metric.title}`)) :
+                           [];
     showTip(
         event,
         make(

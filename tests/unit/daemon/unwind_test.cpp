@@ -120,7 +120,7 @@ TEST(UnwindExpression, RandomOnesNeverReadOutsideTheCopy) {
   const std::string bytes = bytes_of(Words{1, 1, 1, 1});
   for (int round = 0; round < 20'000; ++round) {
     Expression expression(random() % 24);
-    for (Operation& op : expression)
+    for (DwarfOperation& op : expression)
       op = {static_cast<std::uint8_t>(random() % 0xa0), random() % 64, random() % 64};
     expression.push_back({DW_OP_deref});
     const auto word = evaluate(expression, registers_with({{7, 8}}), {8, bytes}, 16);

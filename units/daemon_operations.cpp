@@ -1,0 +1,5 @@
+#include "daemon/bpf/call_table.cpp"
+#include "daemon/bpf/kernel_operations.cpp"
+#include "daemon/bpf/target_names.cpp"
+#include "daemon/operations/operation_analyzer.cpp"
+#include "daemon/operations/target_table.cpp"
