@@ -127,9 +127,7 @@ std::optional<std::string> option_about_code(const Arguments& arguments, const L
                            "off-cpu",
                            "wall",
                            "cause",
-                           "exclude-cause",
-                           "sort",
-                           "accumulated"}) {
+                           "exclude-cause"}) {
     if (arguments.has(name)) return fmt::format("--{}", name);
   }
   const Grouping& grouping = layout.grouping;
@@ -140,7 +138,9 @@ std::optional<std::string> option_about_code(const Arguments& arguments, const L
 // False if the report is no table of system calls or of disk requests. With a report about code,
 // --syscalls only selects the event.
 bool read_operations(const Arguments& arguments, Layout& layout) {
-  reject_together(arguments, {"syscalls", "io"});
+  for (const char* other : {"io", "wall"}) reject_together(arguments, {"syscalls", other});
+  if (arguments.has("syscalls") && arguments.has("cpu"))
+    throw UsageError("a call can move between CPUs, so it has none; leave out --cpu");
   Grouping& grouping = layout.grouping;
   const bool is_of_disks = arguments.has("io") || grouping.device;
   const bool must_be_exact = is_of_disks || grouping.has_operations();
@@ -148,11 +148,13 @@ bool read_operations(const Arguments& arguments, Layout& layout) {
   if (other && must_be_exact) {
     throw UsageError("{} can't go with the exact counts of {}; {}", *other,
                      is_of_disks ? "--io" : "--group-by=syscall or target",
-                     layout.format == Format::kHtml
-                         ? "the page has an I/O view without it"
+                     layout.format == Format::kHtml || arguments.has("timeline")
+                         ? "`opreport --open` has an I/O view"
                          : "`--syscalls --own-code --lines` shows who made the calls");
   }
   if (other || (!must_be_exact && !arguments.has("syscalls"))) return false;
+  if (arguments.has("sort") || arguments.has("accumulated"))
+    throw UsageError("this table goes by time; for another order, sort --format=csv");
   if (grouping.device && arguments.has("syscalls"))
     throw UsageError("system calls have no device; give --io in place of --syscalls");
   layout.view = is_of_disks ? View::kDisks : View::kSyscalls;

@@ -33,7 +33,9 @@ constexpr auto kCallsWithTrait = std::to_array<std::pair<int, std::string_view>>
      "fchown32 fgetxattr fsetxattr flistxattr fremovexattr cachestat accept accept4 bind shutdown "
      "getsockname getpeername getsockopt setsockopt"},
     {1 | bpf::kNeedsEmptyPath, "newfstatat fstatat64 statx"},
-    {1 | bpf::kChangesTarget, "connect listen"},
+    {1 | bpf::kChangesTarget, "listen"},
+    {1 | bpf::kChangesTarget | bpf::kTakesPeer, "connect"},
+    {bpf::kNeverReturns, "exit exit_group"},
     {bpf::kReturnsTarget, "open openat openat2 creat open_by_handle_at memfd_create"},
     {bpf::kReplacesRegisters, "execve execveat"},
     // They give back whatever the interrupted code had in that register.

@@ -7,11 +7,12 @@ namespace opsample {
 OperationAnalyzer::OperationAnalyzer(Stages& stages, OperationRules rules)
     : stages_(stages),
       rules_(rules),
-      targets_(stages.counter),
+      targets_(stages.counter, rules.known_targets),
       not_sampled_{.range = {},
-                   .image = make_bucket(ImageKind::kUnknown, std::string(kStackNotSampled),
-                                        "the time is measured, but no stack was taken: the calls "
-                                        "were short and few, an exec, or unfinished")} {
+                   .image = make_bucket(
+                       ImageKind::kUnknown, std::string(kStackNotSampled),
+                       "the time is measured, but no stack was taken: the calls "
+                       "were short and few, an exec, unfinished, or recorded with --callgraph=0")} {
   for (const auto& [who, name] : {std::pair(bpf::kByWriteback, "[writeback]"),
                                   {bpf::kByKernel, "[kernel]"},
                                   {bpf::kByOtherProcess, "[other processes]"},
@@ -111,10 +112,6 @@ void OperationAnalyzer::close_slice(MonotonicTime /*end*/) {
   }
 }
 
-// The kernel names each target again, so the new run's bound is its own.
-void OperationAnalyzer::begin_run() {
-  targets_.begin_run();
-  std::ranges::fill(rules_.known_targets, bpf::KnownTarget{});
-}
+void OperationAnalyzer::begin_run() { targets_.begin_run(); }
 
 }  // namespace opsample

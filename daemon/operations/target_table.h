@@ -1,10 +1,12 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 
 #include <absl/container/flat_hash_map.h>
 
+#include "daemon/bpf/kernel/shared_operations.h"
 #include "daemon/count/sample_counter.h"
 
 namespace opsample {
@@ -15,7 +17,9 @@ class TargetTable {
  public:
   static constexpr std::size_t kMostOfAKind = 10'000;
 
-  explicit TargetTable(SampleCounter& counter) : counter_(counter) {}
+  // `told` is the kernel's memory of the names that it need not send again.
+  TargetTable(SampleCounter& counter, std::span<bpf::KnownTarget> told)
+      : counter_(counter), told_(told) {}
 
   void add(const TargetNamed& named);
   // Makes its row at the first use. 0 if it is not known.
@@ -23,18 +27,21 @@ class TargetTable {
   void begin_run();
 
  private:
-  struct Target {
-    std::string name;
-    TargetId id{};
-  };
+  using Names = absl::flat_hash_map<TargetKey, std::string>;
   struct Kind {
-    absl::flat_hash_map<TargetKey, Target> targets;
-    Target others;
+    absl::flat_hash_map<TargetKey, TargetId> ids;
+    TargetId others{};
   };
 
+  void ask_for_names_again();
+
   SampleCounter& counter_;
+  std::span<bpf::KnownTarget> told_;
   std::map<TargetKind, Kind> kinds_;
-  std::map<TargetKind, Kind> earlier_;  // a call may have begun in the run before
+  // A name counts towards the bound only once it is used, and those of processes that --image
+  // leaves out never are. A call that is in progress may still need one of the earlier ones.
+  Names names_;
+  Names earlier_names_;
 };
 
 }  // namespace opsample

@@ -81,6 +81,21 @@ def test_reads_that_miss_the_cache_are_charged_to_their_file(lab, disk):
     assert bytes_of(lab, disk, "cold") == {("read", "cksum"): 12 * MIB}
 
 
+def test_file_beneath_an_overlay_has_the_name_that_the_process_used(lab, disk):
+    lab.run("mkdir", *(f"disk/{name}" for name in ("lower", "upper", "work", "merged")))
+    layers = "lowerdir=disk/lower,upperdir=disk/upper,workdir=disk/work"
+    if lab.run(
+        "mount", "-t", "overlay", "-o", layers, "none", "disk/merged", status=None
+    ).returncode:
+        pytest.skip("needs overlayfs")
+    try:
+        lab.run("sync", "-f", "disk")
+        record(lab, disk, "dd if=/dev/zero of=disk/merged/file bs=1M count=3 conv=fsync")
+    finally:
+        lab.run("umount", "disk/merged")
+    assert bytes_of(lab, disk, "merged/file") == {("writeback", "dd"): 3 * MIB}
+
+
 def test_other_processes_requests_count_without_their_names(lab, disk):
     os.mkfifo(lab.folder / "go")
     script = "read _ < go; dd if=/dev/zero of=disk/secret bs=1M count=2 oflag=direct; echo > go"

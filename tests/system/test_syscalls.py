@@ -199,6 +199,27 @@ def test_every_kind_of_target_has_its_name(lab):
     assert "odd\\x0a\\x1b[31m" in lab.run("opreport", *BY_TARGET).stdout
 
 
+def test_refused_connection_has_its_peer_and_a_zombie_has_no_call(lab):
+    script = """if True:
+        import os, socket as s, time
+        closed = s.socket(); closed.bind(('127.0.0.1', 0)); print(closed.getsockname()[1], flush=True)
+        s.socket().connect_ex(closed.getsockname()); s.socket(s.AF_UNIX).connect_ex('nobody')
+        os.fork() or os._exit(0)
+        time.sleep(9)"""
+    port = int(python(lab, script, "--duration=1s").stdout)
+    found = table(lab)
+    assert found["connect", f"tcp:127.0.0.1:{port}"] == found["connect", "unix:nobody"] == (1, 1, 0)
+    assert ("exit_group", None) not in found and found["clock_nanosleep", None] == (1, 0, 0)
+
+
+def test_files_of_programs_that_are_left_out_do_not_use_up_the_bound(lab):
+    lab.run("opctl", "--start", "-e", "cpu-clock", "--syscalls", "--image=dd")
+    lab.run(PYTHON, "-Sc", "for n in range(11000): open(f'file{n}', 'w')")
+    lab.run("dd", "if=/dev/zero", "of=mine", "count=3")
+    lab.run("opctl", "--shutdown")
+    assert table(lab)["write", "mine"] == (3, 0, 1536)
+
+
 def test_targets_past_the_bound_share_a_row_and_leave_room_for_files(lab):
     script = """if True:
         import os

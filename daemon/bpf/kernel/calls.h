@@ -69,13 +69,15 @@ SEC("tp_btf/sys_enter") int on_call(const __u64* context) {
                                           : kUnknownCall;
   __u16 traits = traits_of(settings, number);
   if ((traits & kIsSocketCall) != 0 && arguments.first < kSocketCalls) {
-    __u32 words[2] = {};
+    __u32 words[3] = {};
     const bool is_read = bpf_probe_read_user(words, sizeof words, (void*)arguments.second) == 0;
     number = kFirstSocketCall + arguments.first;
     traits = traits_of(settings, number);
     arguments.first = is_read ? words[0] : ~0U;
     arguments.second = words[1];
+    arguments.third = words[2];
   }
+  if ((traits & kNeverReturns) != 0) return 0;
   const int position = traits & kDescriptorArgument;
   call->number = number;
   call->traits = traits;
@@ -86,7 +88,10 @@ SEC("tp_btf/sys_enter") int on_call(const __u64* context) {
   const bool has_target =
       position != 0 && ((traits & kNeedsEmptyPath) == 0 || is_empty_path(arguments.second));
   call->file = has_target ? file_at(call->descriptor) : NULL;
-  call->target = target_of((void*)context, kNamesAtEntry, call->file, false);
+  // A socket that fails to connect has no peer afterwards either.
+  call->target = (traits & kTakesPeer) != 0
+                     ? target_of_peer((void*)context, call->file, arguments.second, arguments.third)
+                     : target_of((void*)context, kNamesAtEntry, call->file, false);
   call->began = bpf_ktime_get_ns();
   return 0;
 }
@@ -173,7 +178,8 @@ SEC("tp_btf/sys_exit") int on_return(const __u64* context) {
   call->began = 0;
   if ((traits & kChangesTarget) != 0 || ((traits & kReturnsTarget) != 0 && result >= 0)) {
     const struct file* file = file_at((traits & kChangesTarget) != 0 ? call->descriptor : result);
-    call->target = target_of((void*)context, kNamesAtExit, file, true);
+    const __u64 target = target_of((void*)context, kNamesAtExit, file, true);
+    if (target != 0) call->target = target;
   }
   const struct Operation done = {
       .key = key_of_call(task, call, error_of(task, traits, result), time),

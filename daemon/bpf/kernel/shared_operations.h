@@ -39,6 +39,8 @@ enum CallTrait {
   kReplacesRegisters = 1 << 7,  // afterwards they are no longer the caller's
   kCannotFail = 1 << 8,
   kIsSocketCall = 1 << 9,
+  kNeverReturns = 1 << 10,
+  kTakesPeer = 1 << 11,  // its second and third arguments are a socket's address
 };
 
 enum RequestName { kDiskRead, kDiskWrite, kDiskWriteback, kDiskFlush, kDiskDiscard };

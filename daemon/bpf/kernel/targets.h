@@ -5,8 +5,8 @@
 
 #include "daemon/bpf/kernel/sums.h"
 
-enum { kMostPathSteps = 256 };
-enum { SOCKFS_MAGIC = 0x534f434b, PIPEFS_MAGIC = 0x50495045 };
+enum { kMostPathSteps = 256, kLongestUnixAddress = 108, kTextSize = 2 * kLongestTarget };
+enum { SOCKFS_MAGIC = 0x534f434b, PIPEFS_MAGIC = 0x50495045, OVERLAYFS_MAGIC = 0x794c7630 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, TCP_LISTEN = 10 };
 
 // One program may be preempted while the other runs, so each has its own.
@@ -16,7 +16,7 @@ struct Naming {
   const struct mount* mount;
   __u64 hash;
   struct TargetMessage message;
-  __u8 text[kLongestTarget + kLongestFileName + sizeof(__u64)];
+  __u8 text[kTextSize + kLongestFileName];
 };
 
 ARRAY_MAP(known_targets, struct KnownTarget, kKnownTargets, BPF_F_MMAPABLE);
@@ -26,6 +26,13 @@ struct {
   __type(key, __u32);
   __type(value, struct Naming);
 } namings SEC(".maps");
+
+// Before Linux 6.8 the verifier forgets a comparison if the compiler has put the value on the
+// stack. A mask's bound stays with the value.
+static __always_inline __u64 within_text(__u64 size) {
+  OPAQUE(size);
+  return size % kTextSize;
+}
 
 static __always_inline __u64 recall_target(__u64 key) {
   const struct KnownTarget* known = entry_of(&known_targets, key >> 32 & (kKnownTargets - 1));
@@ -44,6 +51,10 @@ static __always_inline __u64 inode_key(const struct inode* inode) {
   return mix(mix((__u64)inode, FIELD(inode, i_generation)), FIELD(inode, i_ino));
 }
 
+static __always_inline __u64 magic_of(const struct file* file) {
+  return FIELD(FIELD(FIELD(file, f_inode), i_sb), s_magic);
+}
+
 static __always_inline const struct file* file_at(__u32 descriptor) {
   const struct task_struct* task = (void*)bpf_get_current_task();
   const struct fdtable* table = FIELD(FIELD(task, files), fdt);
@@ -52,9 +63,7 @@ static __always_inline const struct file* file_at(__u32 descriptor) {
 }
 
 static __always_inline void add_text(struct Naming* naming, const void* name) {
-  __u64 size = naming->message.size;
-  OPAQUE(size);
-  if (size > kLongestTarget) return;
+  const __u64 size = within_text(naming->message.size);
   const long added = bpf_probe_read_kernel_str(&naming->text[size], kLongestFileName, name);
   if (added > 0) naming->message.size += added;
 }
@@ -85,9 +94,8 @@ static __always_inline void describe_unix_socket(struct Naming* naming, const st
   // A server's end has the listener's address, and its peer usually has none.
   const struct unix_address* address = peer ? FIELD(peer, addr) : NULL;
   if (!address) address = FIELD(own, addr);
-  __u64 size = address ? FIELD(address, len) - sizeof(unsigned short) : 0;
-  OPAQUE(size);
-  if (size > sizeof(struct sockaddr_un) || size == 0) {
+  const __u64 size = address ? within_text(FIELD(address, len) - sizeof(unsigned short)) : 0;
+  if (size > kLongestUnixAddress || size == 0) {
     naming->message.form = kSocketPair;
     naming->message.inode = FIELD(inode, i_ino);
     return;
@@ -131,23 +139,60 @@ static __always_inline bool describe_socket(struct Naming* naming, const struct 
 
 static long hash_text(__u32 index, const __u32* namer) {
   struct Naming* naming = entry_of(&namings, *namer);
-  __u64 offset = index * sizeof(__u64);
-  OPAQUE(offset);
-  if (!naming || offset > sizeof naming->text - sizeof(__u64)) return kStop;
+  if (!naming) return kStop;
+  const __u64 offset = within_text(index * sizeof(__u64));
   naming->hash = mix(naming->hash, *(__u64*)&naming->text[offset]);
   return kGoOn;
+}
+
+__noinline int hash_target(__u32 namer, __u64 type) {
+  struct Naming* naming = entry_of(&namings, namer);
+  const struct OperationControl* settings = entry_of(&operation_control, 0);
+  if (!naming || !settings) return false;
+  struct TargetMessage* message = &naming->message;
+  const __u64 size = within_text(message->size);
+  for (__u64 i = 0; i < sizeof(__u64); ++i) naming->text[size + i] = 0;
+  naming->hash = mix(mix(settings->seed, message->inode), *(__u64*)&message->form);
+  bpf_loop((size + 7) / sizeof(__u64), hash_text, &namer, 0);
+  message->target = (naming->hash & ~(__u64)kTargetTypeBits) | type;
+  return true;
+}
+
+// Fills in the message for the peer at a struct sockaddr of the user's.
+__noinline int describe_peer(__u64 file, __u64 address, __u64 size) {
+  struct Naming* naming = entry_of(&namings, kNamesAtEntry);
+  __u16 start[2] = {};  // the family, and the port if it has one
+  if (!naming || bpf_probe_read_user(start, sizeof start, (void*)address) != 0) return false;
+  struct TargetMessage* message = &naming->message;
+  *message = (struct TargetMessage){.kind = kTargetMessage, .form = kUnixAddress};
+  __u64 offset = sizeof start[0];
+  size = (__u32)size - offset;
+  if (start[0] == AF_INET || start[0] == AF_INET6) {
+    const struct socket* socket = FIELD((const struct file*)file, private_data);
+    message->form = start[0] == AF_INET ? kInet4Address : kInet6Address;
+    message->protocol = FIELD(FIELD(socket, sk), sk_protocol);
+    message->port = __builtin_bswap16(start[1]);
+    offset = start[0] == AF_INET ? 4 : 8;
+    size = start[0] == AF_INET ? 4 : 16;
+  } else if (start[0] != AF_UNIX) {
+    return false;
+  }
+  if (size > kLongestUnixAddress ||
+      bpf_probe_read_user(naming->text, within_text(size), (void*)(address + offset)) != 0)
+    return false;
+  message->size = size;
+  return hash_target(kNamesAtEntry, kSocketTarget);
 }
 
 // Fills in the namer's message. False if the file has no name.
 __noinline int describe_file(__u32 namer, __u64 address) {
   const struct file* file = (void*)address;
   struct Naming* naming = entry_of(&namings, namer);
-  const struct OperationControl* settings = entry_of(&operation_control, 0);
-  if (!naming || !settings) return false;
+  if (!naming) return false;
   struct TargetMessage* message = &naming->message;
   *message = (struct TargetMessage){.kind = kTargetMessage, .form = kCutPath};
   const struct inode* inode = FIELD(file, f_inode);
-  const __u64 magic = FIELD(FIELD(inode, i_sb), s_magic);
+  const __u64 magic = magic_of(file);
   enum TargetType type = kFileTarget;
   if (magic == SOCKFS_MAGIC) {
     type = kSocketTarget;
@@ -164,14 +209,38 @@ __noinline int describe_file(__u32 namer, __u64 address) {
     // Such files as a pidfd's are the roots of file systems that are mounted nowhere.
     if (message->form == kOwnName && (naming->text[0] == '/' || naming->text[0] == 0)) return false;
   }
-  __u64 size = message->size;
-  OPAQUE(size);
-  if (size > sizeof naming->text - sizeof(__u64)) return false;
-  for (__u64 i = 0; i < sizeof(__u64); ++i) naming->text[size + i] = 0;
-  naming->hash = mix(mix(settings->seed, message->inode), *(__u64*)&message->form);
-  bpf_loop((size + 7) / sizeof(__u64), hash_text, &namer, 0);
-  message->target = (naming->hash & ~(__u64)kTargetTypeBits) | type;
-  return true;
+  return hash_target(namer, type);
+}
+
+// Sends the message that has just been filled in, unless the daemon has it. 0 if it can't be sent.
+static __always_inline __u64 tell_target(void* context, enum Namer namer) {
+  struct Naming* naming = entry_of(&namings, namer);
+  if (!naming) return 0;
+  const __u64 target = naming->message.target;
+  if (recall_target(target) == target) return target;
+  const __u64 size = within_text(naming->message.size);
+  if (!send(context, kSumRing, &naming->message, sizeof naming->message + size)) return 0;
+  remember_target(target, target);
+  return target;
+}
+
+static __always_inline __u64 target_of_peer(void* context, const struct file* file, __u64 address,
+                                            __u64 size) {
+  return magic_of(file) == SOCKFS_MAGIC && describe_peer((__u64)file, address, size)
+             ? tell_target(context, kNamesAtEntry)
+             : 0;
+}
+
+// A disk request knows only its inode. Beneath an overlay that is the real file's, which is the
+// private data or, from Linux 6.13, its first word. The wrong one of those matches no request.
+static __always_inline void remember_inode(const struct file* file, __u64 key, __u64 target) {
+  remember_target(key, target);
+  if (magic_of(file) != OVERLAYFS_MAGIC) return;
+  const struct file* real = FIELD(file, private_data);
+  for (int attempt = 0; attempt < 2; ++attempt, real = (void*)kernel_word(real)) {
+    const struct inode* inode = FIELD(real, f_inode);
+    if (FIELD(inode, i_ino) != 0) remember_target(inode_key(inode), target);
+  }
 }
 
 // 0 if it is not known. `is_new` is for a file that has just been opened or connected.
@@ -184,20 +253,8 @@ static __always_inline __u64 target_of(void* context, enum Namer namer, const st
   __u64 target = is_new ? 0 : recall_target(stamp);
   if (target != 0) return target;
 
-  struct Naming* naming = entry_of(&namings, namer);
-  if (naming && describe_file(namer, (__u64)file)) {
-    __u64 size = naming->message.size;
-    OPAQUE(size);
-    target = naming->message.target;
-    if (recall_target(target) != target &&
-        (size > sizeof naming->text ||
-         !send(context, kSumRing, &naming->message, sizeof naming->message + size)))
-      target = 0;
-  }
+  if (describe_file(namer, (__u64)file)) target = tell_target(context, namer);
   remember_target(stamp, target);
-  if (target == 0) return 0;
-  remember_target(target, target);
-  // A disk request knows only its inode.
-  if ((target & kTargetTypeBits) == kFileTarget) remember_target(inode, target);
+  if ((target & kTargetTypeBits) == kFileTarget) remember_inode(file, inode, target);
   return target;
 }
