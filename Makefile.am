@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(top_srcdir) -DOPSAMPLE_BINDIR='"$(bindir)"' \
   -DOPSAMPLE_PKGLIBEXECDIR='"$(pkglibexecdir)"' \
   $(FMT_CFLAGS) $(SQLITE_CFLAGS) $(ELF_CFLAGS) $(DW_CFLAGS) $(NETTLE_CFLAGS) $(ACL_CFLAGS) \
-  $(ZSTD_CFLAGS) $(JSON_CFLAGS) $(LZMA_CFLAGS) $(DEBUGINFOD_CFLAGS) $(LIBBPF_CFLAGS)
+  $(ZSTD_CFLAGS) $(JSON_CFLAGS) $(LZMA_CFLAGS) $(DEBUGINFOD_CFLAGS) $(LIBBPF_CFLAGS) $(CURL_CFLAGS)
 AM_CXXFLAGS = -pthread -Wall -Wextra $(WERROR)
 # Each program starts sooner for every library that it need not load.
 AM_LDFLAGS = -Wl,--as-needed
@@ -25,7 +25,7 @@ EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
   { printf 'R"text(' && cat $(srcdir)/$(@:.inc=) && echo ')text"'; } > $@
 
 # The sources are compiled in groups (see units/README.md), so Automake doesn't know them all.
-source_folders = agent daemon heap libsample opannotate opctl opreport tests/unit
+source_folders = agent daemon heap libsample opannotate opctl opfleet opreport tests/unit
 dist-hook:
 	cd $(srcdir) && find $(source_folders) -type f -regex '.*\.\(c\|cpp\|h\|sql\|js\|css\|html\|list\)' | \
 	  xargs cp -fp --parents -t $(abs_builddir)/$(distdir)
@@ -40,6 +40,7 @@ include opctl/Makefile.inc
 if REPORTS
 include opreport/Makefile.inc
 include opannotate/Makefile.inc
+include opfleet/Makefile.inc
 endif
 include completion/Makefile.inc
 include bench/Makefile.inc

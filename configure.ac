@@ -85,6 +85,7 @@ AS_IF([test "x$enable_reports" != xno], [
   AS_IF([test "x$enable_static_programs" != xyes],
     [OPSAMPLE_MODULE([DEBUGINFOD], [libdebuginfod], [libdebuginfod-dev],
       [elfutils-debuginfod-client-devel])])
+  OPSAMPLE_MODULE([CURL], [libcurl >= 7.56], [libcurl4-openssl-dev], [libcurl-devel])
   OPSAMPLE_MODULE([NCURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
   OPSAMPLE_MODULE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
   OPSAMPLE_LIBRARY([PROTOZERO], [protozero/pbf_writer.hpp], [],

@@ -38,5 +38,6 @@ sysusersdir = $(prefix)/lib/sysusers.d
 dist_sysusers_DATA = daemon/opsample.conf
 EXTRA_DIST += daemon/opsample.service.in
 CLEANFILES += daemon/opsample.service
+FILL_IN_UNIT = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's|[@]bindir@|$(bindir)|' $(srcdir)/$@.in > $@
 daemon/opsample.service: daemon/opsample.service.in Makefile
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) 's|[@]bindir@|$(bindir)|' $(srcdir)/$@.in > $@
+	$(FILL_IN_UNIT)

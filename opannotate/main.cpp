@@ -9,12 +9,15 @@ namespace opsample {
 namespace {
 
 Syntax syntax() {
-  return {
-      .program = "opannotate",
-      .usage = "-s|-a [OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
-      .summary = "Print source code or instructions with the samples of each line.",
-      .groups = {listing_options(), presentation_options(), comparison_options(),
-                 selection_options(), path_options(), file_options(), ignored_report_options()}};
+  return {.program = "opannotate",
+          .usage = "-s|-a [OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
+          .summary = "Print source code or instructions with the samples of each line.",
+          .groups = {listing_options(), presentation_options(), comparison_options(),
+                     selection_options(), fleet_options(), path_options(), file_options(),
+                     ignored_report_options()},
+          .examples = {{"-s --context=2 ./program", "the hot lines, with their neighbours"},
+                       {"-s --own-code", "with what each line causes in libraries"},
+                       {"-a -i parse ./program", "one function's instructions"}}};
 }
 
 int run(const Arguments& arguments) {

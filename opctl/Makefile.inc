@@ -14,7 +14,7 @@ libexec_opsample_opsample_self_test_LDFLAGS = $(AM_LDFLAGS) \
   -Wl,--dynamic-list=$(srcdir)/opctl/control/self_test/exported.list
 
 bin_PROGRAMS += bin/operf
-bin_operf_SOURCES = opctl/operf/main.cpp
+bin_operf_SOURCES = units/operf.cpp
 bin_operf_LDADD = $(CORE_LIBS)
 dist_man_MANS += man/operf.1
 

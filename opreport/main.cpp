@@ -31,10 +31,16 @@ Syntax syntax() {
   Syntax syntax{.program = "opreport",
                 .usage = "[OPTION]... [IMAGE]... [session:NAME] [TAG:VALUE]...",
                 .summary = "Show where the samples of a session fell.",
-                .groups = layout_options()};
+                .groups = layout_options(),
+                .examples = {{"-l", "the hottest functions"},
+                             {"--own-code --lines", "your lines, with all that they cause"},
+                             {"--tree", "who calls what"},
+                             {"--diff -l", "what changed since the run before"},
+                             {"-o profile.html", "everything, in one page"}}};
   syntax.groups.push_back(presentation_options());
   syntax.groups.push_back(comparison_options());
   syntax.groups.push_back(selection_options());
+  syntax.groups.push_back(fleet_options());
   syntax.groups.push_back(path_options());
   syntax.groups.push_back(file_options());
   syntax.groups.push_back(ignored_report_options());
@@ -292,6 +298,8 @@ int run(const Arguments& arguments) {
     if (layout.format == Format::kHtml)
       throw UsageError("a page is for a browser; give -o profile.html, or --open");
   }
+  if (layout.grouping.cpu && arguments.has("fleet"))
+    throw UsageError("a fleet's samples have no CPUs; group by host, or read the host's session");
   Presenter presenter(layout.presentation);
   const auto image = arguments.value("explain");
   if (auto comparison = read_comparison(arguments)) {

@@ -55,12 +55,19 @@ void read_groups(const Arguments& arguments, Grouping& grouping) {
                                                           {"command", &grouping.command},
                                                           {"syscall", &grouping.operation},
                                                           {"target", &grouping.target},
-                                                          {"device", &grouping.device}};
+                                                          {"device", &grouping.device},
+                                                          {"host", &grouping.host},
+                                                          {"label", &grouping.label}};
   const std::map<std::string, std::string> synonyms{
       {"pid", "process"}, {"tid", "thread"}, {"function", "symbol"}, {"operation", "syscall"}};
   for (std::string name : arguments.list("group-by")) {
     if (const auto usual = synonyms.find(lower_case(name)); usual != synonyms.end())
       name = usual->second;
+    if (constexpr std::string_view kLabel = "label:"; lower_case(name).starts_with(kLabel)) {
+      // Several keys show all the labels.
+      grouping.label_key = grouping.label ? "" : name.substr(kLabel.size());
+      name = "label";
+    }
     *choose<bool*>(name, "--group-by", fields) = true;
   }
 }
@@ -270,16 +277,20 @@ void check_output(const Arguments& arguments, const Layout& layout) {
 }  // namespace
 
 Detail Layout::detail() const {
+  const bool only_counts_hosts = (grouping.host || grouping.label) && !grouping.function &&
+                                 !grouping.address && grouping.lines == Grouping::Lines::kNone;
   return {.threads = grouping.thread || grouping.cgroup || format == Format::kPprof ||
                      format == Format::kHtml || grouping.time,
           .cpus = grouping.cpu,
           .stacks = grouping.children,
           .times = grouping.time || format == Format::kHtml || view == View::kLeaks,
           .joins_processes = !grouping.process && !grouping.command,
-          .code = !grouping.time || grouping.image || grouping.cause,
+          .code = !(grouping.time || only_counts_hosts) || grouping.image || grouping.cause,
           .heap_changes = grouping.time || view == View::kLeaks,
           .operations = is_of_operations,
-          .live_blocks = format == Format::kPprof};
+          .live_blocks = format == Format::kPprof,
+          .hosts = grouping.host,
+          .labels = grouping.label};
 }
 
 Names Layout::names() const {
@@ -308,8 +319,8 @@ std::vector<OptionGroup> layout_options() {
              "each disk's requests and latency, and the processes and files behind them", true},
             {"explain", 0, "IMAGE", "which files were tried for its names, and what to install"},
             {"group-by", 0, "LIST",
-             "by any of process, command, thread, cpu, cgroup, application, image, symbol, cause; "
-             "or syscall, target, device"},
+             "by any of process, command, thread, cpu, cgroup, application, image, symbol, cause, "
+             "host, label or label:KEY; or syscall, target, device"},
             {"sql", 0, "QUERY",
              "run a SELECT on the table `profile`, which has names, and the view `stacks`"}}},
           {"Layout",

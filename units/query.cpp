@@ -1,6 +1,7 @@
 #include "libsample/query/comparison_header.cpp"
 #include "libsample/query/comparison_options.cpp"
 #include "libsample/query/find_sessions.cpp"
+#include "libsample/query/fleet_source.cpp"
 #include "libsample/query/open_profile.cpp"
 #include "libsample/query/report_options.cpp"
 #include "libsample/query/script_notices.cpp"

@@ -191,6 +191,14 @@ std::string help_text(const Syntax& syntax) {
   constexpr std::size_t kHelpColumn = 30;
   std::string text = fmt::format("Usage: {} {}\n", syntax.program, syntax.usage);
   append_wrapped(text, syntax.summary, 0);
+  if (!syntax.examples.empty()) text += "\nExamples:\n";
+  for (const auto& [words, meaning] : syntax.examples) {
+    constexpr std::size_t kMeaningColumn = 44;
+    const std::string command = fmt::format("  {} {}", syntax.program, words);
+    text += command.size() + 2 > kMeaningColumn ? command + "\n" + std::string(kMeaningColumn, ' ')
+                                                : fmt::format("{:{}}", command, kMeaningColumn);
+    append_wrapped(text, meaning, kMeaningColumn);
+  }
   for (const OptionGroup& group : syntax.groups) {
     text += fmt::format("\n{}:\n", group.title);
     for (const Option& option : group.options) {

@@ -37,6 +37,8 @@ struct Syntax {
   bool takes_command = false;
   bool help_without_arguments = false;
   bool takes_operands = true;  // if not, an optional value may be any next word
+  // What follows the program's name, and what that does.
+  std::vector<std::pair<std::string_view, std::string_view>> examples{};
 };
 
 class Arguments {

@@ -1,6 +1,7 @@
 #include "libsample/events/topdown.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "libsample/base/error.h"
 #include "libsample/base/formula.h"
@@ -88,8 +89,7 @@ std::optional<TopDownShares> topdown_shares(const TopDownModel& model,
   double sum = 0;
   for (std::size_t kind = 0; kind < shares.size(); ++kind) {
     const double share = variables.find(kTopDownKinds[kind].variable)->second;
-    // Written so that a division by zero fails it too.
-    if (!(share >= -kMostStray && share <= 1 + kMostStray)) return std::nullopt;
+    if (std::isnan(share) || share < -kMostStray || share > 1 + kMostStray) return std::nullopt;
     shares[kind] = 100 * std::clamp(share, 0.0, 1.0);
     sum += share;
   }

@@ -36,6 +36,13 @@ void check_has_samples(const Profile& profile, const SampleSources& sources,
   if (profile.columns.empty() && !profile.runs.empty() &&
       (!selection.events.empty() || !selection.periods.empty() || !selection.unit_masks.empty()))
     reject_events(selection, detail);
+  const auto has_no_cpus = [](const Column& event) {
+    return event.row.is_of_heap() || event.row.is_of_operations();
+  };
+  if (!selection.cpus.empty() && !profile.columns.empty() &&
+      std::ranges::all_of(profile.columns, has_no_cpus))
+    throw UsageError("{} is not recorded by CPU; leave out --cpu",
+                     profile.columns.front().row.name);
   if (stored == 0 && detail.operations && !profile.columns.empty()) {
     if (selection.may_be_empty) return;
     throw Error("{}",
@@ -74,10 +81,6 @@ void check_has_samples(const Profile& profile, const SampleSources& sources,
 }  // namespace
 
 Profile load_profile(const SampleSources& sources, const Selection& selection, Detail detail) {
-  detail.threads |= selection.needs_threads();
-  detail.joins_processes &=
-      !detail.threads && selection.pids.empty() && selection.processes.empty();
-  detail.cpus |= !selection.cpus.empty();
   Profile profile;
   profile.is_time_selected = !selection.time.is_whole();
   profile.frames = detail.frames;

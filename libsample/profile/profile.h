@@ -120,6 +120,13 @@ struct HeapSpan {
   bool has_ended = false;  // the process, and not just the recording
 };
 
+// The machine that a run was recorded on.
+struct Origin {
+  std::string host;
+  std::vector<std::string> labels{};  // KEY=VALUE, in order
+  std::string all_labels{};           // as one text
+};
+
 // Who was running. Only `application` and the process are known unless threads were asked for.
 struct Task {
   const CodeImage* application = nullptr;
@@ -129,9 +136,10 @@ struct Task {
   Tid tid{};
   std::string thread_name{};
   std::string cgroup{};
-  ThreadId row{};         // of a thread's several names, the latest has the highest
-  Nanoseconds running{};  // measured, in a session with waits
-  HeapSpan heap{};        // only where changes of the heap were asked for
+  ThreadId row{};                  // of a thread's several names, the latest has the highest
+  Nanoseconds running{};           // measured, in a session with waits
+  HeapSpan heap{};                 // only where changes of the heap were asked for
+  const Origin* origin = nullptr;  // only where hosts or labels were asked for
 };
 
 // A node in the tree of stacks. A root has no parent, and has a site only if its stacks were cut:
@@ -236,6 +244,7 @@ struct Profile {
   std::vector<RunRow> runs;
   std::vector<Column> columns;
   std::deque<CodeImage> images;
+  std::deque<Origin> origins;
   std::deque<Task> tasks;
   std::deque<Caller> callers;  // each after its parent
   std::vector<Entry> entries;  // what was selected
@@ -248,6 +257,7 @@ struct Profile {
   std::set<std::string> named_scripts;      // their files, if the selection names no other image
   ShownFrames frames = ShownFrames::kNative;
   bool has_allocations = false;  // in the sessions, whatever is selected
+  bool is_of_fleet = false;      // its runs stand for hosts, or for groups of them
 
   // Several sessions lie over one another, each from its own start.
   WallTime origin{};  // the start of the first session that the time range reaches

@@ -25,6 +25,9 @@ struct Detail {
   // The exact sums of system calls and disk requests, in place of any samples.
   bool operations = false;
   bool live_blocks = false;  // a column for their number goes with that of the live bytes
+  bool hosts = false;
+  bool labels = false;
+  bool mean_host = false;  // each of a fleet's runs is one host, or the mean of several
 
   // If so, a source that has scripts gives whole stacks, whether or not `stacks` asks for them.
   bool follows_scripts() const { return frames != ShownFrames::kNative || selects_scripts; }

@@ -205,6 +205,20 @@ bool Selection::selects(const EventRow& event) const {
          allows(periods, event.period);
 }
 
+bool Selection::selects(const Origin& origin) const {
+  std::map<std::string, bool> has_key;
+  for (const std::string& word : labels) {
+    has_key[word.substr(0, word.find('='))] |= std::ranges::any_of(
+        origin.labels,
+        [&](const std::string& label) { return word == label || glob_matches(word, label); });
+  }
+  const auto names_host = [&](const std::string& word) {
+    return word == origin.host || glob_matches(lower_case(word), lower_case(origin.host));
+  };
+  return std::ranges::all_of(has_key, [](const auto& key) { return key.second; }) &&
+         (hosts.empty() || std::ranges::any_of(hosts, names_host));
+}
+
 bool Selection::selects(const Task& task) const {
   const auto holds_task = [&](const std::string& pattern) {
     return is_within_cgroup(pattern, task.cgroup);

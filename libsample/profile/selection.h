@@ -16,6 +16,8 @@ struct Selection {
   std::vector<std::string> excluded_images;  // neither the application nor the library
   bool exclude_dependent = false;            // only each application's own code
 
+  std::vector<std::string> hosts;   // patterns
+  std::vector<std::string> labels;  // KEY=PATTERN; each key must match one of its patterns
   std::vector<std::string> events;
   std::vector<std::uint64_t> periods;
   std::vector<std::string> unit_masks;
@@ -53,6 +55,7 @@ struct Selection {
   }
 
   bool selects(const EventRow& event) const;
+  bool selects(const Origin& origin) const;
   bool selects(const Task& task) const;
   bool selects(Cpu cpu) const;
   bool selects(const Site& site) const;

@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "libsample/base/text.h"
 #include "libsample/profile/count_sums.h"
 #include "libsample/profile/heap.h"
 #include "libsample/profile/heap_levels.h"
@@ -33,6 +34,7 @@ class SessionLoader {
   void load() {
     const bool is_whole = selection_.time.is_whole();
     times_ = add_session_times(session_, selection_, detail_, profile_);
+    load_origins();
     load_events();
     catalog_.begin_session(session_, std::filesystem::absolute(path_).parent_path());
     note_scripts();
@@ -70,6 +72,18 @@ class SessionLoader {
     if (languages.empty()) return;
     skips_bytecode_ = !detail_.follows_scripts();
     if (detail_.follows_scripts() && !detail_.operations) detail_.stacks = detail_.code = true;
+  }
+
+  void load_origins() {
+    if (!detail_.hosts && !detail_.labels && selection_.hosts.empty() && selection_.labels.empty())
+      return;
+    for (const RunRow& run : session_.rows<RunRow>()) {
+      Origin& origin = profile_.origins.emplace_back(Origin{run.host});
+      for (const auto& [key, value] : session_.labels_of(run))
+        origin.labels.push_back(fmt::format("{}={}", key, value));
+      origin.all_labels = join(origin.labels, " ");
+      origins_[run.id] = &origin;
+    }
   }
 
   void load_events() {
@@ -405,16 +419,20 @@ class SessionLoader {
 
   // Null if it is not selected.
   Task* make_task(const ProcessRow& process, const ThreadRow* thread) {
+    const Origin* origin = origins_[process.run];
+    if (origin != nullptr && !selection_.selects(*origin)) return nullptr;
     const CodeImage* application = catalog_.application_of(process);
     if (detail_.joins_processes) {
-      Task*& joined = application_tasks_[application];
-      if (joined == nullptr) joined = &profile_.tasks.emplace_back(Task{application});
+      Task*& joined = application_tasks_[{application, origin}];
+      if (joined == nullptr)
+        joined = &profile_.tasks.emplace_back(Task{.application = application, .origin = origin});
       return joined;
     }
     Task task{.application = application,
               .pid = process.pid,
               .process_name = process.name,
-              .command = process.command.value_or("")};
+              .command = process.command.value_or(""),
+              .origin = origin};
     if (const auto span = heap_spans_.find(process.id); span != heap_spans_.end())
       task.heap = span->second;
     if (thread != nullptr) {
@@ -443,7 +461,8 @@ class SessionLoader {
   Lookup<ProcessRow, Task*> processes_{session_, path_};
   Lookup<ThreadRow, Task*> threads_{session_, path_};
 
-  absl::flat_hash_map<const CodeImage*, Task*> application_tasks_;
+  absl::flat_hash_map<RunId, const Origin*> origins_;
+  absl::flat_hash_map<std::pair<const CodeImage*, const Origin*>, Task*> application_tasks_;
   std::vector<std::pair<const Event*, Entry>> owners_;
   absl::flat_hash_map<std::tuple<const Event*, const Task*, Cpu, ThreadState>, std::uint32_t>
       owner_numbers_;
@@ -464,6 +483,10 @@ class SessionLoader {
 
 void SessionSource::add_to(Profile& profile, ImageCatalog& images, const Selection& selection,
                            Detail detail) const {
+  detail.threads |= selection.needs_threads();
+  detail.joins_processes &=
+      !detail.threads && selection.pids.empty() && selection.processes.empty();
+  detail.cpus |= !selection.cpus.empty();
   SessionLoader(path_, selection, detail, images, profile).load();
 }
 

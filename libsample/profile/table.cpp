@@ -34,6 +34,14 @@ RowKey key_of(RowKey key, const Site& site, const Frame& frame, const Grouping& 
   return key;
 }
 
+std::string_view label_of(const Origin& origin, std::string_view key) {
+  if (key.empty()) return origin.all_labels;
+  for (const std::string_view label : origin.labels) {
+    if (label.substr(0, label.find('=')) == key) return label;
+  }
+  return {};
+}
+
 class RowSums {
  public:
   Row& at(const RowKey& key, std::size_t events) {
@@ -103,8 +111,8 @@ bool is_before(Sortable a, Sortable b, std::span<const SortKey> first_keys) {
     }
   }
   const auto rest = [](const RowKey& key) {
-    return std::tie(key.pid, key.tid, key.cpu, key.cgroup, key.process, key.thread, key.state,
-                    key.command);
+    return std::tie(key.host, key.label, key.pid, key.tid, key.cpu, key.cgroup, key.process,
+                    key.thread, key.state, key.command);
   };
   return std::pair(rest(a.key), a.key.operation.all()) <
          std::pair(rest(b.key), b.key.operation.all());
@@ -119,6 +127,8 @@ RowKey group_of(const Entry& entry, const Grouping& grouping) {
     std::tie(key.pid, key.process) = std::tie(task.pid, task.process_name);
   if (grouping.thread) std::tie(key.tid, key.thread) = std::tie(task.tid, task.thread_name);
   if (grouping.by_name) std::tie(key.pid, key.tid) = std::pair(Pid{}, Tid{});
+  if (grouping.host) key.host = task.origin->host;
+  if (grouping.label) key.label = label_of(*task.origin, grouping.label_key);
   if (grouping.command) key.command = task.command;
   if (grouping.cause) key.state = entry.state;
   if (grouping.time) key.slice = entry.slice;

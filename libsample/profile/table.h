@@ -14,6 +14,9 @@ namespace opsample {
 struct Grouping {
   enum class Lines { kNone, kOwn, kInnermost };
 
+  bool host = false;
+  bool label = false;
+  std::string label_key{};  // empty for all the labels together
   bool process = false;
   bool command = false;
   bool thread = false;
@@ -38,7 +41,7 @@ struct Grouping {
 
   bool has_operations() const { return operation || target || device; }
   bool has_groups() const {
-    return process || command || thread || cpu || cgroup || application || cause ||
+    return host || label || process || command || thread || cpu || cgroup || application || cause ||
            has_operations();
   }
 };
@@ -78,6 +81,8 @@ struct RowKey {
   ThreadState state{};
   std::string_view command{};
   OperationParts operation{};
+  std::string_view host{};
+  std::string_view label{};
 
   bool operator==(const RowKey&) const = default;
 };
@@ -85,6 +90,8 @@ struct RowKey {
 template <class Hash>
 Hash AbslHashValue(Hash hash, const RowKey& key) {
   if (key.operation.of != nullptr) hash = Hash::combine(std::move(hash), key.operation.all());
+  if (!key.host.empty() || !key.label.empty())
+    hash = Hash::combine(std::move(hash), key.host, key.label);
   return Hash::combine(std::move(hash), key.pid, key.tid, key.cpu, key.cgroup, key.application,
                        key.image, key.function, key.line.line, key.site, key.slice, key.command,
                        key.pid == Pid{} ? key.thread : "", key.pid == Pid{} ? key.process : "");

@@ -47,6 +47,12 @@ Nanoseconds overlap(const SliceRow& slice, TimeSpan span) {
 }  // namespace
 
 Moment Moment::parse(std::string_view text, std::string_view what) {
+  Moment moment = read(text, what);
+  moment.text_ = text;
+  return moment;
+}
+
+Moment Moment::read(std::string_view text, std::string_view what) {
   constexpr int kLastYear = 2261 - 1900;  // that 64 bits of nanoseconds reach
   std::string rest = lower_case(trim(text));
   if (rest == "now") return at(wall_now());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,15 +26,19 @@ class Moment {
   static Moment before_end(Nanoseconds span) { return {Kind::kBeforeEnd, span}; }
 
   WallTime within(TimeSpan recording) const;
+  // Empty unless it was parsed.
+  const std::string& as_typed() const { return text_; }
 
  private:
   enum class Kind { kAfterStart, kBeforeEnd, kLocalTimeOfDay, kUtcTimeOfDay, kDated };
 
   Moment(Kind kind, Nanoseconds value) : kind_(kind), value_(value) {}
+  static Moment read(std::string_view text, std::string_view what);
   WallTime on_nearest_day(TimeSpan recording) const;
 
   Kind kind_;
   Nanoseconds value_;
+  std::string text_;
 };
 
 struct TimeRange {

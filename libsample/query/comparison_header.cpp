@@ -8,15 +8,24 @@
 namespace opsample {
 namespace {
 
+std::string source_label(const ReportRequest& request) {
+  if (request.fleet) {
+    std::vector<std::string> words = request.selection.labels;
+    std::ranges::copy(request.selection.hosts, std::back_inserter(words));
+    return words.empty() ? *request.fleet : join(words, " ");
+  }
+  const std::size_t others = request.session_files.size() - 1;
+  return request.session_files.front() + (others == 0 ? "" : fmt::format(" and {} more", others));
+}
+
 std::string side_label(const ReportRequest& request, const Profile& side, std::size_t runs) {
   constexpr std::size_t kLongestTarget = 60;
-  const std::size_t others = request.session_files.size() - 1;
   const std::string& target = side.runs.front().target;
   std::string text =
-      fmt::format("{}{} ({}{})", request.session_files.front(),
-                  others == 0 ? "" : fmt::format(" and {} more", others),
-                  target.substr(0, kLongestTarget), target.size() > kLongestTarget ? "..." : "");
-  if (runs > 1) text += fmt::format(", the mean of {} runs", runs);
+      fmt::format("{} ({}{})", source_label(request), target.substr(0, kLongestTarget),
+                  target.size() > kLongestTarget ? "..." : "");
+  if (runs > 1)
+    text += side.is_of_fleet ? ", the mean host" : fmt::format(", the mean of {} runs", runs);
   if (side.is_time_selected) text += ", " + time_label(side);
   return printable(text);
 }

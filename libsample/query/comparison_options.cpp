@@ -23,7 +23,11 @@ struct Sides {
   std::vector<Words> own;
 };
 
-// "NAME", "a,b", "run*" or a path, and then perhaps "@FROM..TO".
+bool names_hosts(const std::string& word) {
+  return word.starts_with("host:") || word.starts_with("label:");
+}
+
+// "NAME", "a,b", "run*", a path or a fleet's "label:KEY=VALUE", and then perhaps "@FROM..TO".
 Words specifications_of(std::string side) {
   Words words;
   const std::size_t at = side.rfind('@');
@@ -33,7 +37,7 @@ Words specifications_of(std::string side) {
     if (dots + 2 < side.size()) words.push_back("until:" + side.substr(dots + 2));
     side.resize(at);
   }
-  if (side.starts_with("session:") || side.starts_with("archive:")) {
+  if (side.starts_with("session:") || side.starts_with("archive:") || names_hosts(side)) {
     words.push_back(side);
     return words;
   }
@@ -51,8 +55,9 @@ Sides sides_after_option(const Arguments& arguments) {
   Words named;
   Sides sides;
   const auto add = [&](const std::string& word, bool follows_option) {
-    (follows_option && named.size() < 2 && !is_selecting_tag(word) ? named : sides.common)
-        .push_back(word);
+    const bool may_be_a_side =
+        (names_hosts(word) && arguments.has("fleet")) || !is_selecting_tag(word);
+    (follows_option && named.size() < 2 && may_be_a_side ? named : sides.common).push_back(word);
   };
   if (!option->value.empty()) add(option->value, true);
   for (std::size_t i = 0; i < arguments.operands().size(); ++i)
@@ -63,6 +68,10 @@ Sides sides_after_option(const Arguments& arguments) {
           "--diff takes two sides, and {} is a third; join several runs with commas, or put a "
           "pattern in quotes",
           word);
+  }
+  if (named.size() < 2 && arguments.has("fleet")) {
+    throw UsageError(
+        "with --fleet, --diff takes two sides, each label:KEY=VALUE, host:NAME or @FROM..TO");
   }
   if (named.empty()) named.emplace_back(kPreviousSession);
   if (named.size() == 1) named.emplace_back(kCurrentSession);
@@ -168,6 +177,16 @@ void flatten_unless_both_have_stacks(Profile& old_side, Profile& new_side, Words
       is_old_flat ? "new" : "old"));
 }
 
+Nanoseconds mean_sampled(const Profile& side) {
+  Nanoseconds sum{};
+  std::int64_t runs = 0;
+  for (const RunRow& run : side.runs) {
+    sum += run.sampled;
+    runs += run.sampled > Nanoseconds{} ? 1 : 0;
+  }
+  return sum / std::max<std::int64_t>(runs, 1);
+}
+
 void add_unlike_recordings(const Comparison& comparison, Words& lines) {
   const Profile& before = comparison.old_side();
   const Profile& after = comparison.new_side();
@@ -193,6 +212,15 @@ void add_unlike_recordings(const Comparison& comparison, Words& lines) {
         fmt::format("warning: the old side lasts {} and the new {}, and the changes are of "
                     "totals; select equal lengths",
                     format_offset(before.time.length()), format_offset(after.time.length())));
+  } else if (before.is_of_fleet && after.runs.front().target.starts_with("the whole system")) {
+    // As when a release reaches the hosts one by one.
+    const auto [less, more] = std::minmax({mean_sampled(before), mean_sampled(after)});
+    if (in_seconds(more) > kNotablyLonger * in_seconds(less)) {
+      lines.push_back(fmt::format(
+          "warning: the mean old host was sampled for {} and the mean new one for {}, and the "
+          "changes are of totals; select equal lengths, as with label:KEY=VALUE@14:00..14:30",
+          format_offset(mean_sampled(before)), format_offset(mean_sampled(after))));
+    }
   }
 }
 
@@ -203,7 +231,8 @@ OptionGroup comparison_options() {
           {{"diff", 0, "[OLD]",
             "--diff OLD NEW compares two sides (previous and current, unless given). Each is a "
             "session, a path, "
-            "several runs as a,b or 'a*', or a time as [SESSION]@10s..20s"},
+            "several runs as a,b or 'a*', a time as [SESSION]@10s..20s, or a fleet's "
+            "label:KEY=VALUE or host:NAME"},
            {"fail-above", 0, "PERCENT",
             "exit with 3 if the total or a row has grown by more than noise, and by more than this "
             "much of the old total"}}};
@@ -230,6 +259,7 @@ std::optional<ComparisonRequest> read_comparison(const Arguments& arguments) {
 
 OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail, Names names,
                                  Names wanted, SourceFiles& sources) {
+  detail.mean_host = true;
   Profile old_side = open_profile(request.old_side, detail, names);
   Profile new_side = open_profile(request.new_side, detail, names);
   for (const std::string& word : new_side.missing_images) {

@@ -14,6 +14,7 @@
 #include "libsample/profile/script_frames.h"
 #include "libsample/profile/session_source.h"
 #include "libsample/profile/waits.h"
+#include "libsample/query/fleet_source.h"
 #include "libsample/query/script_notices.h"
 #include "libsample/symbols/image_symbols.h"
 
@@ -85,6 +86,7 @@ bool has_frames_to_choose(const Profile& profile) {
 // Only the session can tell that a word names a script, and then more of it is needed.
 Profile load_with_scripts(const ReportRequest& request, Detail detail) {
   SampleSources sources;
+  if (request.fleet) sources.push_back(std::make_shared<FleetSource>(*request.fleet));
   for (const std::string& file : request.session_files)
     sources.push_back(std::make_shared<SessionSource>(file));
   detail.frames =

@@ -64,6 +64,13 @@ OptionGroup selection_options() {
            {"exclude-cause", 0, "LIST", "all but those"}}};
 }
 
+OptionGroup fleet_options() {
+  return {"Many machines",
+          {{"fleet", 0, "URL", "read what `opfleet push` has sent to this ClickHouse server", true},
+           {"host", 0, "LIST", "only these hosts, such as 'web-*'", true},
+           {"label", 0, "KEY=VALUE", "only the hosts with this label; repeat it for more", true}}};
+}
+
 Option own_code_option() {
   return {"own-code", 0, "[PATTERN]",
           "charge each sample to the innermost frame of your own code, or of what matches, and say "
@@ -160,7 +167,16 @@ ReportRequest read_report_request(const Arguments& arguments,
   request.frames = read_frames(arguments);
   request.threshold = parse_percent(arguments.value("threshold").value_or("0"), "--threshold");
   request.naming = read_naming(arguments, request.sources);
-  request.session_files = find_sessions(sessions);
+  request.fleet = arguments.value("fleet");
+  if (!request.fleet && !selection.labels.empty() && sessions.names.empty())
+    throw UsageError("labels are those of a fleet's hosts; give --fleet=URL too");
+  if (!request.fleet) {
+    request.session_files = find_sessions(sessions);
+  } else if (sessions.folder || sessions.archive || !sessions.names.empty()) {
+    throw UsageError(
+        "--fleet reads no session; select by --host, --label, --since and --until, or leave it "
+        "out");
+  }
   return request;
 }
 

@@ -14,6 +14,7 @@
 namespace opsample {
 
 OptionGroup selection_options();
+OptionGroup fleet_options();
 Option own_code_option();
 Option frames_option();
 OptionGroup path_options();
@@ -22,6 +23,7 @@ OptionGroup ignored_report_options();
 
 struct ReportRequest {
   std::vector<std::string> session_files;
+  std::optional<std::string> fleet;  // a server's URL, in place of sessions
   Selection selection;
   PathEdits edits;
   std::optional<std::string> own_code;  // the pattern, which may be empty

@@ -67,6 +67,8 @@ void suggest_charging_scripts(Profile& profile) {
 }
 
 void explain_missing_python(Profile& profile) {
+  // Of a fleet, only the scripts in the selected stacks are known, and only samples have any.
+  if (profile.is_of_fleet && profile.columns.front().row.kind != EventKind::kSamples) return;
   if (profile.languages.contains(Language::kPython)) return;
   for (const CodeImage& image : profile.images) {
     if (!is_cpython(image) ||

@@ -42,6 +42,7 @@ bool apply_specification(std::string_view tag, const std::string& as_typed,
       {"image-exclude", &selection.excluded_images},
       {"event", &selection.events},
       {"cgroup", &selection.cgroups},
+      {"host", &selection.hosts},
       {"process", &selection.processes},
       {"thread", &selection.threads},
       {"exclude-thread", &selection.excluded_threads},
@@ -50,6 +51,10 @@ bool apply_specification(std::string_view tag, const std::string& as_typed,
       std::ranges::find_if(lists, [&](const auto& entry) { return entry.first == tag; });
   if (list != lists.end()) {
     append(*list->second, split_list(value));
+  } else if (tag == "label") {
+    if (value.find('=') == std::string::npos)
+      throw UsageError("{} takes KEY=VALUE, such as release=1.4, not '{}'", as_typed, value);
+    selection.labels.push_back(value);
   } else if (tag == "archive") {
     sessions.archive = value;
   } else if (tag == "since" || tag == "until") {
@@ -110,8 +115,9 @@ void read_specifications(const Arguments& arguments, const std::vector<std::stri
                             word.substr(colon + 1), selection, sessions)) {
       continue;
     }
-    const std::vector<std::string> tags{"session", "archive", "image",   "lib-image", "event",
-                                        "cgroup",  "thread",  "process", "since",     "until"};
+    const std::vector<std::string> tags{"session", "archive", "image",  "lib-image",
+                                        "event",   "cgroup",  "thread", "process",
+                                        "since",   "until",   "label"};
     const auto near = nearest_words(word.substr(0, colon), tags);
     if (colon != std::string::npos && !near.empty() && !open_regular(word)) {
       throw UsageError("unknown tag in '{}'; did you mean {}:?", word, near.front());

@@ -50,6 +50,7 @@ RecordingResult record(const Recording& recording) {
   }
   DaemonClient daemon = DaemonClient::spawn();
   Waiter waiter(recording.settings, command.get());
+  if (recording.is_remote) waiter.stop_passing_on_signals();
   const Launch launch{.directory = recording.directory,
                       .settings = recording.settings.to_text(),
                       .target = describe(recording),
@@ -94,11 +95,11 @@ RecordingResult record(const Recording& recording) {
         "lists");
   }
   const Status& status = reply.status;
-  notice(fmt::format("{}{} in {}", describe_samples(status.samples, status.idle, status.lost),
-                     recording.settings.heap == 0
-                         ? ""
-                         : " and " + counted(status.heap.samples, "sampled allocation"),
-                     session_path(recording.directory, kCurrentSession)));
+  notice(fmt::format(
+      "{}{}{}", describe_samples(status.samples, status.idle, status.lost),
+      recording.settings.heap == 0 ? ""
+                                   : " and " + counted(status.heap.samples, "sampled allocation"),
+      recording.is_remote ? "" : " in " + session_path(recording.directory, kCurrentSession)));
   return {exit ? exit->status : 0,
           status.samples + status.heap.samples > 0 || recording.settings.syscalls ||
               recording.settings.io,

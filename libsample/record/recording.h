@@ -19,6 +19,8 @@ struct Recording {
   bool as_sudo_user = false;
   bool adds_runtime_flags = false;
   std::optional<Nanoseconds> duration{};
+  // For `operf --ssh` elsewhere, which signals the whole process group as a terminal does.
+  bool is_remote = false;
 };
 
 struct RecordingResult {

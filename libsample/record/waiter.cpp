@@ -57,7 +57,7 @@ bool Waiter::handle_signals() {
     if (signal->ssi_signo == SIGCHLD) continue;
     must_stop = ++interruptions_ > 1 || command_ == nullptr;
     // The terminal has sent its signal to the command as well.
-    if (command_ != nullptr && signal->ssi_code != SI_KERNEL)
+    if (command_ != nullptr && passes_on_signals_ && signal->ssi_code != SI_KERNEL)
       command_->send_signal(static_cast<int>(signal->ssi_signo));
   }
   return must_stop;

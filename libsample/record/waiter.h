@@ -25,7 +25,11 @@ class Waiter {
   const std::optional<ChildExit>& exit() const { return exit_; }
   bool was_interrupted() const { return interruptions_ > 0; }
 
+  void stop_passing_on_signals() { passes_on_signals_ = false; }
+
  private:
+  bool passes_on_signals_ = true;
+
   bool handle_signals();
 
   const Settings& targets_;

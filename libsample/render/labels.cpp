@@ -117,8 +117,15 @@ std::string stacks_label(const Profile& profile, std::size_t event) {
                      percent_of(endings[StackEnding::kWhole], all));
 }
 
+std::string other_runs_label(const Profile& profile) {
+  if (profile.runs.size() < 2 || profile.is_of_fleet) return "";
+  return ", and " + counted(profile.runs.size() - 1, "more run");
+}
+
 std::string group_label(const RowKey& key, const Grouping& groups) {
   std::vector<std::string> parts;
+  if (groups.label) parts.push_back(key.label.empty() ? "(no label)" : printable(key.label));
+  if (groups.host) parts.push_back(printable(key.host));
   if (groups.cause) parts.emplace_back(state_name(key.state));
   if (groups.cpu) parts.push_back(fmt::format("cpu {}", raw(key.cpu)));
   if (groups.cgroup) parts.push_back(printable(key.cgroup));

@@ -24,6 +24,8 @@ std::string stacks_label(const Profile& profile, std::size_t event);
 // Who was running: "worker (120/123)".
 std::string group_label(const RowKey& key, const Grouping& groups);
 std::string command_label(std::string_view command);
+// What follows the first run's target, as in ", and 2 more runs".
+std::string other_runs_label(const Profile& profile);
 // The time that was really read: "1s to 2s of 6.1s, from 2025-03-01 14:30:05".
 std::string time_label(const Profile& profile);
 std::string line_label(SourceLine line, bool full_path);

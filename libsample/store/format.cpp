@@ -26,6 +26,9 @@ constexpr const char* kHeapTables =
 constexpr const char* kOperationTables =
 #include "libsample/store/operation_tables.sql.inc"
     ;
+constexpr const char* kRunTables =
+#include "libsample/store/run_tables.sql.inc"
+    ;
 constexpr const char* kFromFormat1 =
 #include "libsample/store/migrate_from_1.sql.inc"
     ;
@@ -73,6 +76,16 @@ void create_code_tables(const Database& database) { database.execute(kCodeTables
 void create_heap_tables(const Database& database) { database.execute(kHeapTables); }
 
 void create_operation_tables(const Database& database) { database.execute(kOperationTables); }
+
+void create_run_tables(const Database& database) { database.execute(kRunTables); }
+
+WallTime read_first_start(const Database& database, const RunRow& run) {
+  WallTime started = run.started;
+  if (!has_table(database, "first_starts")) return started;
+  Statement query(database, "SELECT started_ns FROM first_starts WHERE run_id = ?");
+  for (query.bind(run.id); query.step();) query.read(started);
+  return started;
+}
 
 bool has_table(const Database& database, std::string_view name) {
   return Statement(database, "SELECT 1 FROM sqlite_master WHERE name = ?").bind(name).step();

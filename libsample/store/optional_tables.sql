@@ -2,14 +2,6 @@
 -- it, and a table that is missing counts as empty. So a small recording stays small, and a new kind
 -- of recording needs no new format. No program writes them yet.
 
--- What the user says of a run, such as a release or a data centre.
-CREATE TABLE IF NOT EXISTS run_labels (
-  run_id INTEGER NOT NULL REFERENCES runs,
-  key    TEXT NOT NULL,
-  value  TEXT NOT NULL,
-  PRIMARY KEY (run_id, key)
-) WITHOUT ROWID;
-
 -- `totals` without the processes, for a flat report whose time doesn't grow with their number. It
 -- covers the same slices. A process with no known executable counts under its name.
 CREATE TABLE IF NOT EXISTS application_totals (

@@ -160,6 +160,50 @@ void SessionReader::for_each_operation(SliceId first, SliceId last,
   for_each_row<OperationRow>(query.bind(first, last), visit);
 }
 
+template <class Row>
+void SessionReader::for_each_in(SliceId slice, const Visit<Row>& visit) const {
+  if (!has_table(*database_, Table<Row>::kName)) return;
+  Statement query(*database_, select_all<Row>() + " WHERE slice_id = ?");
+  for_each_row<Row>(query.bind(slice), visit);
+}
+
+template void SessionReader::for_each_in(SliceId, const Visit<LossRow>&) const;
+template void SessionReader::for_each_in(SliceId, const Visit<HeapChangeRow>&) const;
+
+WallTime SessionReader::first_start_of(const RunRow& run) const {
+  return read_first_start(*database_, run);
+}
+
+std::map<std::string, std::string> SessionReader::labels_of(const RunRow& run) const {
+  std::map<std::string, std::string> labels;
+  if (!has_table(*database_, "run_labels")) return labels;
+  Statement query(*database_, "SELECT key, value FROM run_labels WHERE run_id = ?");
+  for (query.bind(run.id); query.step();) {
+    std::pair<std::string, std::string> label;
+    query.read(label.first, label.second);
+    labels.insert(std::move(label));
+  }
+  return labels;
+}
+
+std::vector<ErasedRun> SessionReader::erased_runs() const {
+  std::vector<ErasedRun> erased;
+  if (!has_table(*database_, "erased_events")) return erased;
+  Statement query(*database_,
+                  "SELECT run_id, host, started_ns, ended_ns, event_id, name, unit, kind, period, "
+                  "frequency, kernel, user, samples FROM erased_events ORDER BY rowid");
+  while (query.step()) {
+    RunRow run;
+    EventRow event;
+    std::int64_t samples = 0;
+    query.read(run.id, run.host, run.started, run.ended, event.id, event.name, event.unit,
+               event.kind, event.period, event.frequency, event.kernel, event.user, samples);
+    if (erased.empty() || erased.back().run.started != run.started) erased.push_back({run, {}});
+    erased.back().samples.emplace_back(event, samples);
+  }
+  return erased;
+}
+
 std::map<EventId, std::uint64_t> SessionReader::operations_by_event() const {
   std::map<EventId, std::uint64_t> sums;
   if (!has_table(*database_, "operations")) return sums;

@@ -14,6 +14,12 @@ namespace opsample {
 class CountScanner;
 class Database;
 
+// What is remembered of a run after a reset. It has its first start.
+struct ErasedRun {
+  RunRow run;
+  std::vector<std::pair<EventRow, std::int64_t>> samples;  // those that had expired too
+};
+
 // One consistent view of a session, even of one that is being written. Drop it soon: while it
 // lives, the daemon's log can't be emptied.
 class SessionReader {
@@ -54,12 +60,20 @@ class SessionReader {
 
   void for_each_running_time(SliceId first, SliceId last, const Visit<RunningRow>& visit) const;
   void for_each_operation(SliceId first, SliceId last, const Visit<OperationRow>& visit) const;
+  // Of losses, or of the heap's changes.
+  template <class Row>
+  void for_each_in(SliceId slice, const Visit<Row>& visit) const;
   // How many system calls or disk requests each event has in the whole session.
   std::map<EventId, std::uint64_t> operations_by_event() const;
 
   // As rows<EventRow>(), but where runs sampled one event with different scopes, each scope has a
   // name of its own.
   std::vector<EventRow> events() const;
+
+  // The start that it was first stored with. That never changes, even if the clock is set back.
+  WallTime first_start_of(const RunRow& run) const;
+  std::map<std::string, std::string> labels_of(const RunRow& run) const;
+  std::vector<ErasedRun> erased_runs() const;
 
   // Writes the session to a new single file.
   void copy_to(const std::string& path, bool with_commands) const;

@@ -20,6 +20,44 @@ void read_last_id(const Database& database, std::string_view table, Id& id) {
   id = Id{database.number(fmt::format("SELECT max(id) FROM {} WHERE id > 0", table))};
 }
 
+void keep_first_start(const Database& database, const RunRow& run) {
+  const std::int64_t stored =
+      database.number(fmt::format("SELECT started_ns FROM runs WHERE id = {}", raw(run.id)));
+  if (stored == 0 || stored == run.started.time_since_epoch().count()) return;
+  create_run_tables(database);
+  Statement(database, "INSERT OR IGNORE INTO first_starts VALUES (?, ?)")
+      .bind(run.id, stored)
+      .run();
+}
+
+// So that whoever was copying the session elsewhere can tell how much they have missed.
+void remember_erased_runs(const Database& database) {
+  constexpr int kMostRemembered = 200;
+  if (database.number("SELECT count(*) FROM runs") == 0) return;
+  create_run_tables(database);
+  std::map<EventId, std::uint64_t> samples;
+  for (const TotalRow& row : sum_unrolled_counts(database)) samples[row.event] += row.cost.samples;
+  const bool has_calls = has_table(database, "operations");
+  Statement remember(
+      database,
+      fmt::format(
+          "INSERT INTO erased_events SELECT r.id, r.host, coalesce(f.started_ns, r.started_ns), "
+          "r.ended_ns, e.id, e.name, e.unit, e.kind, e.period, e.frequency, e.kernel, e.user, "
+          "CASE WHEN e.kind IN ('syscalls', 'disk_requests') THEN {} ELSE ?2 + (SELECT "
+          "coalesce(sum(samples), 0) FROM totals WHERE event_id = e.id) END + (SELECT "
+          "coalesce(sum(samples), 0) FROM losses WHERE event_id = e.id AND cause = 'expired') FROM "
+          "events e JOIN runs r ON r.id = e.run_id LEFT JOIN first_starts f ON f.run_id = r.id "
+          "WHERE e.id = ?1",
+          has_calls ? "(SELECT coalesce(sum(calls), 0) FROM operations WHERE event_id = e.id)"
+                    : "0"));
+  Statement events(database, select_all<EventRow>());
+  for_each_row<EventRow>(
+      events, [&](const EventRow& row) { remember.bind(row.id, samples[row.id]).run(); });
+  database.execute(fmt::format(
+      "DELETE FROM erased_events WHERE rowid <= (SELECT max(rowid) FROM erased_events) - {}",
+      kMostRemembered));
+}
+
 }  // namespace
 
 SessionWriter::SessionWriter(const SessionDirectory& directory) : directory_(directory) {
@@ -42,7 +80,8 @@ SessionWriter::SessionWriter(const SessionDirectory& directory) : directory_(dir
   directory_.create_session_files();  // a change of journal mode may have replaced the side files
   if (began_blank_) return;
   migrate(*database_);
-  if (has_been_saved(*database_, directory_.pinned_path(""))) reset();
+  is_saved_ = has_been_saved(*database_, directory_.pinned_path(""));
+  if (is_saved_) reset();
 }
 
 SessionWriter::~SessionWriter() {
@@ -86,29 +125,34 @@ void SessionWriter::write(const Batch& batch) {
   }
   if (is_saved_) reset();
   Transaction transaction(*database_);
-  insert(*database_, batch.runs);
-  insert(*database_, batch.events);
-  insert(*database_, batch.images);
-  insert(*database_, batch.processes);
-  insert(*database_, batch.threads);
-  insert(*database_, batch.frames);
-  insert(*database_, batch.stacks);
-  insert(*database_, batch.symbols);
-  if (!batch.code_objects.empty()) create_code_tables(*database_);
-  insert(*database_, batch.code_objects);
-  insert(*database_, batch.code_lines);
-  insert(*database_, batch.slices);
-  // With OR ROLLBACK, SQLite keeps no journal for undoing a single statement.
-  insert(*database_, batch.counts, "INSERT OR ROLLBACK");
-  insert(*database_, batch.running);
-  insert(*database_, batch.losses);
-  if (!batch.heap_changes.empty() || !batch.heap_spans.empty()) create_heap_tables(*database_);
-  insert(*database_, batch.heap_changes);
-  insert(*database_, batch.heap_spans);
-  if (!batch.operations.empty() || !batch.targets.empty()) create_operation_tables(*database_);
-  insert(*database_, batch.targets);
-  insert(*database_, batch.operations, "INSERT OR ROLLBACK");
+  for (const RunRow& run : batch.runs) keep_first_start(*database_, run);
+  write_rows(*database_, batch);
   transaction.commit();
+}
+
+void write_rows(const Database& database, const Batch& batch) {
+  insert(database, batch.runs);
+  insert(database, batch.events);
+  insert(database, batch.images);
+  insert(database, batch.processes);
+  insert(database, batch.threads);
+  insert(database, batch.frames);
+  insert(database, batch.stacks);
+  insert(database, batch.symbols);
+  if (!batch.code_objects.empty()) create_code_tables(database);
+  insert(database, batch.code_objects);
+  insert(database, batch.code_lines);
+  insert(database, batch.slices);
+  // With OR ROLLBACK, SQLite keeps no journal for undoing a single statement.
+  insert(database, batch.counts, "INSERT OR ROLLBACK");
+  insert(database, batch.running);
+  insert(database, batch.losses);
+  if (!batch.heap_changes.empty() || !batch.heap_spans.empty()) create_heap_tables(database);
+  insert(database, batch.heap_changes);
+  insert(database, batch.heap_spans);
+  if (!batch.operations.empty() || !batch.targets.empty()) create_operation_tables(database);
+  insert(database, batch.targets);
+  insert(database, batch.operations, "INSERT OR ROLLBACK");
 }
 
 void SessionWriter::roll_up() {
@@ -121,13 +165,14 @@ void SessionWriter::roll_up() {
 
 void SessionWriter::reset() {
   Transaction transaction(*database_);
+  if (!is_saved_) remember_erased_runs(*database_);
   for (const char* table :
        {"losses", "totals", "running_times", "counts", "slices", "symbols", "stacks", "frames",
         "threads", "processes", "images", "events", "runs"}) {
     database_->execute(fmt::format("DELETE FROM {}", table));
   }
-  for (const char* table :
-       {"code_lines", "code_objects", "heap_changes", "heap_spans", "operations", "targets"})
+  for (const char* table : {"code_lines", "code_objects", "heap_changes", "heap_spans",
+                            "operations", "targets", "first_starts", "run_labels"})
     database_->execute(fmt::format("DROP TABLE IF EXISTS {}", table));
   database_->execute("UPDATE rollup SET slice_id = 0, saved_as = NULL; PRAGMA incremental_vacuum");
   transaction.commit();

@@ -10,6 +10,9 @@ namespace opsample {
 
 class Database;
 
+// Within a transaction of the caller's.
+void write_rows(const Database& database, const Batch& batch);
+
 // Writes `current.db`. Its user holds the folder's lock.
 class SessionWriter {
  public:

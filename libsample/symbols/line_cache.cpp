@@ -9,6 +9,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/base/byte_reader.h"
+#include "libsample/base/cache_folder.h"
 #include "libsample/base/text.h"
 
 namespace opsample {
@@ -112,23 +113,16 @@ std::optional<std::string> line_cache_path(const LocatedFile& dwarf) {
   // Raised whenever the same DWARF is read to another result, so that older answers are not used.
   constexpr int kReading = 2;
   const struct stat status = dwarf.elf.file().status();
-  const auto home = environment("HOME");
-  const auto base = environment("XDG_CACHE_HOME");
-  if (status.st_size < kSmallestWorthCaching || (!home && !base)) return std::nullopt;
-  const std::string folder = base ? *base : *home + "/.cache";
-  // Root with a user's HOME would leave files there that the user can't remove, and trust theirs.
-  struct stat owner {};
-  if ((::stat(folder.c_str(), &owner) == 0 || (home && ::stat(home->c_str(), &owner) == 0)) &&
-      owner.st_uid != ::geteuid()) {
-    return std::nullopt;
-  }
+  const auto cache = user_cache_folder();
+  if (status.st_size < kSmallestWorthCaching || !cache) return std::nullopt;
+  const std::string& folder = *cache;
   // A debug file can be edited and keep its build ID. A session's copy is named by its contents.
   const std::string_view name = base_name(dwarf.path);
   const std::string id = dwarf.elf.build_id();
-  if (is_content_hash(name)) return fmt::format("{}/opsample/lines/{}.{}", folder, name, kReading);
+  if (is_content_hash(name)) return fmt::format("{}/lines/{}.{}", folder, name, kReading);
   if (id.empty()) return std::nullopt;
-  return fmt::format("{}/opsample/lines/{}-{}-{}.{}.{}", folder, id, status.st_size,
-                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec, kReading);
+  return fmt::format("{}/lines/{}-{}-{}.{}.{}", folder, id, status.st_size, status.st_mtim.tv_sec,
+                     status.st_mtim.tv_nsec, kReading);
 }
 
 void store_line_cache(const std::string& path, const KnownLines& lines) {

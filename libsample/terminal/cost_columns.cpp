@@ -167,8 +167,7 @@ Cell CostColumns::own_destinations_cell(const Destinations& destinations, CostsV
 
 std::string terminal_header(const Profile& profile, const Costs& shown,
                             const Presentation& presentation) {
-  const std::string others =
-      profile.runs.size() > 1 ? ", and " + counted(profile.runs.size() - 1, "more run") : "";
+  const std::string others = other_runs_label(profile);
   std::string text = presentation.paragraph(
       cut_end(printable(profile.runs.front().target), presentation.width - others.size()) + others,
       Ink::kBold);

@@ -94,7 +94,11 @@ Syntax syntax() {
                         "for root)"}}},
                      obsolete_options()},
           .help_without_arguments = true,
-          .takes_operands = false};
+          .takes_operands = false,
+          .examples = {{"--check --self-test", "prove that profiling works here"},
+                       {"--start --callgraph", "sample the whole system, with stacks"},
+                       {"--dump", "make the samples so far readable"},
+                       {"--shutdown", "stop"}}};
 }
 
 int run(const Arguments& arguments) {

@@ -49,7 +49,10 @@ Syntax syntax() {
                    {"brief-format", 'b', "", "OProfile's short form"},
                    {"output-file", 'f', "FILE", "write there"}}},
                  ignored_options({{"verbose", 'V'}})},
-      .takes_command = true};
+      .takes_command = true,
+      .examples = {{"./program", "count a command's events"},
+                   {"--repeat=5 ./program", "with the spread between runs"},
+                   {"-s -i 1000 -e page-faults", "the whole system, each second"}}};
 }
 
 std::string both(const Arguments& arguments, std::string_view one, std::string_view other) {

@@ -17,20 +17,22 @@ Syntax syntax() {
       .usage = "-o DIR [OPTION]... [IMAGE]... [session:NAME]",
       .summary =
           "Pack a session with its images, debug files and sampled sources, to be read anywhere.",
-      .groups = {
-          {"Archive",
-           {{"output-directory", 'o', "DIR", "the folder to make"},
-            {"output-dir", 0, "DIR", "the same, as opannotate spells it"},
-            {"list-files", 'l', "", "only list the files that would be packed"},
-            {"no-source", 0, "", "leave source files out"},
-            {"command-lines", 0, "", "leave the processes' arguments in; they may hold secrets"},
-            {"keep-sources", 0, "",
-             "make no archive, but keep the sampled sources in the session's own folder"},
-            {"search-dirs", 'd', "DIRS", "also look here for sources"},
-            {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"}}},
-          selection_options(),
-          file_options(),
-          ignored_report_options()}};
+      .groups = {{"Archive",
+                  {{"output-directory", 'o', "DIR", "the folder to make"},
+                   {"output-dir", 0, "DIR", "the same, as opannotate spells it"},
+                   {"list-files", 'l', "", "only list the files that would be packed"},
+                   {"no-source", 0, "", "leave source files out"},
+                   {"command-lines", 0, "",
+                    "leave the processes' arguments in; they may hold secrets"},
+                   {"keep-sources", 0, "",
+                    "make no archive, but keep the sampled sources in the session's own folder"},
+                   {"search-dirs", 'd', "DIRS", "also look here for sources"},
+                   {"base-dirs", 'b', "PREFIXES", "take these off source paths before searching"}}},
+                 selection_options(),
+                 file_options(),
+                 ignored_report_options()},
+      .examples = {{"-o packed", "then `opreport archive:packed`"},
+                   {"-o packed --no-source ./program", "one program, without its sources"}}};
 }
 
 int keep_sources_in_place(const Arguments& arguments) {

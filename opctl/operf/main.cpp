@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "libsample/base/child.h"
 #include "libsample/base/error.h"
@@ -15,6 +16,7 @@
 #include "libsample/record/runtime_flags.h"
 #include "libsample/record/source_keeper.h"
 #include "libsample/store/session_paths.h"
+#include "opctl/operf/remote_recording.h"
 
 namespace opsample {
 namespace {
@@ -56,8 +58,23 @@ Syntax syntax() {
                    {"search-dirs", 0, "DIRS", "also look here for the page's source text", true},
                    {"no-source", 0, "", "leave source text out of the page, for sharing", true},
                    {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
+                 {"On another machine",
+                  {{"ssh", 0, "HOST", "record on [USER@]HOST, and leave the session here", true},
+                   {"release", 0, "FILE",
+                    "the release tarball to copy there, or a folder of them "
+                    "(~/.local/share/opsample/releases, if the host has no operf)",
+                    true}}},
                  ignored_options({{"lazy-conversion", 'l'}, {"verbose", 'V', "LIST"}})},
-      .takes_command = true};
+      .takes_command = true,
+      .examples = {{"-g ./program", "record it, with call stacks"},
+                   {"--pid=1234 --duration=10s", "record a running process"},
+                   {"--off-cpu ./program", "its waits too"},
+                   {"--heap ./program", "its allocations too"},
+                   {"--ssh=root@board /usr/bin/program", "record on another machine"}}};
+}
+
+bool draws(const Arguments& arguments) {
+  return arguments.has("flamegraph") || arguments.has("html") || arguments.has("open");
 }
 
 Recording read_recording(const Arguments& arguments) {
@@ -79,9 +96,7 @@ Recording read_recording(const Arguments& arguments) {
   apply_settings(arguments, settings);
   if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");
   if (arguments.has("separate-cpu")) settings.separate.emplace_back("cpu");
-  if ((arguments.has("flamegraph") || arguments.has("html") || arguments.has("open")) &&
-      settings.callgraph == 0)
-    settings.callgraph = kDeepestStack;
+  if (draws(arguments) && settings.callgraph == 0) settings.callgraph = kDeepestStack;
   if (const auto time = arguments.value("duration")) {
     recording.duration = parse_duration(*time, "--duration");
   }
@@ -94,6 +109,33 @@ Recording read_recording(const Arguments& arguments) {
   }
   recording.follows_command = !has_tasks && !system_wide;
   return recording;
+}
+
+// The options are checked there, where the processes, CPUs and files are that they name.
+RemoteRecording read_remote_recording(const Arguments& arguments, Recording& local) {
+  if (arguments.has("append"))
+    throw UsageError(
+        "--append can't add another machine's run; give it a --session-dir of its own");
+  if (arguments.has("group"))
+    throw UsageError("--group is not for --ssh; share the session afterwards with `opctl --group`");
+  local.directory =
+      chosen_directory(arguments.value("session-dir")).value_or(std::string(kLocalDirectory));
+  local.settings.off_cpu = arguments.has("off-cpu");
+  local.settings.syscalls = arguments.has("syscalls");
+  local.settings.io = arguments.has("io");
+  local.settings.callgraph = arguments.has("callgraph") ? kDeepestStack : 0;
+  RemoteRecording remote{
+      arguments.value("ssh").value_or(""), local.directory, {}, arguments.value("release")};
+  if (draws(arguments) && !arguments.has("callgraph")) remote.arguments.emplace_back("--callgraph");
+  const std::set<std::string> used_here{"ssh",  "release", "session-dir", "flamegraph",
+                                        "html", "open",    "search-dirs", "no-source"};
+  for (const auto& [name, value, position] : arguments.options()) {
+    if (!used_here.contains(name))
+      remote.arguments.push_back(fmt::format("--{}{}{}", name, value.empty() ? "" : "=", value));
+  }
+  remote.arguments.emplace_back("--");
+  std::ranges::copy(arguments.operands(), std::back_inserter(remote.arguments));
+  return remote;
 }
 
 std::string opreport_for(std::string_view option) {
@@ -182,10 +224,21 @@ void suggest_reports(const Arguments& arguments, const Recording& recording, boo
 }
 
 int run(const Arguments& arguments) {
-  const Recording recording = read_recording(arguments);
+  Recording recording;
+  std::optional<RemoteRecording> remote;
+  if (arguments.has("ssh")) {
+    remote = read_remote_recording(arguments, recording);
+  } else if (arguments.has("release")) {
+    throw UsageError("--release is what --ssh copies to another machine; give --ssh=HOST too");
+  } else {
+    recording = read_recording(arguments);
+  }
+  recording.is_remote = environment(kRemoteVariable).has_value();
+  ::unsetenv(kRemoteVariable);  // NOLINT(concurrency-mt-unsafe): there is one thread yet
   const std::vector<Drawing> drawings = read_drawings(arguments, recording);
-  const RecordingResult result = record(recording);
+  RecordingResult result = remote ? record_remotely(*remote) : record(recording);
   if (!result.was_recorded) return result.status;
+  result.has_allocations |= remote && arguments.has("heap");
   // Whoever has run a command of their own may be about to edit it; others are not kept waiting.
   const std::chrono::milliseconds patience(recording.follows_command ? 500 : 0);
   if (recording.settings.sources && result.has_own_code)
@@ -200,7 +253,8 @@ int run(const Arguments& arguments) {
       return result.status != 0 ? result.status : kExitFailure;
     if (!drawing.file.empty()) notice(fmt::format("open {} in a browser", drawing.file));
   }
-  if (drawings.empty() && (result.has_samples || recording.settings.off_cpu))
+  if (drawings.empty() && !recording.is_remote &&
+      (result.has_samples || recording.settings.off_cpu))
     suggest_reports(arguments, recording, result.has_allocations);
   return result.status;
 }

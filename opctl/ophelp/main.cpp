@@ -15,24 +15,27 @@ namespace opsample {
 namespace {
 
 Syntax syntax() {
-  return {.program = "ophelp",
-          .usage = "[OPTION]... [WORD]",
-          .summary =
-              "List the events that can be opened on this machine; with a word, those that mention "
-              "it. For a name of OProfile's, such as CPU_CLK_UNHALTED, print its number.",
-          .groups = {
-              {"Options",
-               {{"encode", 0, "EVENTS", "print the codes that the kernel would be given"},
-                {"check-events", 'e', "", "fail unless the events that follow can be sampled here"},
-                {"get-default-event", 'd', "",
-                 "print the event that is sampled unless another is chosen"},
-                {"get-cpu-type", 'r', "", "print what libpfm4 takes this CPU for"},
-                {"cpu-type", 'c', "TYPE", "have libpfm4 assume this CPU, such as skl"},
-                {"unit-mask", 'u', "EVENT", "print the unit mask in its code"},
-                {"extra-mask", 'E', "EVENT", "print its code's edge, any, inv and cmask bits"},
-                {"ignore-count", 'i', "", "with -e, the events have no COUNT field, as for ocount"},
-                {"xml", 'X', "", "refused: there is no XML"}}},
-              ignored_options({{"callgraph", 0, "DEPTH"}})}};
+  return {
+      .program = "ophelp",
+      .usage = "[OPTION]... [WORD]",
+      .summary =
+          "List the events that can be opened on this machine; with a word, those that mention "
+          "it. For a name of OProfile's, such as CPU_CLK_UNHALTED, print its number.",
+      .groups =
+          {{"Options",
+            {{"encode", 0, "EVENTS", "print the codes that the kernel would be given"},
+             {"check-events", 'e', "", "fail unless the events that follow can be sampled here"},
+             {"get-default-event", 'd', "",
+              "print the event that is sampled unless another is chosen"},
+             {"get-cpu-type", 'r', "", "print what libpfm4 takes this CPU for"},
+             {"cpu-type", 'c', "TYPE", "have libpfm4 assume this CPU, such as skl"},
+             {"unit-mask", 'u', "EVENT", "print the unit mask in its code"},
+             {"extra-mask", 'E', "EVENT", "print its code's edge, any, inv and cmask bits"},
+             {"ignore-count", 'i', "", "with -e, the events have no COUNT field, as for ocount"},
+             {"xml", 'X', "", "refused: there is no XML"}}},
+           ignored_options({{"callgraph", 0, "DEPTH"}})},
+      .examples = {{"cache", "the events that mention caches"},
+                   {"--encode=cycles:u", "what the kernel would be asked for"}}};
 }
 
 std::string codes_text(const std::string& list) {

@@ -14,6 +14,8 @@ std::optional<std::int64_t> id_of_task(int id) {
 }  // namespace
 
 void add_group_fields(Fields& fields, const RowKey& key, const Grouping& grouping) {
+  if (grouping.host) fields.add_text("host", key.host, "the host's name was not recorded");
+  if (grouping.label) fields.add_text("label", key.label, "the host has no such label");
   if (grouping.process || grouping.thread) {
     if (!grouping.by_name) fields.add("pid", id_of_task(raw(key.pid)));
     fields.add_text("process", key.process, "the process's name was not recorded");

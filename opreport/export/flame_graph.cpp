@@ -57,7 +57,8 @@ std::string flame_graph(const Profile& profile, const Layout& layout, double thr
   const CallTree stacks(profile, groups);
   std::optional<CallTree> inverted;
   FlameDrawing drawing{
-      .title = profile.runs.front().target + (profile.runs.size() > 1 ? " and others" : ""),
+      .title =
+          profile.runs.front().target + (other_runs_label(profile).empty() ? "" : " and others"),
       .facts = facts_of(profile),
       .legend = {{"user", "user"}, {"inlined", "inlined"}, {"kernel", "kernel"}, {"jit", "jit"}},
       .is_inverted = layout.direction == Direction::kCallers,

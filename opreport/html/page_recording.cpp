@@ -27,9 +27,7 @@ std::vector<Fields> fact_fields(const PageSubject& subject) {
         add(line.substr(0, 3), line.substr(5));
     }
   } else {
-    add("Target", run.target + (profile.runs.size() > 1
-                                    ? ", and " + counted(profile.runs.size() - 1, "more run")
-                                    : ""));
+    add("Target", run.target + other_runs_label(profile));
     add("Time", profile.is_time_selected
                     ? time_label(profile)
                     : fmt::format("{} from {}", format_duration(profile.recorded),

@@ -12,7 +12,8 @@ constexpr const char* kNamedTables = R"(
 CREATE TABLE profile (
   event TEXT, time REAL, pid INTEGER, process TEXT, command TEXT, tid INTEGER, thread TEXT,
   cgroup TEXT, cpu INTEGER, state TEXT, application TEXT, image TEXT, symbol TEXT, file TEXT,
-  line INTEGER, stack_id INTEGER REFERENCES stack_frames, samples INTEGER, weight INTEGER);
+  line INTEGER, stack_id INTEGER REFERENCES stack_frames, samples INTEGER, weight INTEGER,
+  host TEXT, labels TEXT);
 
 CREATE TABLE stack_frames (
   id INTEGER PRIMARY KEY, caller_id INTEGER REFERENCES stack_frames, image TEXT, symbol TEXT,
@@ -91,13 +92,16 @@ void create_named_tables(const Database& database) {
 void fill_named_tables(const Database& database, const Profile& profile) {
   Transaction transaction(database);
   StackFrames stacks(database);
+  const Origin unknown{};
   Statement row(
       database,
       "INSERT INTO profile (event, time, pid, process, command, tid, thread, cgroup, cpu, "
-      "state, application, image, symbol, file, line, stack_id, samples, weight) VALUES "
-      "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
+      "state, application, image, symbol, file, line, stack_id, samples, weight, host, labels) "
+      "VALUES "
+      "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)");
   for (const Entry& entry : profile.entries) {
     const Task& task = *entry.task;
+    const Origin& origin = task.origin != nullptr ? *task.origin : unknown;
     const Site& site = *entry.site;
     const bool is_named = !site.frames.empty();
     const bool has_time = entry.slice < profile.slices.size();
@@ -111,7 +115,8 @@ void fill_named_tables(const Database& database, const Profile& profile) {
               is_named ? own_frame_of(site.frames).position : SourceLine{});
     row.bind(
            is_named && entry.callers != nullptr ? std::optional(stacks.id_of(entry)) : std::nullopt,
-           entry.cost.samples, entry.cost.weight)
+           entry.cost.samples, entry.cost.weight, unless_empty(origin.host),
+           unless_empty(origin.all_labels))
         .run();
   }
   transaction.commit();

@@ -61,13 +61,13 @@ void Query::reject() const {
   if (::sqlite3_errcode(database_.handle()) == SQLITE_AUTH)
     throw UsageError("--sql can only read, with SELECT; --format=sqlite gives tables to change");
   const std::string_view message = ::sqlite3_errmsg(database_.handle());
-  throw UsageError(
-      "--sql: {}{}", message,
-      message.starts_with("no such")
-          ? "; `profile` has event, time, pid, process, command, tid, thread, cgroup, "
-            "cpu, state, application, image, symbol, file, line, stack_id, samples and "
-            "weight, and `stacks` has stack_id, depth, image, symbol, file, line and inlined"
-          : "; `man opreport` describes the tables");
+  throw UsageError("--sql: {}{}", message,
+                   message.starts_with("no such")
+                       ? "; `profile` has event, time, pid, process, command, tid, thread, cgroup, "
+                         "cpu, state, application, image, symbol, file, line, stack_id, samples, "
+                         "weight, host and labels, and `stacks` has stack_id, depth, image, "
+                         "symbol, file, line and inlined"
+                       : "; `man opreport` describes the tables");
 }
 
 bool Query::reads_any(std::initializer_list<const char*> columns) const {
@@ -85,7 +85,9 @@ Detail Query::detail() const {
           .stacks = reads_any({"stack_id"}),
           .times = reads_any({"time"}),
           .joins_processes = !reads_any({"pid", "process", "command"}),
-          .flat_waits = true};
+          .flat_waits = true,
+          .hosts = reads_any({"host"}),
+          .labels = reads_any({"labels"})};
 }
 
 Names Query::names() const {

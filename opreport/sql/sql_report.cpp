@@ -126,8 +126,12 @@ void export_named_tables(const ReportRequest& request, const std::string& path) 
   }
   if (std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))
     throw UsageError("{} is not a regular file, which a database needs; give -o another", path);
-  const Detail all{
-      .threads = true, .cpus = true, .stacks = true, .times = true, .flat_waits = true};
+  const Detail all{.threads = true,
+                   .cpus = true,
+                   .stacks = true,
+                   .times = true,
+                   .flat_waits = true,
+                   .hosts = true};
   const Profile profile = open_profile(request, all, Names::kLines);
 
   const std::string partial =

@@ -36,6 +36,15 @@ std::string image_cell(const CodeImage& image, const Layout& layout) {
 
 void add_group_columns(const Grouping& grouping, const std::vector<Row>& rows,
                        std::vector<NameColumn>& columns) {
+  const auto add_text = [&](const char* title, std::string_view RowKey::*field, const char* none) {
+    std::size_t width = 8;
+    for (const Row& row : rows) width = std::max(width, (row.key.*field).size() + 2);
+    columns.push_back({Subject::kGroup, title, width, [field, none](const RowKey& key) {
+                         return (key.*field).empty() ? none : printable(key.*field);
+                       }});
+  };
+  if (grouping.label) add_text("label", &RowKey::label, "(none)");
+  if (grouping.host) add_text("host", &RowKey::host, "(none)");
   if (grouping.cause)
     columns.push_back({Subject::kGroup, "cause", 11,
                        [](const RowKey& key) { return std::string(state_name(key.state)); }});
@@ -44,13 +53,7 @@ void add_group_columns(const Grouping& grouping, const std::vector<Row>& rows,
                          return key.cpu == kUnknownCpu ? "?" : std::to_string(raw(key.cpu));
                        }});
   }
-  if (grouping.cgroup) {
-    std::size_t width = 8;
-    for (const Row& row : rows) width = std::max(width, row.key.cgroup.size() + 2);
-    columns.push_back({Subject::kGroup, "cgroup", width, [](const RowKey& key) {
-                         return key.cgroup.empty() ? "(unknown)" : printable(key.cgroup);
-                       }});
-  }
+  if (grouping.cgroup) add_text("cgroup", &RowKey::cgroup, "(unknown)");
   if (grouping.process || grouping.thread) {
     columns.push_back({Subject::kGroup, "process", kImageWidth, [grouping](const RowKey& key) {
                          return with_name(raw(key.pid), key.process, grouping);

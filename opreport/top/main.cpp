@@ -42,7 +42,9 @@ Syntax syntax() {
              {"debug-dirs", 0, "DIRS", "look here for debug files, in place of /usr/lib/debug"},
              {"demangle", 'D', "STYLE", "none, normal (the default), smart or short"}}},
            feed_options()},
-      .takes_command = true};
+      .takes_command = true,
+      .examples = {{"./program", "watch a command as it runs"},
+                   {"--pid=1234 --own-code", "watch a running process's own code"}}};
 }
 
 struct Pace {

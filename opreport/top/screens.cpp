@@ -68,7 +68,7 @@ Profile ScreenMaker::load(const Query& query, const Focus& focus) {
   constexpr std::size_t kMostOpenImages = 256;
   if (symbols_.size() > kMostOpenImages) symbols_.clear();
   naming_.kept = &symbols_;
-  ReportRequest request{{file_}, {}, {}, {}, naming_, sources_};
+  ReportRequest request{{file_}, {}, {}, {}, {}, naming_, sources_};
   request.frames = frames_;
   if (focus.own_code) request.own_code = focus.own_code_pattern;
   Selection& selection = request.selection;

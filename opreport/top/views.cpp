@@ -113,12 +113,12 @@ void show_ranking(Screen& screen, const Profile& profile, const Query& query) {
     const char* second;
     Grouping grouping;
   };
-  constexpr auto kRankings = std::to_array<Ranking>(
+  const auto rankings = std::to_array<Ranking>(
       {{"Functions", "image", "function", {.image = true, .function = true}},
        {"Images", "image", "path", {.image = true}},
        {"Processes", "process", "program", {.process = true, .application = true}},
        {"Threads", "thread", "process", {.thread = true}}});
-  const Ranking& ranking = kRankings.at(raw(query.subject));
+  const Ranking& ranking = rankings.at(raw(query.subject));
   screen.subject = ranking.subject;
   const Column& event = profile.columns.front();
   screen.titles = columns("share",

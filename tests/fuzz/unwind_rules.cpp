@@ -18,7 +18,7 @@ std::uint64_t take_number(FuzzedDataProvider& input) {
 
 Expression take_expression(FuzzedDataProvider& input, std::size_t least) {
   Expression expression(input.ConsumeIntegralInRange<std::size_t>(least, 24));
-  for (Operation& operation : expression)
+  for (DwarfOperation& operation : expression)
     operation = {input.ConsumeIntegral<std::uint8_t>(), take_number(input), take_number(input)};
   return expression;
 }

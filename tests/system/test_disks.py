@@ -126,10 +126,12 @@ def test_asynchronous_direct_io_has_its_file(lab, disk):
         pytest.skip("needs x86-64's numbers of system calls")
     script = """if True:
         import ctypes as c, mmap, os, struct
-        call, context, memory = c.CDLL(None).syscall, c.c_ulong(), mmap.mmap(-1, 1 << 20, mmap.MAP_PRIVATE)
+        call, context = c.CDLL(None).syscall, c.c_ulong()
+        memory = mmap.mmap(-1, 1 << 20, mmap.MAP_PRIVATE)
         file = os.open('disk/async', os.O_CREAT | os.O_WRONLY | os.O_DIRECT)
         address = c.addressof(c.c_char.from_buffer(memory))
-        request = c.create_string_buffer(struct.pack('QQHhIQQqQII', 0, 0, 1, 0, file, address, 1 << 20, 0, 0, 0, 0))
+        fields = struct.pack('QQHhIQQqQII', 0, 0, 1, 0, file, address, 1 << 20, 0, 0, 0, 0)
+        request = c.create_string_buffer(fields)
         assert call(206, 1, c.byref(context)) == 0
         assert call(209, context, 1, c.byref(c.c_void_p(c.addressof(request)))) == 1
         assert call(208, context, 1, 1, c.create_string_buffer(32), None) == 1"""

@@ -181,7 +181,8 @@ def kill_the_daemon(lab, recorder):
 
 def real_program(lab, name):
     if name == "python":
-        script = "import json\nfor i in range(25): print(len(json.dumps([[str(n)] * i for n in range(9999)])))"
+        script = "import json\nfor i in range(25): "
+        script += "print(len(json.dumps([[str(n)] * i for n in range(9999)])))"
         return ["env", "PYTHONMALLOC=malloc", PYTHON, "-c", script + "\nexit(3)"], 3
     if name == "clang":
         need("clang++-16")
@@ -194,7 +195,8 @@ def real_program(lab, name):
         return ["make", "-Bj4"], 0
     need("redis-server", "redis-cli")
     assert "jemalloc" in lab.run("ldd", shutil.which("redis-server")).stdout
-    script = """redis-server --port 0 --unixsocket redis.sock --enable-debug-command yes >/dev/null &
+    script = """
+        redis-server --port 0 --unixsocket redis.sock --enable-debug-command yes >/dev/null &
         ask() { redis-cli -s redis.sock "$@"; }
         until ask ping >/dev/null 2>&1; do sleep 0.05; done
         for part in a b c d; do ask debug populate 20000 $part 100; ask debug digest; done

@@ -55,6 +55,7 @@ def test_a_layer_includes_only_those_above_it_in_the_manual():
         "opctl": [*layers, "opctl"],
         "opannotate": [*layers, "opannotate"],
         "opreport": [*layers, "opreport"],
+        "opfleet": [*layers, "opfleet"],
     }
     breaches = [
         f"{file.relative_to(SOURCE)} includes {header}"
@@ -78,9 +79,19 @@ def test_each_source_is_built_exactly_once():
         "libsample",
         "opannotate",
         "opctl",
+        "opfleet",
         "opreport",
         "tests/unit",
         "units",
     )
     sources = [file for folder in folders for file in (SOURCE / folder).rglob("*.cpp")]
     assert [str(file) for file in sources if built[str(file.relative_to(SOURCE))] != 1] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_help_opens_with_examples_that_the_program_takes(lab, page):
+    examples = lab.run(page.stem, "--help").stdout.split("\n\n")[1]
+    commands = re.findall(rf"^  {page.stem} (.*?)(?:  |$)", examples, re.M)
+    assert examples.startswith("Examples:") and len(commands) >= 2
+    for command in commands:
+        lab.run(page.stem, "--help", *command.split())

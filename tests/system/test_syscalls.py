@@ -202,7 +202,8 @@ def test_every_kind_of_target_has_its_name(lab):
 def test_refused_connection_has_its_peer_and_a_zombie_has_no_call(lab):
     script = """if True:
         import os, socket as s, time
-        closed = s.socket(); closed.bind(('127.0.0.1', 0)); print(closed.getsockname()[1], flush=True)
+        closed = s.socket(); closed.bind(('127.0.0.1', 0))
+        print(closed.getsockname()[1], flush=True)
         s.socket().connect_ex(closed.getsockname()); s.socket(s.AF_UNIX).connect_ex('nobody')
         os.fork() or os._exit(0)
         time.sleep(9)"""

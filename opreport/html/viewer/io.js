@@ -95,6 +95,7 @@ function showIoCharts(scene, main) {
  */
 function placeLink(scene, frame) {
   const {functions} = scene.about;
+  /** @type {Record<string, number>} */
   const own = scene.isOwnCode && !functions[frame.function].is_own ? {own: 0} : {};
   const leadsTo = {view: 'source', metric: 'syscalls', line: frame.line || null, ...own};
   const file = frame.line > 0 ? scene.lines.fileOf(frame.line).path.replace(/.*\//, '') : '';
