@@ -56,7 +56,7 @@ def run_jobs(bench: Bench, processes: int, programs: int) -> tuple[Cost, Cost]:
 def job_rows(bench: Bench) -> Iterator[str]:
     bench.run(f"gcc -O2 -o job {WORKLOADS}/short_job.c")
     for what, few, many, most in [
-        ("10,000 processes against 1,000", (1000, 1), (10000, 1), 2),
+        ("10,000 processes against 1,000", (1000, 1), (10000, 1), 1.2),
         ("2,000 images against 200", (200, 200), (2000, 2000), 10),
     ]:
         small, large = run_jobs(bench, *few), run_jobs(bench, *many)

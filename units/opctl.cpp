@@ -4,6 +4,7 @@
 #include "opctl/control/main.cpp"
 #include "opctl/control/self_test/checks.cpp"
 #include "opctl/control/self_test/observations.cpp"
+#include "opctl/control/self_test/other_recordings.cpp"
 #include "opctl/control/self_test/self_test.cpp"
 #include "opctl/control/settings_file.cpp"
 #include "opctl/control/status.cpp"

@@ -20,7 +20,7 @@ namespace {
 std::string fleet_cache() {
   const auto cache = user_cache_folder();
   if (!cache) throw Error("--fleet needs a cache folder of your own; set HOME or XDG_CACHE_HOME");
-  const std::string folder = *cache + "/fleet";
+  std::string folder = *cache + "/fleet";
   std::error_code failure;
   if (std::filesystem::create_directories(folder, failure))
     std::filesystem::permissions(folder, std::filesystem::perms::owner_all, failure);

@@ -6,6 +6,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/control/heap_protocol.h"
 #include "libsample/control/installed_programs.h"
 #include "libsample/events/cpus.h"
 #include "libsample/events/event_parser.h"
@@ -81,6 +82,14 @@ std::string machine_check_text() {
   add("Tracepoints",
       parser.tracepoints().problem().empty() ? "yes" : "no: " + parser.tracepoints().problem());
   add("Unwinding with BPF", describe_bpf());
+  const auto add_part = [&](std::string_view what, bool is_there, std::string_view cure) {
+    add(what, is_there ? "yes" : fmt::format("no: {}", cure));
+  };
+  add_part("Library for --heap", find_helper_file(heap::kLibrary).has_value(),
+           "it is built only for glibc on x86-64 and arm64");
+  add_part("Program for --ssh", find_program("ssh").has_value(), "install openssh-client");
+  add_part("Program for --fleet", find_sibling("opfleet").has_value(),
+           "build without --disable-reports");
   add("Highest rate",
       fmt::format("{} a second; `sudo sysctl kernel.perf_event_max_sample_rate=N` raises it",
                   restrictions.highest_rate));

@@ -24,7 +24,7 @@ void run_tar(std::vector<std::string> arguments, std::string_view what) {
 }
 
 std::string find_release(const RemoteRecording& recording, const std::string& machine) {
-  const std::string place = recording.release.value_or(
+  std::string place = recording.release.value_or(
       environment("XDG_DATA_HOME").value_or(environment("HOME").value_or("") + "/.local/share") +
       "/opsample/releases");
   const std::string pattern = fmt::format("opsample-*-linux-{}.tar*", machine);
@@ -101,9 +101,11 @@ void copy_into(const SessionDirectory& directory, const std::string& from,
   const Fd source = open_regular(from);
   const Fd copy = directory.create(name + ".tmp", O_WRONLY | O_TRUNC);
   std::string bytes(1 << 20, '\0');
-  for (std::uint64_t offset = 0; const std::size_t size = read_at(source, offset, bytes);
-       offset += size)
-    write_all(copy.get(), std::string_view(bytes).substr(0, size), directory.shown_path(name));
+  for (std::uint64_t offset = 0; offset < static_cast<std::uint64_t>(source.status().st_size);
+       offset += bytes.size()) {
+    write_all(copy.get(), {bytes.data(), read_at(source, offset, bytes)},
+              directory.shown_path(name));
+  }
   // Reports compare a program's time with its sources'.
   ::futimens(copy.get(), std::array{source.status().st_atim, source.status().st_mtim}.data());
 }

@@ -35,7 +35,7 @@ class Dictionary {
   // The calls between these two read the session.
   void begin(const SessionReader& session, const std::string& folder);
   FleetId event(const EventRow& row);
-  FleetTask task(ThreadId thread);
+  FleetTask task(ThreadId id);
   FleetId process(ProcessId id) const { return id_of_pair(run_, static_cast<std::uint64_t>(id)); }
   FleetPlace place(FrameId frame);
   FleetId stack(StackId id);

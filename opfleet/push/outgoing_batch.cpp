@@ -76,7 +76,7 @@ bool OutgoingBatch::read(const SessionReader& session, WallTime until, Dictionar
   bool is_complete = true;
   for (auto next = slices_.rbegin(); next != slices_.rend() && is_complete; ++next) {
     const SliceRow& slice = next->second;
-    if (slice.id <= before_.last_slice && !(resent_ && resent_->id == slice.id)) continue;
+    if (slice.id <= before_.last_slice && (!resent_ || resent_->id != slice.id)) continue;
     is_complete = slice.ended <= until && !is_cut_short();
     if (!is_complete) break;
     read_slice(session, *(last = &slice), dictionary);

@@ -109,7 +109,7 @@ void FileUploads::send(Fleet& fleet, const std::string& session_folder,
   }
   const auto stored = list_files(fleet, their_builds);
   for (const std::string& name : names) {
-    const Fd file = stored.contains(name) ? Fd() : open_regular(folder + "/" + name);
+    const Fd file = stored.contains(name) ? Fd() : open_regular(fmt::format("{}/{}", folder, name));
     if (file) {
       upload_file(fleet, name, file);
     } else if (!stored.contains(name) && errno != ENOENT) {

@@ -81,4 +81,4 @@ def test_trixie_with_its_own_packages():
         make -s -C build install
         tests/try-installed /usr/local/bin
         opctl --check --self-test"""
-    assert "6 ok, 0 wrong, 0 skipped" in run_inside(root, script, {})
+    assert re.search(r"[89] ok, 0 wrong", run_inside(root, script, {}))

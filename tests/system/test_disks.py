@@ -116,8 +116,9 @@ def test_slow_fsync_is_at_its_line_in_the_report_and_the_page(lab, disk, page):
     page.open(write_page(lab))
     follow(page, "#tab-io")
     assert f"Disk {disk}" in page.each(".lanes .lane span")
-    assert page.each("[aria-label='Slowest calls'] td.call")[0] == "fsync"
-    follow(page, "[aria-label='Slowest calls'] td.place a")
+    # On a busy machine, a write may have taken longer.
+    place = page.each("[aria-label='Slowest calls'] td.call").index("fsync") + 1
+    follow(page, f"[aria-label='Slowest calls'] tr:nth-child({place}) td.place a")
     assert "line:sync" in page.each("#source tr.linked")[0]
 
 

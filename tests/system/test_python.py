@@ -61,7 +61,8 @@ def assert_nearly_all_and_no_others(pattern, paths):
     """Until the daemon has met a process, its stacks have no Python frames."""
     others = [path for path in paths if not re.match(pattern, path)]
     assert len(others) <= len(paths) / 10
-    assert [path for path in others if re.search("<module>|_bootstrap|saving|repeat", path)] == []
+    of_python = r"<module>|\b_bootstrap|saving|repeat"  # CPython's own t_bootstrap is native
+    assert [path for path in others if re.search(of_python, path)] == []
 
 
 def test_one_second_script_has_a_quarter_and_three_quarters_on_its_lines(lab, python):

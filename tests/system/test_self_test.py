@@ -7,6 +7,7 @@ import pytest
 from support import ALICE, SOURCE, need, needs_root, sysctl
 
 CHECKS = ["Sampling", "Shares", "Names", "Stacks", "Counting", "Kernel names"]
+CHECKS += ["Waits", "Heap", "System calls"]
 WORKLOAD = "../libexec/opsample/opsample-self-test"
 
 
@@ -38,7 +39,7 @@ def test_user_passes_and_is_told_what_permits_the_rest(lab):
     if sysctl("perf_event_paranoid") != 2:
         pytest.skip("needs kernel.perf_event_paranoid at 2")
     findings = self_test(lab, user=ALICE)
-    assert having(findings, "ok") == set(CHECKS) - {"Kernel names"}, findings
+    assert having(findings, "ok") == set(CHECKS) - {"Kernel names", "System calls"}, findings
     assert "sysctl kernel.perf_event_paranoid=1" in findings["Kernel names"][1]
 
 
@@ -60,6 +61,11 @@ def own_copy(lab, programs):
         ("Shares", "spin(3 * turns, 5)", "spin(turns, 5)"),
         ("Stacks", "    self_test_first_caller(turns);", "    self_test_quarter(turns);"),
         ("Counting", "at += page)", "at += 2 * page)"),
+        ("Waits", "self_test::kSleep)", "self_test::kSleep / 9)"),
+        ("Heap", "self_test::kBlockSize)", "self_test::kBlockSize / 2)"),
+        pytest.param(
+            "System calls", "self_test::kCalls;", "self_test::kCalls - 1;", marks=needs_root
+        ),
         pytest.param(
             "Kernel names",
             "::syscall(SYS_getrandom, bytes.data(), bytes.size(), kDoNotWait)",

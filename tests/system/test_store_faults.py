@@ -35,7 +35,7 @@ def test_migrated_session_has_the_tables_of_a_new_one_and_room_for_the_optional_
     before = lab.report("-l", "--session-dir=waits").rows
     with closing(sqlite3.connect(lab.folder / "waits/current.db")) as store:
         store.executescript((SOURCE / "libsample/store/optional_tables.sql").read_text())
-        assert store.execute("PRAGMA foreign_key_check(frees)").fetchall() == []
+        assert store.execute("PRAGMA foreign_key_check(application_totals)").fetchall() == []
     assert lab.report("-l", "--session-dir=waits").rows == before
 
 

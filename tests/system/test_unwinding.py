@@ -216,7 +216,7 @@ def test_generated_code_is_unwound_by_its_frame_pointers(lab):
         "+PreserveFramePointer",
         "-Inline",
     ]
-    lab.record("-g", "java", *(f"-XX:{option}" for option in options), "Spin")
+    lab.record("-g", "--runtime-flags=no", "java", *(f"-XX:{option}" for option in options), "Spin")
     os.remove(f"/tmp/perf-{lab.report('--group-by=process').top('pid')}.map")
     path = folded(lab, "--no-inline").most_common(1)[0][0]
     assert "Spin.hotMethod" in path[-1] and "start_thread" in path

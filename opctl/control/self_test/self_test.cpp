@@ -15,6 +15,7 @@
 #include "libsample/control/settings.h"
 #include "libsample/store/session_paths.h"
 #include "opctl/control/self_test/checks.h"
+#include "opctl/control/self_test/other_recordings.h"
 #include "opctl/control/self_test/workload.h"
 #include "opctl/ocount/counters.h"
 
@@ -189,7 +190,10 @@ int check_all() {
                                       {"Names", sampled.names},
                                       {"Stacks", sampled.stacks},
                                       {"Counting", counting},
-                                      {"Kernel names", sampled.kernel_names}}) {
+                                      {"Kernel names", sampled.kernel_names},
+                                      {"Waits", check_waits(workload)},
+                                      {"Heap", check_heap(workload)},
+                                      {"System calls", check_system_calls(workload)}}) {
     constexpr std::array kWords{"ok", "WRONG", "skipped"};
     const auto verdict = static_cast<std::size_t>(finding.verdict);
     text += fmt::format("{:20}{:9}{}\n", what, kWords.at(verdict), printable(finding.detail));

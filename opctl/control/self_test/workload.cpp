@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include <ctime>
+#include <thread>
+#include <vector>
 
 namespace {
 
@@ -108,6 +110,15 @@ int main(int argc, char** argv) {
   } else if (job == "count") {
     if (!touch_pages()) return 1;
     self_test_quarter(opsample::self_test::kCountedTurns);
+  } else if (job == "sleep") {
+    std::this_thread::sleep_for(opsample::self_test::kSleep);
+  } else if (job == "allocate") {
+    for (std::uint64_t i = 0; i < opsample::self_test::kBlocks; ++i) {
+      std::vector<char> block(opsample::self_test::kBlockSize);
+      asm volatile("" : : "r"(block.data()) : "memory");
+    }
+  } else if (job == "call") {
+    for (std::uint64_t i = 0; i < opsample::self_test::kCalls; ++i) ::syscall(SYS_getppid);
   } else if (job != "nothing") {
     return 2;
   }
