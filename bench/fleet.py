@@ -19,9 +19,12 @@ MINUTE = 60 * 10**9
 
 
 def pushing(bench: Bench, server: FleetServer) -> Iterator[str]:
-    """Two pushes of a minute each, after the first has sent the programs."""
+    """Two pushes of a minute each, after the first has sent the programs.
+
+    Two CPUs at eight times the rate stand for 16 at 99 Hz.
+    """
     with bench.beside(f"{PYTHON} 100000", copies=2):
-        bench.run("opctl --start --event=cpu-clock --frequency=99 --callgraph=128")
+        bench.run("opctl --start --event=cpu-clock --frequency=792 --callgraph=128")
         try:
             time.sleep(5)
             bench.run("opctl --dump")
@@ -32,7 +35,7 @@ def pushing(bench: Bench, server: FleetServer) -> Iterator[str]:
                 share = (cpu_nanoseconds(pusher.pid) - before) / 120e9
         finally:
             bench.run("opctl --shutdown")
-    yield bounded("pushing 2 busy CPUs at 99 Hz with stacks, times 8", 800 * share, "%", 0.1)
+    yield bounded("a CPU's share to push 16 busy CPUs at 99 Hz", 100 * share, "%", 0.1)
     yield bounded("stored for a row of those counts", bytes_a_row(server), "B", 20)
 
 

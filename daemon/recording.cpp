@@ -16,8 +16,7 @@ void add_counts(Status& sum, const Status& part) {
 Recording::Recording(const SessionDirectory& directory, ImageFiles& files, Setup setup)
     : store_(directory, setup.keep_previous, std::move(setup.kernel_symbols), setup.limits),
       pipeline_(std::move(setup.rules), {std::move(setup.description), store_.last_ids()}, files),
-      preserver_(directory, files,
-                 setup.limits.size == 0 ? kLargestImageCopy : setup.limits.size / 4),
+      preserver_(directory, files, setup.limits.size),
       jit_namer_(files.openers()),
       code_namer_(files.openers()),
       on_first_sample_(std::move(setup.on_first_sample)) {}

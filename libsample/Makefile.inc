@@ -32,7 +32,7 @@ endif
 sql_parts = libsample/store/schema.sql.inc libsample/store/views.sql.inc \
   libsample/store/code_tables.sql.inc libsample/store/heap_tables.sql.inc \
   libsample/store/operation_tables.sql.inc libsample/store/run_tables.sql.inc \
-  libsample/store/migrate_from_1.sql.inc
+  libsample/store/application_totals.sql.inc libsample/store/migrate_from_1.sql.inc
 CLEANFILES += $(sql_parts)
 units/store.$(OBJEXT): $(sql_parts)
 libsample/store/schema.sql.inc: libsample/store/schema.sql
@@ -44,6 +44,8 @@ libsample/store/heap_tables.sql.inc: libsample/store/heap_tables.sql
 libsample/store/operation_tables.sql.inc: libsample/store/operation_tables.sql
 	$(EMBED)
 libsample/store/run_tables.sql.inc: libsample/store/run_tables.sql
+	$(EMBED)
+libsample/store/application_totals.sql.inc: libsample/store/application_totals.sql
 	$(EMBED)
 libsample/store/views.sql.inc: libsample/store/views.sql
 	$(EMBED)

@@ -33,7 +33,8 @@ Syntax syntax() {
           {{"For all",
             {{"server", 0, "URL",
               "ClickHouse's HTTP port; for init, each shard. The account comes from "
-              "$OPSAMPLE_FLEET_USER and $OPSAMPLE_FLEET_PASSWORD_FILE"}}},
+              "$OPSAMPLE_FLEET_USER and $OPSAMPLE_FLEET_PASSWORD_FILE"},
+             other_spelling({"fleet", 0, "URL"}, "server")}},
            {"For push, which also takes the names of saved sessions to send",
             {{"session-dir", 0, "DIR", "the session folder (else as in opreport)"},
              {"once", 0, "", "send what there is, and exit; roll-up takes it too"},
@@ -45,7 +46,9 @@ Syntax syntax() {
               "none"},
              {"command-lines", 0, "", "send processes' arguments too, which may hold secrets"}}},
            {"For status", {{"format", 0, "FORMAT", "text or json"}}},
-           {"For expire", {{"older-than", 0, "TIME", "an age such as 30d, or a date"}}},
+           {"For expire",
+            {{"older-than", 0, "TIME", "an age such as 30d, or a date"},
+             other_spelling({"keep", 0, "TIME"}, "older-than")}},
            fetch_options()},
       .help_without_arguments = true,
       .examples = {

@@ -10,6 +10,7 @@
 #include "libsample/base/child.h"
 #include "libsample/base/error.h"
 #include "libsample/base/identity.h"
+#include "libsample/base/scratch_folder.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 
@@ -54,12 +55,10 @@ std::string run_xdg_open(const std::string& path) {
 
 std::string write_temporary_page(std::string_view bytes, const std::string& extension) {
   const ActAs owner(sudo_user());
-  std::string folder = environment("TMPDIR").value_or("/tmp") + "/opsample-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr)
-    throw Error("cannot make a folder in $TMPDIR for the page: {}; give -o FILE",
-                errno_text(errno));
-  std::string path = folder + "/profile" + extension;
+  ScratchFolder folder;
+  std::string path = folder.path() + "/profile" + extension;
   write_file(path, bytes);
+  folder.keep();  // the browser reads it after this program has ended
   return path;
 }
 

@@ -4,4 +4,5 @@
 #include "libsample/store/kept_sources.cpp"
 #include "libsample/store/session_writer.cpp"
 #include "libsample/store/slice_merger.cpp"
+#include "libsample/store/totals.cpp"
 #include "libsample/store/unused_rows.cpp"

@@ -15,10 +15,8 @@ constexpr auto kGiveUpOnFailingCopy = std::chrono::minutes(10);
 }  // namespace
 
 ImagePreserver::ImagePreserver(const SessionDirectory& directory, ImageFiles& files,
-                               std::uint64_t largest_copy)
-    : files_(files),
-      folder_(std::make_shared<ImageCopies>(directory)),
-      largest_copy_(largest_copy) {}
+                               std::uint64_t max_size)
+    : files_(files), folder_(std::make_shared<ImageCopies>(directory, max_size)) {}
 
 void ImagePreserver::add(const SampledImage& sampled) {
   owner_.check();
@@ -37,14 +35,14 @@ void ImagePreserver::start_copies() {
     if (copy.outcome) continue;
     copy.outcome = files_.openers().ask(
         Lane::of_device(copy.image->mapped_as.device), Urgency::kBackground,
-        [folder = folder_, image = copy.image, row = copy.row, open = std::move(copy.open),
-         largest = largest_copy_] { return copy_image(*folder, *image, row, open(), largest); });
+        [folder = folder_, image = copy.image, row = copy.row, open = std::move(copy.open)] {
+          return copy_image(*folder, *image, row, open());
+        });
   }
 }
 
 ImagePreserver::Outcome ImagePreserver::copy_image(ImageCopies& copies, const Image& image,
-                                                   ImageRow row, const Fd& file,
-                                                   std::uint64_t largest_copy) {
+                                                   ImageRow row, const Fd& file) {
   std::string problem = "its file was gone or changed before it could be copied";
   std::string failure;
   if (file && image.stamp.size > static_cast<std::int64_t>(kLargestImageCopy)) {
@@ -55,7 +53,7 @@ ImagePreserver::Outcome ImagePreserver::copy_image(ImageCopies& copies, const Im
     try {
       errno = 0;
       contents = copies.keep({file, image.closed_folders, row.kind == ImageKind::kVdso,
-                              largest_copy, remembered.likely(), remembered.can_be_kept()});
+                              remembered.likely(), remembered.can_be_kept()});
     } catch (const Error& error) {
       throw_if_passing_fault(errno);
       failure = error.what();

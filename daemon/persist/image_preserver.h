@@ -17,8 +17,8 @@ namespace opsample {
 // rebuilt or deleted. Openers do the copying.
 class ImagePreserver {
  public:
-  // A larger file than `largest_copy` is only hashed.
-  ImagePreserver(const SessionDirectory& directory, ImageFiles& files, std::uint64_t largest_copy);
+  // `max_size` is the limit on the folder, or 0.
+  ImagePreserver(const SessionDirectory& directory, ImageFiles& files, std::uint64_t max_size);
 
   // Ignores an image that has no file. The copy is made after the next start_copies().
   void add(const SampledImage& sampled);
@@ -49,13 +49,11 @@ class ImagePreserver {
     std::optional<MonotonicTime> late_since{};
   };
 
-  static Outcome copy_image(ImageCopies& copies, const Image& image, ImageRow row, const Fd& file,
-                            std::uint64_t largest_copy);
+  static Outcome copy_image(ImageCopies& copies, const Image& image, ImageRow row, const Fd& file);
 
   OwnerThread owner_;
   ImageFiles& files_;
   std::shared_ptr<ImageCopies> folder_;
-  std::uint64_t largest_copy_;
   std::list<Copy> copies_;
   std::uint64_t asked_ = 0;
   // After a reset, a file that has gone meanwhile is still known by its earlier copy.

@@ -44,7 +44,6 @@ class SpecialForms {
   explicit SpecialForms(const Syntax& syntax) : syntax_(syntax), options_(all_options(syntax)) {}
 
   // An operand comes back with no name.
-
   std::vector<Arguments::Given> take(std::vector<std::string>& words) const {
     const std::string word = words.front();
     if (word == "--" || !word.starts_with('-') || word == "-") {
@@ -168,6 +167,11 @@ Arguments::Arguments(const Syntax& syntax, std::span<const std::string> words)
   } catch (const po::error& error) {
     throw UsageError("{}; see `{} --help`", error.what(), syntax.program);
   }
+  for (const Option& option : all_options(syntax)) {
+    for (Given& given : options_) {
+      if (!option.same_as.empty() && given.name == option.name) given.name = option.same_as;
+    }
+  }
 }
 
 std::optional<std::string> Arguments::value(std::string_view name) const {
@@ -209,13 +213,16 @@ std::string help_text(const Syntax& syntax) {
       } else if (!option.value.empty()) {
         names += fmt::format("={}", option.value);
       }
-      if (option.help.empty()) {
+      const std::string help = option.same_as.empty()
+                                   ? std::string(option.help)
+                                   : fmt::format("the same as --{}", option.same_as);
+      if (help.empty()) {
         text += names + "\n";
         continue;
       }
       text += names.size() + 2 > kHelpColumn ? names + "\n" + std::string(kHelpColumn, ' ')
                                              : fmt::format("{:{}}", names, kHelpColumn);
-      append_wrapped(text, option.help, kHelpColumn);
+      append_wrapped(text, help, kHelpColumn);
     }
   }
   return text + fmt::format("\nThe manual: man {}\n", syntax.program);

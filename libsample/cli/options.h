@@ -15,7 +15,14 @@ struct Option {
   std::string_view help{};
   // It came after a release, and so leaves to the older options the abbreviations that it shares.
   bool is_newcomer = false;
+  std::string_view same_as{};  // if it is given, `Arguments` has it under this name
 };
+
+// An idea has one flag in all the programs. This keeps a second one working beside it.
+constexpr Option other_spelling(Option option, std::string_view usual_name) {
+  option.same_as = usual_name;
+  return option;
+}
 
 struct OptionGroup {
   std::string_view title;

@@ -8,6 +8,7 @@
 #include "config.h"
 #include "libsample/base/error.h"
 #include "libsample/base/file.h"
+#include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 
 namespace opsample {
@@ -47,6 +48,13 @@ void notice_ignored(const Syntax& syntax, const Arguments& arguments) {
 }
 
 }  // namespace
+
+std::string failure_in(std::string_view errors) {
+  constexpr std::string_view kMark = ": error: ";
+  const std::size_t mark = errors.find(kMark);
+  if (mark == std::string_view::npos) return std::string(split(trim(errors), '\n').back());
+  return std::string(split(errors.substr(mark + kMark.size()), '\n').front());
+}
 
 int run_program(int argc, char** argv, Syntax syntax, int (*body)(const Arguments&)) {
   fill_closed_standard_streams();

@@ -125,10 +125,9 @@ const Site* ImageCatalog::site(const FrameRow& frame) {
   return &site;
 }
 
-const CodeImage* ImageCatalog::application_of(const ProcessRow& process) {
-  if (process.application != ImageId{}) return stored(process.application).image;
-  // "kworker/0:1" and its like are one application; a slash would also cut a base name short.
-  const std::string name = process.name.substr(0, process.name.find('/'));
+const CodeImage* ImageCatalog::image_of(const Application& application) {
+  if (application.image != ImageId{}) return stored(application.image).image;
+  const std::string& name = application.name;
   return join({.path = fmt::format("[{}]", name.empty() ? "unknown process" : name)}, "");
 }
 

@@ -28,7 +28,7 @@ class ImageCatalog {
   const std::set<Language>& languages() const { return languages_; }
   const Site* site(const FrameRow& frame);
   // A stand-in, named after the process, for a kernel thread or an executable that is not known.
-  const CodeImage* application_of(const ProcessRow& process);
+  const CodeImage* image_of(const Application& application);
 
   // What cut stacks hang under.
   const Site* truncation();

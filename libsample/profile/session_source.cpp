@@ -41,7 +41,7 @@ class SessionLoader {
     const bool has_waits = std::ranges::any_of(profile_.columns, &Column::shows_time);
     if (is_whole && !detail_.operations) {
       frames_.fetch_all();
-      processes_.fetch_all();
+      if (!detail_.joins_processes || !session_.has_application_totals()) processes_.fetch_all();
       if (detail_.stacks || has_heap(profile_)) stacks_.fetch_all();
     }
     if (detail_.operations) {
@@ -62,6 +62,7 @@ class SessionLoader {
   struct Event {
     std::size_t index;
     std::uint32_t run;
+    RunId run_id;
     double running_share;
     std::uint64_t samples_read = 0;
   };
@@ -129,7 +130,7 @@ class SessionLoader {
       if (row.is_of_heap()) totals->row.period = std::max(totals->row.period, row.period);
     }
     events_[row.id] = {static_cast<std::size_t>(totals - profile_.columns.begin()),
-                       selection_.joins_runs ? times_.first_run : times_.runs[row.run],
+                       selection_.joins_runs ? times_.first_run : times_.runs[row.run], row.run,
                        running_share(row)};
   }
 
@@ -191,22 +192,27 @@ class SessionLoader {
     using Key = std::tuple<const Event*, const Task*, FrameId>;
     absl::flat_hash_map<Key, std::size_t> indices;
     std::vector<std::pair<Key, Cost>> sums;
-    session_.for_each_total([&](const TotalRow& total) {
-      Event* event = event_of(total.event);
-      if (event == nullptr) return;
-      event->samples_read += total.cost.samples;
-      auto& [process, task] = processes_[total.process];
-      if (leaves_out_as_idle(process, *event, total.cost)) return;
-      if (!task) task = make_task(process, nullptr);
-      if (*task == nullptr) return;
+    const auto add_total = [&](const Event& event, const Task* task, FrameId frame, Cost cost) {
+      if (task == nullptr) return;
       if (!detail_.joins_processes)
-        return add(
-            *event,
-            {.task = *task, .site = site_of(total.frame), .cost = scaled(total.cost, *event)});
-      const auto [known, is_new] = indices.try_emplace({event, *task, total.frame}, sums.size());
+        return add(event, {.task = task, .site = site_of(frame), .cost = scaled(cost, event)});
+      const auto [known, is_new] = indices.try_emplace({&event, task, frame}, sums.size());
       if (is_new) sums.emplace_back(known->first, Cost{});
-      sums[known->second].second += total.cost;
-    });
+      sums[known->second].second += cost;
+    };
+    const auto by_process = [&](const TotalRow& total) {
+      auto& [process, task] = processes_[total.process];
+      const Event* event = count_total(total.event, process.idle, total.cost);
+      if (event == nullptr) return;
+      if (!task) task = make_task(process, nullptr);
+      add_total(*event, *task, total.frame, total.cost);
+    };
+    const auto by_application = [&](const ApplicationTotalRow& total) {
+      if (const Event* event = count_total(total.event, total.application.idle, total.cost))
+        add_total(*event, joined_task(total.application, event->run_id), total.frame, total.cost);
+    };
+    detail_.joins_processes ? session_.for_each_total(by_application, by_process)
+                            : session_.for_each_total(by_process);
     for (const auto& [key, cost] : sums) {
       const auto [event, task, frame] = key;
       add(*event, {.task = task, .site = site_of(frame), .cost = scaled(cost, *event)});
@@ -355,10 +361,14 @@ class SessionLoader {
     }
   }
 
-  bool leaves_out_as_idle(const ProcessRow& process, const Event& event, Cost cost) {
-    if (!process.idle || selection_.idle) return false;
-    profile_.columns[event.index].idle += cost.samples;
-    return true;
+  // Returns the total's event, or null if it is not selected or is left out as idle.
+  const Event* count_total(EventId id, bool is_idle, Cost cost) {
+    Event* event = event_of(id);
+    if (event == nullptr) return nullptr;
+    event->samples_read += cost.samples;
+    if (!is_idle || selection_.idle) return event;
+    profile_.columns[event->index].idle += cost.samples;
+    return nullptr;
   }
 
   // Null if it is not selected.
@@ -418,17 +428,22 @@ class SessionLoader {
   }
 
   // Null if it is not selected.
+  Task* joined_task(const Application& application, RunId run) {
+    const Origin* origin = origins_[run];
+    if (origin != nullptr && !selection_.selects(*origin)) return nullptr;
+    const CodeImage* image = catalog_.image_of(application);
+    Task*& joined = application_tasks_[{image, origin}];
+    if (joined == nullptr)
+      joined = &profile_.tasks.emplace_back(Task{.application = image, .origin = origin});
+    return joined;
+  }
+
+  // The same.
   Task* make_task(const ProcessRow& process, const ThreadRow* thread) {
+    if (detail_.joins_processes) return joined_task(application_of(process), process.run);
     const Origin* origin = origins_[process.run];
     if (origin != nullptr && !selection_.selects(*origin)) return nullptr;
-    const CodeImage* application = catalog_.application_of(process);
-    if (detail_.joins_processes) {
-      Task*& joined = application_tasks_[{application, origin}];
-      if (joined == nullptr)
-        joined = &profile_.tasks.emplace_back(Task{.application = application, .origin = origin});
-      return joined;
-    }
-    Task task{.application = application,
+    Task task{.application = catalog_.image_of(application_of(process)),
               .pid = process.pid,
               .process_name = process.name,
               .command = process.command.value_or(""),

@@ -212,7 +212,7 @@ void add_unlike_recordings(const Comparison& comparison, Words& lines) {
         fmt::format("warning: the old side lasts {} and the new {}, and the changes are of "
                     "totals; select equal lengths",
                     format_offset(before.time.length()), format_offset(after.time.length())));
-  } else if (before.is_of_fleet && after.runs.front().target.starts_with("the whole system")) {
+  } else if (before.is_of_fleet && after.runs.front().target.starts_with(kWholeSystem)) {
     // As when a release reaches the hosts one by one.
     const auto [less, more] = std::minmax({mean_sampled(before), mean_sampled(after)});
     if (in_seconds(more) > kNotablyLonger * in_seconds(less)) {

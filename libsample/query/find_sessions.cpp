@@ -104,11 +104,29 @@ std::vector<std::string> files_at(const std::string& pattern) {
   return files;
 }
 
+// A pattern that no saved session matches may be meant for session folders in the working
+// directory.
+std::vector<std::string> folders_here(const std::string& pattern) {
+  const auto has_match = [&](const std::string& folder) {
+    return !matching(folder, pattern).empty();
+  };
+  if (pattern.find_first_of("*?[") == std::string::npos ||
+      std::ranges::any_of(report_directories(), has_match))
+    return {};
+  std::vector<std::string> folders = list_directory(".");
+  std::erase_if(folders, [&](const std::string& name) {
+    return !glob_matches(pattern, name) || matching(name, std::string(kCurrentSession)).empty();
+  });
+  std::ranges::sort(folders);
+  return folders;
+}
+
 }  // namespace
 
 std::vector<std::string> find_sessions(const SessionChoice& choice) {
   std::optional<std::string> folder =
       choice.archive ? choice.archive : chosen_directory(choice.folder);
+  const bool is_folder_given = folder.has_value();
   std::vector<std::string> names = choice.names;
   // An archive holds just what was packed, under whatever names.
   if (names.empty()) names = {choice.archive ? "*" : std::string(kCurrentSession)};
@@ -117,6 +135,11 @@ std::vector<std::string> find_sessions(const SessionChoice& choice) {
   for (const std::string& pattern : names) {
     if (is_path(pattern)) {
       std::ranges::copy(files_at(pattern), std::back_inserter(files));
+      continue;
+    }
+    if (const auto here = is_folder_given ? std::vector<std::string>() : folders_here(pattern);
+        !here.empty()) {
+      for (const std::string& name : here) files.push_back(session_path(name, kCurrentSession));
       continue;
     }
     if (!folder) folder = default_folder(pattern);

@@ -9,6 +9,7 @@
 #include "libsample/base/child.h"
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
+#include "libsample/cli/program.h"
 #include "libsample/control/installed_programs.h"
 #include "libsample/profile/session_source.h"
 #include "libsample/store/session_reader.h"
@@ -83,11 +84,8 @@ Selection remaining_selection(Selection selection, const std::string& session) {
 }
 
 [[noreturn]] void reject_fetch(const CapturedRun& run) {
-  std::string_view message = split(trim(run.errors), '\n').front();
-  for (const std::string_view prefix : {"opfleet: ", "error: "}) {
-    if (message.starts_with(prefix)) message.remove_prefix(prefix.size());
-  }
-  if (run.status == 2) throw UsageError("{}", message);
+  const std::string message = failure_in(run.errors);
+  if (run.status == kExitUsage) throw UsageError("{}", message);
   throw Error("{}", message.empty() ? "`opfleet fetch` was killed; select less" : message);
 }
 
@@ -104,7 +102,7 @@ void FleetSource::add_to(Profile& profile, ImageCatalog& images, const Selection
   const std::unique_ptr<const char, int (*)(const char*)> remover(file.c_str(), ::unlink);
   ::unlink(file.c_str());
   std::vector<std::string> command{*program, "fetch", "--server=" + url_, "--output-file=" + file,
-                                   "--keep=" + kept_parts(detail)};
+                                   "--detail=" + kept_parts(detail)};
   add_selection(selection, command);
   const CapturedRun run = run_and_capture(command);
   if (run.status != 0) reject_fetch(run);

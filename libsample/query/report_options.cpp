@@ -42,6 +42,7 @@ OptionGroup selection_options() {
             "from this time on: 10s after the start, -5m before the end, or 14:30:05"},
            {"until", 0, "TIME", "up to this time"},
            {"event", 0, "LIST", "only these events"},
+           other_spelling({"events", 0, "LIST"}, "event"),
            {"image", 0, "LIST", "only these programs and libraries"},
            {"kernel", 0, "", "only the samples in the kernel"},
            {"user", 0, "", "only the samples in user space"},

@@ -46,37 +46,46 @@ void name_ids(std::vector<std::string>& parts, std::string_view noun, const std:
 
 }  // namespace
 
-std::vector<Option> common_recording_options() {
-  return {
-      {"preset", 0, "NAME", "pick the events for ipc, cache, branch, memory or topdown"},
-      {"frequency", 'F', "HZ", "samples a second per CPU, for events without a COUNT (997)"},
-      {"cpu", 'C', "LIST", "sample only these CPUs, such as 0,2-3"},
-      {"tid", 0, "LIST", "sample only these threads"},
-      {"unwind", 0, "HOW",
-       "bpf walks whole stacks in the kernel, cfi copies them, fp follows frame pointers ('auto')"},
-      {"stack-size", 0, "SIZE", "how much of each stack is copied for unwinding, up to 64K (32K)"},
-      {"off-cpu", 0, "[no]", "also record where threads wait, and for how long"},
-      {"heap", 0, "[SIZE]",
-       "also sample allocations, one for each SIZE bytes (512K); 1 records them all", true},
-      {"syscalls", 0, "[no]", "also count and time every system call; needs root", true},
-      {"io", 0, "[no]", "the same, and every request to a disk", true},
-      {"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
-      {"ring-size", 0, "SIZE", "the kernel's buffer for each CPU and event, such as 4M"},
-      {"max-size", 0, "SIZE",
-       "of the session with its copies of images; old detail is merged to fit (1G, or 'none')"},
-      {"keep", 0, "TIME", "drop the samples that are older than this, such as 7d ('all')"},
-      {"command-lines", 0, "[no]",
-       "record each process's arguments, as by default; they may hold secrets"},
-      {"sources", 0, "[no]",
-       "keep the text of the sampled source files with the session, as by default"},
-      {"group", 0, "GROUP", "let this group read the session"},
+RecordingOptions with_common_options(RecordingOptions own) {
+  const auto add = [](std::vector<Option>& group, std::initializer_list<Option> options) {
+    group.insert(group.end(), options);
   };
+  add(own.targets, {{"tid", 0, "LIST", "sample only these threads"},
+                    {"cpu", 'C', "LIST", "sample only these CPUs, such as 0,2-3"}});
+  add(own.measures,
+      {{"preset", 0, "NAME", "pick the events for ipc, cache, branch, memory or topdown"},
+       {"frequency", 'F', "HZ", "samples a second per CPU, for events without a COUNT (997)"},
+       {"off-cpu", 0, "[no]", "also record where threads wait, and for how long"},
+       {"heap", 0, "[SIZE]",
+        "also sample allocations, one for each SIZE bytes (512K); 1 records them all", true},
+       {"syscalls", 0, "[no]", "also count and time every system call; needs root", true},
+       {"io", 0, "[no]", "the same, and every request to a disk", true},
+       {"ring-size", 0, "SIZE",
+        "the kernel's buffer for each CPU and event, such as 4M; raise it if samples are lost"}});
+  add(own.stacks, {{"no-vmlinux", 0, "", "charge all kernel samples to one image, without names"},
+                   {"unwind", 0, "HOW",
+                    "bpf walks whole stacks in the kernel, cfi copies them, fp follows frame "
+                    "pointers ('auto')"},
+                   {"stack-size", 0, "SIZE",
+                    "how much of each stack is copied for unwinding, up to 64K (32K)"}});
+  add(own.session,
+      {{"max-size", 0, "SIZE",
+        "the most disk space for the session and its copies of programs; old samples lose detail "
+        "to fit (1G, or 'none')"},
+       {"keep", 0, "TIME", "drop the samples that are older than this, such as 7d ('all')"},
+       {"command-lines", 0, "[no]",
+        "record each process's arguments, as by default; they may hold secrets"},
+       {"sources", 0, "[no]",
+        "keep the text of the sampled source files with the session, as by default"},
+       {"group", 0, "GROUP", "let this group read the session"}});
+  return own;
 }
 
 bool apply_settings(const Arguments& arguments, Settings& settings) {
   std::map<std::string, std::string> given;
   for (auto [key, value, position] : arguments.options()) {
-    if (key == "events") key = "event";
+    if (key == "separate-cpu") std::tie(key, value) = std::pair("separate", "cpu");
+    if (key == "separate-thread") std::tie(key, value) = std::pair("separate", "thread");
     if (key == "no-vmlinux") std::tie(key, value) = std::pair("vmlinux", kNoVmlinux);
     if (key == "preset") {
       std::tie(key, value) = std::pair("event", events_of_preset(value));
@@ -114,7 +123,7 @@ std::string describe_target(const Settings& settings) {
   std::vector<std::string> parts;
   name_ids(parts, "process", settings.pids);
   name_ids(parts, "thread", settings.tids);
-  if (settings.cpus.empty()) return parts.empty() ? "the whole system" : join(parts, ", ");
+  if (settings.cpus.empty()) return parts.empty() ? kWholeSystem : join(parts, ", ");
   const std::string cpus = "CPU " + format_cpu_list(settings.cpus);
   return parts.empty() ? cpus : join(parts, ", ") + " on " + cpus;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What opctl and operf have in common.
+// What opctl, operf and optop have in common.
 
 #include <string>
 #include <vector>
@@ -11,8 +11,16 @@
 
 namespace opsample {
 
-// The settings that both spell alike.
-std::vector<Option> common_recording_options();
+// By task, as the help groups them.
+struct RecordingOptions {
+  std::vector<Option> targets{};
+  std::vector<Option> measures{};
+  std::vector<Option> stacks{};
+  std::vector<Option> session{};
+};
+
+// Adds the settings that all of them spell alike to a program's own.
+RecordingOptions with_common_options(RecordingOptions own);
 
 // Applies the options that are settings. Repeated lists add up, and replace the stored list.
 // Returns whether there were any.

@@ -29,6 +29,9 @@ constexpr const char* kOperationTables =
 constexpr const char* kRunTables =
 #include "libsample/store/run_tables.sql.inc"
     ;
+constexpr const char* kApplicationTotals =
+#include "libsample/store/application_totals.sql.inc"
+    ;
 constexpr const char* kFromFormat1 =
 #include "libsample/store/migrate_from_1.sql.inc"
     ;
@@ -78,6 +81,8 @@ void create_heap_tables(const Database& database) { database.execute(kHeapTables
 void create_operation_tables(const Database& database) { database.execute(kOperationTables); }
 
 void create_run_tables(const Database& database) { database.execute(kRunTables); }
+
+void create_application_totals(const Database& database) { database.execute(kApplicationTotals); }
 
 WallTime read_first_start(const Database& database, const RunRow& run) {
   WallTime started = run.started;

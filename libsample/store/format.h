@@ -20,6 +20,7 @@ void create_code_tables(const Database& database);
 void create_heap_tables(const Database& database);
 void create_operation_tables(const Database& database);
 void create_run_tables(const Database& database);
+void create_application_totals(const Database& database);
 
 WallTime read_first_start(const Database& database, const RunRow& run);
 bool has_table(const Database& database, std::string_view name);

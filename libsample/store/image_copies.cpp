@@ -12,6 +12,8 @@
 #include <numeric>
 #include <set>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "libsample/base/error.h"
 #include "libsample/store/kept_sources.h"
 #include "libsample/store/session_reader.h"
@@ -23,8 +25,15 @@ constexpr std::uint64_t kSpaceForCounts = 4 << 20;
 
 std::string copy_name(std::string_view hash) { return fmt::format("{}/{}", kImagesFolder, hash); }
 
-std::map<std::string, std::uint64_t> sizes_of_copies(const SessionDirectory& directory) {
-  std::map<std::string, std::uint64_t> sizes;
+using Sizes = std::map<std::string, std::uint64_t>;  // by content hash
+
+std::uint64_t sum_of(const Sizes& copies) {
+  return std::transform_reduce(copies.begin(), copies.end(), std::uint64_t{0}, std::plus{},
+                               [](const auto& copy) { return copy.second; });
+}
+
+Sizes sizes_of_copies(const SessionDirectory& directory) {
+  Sizes sizes;
   for (const std::string& name : list_directory(directory.pinned_path(kImagesFolder))) {
     struct stat status {};
     if (is_content_hash(name) &&
@@ -50,6 +59,12 @@ std::optional<std::set<std::string>> needed_builds(const SessionDirectory& direc
     return std::nullopt;
   }
   return builds;
+}
+
+// The copies that a saved session needs are outside the limit. One that can't be read may need all.
+void leave_out_saved(const SessionDirectory& directory, Sizes& copies) {
+  const auto saved = needed_builds(directory, kCurrentSession);
+  std::erase_if(copies, [&](const auto& copy) { return !saved || saved->contains(copy.first); });
 }
 
 // The bytes that are hashed must be those that are copied: the source's owner could change it
@@ -124,6 +139,31 @@ bool ImageCopies::is_new_size(std::uint64_t size) {
   return sizes_.insert(size).second;
 }
 
+// Copies are cut back to their half of the limit only at a commit, when it is known which are the
+// least used. Until then, a burst of large programs must not fill the session's half too.
+bool ImageCopies::reserve_room(std::uint64_t size) {
+  constexpr std::uint64_t kPercentForNextCommit = 2;
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t others =
+      session_size(directory_.pinned_path(session_file_name(kCurrentSession))) +
+      max_size_ / 100 * kPercentForNextCommit;
+  const auto fits = [&] {
+    return max_size_ == 0 || (taken_ && *taken_ + size + others <= max_size_);
+  };
+  if (!fits()) {
+    const ActAs owner(directory_.owner());
+    const std::uint64_t under_way = under_way_;
+    Sizes copies = sizes_of_copies(directory_);
+    taken_ = under_way + sum_of(copies);
+    if (!fits()) leave_out_saved(directory_, copies);
+    taken_ = under_way + sum_of(copies);
+  }
+  if (!fits()) return false;
+  taken_ = taken_.value_or(0) + size;
+  under_way_ += size;
+  return true;
+}
+
 ImageIdentity ImageCopies::keep(const ImageSource& image) {
   const Fd& source = image.file;
   const auto size = static_cast<std::uint64_t>(source.status().st_size);
@@ -131,7 +171,8 @@ ImageIdentity ImageCopies::keep(const ImageSource& image) {
     return !image.is_public && !may_read(reader, source, image.closed_folders);
   };
   const auto& owner = directory_.owner();
-  if (size > image.largest_copy || (owner && is_denied({Reader::Kind::kUser, owner->user})))
+  const std::uint64_t largest_copy = max_size_ == 0 ? kLargestImageCopy : max_size_ / 4;
+  if (size > largest_copy || (owner && is_denied({Reader::Kind::kUser, owner->user})))
     return contents_of(source, image.likely);
   // A file that can't have been copied before is read only once.
   const bool may_have_copy =
@@ -139,7 +180,12 @@ ImageIdentity ImageCopies::keep(const ImageSource& image) {
       (!image.likely.is_known() || directory_.open(copy_name(image.likely.content_hash)));
   ImageIdentity contents = may_have_copy ? contents_of(source, image.likely) : ImageIdentity{};
   const Fd earlier = contents.is_known() ? directory_.open(copy_name(contents.content_hash)) : Fd();
-  if (!earlier || checksum_of(earlier) != contents.checksum) contents = make_copy(image);
+  if (!earlier || checksum_of(earlier) != contents.checksum) {
+    if (!reserve_room(size))
+      return contents.is_known() ? contents : contents_of(source, image.likely);
+    const absl::Cleanup when_done([&] { under_way_ -= size; });
+    contents = make_copy(image);
+  }
 
   std::vector<Reader> readers = directory_.readers();
   std::erase_if(readers, is_denied);
@@ -171,16 +217,9 @@ void remove_partial_copies(const SessionDirectory& directory) {
 void limit_image_copies(const SessionDirectory& directory, std::uint64_t limit,
                         const std::function<std::vector<std::string>()>& ranking) {
   const ActAs owner(directory.owner());
-  auto copies = sizes_of_copies(directory);
-  const auto fit = [&] {
-    return std::transform_reduce(copies.begin(), copies.end(), std::uint64_t{0}, std::plus{},
-                                 [](const auto& copy) { return copy.second; }) <= limit;
-  };
-  if (fit()) return;
-  const auto saved = needed_builds(directory, kCurrentSession);
-  if (!saved) return;
-  std::erase_if(copies, [&](const auto& copy) { return saved->contains(copy.first); });
-  if (fit()) return;
+  Sizes copies = sizes_of_copies(directory);
+  if (sum_of(copies) > limit) leave_out_saved(directory, copies);
+  if (sum_of(copies) <= limit) return;
   // A tenth is left free, so that this is not done again for each new copy.
   std::uint64_t room = limit - limit / 10;
   for (const std::string& hash : ranking()) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,15 +19,17 @@ struct ImageSource {
   const Fd& file;
   std::vector<struct stat> closed_folders;  // above it, as its process saw them
   bool is_public;                           // every process has this code, whatever the file's mode
-  std::uint64_t largest_copy = kLargestImageCopy;  // a larger file is only hashed
-  ImageIdentity likely{};                          // its contents, if it still has their checksum
-  bool is_trusted = false;                         // no other user can change it
+  ImageIdentity likely{};                   // its contents, if it still has their checksum
+  bool is_trusted = false;                  // no other user can change it
 };
 
 // Adds to the folder's `images/`. Several threads may do so at once.
 class ImageCopies {
  public:
-  explicit ImageCopies(const SessionDirectory& directory) : directory_(directory.duplicate()) {}
+  // `max_size` is the limit on the folder, or 0. A file that would break it, or that is larger than
+  // a quarter of it, is only hashed.
+  ImageCopies(const SessionDirectory& directory, std::uint64_t max_size)
+      : directory_(directory.duplicate()), max_size_(max_size) {}
 
   // Keeps a copy, and returns its content hash and checksum. The copy is no more readable than its
   // source, so there is none if the folder's owner can't read that. Throws rather than take the
@@ -34,11 +38,15 @@ class ImageCopies {
 
  private:
   bool is_new_size(std::uint64_t size);
-
+  bool reserve_room(std::uint64_t size);
   ImageIdentity make_copy(const ImageSource& image);
 
   const SessionDirectory directory_;
+  const std::uint64_t max_size_;
   std::mutex mutex_;
+  // What the copies take at most, since some may have been removed. Those under way count too.
+  std::optional<std::uint64_t> taken_;
+  std::atomic<std::uint64_t> under_way_ = 0;
   std::set<std::uint64_t> sizes_;  // of every copy, and of some that have been removed
   std::size_t list_again_at_ = 0;
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "libsample/base/format.h"
@@ -34,14 +33,6 @@ void insert(const Database& database, const std::vector<Row>& rows,
       statement.run();
     }
   }
-}
-
-inline void add_to_totals(const Database& database, std::vector<TotalRow> sums) {
-  std::ranges::sort(
-      sums, {}, [](const TotalRow& row) { return std::tie(row.event, row.process, row.frame); });
-  insert(database, sums, "INSERT",
-         "ON CONFLICT (event_id, process_id, frame_id) DO UPDATE SET "
-         "samples = samples + excluded.samples, weight = weight + excluded.weight");
 }
 
 }  // namespace opsample

@@ -160,4 +160,10 @@ void Batch::append(Batch&& later) {
   move_to_end(operations, later.operations);
 }
 
+Application application_of(const ProcessRow& process) {
+  if (process.application != ImageId{}) return {process.application, "", process.idle};
+  // "kworker/0:1" and its like are one application; a slash would also cut a base name short.
+  return {{}, process.name.substr(0, process.name.find('/')), process.idle};
+}
+
 }  // namespace opsample

@@ -158,6 +158,9 @@ inline bool is_kernel_code(ImageKind kind) {
   return kind == ImageKind::kKernel || kind == ImageKind::kModule || kind == ImageKind::kBpf;
 }
 
+// The target of a run that was limited to no command, process or CPU.
+inline constexpr const char* kWholeSystem = "the whole system";
+
 struct RunRow {
   RunId id{};
   WallTime started{};
@@ -226,6 +229,17 @@ struct ProcessRow {
   std::optional<Pid> parent{};
   std::optional<std::string> command{};
 };
+
+// What reports join processes by: the executable or, where that is not known, the name.
+struct Application {
+  ImageId image{};
+  std::string name{};
+  bool idle = false;
+
+  auto operator<=>(const Application&) const = default;
+};
+
+Application application_of(const ProcessRow& process);
 
 struct ThreadRow {
   ThreadId id{};
@@ -309,6 +323,13 @@ struct RunningRow {
 struct TotalRow {
   EventId event{};
   ProcessId process{};
+  FrameId frame{};
+  Cost cost{};
+};
+
+struct ApplicationTotalRow {
+  EventId event{};
+  Application application{};
   FrameId frame{};
   Cost cost{};
 };

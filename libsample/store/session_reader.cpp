@@ -124,6 +124,18 @@ void SessionReader::for_each_total(const Visit<TotalRow>& visit) const {
   for (const TotalRow& row : sum_unrolled_counts(*database_)) visit(row);
 }
 
+bool SessionReader::has_application_totals() const {
+  return !blank_ && has_table(*database_, Table<ApplicationTotalRow>::kName);
+}
+
+void SessionReader::for_each_total(const Visit<ApplicationTotalRow>& by_application,
+                                   const Visit<TotalRow>& by_process) const {
+  if (!has_application_totals()) return for_each_total(by_process);
+  Statement query(*database_, select_all<ApplicationTotalRow>());
+  for_each_row<ApplicationTotalRow>(query, by_application);
+  for (const TotalRow& row : sum_unrolled_counts(*database_)) by_process(row);
+}
+
 void SessionReader::scan_counts(const std::string& query, SliceId first, SliceId last,
                                 const Visit<CountRow>& visit) const {
   if (blank_) return;

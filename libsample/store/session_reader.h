@@ -53,6 +53,10 @@ class SessionReader {
 
   // The whole session, with no time axis. A key may come twice.
   void for_each_total(const Visit<TotalRow>& visit) const;
+  // The same, but as many of them as the session has by application go to the first function.
+  void for_each_total(const Visit<ApplicationTotalRow>& by_application,
+                      const Visit<TotalRow>& by_process) const;
+  bool has_application_totals() const;
   // The counts of a range of slices, both ends included.
   void for_each_count(SliceId first, SliceId last, const Visit<CountRow>& visit) const;
   // The same, added up over each thread's CPUs, frames and stacks. The frame is any one of them.

@@ -11,6 +11,7 @@
 #include "libsample/store/insert.h"
 #include "libsample/store/session_reader.h"
 #include "libsample/store/tables.h"
+#include "libsample/store/totals.h"
 
 namespace opsample {
 namespace {
@@ -134,6 +135,7 @@ void write_rows(const Database& database, const Batch& batch) {
   insert(database, batch.runs);
   insert(database, batch.events);
   insert(database, batch.images);
+  follow_changed_applications(database, batch.processes);
   insert(database, batch.processes);
   insert(database, batch.threads);
   insert(database, batch.frames);
@@ -158,6 +160,7 @@ void write_rows(const Database& database, const Batch& batch) {
 void SessionWriter::roll_up() {
   Transaction transaction(*database_);
   add_to_totals(*database_, sum_unrolled_counts(*database_));
+  begin_application_totals(*database_);
   database_->execute(
       "UPDATE rollup SET slice_id = max(slice_id, (SELECT coalesce(max(id), 0) FROM slices))");
   transaction.commit();
@@ -171,8 +174,9 @@ void SessionWriter::reset() {
         "threads", "processes", "images", "events", "runs"}) {
     database_->execute(fmt::format("DELETE FROM {}", table));
   }
-  for (const char* table : {"code_lines", "code_objects", "heap_changes", "heap_spans",
-                            "operations", "targets", "first_starts", "run_labels"})
+  for (const char* table :
+       {"code_lines", "code_objects", "heap_changes", "heap_spans", "operations", "targets",
+        "first_starts", "run_labels", "application_totals"})
     database_->execute(fmt::format("DROP TABLE IF EXISTS {}", table));
   database_->execute("UPDATE rollup SET slice_id = 0, saved_as = NULL; PRAGMA incremental_vacuum");
   transaction.commit();

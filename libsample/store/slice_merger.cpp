@@ -7,6 +7,7 @@
 #include "libsample/store/format.h"
 #include "libsample/store/heap_ageing.h"
 #include "libsample/store/insert.h"
+#include "libsample/store/totals.h"
 
 namespace opsample {
 namespace {
@@ -114,9 +115,8 @@ SliceMerger::Folding SliceMerger::folding_of(ThreadId id, SliceDetail detail,
 }
 
 SliceMerger::Owner SliceMerger::stand_in_for(const ThreadRow& thread, ProcessRow process) {
-  // Where the executable is not known, reports make an application of the name up to its slash.
   const std::string name =
-      process.application == ImageId{} ? process.name.substr(0, process.name.find('/')) : kExited;
+      process.application == ImageId{} ? application_of(process).name : kExited;
   const auto [known, is_new] =
       stand_ins_.try_emplace({process.run, process.application, name, thread.cgroup});
   if (!is_new) return known->second;
@@ -139,17 +139,11 @@ SliceMerger::Owner SliceMerger::stand_in_for(const ThreadRow& thread, ProcessRow
 void SliceMerger::move_totals(
     const absl::flat_hash_map<std::tuple<EventId, ProcessId, FrameId>, Cost>& changes) const {
   std::vector<TotalRow> rows;
-  std::set<std::pair<EventId, ProcessId>> changed;
   for (const auto& [key, cost] : changes) {
     const auto [event, process, frame] = key;
     rows.push_back({event, process, frame, cost});
-    if (static_cast<std::int64_t>(cost.samples | cost.weight) < 0) changed.emplace(event, process);
   }
   add_to_totals(database_, std::move(rows));
-  Statement emptied(
-      database_,
-      "DELETE FROM totals WHERE event_id = ? AND process_id = ? AND samples = 0 AND weight = 0");
-  for (const auto& [event, process] : changed) emptied.bind(event, process).run();
 }
 
 void SliceMerger::merge_running_times(const SliceRow& merged, SliceId last,

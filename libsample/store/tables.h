@@ -153,6 +153,17 @@ struct Table<TotalRow> {
 };
 
 template <>
+struct Table<ApplicationTotalRow> {
+  static constexpr std::string_view kName = "application_totals";
+  static constexpr std::string_view kColumns =
+      "event_id, application_id, process_name, idle, frame_id, samples, weight";
+  static auto fields(auto& r) {
+    return std::tie(r.event, r.application.image, r.application.name, r.application.idle, r.frame,
+                    r.cost.samples, r.cost.weight);
+  }
+};
+
+template <>
 struct Table<LossRow> {
   static constexpr std::string_view kName = "losses";
   static constexpr std::string_view kColumns =

@@ -60,38 +60,49 @@ OptionGroup obsolete_options() {
                           {"verbose", 'V', "[LIST]"}});
 }
 
+RecordingOptions setting_options() {
+  return with_common_options(
+      {.targets = {{"image", 'i', "LIST", "keep only the samples of these programs and libraries"},
+                   {"pid", 0, "LIST",
+                    "sample only these processes, and the children that they start"}},
+       .measures = {{"event", 'e', "EVENT",
+                     "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k; may be repeated; "
+                     "'default' is cycles, or cpu-clock where there are no counters"},
+                    other_spelling({"events", 0, "LIST"}, "event")},
+       .stacks = {{"callgraph", 'c', "[DEPTH]",
+                   "record call stacks, of at most this many frames; 0 for none"},
+                  {"vmlinux", 0, "FILE",
+                   "the kernel's ELF file; 'auto' takes names from kallsyms"}},
+       .session = {{"separate-cpu", 0, "", "give text reports a column for each CPU"},
+                   {"separate-thread", 0, "", "or for each thread"},
+                   {"separate", 'p', "LIST", "the same, as cpu, thread or none"}}});
+}
+
 Syntax syntax() {
   OptionGroup actions{"Actions, one at a time", {}};
   for (const Command& command : commands()) actions.options.push_back(command.option);
-  OptionGroup settings{
-      "Settings, remembered for later starts ('all' clears a list)",
-      {{"setup", 0, "", "only store the settings, as they do alone"},
-       {"event", 'e', "EVENT",
-        "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k; may be repeated; 'default' is "
-        "cycles, or cpu-clock where there are no counters"},
-       {"callgraph", 'c', "[DEPTH]", "record call stacks, of at most this many frames; 0 for none"},
-       {"image", 'i', "LIST", "keep only the samples of these programs and libraries"},
-       {"pid", 0, "LIST", "sample only these processes, and the children that they start"},
-       {"vmlinux", 0, "FILE", "the kernel's ELF file; 'auto' takes names from kallsyms"},
-       {"separate", 'p', "LIST",
-        "thread or cpu gives text reports a column for each; samples keep both anyway"}}};
-  std::ranges::copy(common_recording_options(), std::back_inserter(settings.options));
+  const RecordingOptions settings = setting_options();
   return {.program = "opctl",
           .usage = "ACTION [SETTING]...",
-          .summary = "Control the daemon that samples the whole system.",
+          .summary =
+              "Control the daemon that samples the whole system. Settings are remembered for "
+              "later starts, and 'all' clears a list.",
           .groups = {actions,
                      {"With an action",
-                      {{"format", 0, "FORMAT", "with --status: text or json"},
+                      {{"session-dir", 0, "DIR",
+                        "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
+                        "for root)"},
+                       {"setup", 0, "", "only store the settings, as they do alone"},
+                       {"format", 0, "FORMAT", "with --status: text or json"},
                        {"image-path", 0, "DIRS",
                         "with --import: also look here for the recorded programs"},
                        {"self-test", 0, "",
                         "with --check: also profile a built-in workload, and check the results "
                         "against its known answer"}}},
-                     settings,
-                     {"Place",
-                      {{"session-dir", 0, "DIR",
-                        "the session folder (else $OPSAMPLE_SESSION_DIR, else /var/lib/oprofile "
-                        "for root)"}}},
+                     {"Settings: what to profile", settings.targets},
+                     {"Settings: what to measure", settings.measures},
+                     {"Settings: stacks and names", settings.stacks},
+                     {"Settings: the session", settings.session},
                      obsolete_options()},
           .help_without_arguments = true,
           .takes_operands = false,

@@ -26,46 +26,42 @@ Syntax syntax() {
       .program = "ocount",
       .usage = "[OPTION]... [COMMAND [ARGUMENT]...]",
       .summary = "Count events: of a command, of running processes or threads, or of whole CPUs.",
-      .groups = {{"What",
-                  {{"events", 'e', "LIST", "as `ophelp` lists them, or NAME:UNITMASK:KERNEL:USER"},
+      .groups = {{"What to count",
+                  {{"event", 'e', "LIST", "as `ophelp` lists them, or NAME:UNITMASK:KERNEL:USER"},
                    {"topdown", 0, "", "what the processor's pipeline spends its slots on", true},
                    {"system-wide", 's', "", "every CPU; a COMMAND then only sets the time"},
-                   {"cpu-list", 'C', "LIST", "these CPUs, such as 0,2-3"},
-                   {"process-list", 'p', "PIDS", "these processes"},
-                   {"thread-list", 'r', "TIDS", "these threads"},
-                   {"no-children", 0, "", "leave out the processes that they start"},
-                   {"event", 0, "LIST", "--events, as the other programs spell it"},
-                   {"cpu", 0, "LIST", "--cpu-list, likewise"},
-                   {"pid", 0, "LIST", "--process-list, likewise"},
-                   {"tid", 0, "LIST", "--thread-list, likewise"}}},
+                   {"cpu", 'C', "LIST", "these CPUs, such as 0,2-3"},
+                   {"pid", 'p', "LIST", "these processes"},
+                   {"tid", 'r', "LIST", "these threads"},
+                   {"no-children", 0, "", "leave out the processes that they start"}}},
                  {"When",
                   {{"duration", 0, "TIME", "stop after this long, such as 10s"},
-                   {"time-interval", 'i', "MS[:TIMES]", "show the counts of each interval"},
+                   {"interval", 0, "TIME", "show the counts of each interval, such as 1s", true},
+                   {"count", 'n', "N", "end after this many intervals", true},
+                   {"time-interval", 'i', "MS[:TIMES]", "both at once, in milliseconds"},
                    {"repeat", 0, "N", "run N times, and show the mean and the spread"}}},
                  {"Output",
                   {{"separate-cpu", 'c', "", "a row for each CPU"},
                    {"separate-thread", 't', "", "a row for each thread of -p or -r"},
                    {"format", 0, "FORMAT", "text, csv or json"},
                    {"brief-format", 'b', "", "OProfile's short form"},
-                   {"output-file", 'f', "FILE", "write there"}}},
+                   {"output-file", 'f', "FILE", "write there"},
+                   other_spelling({"output", 'o', "FILE", "", true}, "output-file")}},
+                 {"As OProfile spells them",
+                  {other_spelling({"events", 0, "LIST"}, "event"),
+                   other_spelling({"cpu-list", 0, "LIST"}, "cpu"),
+                   other_spelling({"process-list", 0, "PIDS"}, "pid"),
+                   other_spelling({"thread-list", 0, "TIDS"}, "tid")}},
                  ignored_options({{"verbose", 'V'}})},
       .takes_command = true,
       .examples = {{"./program", "count a command's events"},
                    {"--repeat=5 ./program", "with the spread between runs"},
-                   {"-s -i 1000 -e page-faults", "the whole system, each second"}}};
-}
-
-std::string both(const Arguments& arguments, std::string_view one, std::string_view other) {
-  std::vector<std::string> values = arguments.values(one);
-  std::ranges::copy(arguments.values(other), std::back_inserter(values));
-  return join(values, ",");
+                   {"-s --interval=1s -e page-faults", "the whole system, each second"}}};
 }
 
 void read_targets(const Arguments& arguments, Counting& counting) {
   Settings& targets = counting.targets;
-  targets.set("cpu", both(arguments, "cpu-list", "cpu"));
-  targets.set("pid", both(arguments, "process-list", "pid"));
-  targets.set("tid", both(arguments, "thread-list", "tid"));
+  for (const char* key : {"cpu", "pid", "tid"}) targets.set(key, join(arguments.values(key), ","));
   counting.system_wide = arguments.has("system-wide");
   if (std::ranges::count(
           std::array{counting.counts_cpus(), !targets.pids.empty(), !targets.tids.empty()}, true) >
@@ -73,14 +69,12 @@ void read_targets(const Arguments& arguments, Counting& counting) {
     throw UsageError("give one kind of target: CPUs, processes or threads");
   }
   if (counting.counts_command() && counting.command.empty()) {
-    throw UsageError(
-        "say what to count: `ocount COMMAND`, --process-list, --thread-list, --cpu-list or "
-        "--system-wide");
+    throw UsageError("say what to count: `ocount COMMAND`, --pid, --tid, --cpu or --system-wide");
   }
   if (arguments.has("separate-cpu") && !counting.counts_cpus())
-    throw UsageError("--separate-cpu needs --system-wide or --cpu-list");
+    throw UsageError("--separate-cpu needs --system-wide or --cpu");
   if (arguments.has("separate-thread") && (counting.counts_cpus() || counting.counts_command())) {
-    throw UsageError("--separate-thread needs --process-list or --thread-list");
+    throw UsageError("--separate-thread needs --pid or --tid");
   }
   counting.by_place = arguments.has("separate-cpu") || arguments.has("separate-thread");
   counting.with_children = !arguments.has("no-children");
@@ -98,11 +92,19 @@ void read_times(const Arguments& arguments, Counting& counting) {
       counting.most_intervals =
           parse_count(text->substr(colon + 1), "--time-interval's TIMES", 1, kMost);
   }
+  if (const auto time = arguments.value("interval"))
+    counting.interval = parse_duration(*time, "--interval");
+  if (counting.interval && *counting.interval < std::chrono::milliseconds(1))
+    throw UsageError("--interval takes 1ms or more");
+  if (const auto count = arguments.value("count")) {
+    if (!counting.interval) throw UsageError("--count is a number of intervals; give --interval");
+    counting.most_intervals = parse_count(*count, "--count", 1, kMost);
+  }
   counting.repeats = parse_count(arguments.value("repeat").value_or("1"), "--repeat", 1, 100'000);
   if (counting.repeats > 1 && (counting.interval || arguments.has("separate-thread") ||
                                (counting.command.empty() && !counting.duration))) {
     throw UsageError(
-        "--repeat needs a command or --duration, and neither --time-interval nor "
+        "--repeat needs a command or --duration, and neither --interval nor "
         "--separate-thread");
   }
 }
@@ -130,7 +132,7 @@ void explain_gaps(const CountTable& table) {
 }
 
 int run(const Arguments& arguments) {
-  std::string events = both(arguments, "events", "event");
+  std::string events = join(arguments.values("event"), ",");
   std::optional<TopDownChoice> topdown;
   if (arguments.has("topdown")) {
     topdown = choose_topdown_here(EventUse::kCounting);
@@ -140,7 +142,7 @@ int run(const Arguments& arguments) {
       .events = EventParser(EventUse::kCounting).parse(events.empty() ? kUsualEvents : events),
       .topdown = topdown ? topdown->model : nullptr,
       .command = arguments.operands()};
-  if (counting.events.empty()) throw UsageError("--events needs an event; `ophelp` lists them");
+  if (counting.events.empty()) throw UsageError("--event needs an event; `ophelp` lists them");
   for (const Event& event : counting.events) {
     if (event.is_clock() && event.user != event.kernel) {
       throw UsageError(

@@ -18,8 +18,8 @@ Syntax syntax() {
       .summary =
           "Pack a session with its images, debug files and sampled sources, to be read anywhere.",
       .groups = {{"Archive",
-                  {{"output-directory", 'o', "DIR", "the folder to make"},
-                   {"output-dir", 0, "DIR", "the same, as opannotate spells it"},
+                  {{"output-dir", 'o', "DIR", "the folder to make"},
+                   other_spelling({"output-directory", 0, "DIR"}, "output-dir"),
                    {"list-files", 'l', "", "only list the files that would be packed"},
                    {"no-source", 0, "", "leave source files out"},
                    {"command-lines", 0, "",
@@ -58,8 +58,7 @@ int keep_sources_in_place(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
-  const std::string folder =
-      arguments.value("output-directory").value_or(arguments.value("output-dir").value_or(""));
+  const std::string folder = arguments.value("output-dir").value_or("");
   if (arguments.has("keep-sources")) {
     if (!folder.empty())
       throw UsageError("--keep-sources makes no archive; an archive has its sources anyway");

@@ -21,43 +21,54 @@
 namespace opsample {
 namespace {
 
+RecordingOptions recording_options() {
+  return with_common_options(
+      {.targets = {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
+                   {"duration", 0, "TIME", "stop after this long, such as 10s"},
+                   {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
+                   {"per-task", 0, "",
+                    "attach the events to the command even where whole CPUs may be sampled"},
+                   {"pid", 'p', "LIST", "these processes, and the children that they start"}},
+       .measures = {{"event", 'e', "LIST",
+                     "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k (cycles, or "
+                     "cpu-clock where there are no counters)"},
+                    other_spelling({"events", 0, "LIST"}, "event")},
+       .stacks = {{"callgraph", 'g', "[DEPTH]", "record call stacks, of at most this many frames"},
+                  kRuntimeFlagsOption,
+                  {"vmlinux", 'k', "FILE",
+                   "the kernel's ELF file; without it, names come from kallsyms"}},
+       .session = {{"session-dir", 'd', "DIR",
+                    "the session folder (else $OPSAMPLE_SESSION_DIR, else ./oprofile_data)"},
+                   {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}});
+}
+
+OptionGroup result_options() {
+  return {"Showing the result",
+          {{"output-file", 'o', "FILE",
+            "record call stacks, and write a page (.html) or a flame graph (.svg)", true},
+           {"html", 0, "FILE", "the same for a page, with any name"},
+           {"flamegraph", 0, "FILE", "the same for a flame graph"},
+           {"open", 0, "",
+            "write the page and open it in a browser; without a display, print its path", true},
+           {"search-dirs", 0, "DIRS", "also look here for the page's source text", true},
+           {"no-source", 0, "", "leave source text out of the page, for sharing", true},
+           {"separate-cpu", 'c', "", "give text reports a column for each CPU"},
+           {"separate-thread", 't', "", "or for each thread"}}};
+}
+
 Syntax syntax() {
-  OptionGroup how{
-      "How",
-      {{"events", 'e', "LIST",
-        "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k (cycles, or cpu-clock where "
-        "there are no counters)"},
-       {"event", 0, "LIST", "the same"},
-       {"callgraph", 'g', "[DEPTH]", "record call stacks, of at most this many frames"},
-       {"vmlinux", 'k', "FILE", "the kernel's ELF file; without it, names come from kallsyms"},
-       {"per-task", 0, "", "attach the events to the command even where whole CPUs may be sampled"},
-       {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
-       kRuntimeFlagsOption,
-       {"separate-cpu", 'c', "", "give text reports a column for each CPU"},
-       {"separate-thread", 't', "", "or for each thread"}}};
-  std::ranges::copy(common_recording_options(), std::back_inserter(how.options));
+  const RecordingOptions options = recording_options();
   return {
       .program = "operf",
       .usage = "[OPTION]... [COMMAND [ARGUMENT]...]",
       .summary =
           "Record one session: of a command and its children, of running processes, or "
           "of the whole system.",
-      .groups = {{"What",
-                  {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
-                   {"pid", 'p', "LIST", "these processes, and the children that they start"},
-                   {"duration", 0, "TIME", "stop after this long, such as 10s"}}},
-                 how,
-                 {"Where",
-                  {{"session-dir", 'd', "DIR",
-                    "the session folder (else $OPSAMPLE_SESSION_DIR, else ./oprofile_data)"},
-                   {"flamegraph", 0, "FILE", "record call stacks, and draw them in this SVG file"},
-                   {"html", 0, "FILE",
-                    "record call stacks, and show the whole profile in this page"},
-                   {"open", 0, "",
-                    "the same, and open it in a browser; without a display, print its path", true},
-                   {"search-dirs", 0, "DIRS", "also look here for the page's source text", true},
-                   {"no-source", 0, "", "leave source text out of the page, for sharing", true},
-                   {"append", 'a', "", "add to the session; otherwise it becomes 'previous'"}}},
+      .groups = {{"What to profile", options.targets},
+                 {"What to measure", options.measures},
+                 {"Stacks and names", options.stacks},
+                 {"The session", options.session},
+                 result_options(),
                  {"On another machine",
                   {{"ssh", 0, "HOST", "record on [USER@]HOST, and leave the session here", true},
                    {"release", 0, "FILE",
@@ -73,8 +84,24 @@ Syntax syntax() {
                    {"--ssh=root@board /usr/bin/program", "record on another machine"}}};
 }
 
+// The file for "html" or "flamegraph", which are both options and opreport's formats.
+std::optional<std::string> drawn_file(const Arguments& arguments, std::string_view format) {
+  const auto file = arguments.value("output-file");
+  if (!file || arguments.has(format)) return arguments.value(format);
+  const std::string name = lower_case(*file);
+  const bool is_page = name.ends_with(".html") || name.ends_with(".htm");
+  if (!is_page && !name.ends_with(".svg")) {
+    throw UsageError(
+        "-o writes a page (.html) or a flame graph (.svg), not '{}'; the samples go to a folder, "
+        "which --session-dir names",
+        *file);
+  }
+  return is_page == (format == "html") ? file : std::nullopt;
+}
+
 bool draws(const Arguments& arguments) {
-  return arguments.has("flamegraph") || arguments.has("html") || arguments.has("open");
+  return drawn_file(arguments, "flamegraph") || drawn_file(arguments, "html") ||
+         arguments.has("open");
 }
 
 Recording read_recording(const Arguments& arguments) {
@@ -94,8 +121,6 @@ Recording read_recording(const Arguments& arguments) {
   }
   Settings& settings = recording.settings;
   apply_settings(arguments, settings);
-  if (arguments.has("separate-thread")) settings.separate.emplace_back("thread");
-  if (arguments.has("separate-cpu")) settings.separate.emplace_back("cpu");
   if (draws(arguments) && settings.callgraph == 0) settings.callgraph = kDeepestStack;
   if (const auto time = arguments.value("duration")) {
     recording.duration = parse_duration(*time, "--duration");
@@ -127,8 +152,8 @@ RemoteRecording read_remote_recording(const Arguments& arguments, Recording& loc
   RemoteRecording remote{
       arguments.value("ssh").value_or(""), local.directory, {}, arguments.value("release")};
   if (draws(arguments) && !arguments.has("callgraph")) remote.arguments.emplace_back("--callgraph");
-  const std::set<std::string> used_here{"ssh",  "release", "session-dir", "flamegraph",
-                                        "html", "open",    "search-dirs", "no-source"};
+  const std::set<std::string> used_here{"ssh",  "release",     "session-dir", "flamegraph", "html",
+                                        "open", "search-dirs", "no-source",   "output-file"};
   for (const auto& [name, value, position] : arguments.options()) {
     if (!used_here.contains(name))
       remote.arguments.push_back(fmt::format("--{}{}{}", name, value.empty() ? "" : "=", value));
@@ -165,15 +190,16 @@ void add_page_options(const Arguments& arguments, std::vector<std::string>& comm
 std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& recording) {
   std::vector<Drawing> drawings;
   for (const std::string format : {"flamegraph", "html"}) {
-    const auto file = arguments.value(format);
+    const auto file = drawn_file(arguments, format);
     if (!file) continue;
+    const std::string option = arguments.has(format) ? format : "output-file";
     const std::filesystem::path folder =
         std::filesystem::absolute(file->empty() ? "?" : *file).parent_path();
     if (file->empty() || open_directory(*file) || ::access(folder.c_str(), W_OK) != 0)
       throw UsageError("--{} takes a file to write, in a folder that you can write in, not '{}'",
-                       format, *file);
+                       option, *file);
     drawings.push_back({*file,
-                        {opreport_for(format), "--format=" + format, "--output-file=" + *file,
+                        {opreport_for(option), "--format=" + format, "--output-file=" + *file,
                          "--session-dir=" + recording.directory}});
     if (recording.settings.off_cpu && format == "flamegraph")
       drawings.back().command.emplace_back("--wall");
@@ -181,11 +207,11 @@ std::vector<Drawing> read_drawings(const Arguments& arguments, const Recording& 
   const bool opens = arguments.has("open");
   if (opens && drawings.empty())
     drawings.push_back({"", {opreport_for("open"), "--session-dir=" + recording.directory}});
-  if (arguments.has("html") || (opens && !arguments.has("flamegraph"))) {
+  if (drawn_file(arguments, "html") || (opens && !drawn_file(arguments, "flamegraph"))) {
     add_page_options(arguments, drawings.back().command);
   } else if (arguments.has("search-dirs") || arguments.has("no-source")) {
     throw UsageError(
-        "--search-dirs and --no-source are for a page; give --html FILE or --open too");
+        "--search-dirs and --no-source are for a page; give -o FILE.html or --open too");
   }
   if (opens) {
     drawings.back().file.clear();

@@ -8,9 +8,10 @@ namespace opsample {
 OptionGroup fetch_options() {
   return {"For fetch, which also takes --label; they select as in opreport",
           {{"output-file", 'o', "FILE", "the new session; the programs go to images/ beside it"},
-           {"keep", 0, "LIST",
-            "what is not added up, beside functions: stacks (the default), scripts, processes, "
-            "threads, times, hosts, labels, means, operations; totals adds up functions too"},
+           {"detail", 0, "LIST",
+            "what the session tells apart, beside functions: stacks (the default), scripts, "
+            "processes, threads, times, hosts, labels, means, operations; with totals, not even "
+            "functions"},
            {"host", 0, "LIST", "only these hosts"},
            {"since", 0, "TIME", "from this time on"},
            {"until", 0, "TIME", "up to this time"},
@@ -33,10 +34,10 @@ FetchRequest read_fetch_request(const Arguments& arguments) {
   read_specifications(arguments, {}, request.selection, unused);
   request.selection.idle = arguments.has("idle");
   KeptParts& kept = request.kept;
-  kept.stacks = !arguments.has("keep");
+  kept.stacks = !arguments.has("detail");
   bool functions = false;
-  for (const std::string& word : arguments.list("keep")) {
-    *choose<bool*>(word, "--keep",
+  for (const std::string& word : arguments.list("detail")) {
+    *choose<bool*>(word, "--detail",
                    {{"functions", &functions},
                     {"totals", &kept.totals},
                     {"stacks", &kept.stacks},

@@ -18,15 +18,12 @@ namespace {
 // The time before the span has a slice too, for the heap's levels. The others follow it.
 constexpr SliceId kEarlierSlice{1};
 
-std::string common_target(const std::vector<FleetRun>& runs) {
-  std::set<std::string> targets;
-  std::set<std::string> hosts;
-  for (const FleetRun& run : runs) {
-    targets.insert(run.row.target);
-    hosts.insert(run.origin.host);
-  }
-  return runs.front().row.target + (targets.size() > 1 ? " and others" : "") +
-         (hosts.size() > 1 ? " on " + counted(hosts.size(), "host") : "");
+std::string common_target(const FetchPlan& plan) {
+  const std::string& first = plan.runs.front().row.target;
+  const bool has_others =
+      std::ranges::any_of(plan.runs, [&](const FleetRun& run) { return run.row.target != first; });
+  return first + (has_others ? " and others" : "") +
+         (plan.hosts.size() > 1 ? " on " + counted(plan.hosts.size(), "host") : "");
 }
 
 // Shards, and the rows that take back others, give one key more than once.
@@ -55,7 +52,7 @@ FetchedSession::FetchedSession(Fleet& fleet, const FetchPlan& plan) : fleet_(fle
 }
 
 void FetchedSession::add_runs() {
-  const std::string target = common_target(plan_.runs);
+  const std::string target = common_target(plan_);
   for (const auto& [key, group] : plan_.groups) {
     RunRow& run = batch_.runs.emplace_back(group.runs.front()->row);
     runs_[key] = run.id = next_id(last_.run);

@@ -14,12 +14,6 @@ namespace {
 constexpr int kGroupBits = 4;
 constexpr std::size_t kMostHostsApart = 1 << kGroupBits;
 
-std::set<std::string> hosts_of(const std::vector<FleetRun>& runs) {
-  std::set<std::string> hosts;
-  for (const FleetRun& run : runs) hosts.insert(run.origin.host);
-  return hosts;
-}
-
 std::string some_of(std::vector<std::string> names) {
   constexpr std::size_t kMostNamed = 5;
   const std::size_t all = names.size();
@@ -67,6 +61,7 @@ void FetchPlan::choose_hosts(const std::vector<FleetRun>& all) {
                 join(words, " "));
   }
   for (const FleetRun& run : runs) {
+    hosts.insert(run.origin.host);
     sets["senders"].insert(run.sender);
     sets["label_sets"].insert(run.labels_id);
   }
@@ -78,7 +73,7 @@ void FetchPlan::choose_hosts(const std::vector<FleetRun>& all) {
           fmt::format("warning: {} is missing: it has pushed nothing that matches", word));
   }
   by_task = kept.processes || kept.threads;
-  if (kept.threads && kept.times && !kept.processes && hosts_of(runs).size() > kMostHostsApart) {
+  if (kept.threads && kept.times && !kept.processes && hosts.size() > kMostHostsApart) {
     by_task = false;
     notices.push_back(fmt::format(
         "with more than {} hosts, the threads of each program are one; --host selects fewer",
@@ -114,7 +109,7 @@ void FetchPlan::choose_events() {
   }
   leaves_some_out |= sets["chosen_events"].size() < events.size();
   names_disks_by_host =
-      kept.operations && !kept.means && hosts_of(runs).size() > 1 &&
+      kept.operations && !kept.means && hosts.size() > 1 &&
       std::ranges::any_of(events, [&](const auto& event) {
         return event.second.kind == EventKind::kDiskRequests && selection.selects(event.second);
       });
@@ -274,7 +269,7 @@ void FetchPlan::note_absent_hosts(const std::vector<FleetRun>& all) {
   }
   std::vector<std::string> missing;
   std::vector<std::string> late;
-  for (const std::string& host : hosts_of(runs)) {
+  for (const std::string& host : hosts) {
     if (!newest.contains(host)) continue;
     const std::string name = fmt::format("{} (up to {})", host, format_local_time(newest[host]));
     if (!present.contains(host)) {
@@ -287,7 +282,7 @@ void FetchPlan::note_absent_hosts(const std::vector<FleetRun>& all) {
     notices.push_back("warning: missing, with no samples of this time: " + some_of(missing));
   if (!late.empty())
     notices.push_back("warning: late or stopped, with part of this time: " + some_of(late));
-  if (!selection.time.until && runs.back().row.target == "the whole system" &&
+  if (!selection.time.until && runs.back().row.target == kWholeSystem &&
       recording.end + kLate < wall_now()) {
     notices.push_back(fmt::format("warning: every host is late: the newest samples are from {}",
                                   format_local_time(recording.end)));

@@ -41,6 +41,7 @@ class FetchPlan {
   KeptParts kept;
   WallTime horizon;
   std::vector<FleetRun> runs;  // of the selected hosts
+  std::set<std::string> hosts;
   TimeSpan recording;
   TimeSpan span;                 // that is selected
   std::vector<SliceRow> slices;  // of the span; none if it misses the recording

@@ -46,6 +46,7 @@ void Dictionary::begin(const SessionReader& session, const std::string& folder) 
   images_.clear();
   places_.clear();
   nodes_.clear();
+  unsent_stacks_.clear();
   tasks_.clear();
 }
 
@@ -123,7 +124,7 @@ FleetPlace Dictionary::place(FrameId frame) {
   return places_[frame] = place;
 }
 
-const Dictionary::Node& Dictionary::node(StackId id) {
+Dictionary::Node& Dictionary::node(StackId id) {
   std::vector<StackRow> unmade;
   for (StackId next = id; next != StackId{} && !nodes_.contains(next);
        next = unmade.back().parent) {
@@ -148,8 +149,12 @@ const Dictionary::Node& Dictionary::node(StackId id) {
 
 FleetId Dictionary::stack(StackId id) {
   if (id == StackId{}) return {};
-  const Node& last = node(id);
-  if (last.is_listed) return last.id;
+  Node& last = node(id);
+  if (!std::exchange(last.is_listed, true)) unsent_stacks_[last.id] = id;
+  return last.id;
+}
+
+std::string Dictionary::row_of_stack(const Node& last) const {
   std::vector<FleetId> images;
   std::vector<FileOffset> offsets;
   for (const Node* step = &last; step->parent != StackId{}; step = &nodes_.at(step->parent)) {
@@ -158,9 +163,7 @@ FleetId Dictionary::stack(StackId id) {
   }
   std::ranges::reverse(images);
   std::ranges::reverse(offsets);
-  add("stacks", last.id, row_of(to_text(last.ending), images, offsets));
-  nodes_.at(id).is_listed = true;
-  return last.id;
+  return row_of(week_, last.id, to_text(last.ending), images, offsets);
 }
 
 void Dictionary::end() {
@@ -202,7 +205,25 @@ void Dictionary::send(Connection& shard) {
     for (const FleetId id : missing(shard, table.c_str(), std::move(ids))) bytes += rows.at(id);
     shard.insert(table, bytes);
   }
+  send_stacks(shard);
   send_frames(shard);
+}
+
+// A stack's row has all its frames. So it is made only if no other host has sent it, and a few
+// megabytes of them at a time.
+void Dictionary::send_stacks(Connection& shard) {
+  constexpr std::size_t kBytesAtOnce = 8 << 20;
+  const auto stacks = std::exchange(unsent_stacks_, {});
+  std::set<FleetId> ids;
+  for (const auto& [id, stack] : stacks) ids.insert(id);
+  std::string bytes;
+  for (const FleetId id : missing(shard, "stacks", std::move(ids))) {
+    bytes += row_of_stack(nodes_.at(stacks.at(id)));
+    if (bytes.size() < kBytesAtOnce) continue;
+    shard.insert("stacks", bytes);
+    bytes.clear();
+  }
+  shard.insert("stacks", bytes);
 }
 
 // Only the first host to sample a place reads its name.

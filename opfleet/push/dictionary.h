@@ -30,7 +30,12 @@ class Dictionary {
   ~Dictionary();
 
   std::uint32_t week() const { return week_; }
-  std::size_t size() const { return nodes_.size() + places_.size() + tasks_.size(); }
+  // Whether it has come to take so much memory that a new one should take its place. What is met
+  // again is then read again, but not sent again.
+  bool is_full() const {
+    constexpr std::size_t kMostEntries = 800'000;
+    return nodes_.size() + places_.size() + tasks_.size() + small_rows_.size() > kMostEntries;
+  }
 
   // The calls between these two read the session.
   void begin(const SessionReader& session, const std::string& folder);
@@ -61,8 +66,10 @@ class Dictionary {
   FleetId image(ImageId id);
   std::string describe(const ImageRow& row) const;
   std::string code_of(ImageId id);
-  const Node& node(StackId id);
+  Node& node(StackId id);
+  std::string row_of_stack(const Node& last) const;
   std::set<FleetId> missing(Connection& shard, const char* table, std::set<FleetId> ids) const;
+  void send_stacks(Connection& shard);
   void send_frames(Connection& shard);
 
   FleetId run_;
@@ -77,6 +84,7 @@ class Dictionary {
   absl::flat_hash_set<FleetId> small_rows_;  // of events, services and symbols
 
   std::map<std::string, std::map<FleetId, std::string>> unsent_;  // by table
+  absl::flat_hash_map<FleetId, StackId> unsent_stacks_;
   std::map<FleetId, std::pair<FleetPlace, const Site*>> unnamed_;
   Profile sites_;
   KeptSymbols symbols_;

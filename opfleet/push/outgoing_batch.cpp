@@ -10,7 +10,7 @@
 namespace opsample {
 namespace {
 
-constexpr std::size_t kLargestBatch = 32 << 20;
+constexpr std::size_t kLargestBatch = 16 << 20;
 constexpr std::string_view kColumnsOfAFact =
     "minute, time, width, {} AS copy, sender, labels_id, service, task, event, state, image, "
     "offset, stack, -samples, -weight";
@@ -21,7 +21,7 @@ WallTime middle_of(const SliceRow& slice) {
 
 // Arguments may hold secrets.
 std::string sent_target(const RunRow& run, bool with_commands) {
-  const bool is_no_command = run.target == "the whole system" || run.target.starts_with("process ");
+  const bool is_no_command = run.target == kWholeSystem || run.target.starts_with("process ");
   return with_commands || is_no_command ? run.target : run.target.substr(0, run.target.find(' '));
 }
 
@@ -44,10 +44,6 @@ void OutgoingBatch::add(const SliceRow& slice, const Fact& fact) {
   if (fact.kind.empty()) return;
   put_row(rows, fact.kind, fact.name, fact.device, fact.target_kind, fact.target, fact.outcome,
           fact.extra, fact.mark, fact.longest);
-}
-
-bool OutgoingBatch::is_cut_short() const {
-  return counts_.size() + details_.size() >= kLargestBatch;
 }
 
 bool OutgoingBatch::was_counted(Connection& shard) const {
@@ -77,7 +73,9 @@ bool OutgoingBatch::read(const SessionReader& session, WallTime until, Dictionar
   for (auto next = slices_.rbegin(); next != slices_.rend() && is_complete; ++next) {
     const SliceRow& slice = next->second;
     if (slice.id <= before_.last_slice && (!resent_ || resent_->id != slice.id)) continue;
-    is_complete = slice.ended <= until && !is_cut_short();
+    is_cut_short_ = last != nullptr &&
+                    (counts_.size() + details_.size() >= kLargestBatch || dictionary.is_full());
+    is_complete = slice.ended <= until && !is_cut_short_;
     if (!is_complete) break;
     read_slice(session, *(last = &slice), dictionary);
     time_ = {std::min(time_.start, slice.started), std::max(time_.end, slice.ended)};

@@ -40,7 +40,7 @@ class OutgoingBatch {
 
   std::int64_t samples() const { return samples_; }
   // Whether it is full, and the session has more.
-  bool is_cut_short() const;
+  bool is_cut_short() const { return is_cut_short_; }
   void commit(Connection& shard) const;
   // False if another attempt was counted in its place.
   bool was_counted(Connection& shard) const;
@@ -91,6 +91,7 @@ class OutgoingBatch {
   std::string details_;
   std::int64_t samples_ = 0;
   std::int64_t lost_ = 0;
+  bool is_cut_short_ = false;
 };
 
 }  // namespace opsample

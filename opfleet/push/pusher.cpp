@@ -1,5 +1,7 @@
 #include "opfleet/push/pusher.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "libsample/annotate/source_files.h"
@@ -13,7 +15,6 @@ namespace {
 
 // An image's copy and a JIT's names come a little after the first samples.
 constexpr auto kTimeToSettle = std::chrono::seconds(3);
-constexpr std::size_t kLargestDictionary = 2'000'000;
 
 RunProgress read_progress(Connection& shard, FleetId run) {
   RunProgress progress;
@@ -88,7 +89,7 @@ WallTime Pusher::first_known_start(Fleet& fleet) const {
 Dictionary& Pusher::dictionary_for(FleetId run, WallTime time) {
   if (dictionary_ && dictionary_->second.week() != week_of(time)) uploads_.forget();
   if (!dictionary_ || dictionary_->first != run || dictionary_->second.week() != week_of(time) ||
-      dictionary_->second.size() > kLargestDictionary) {
+      dictionary_->second.is_full()) {
     dictionary_.emplace(std::piecewise_construct, std::tuple(run),
                         std::tuple(run, week_of(time), options_.sender.with_commands));
   }
@@ -114,6 +115,7 @@ std::int64_t Pusher::push(Fleet& fleet) {
     count_erased(fleet, session_path(options_.folder, current));
     push_session(fleet, current, WallTime::min());
   }
+  ::malloc_trim(0);  // a push takes many times the memory of the wait for the next
   return samples_;
 }
 

@@ -187,8 +187,7 @@ void describe_recording(Fields& about, const PageSubject& subject, const PageCos
                         const std::vector<std::string>& left_out) {
   const Profile& profile = subject.new_side();
   const RunRow& run = profile.runs.front();
-  const std::string title =
-      run.target == "the whole system" ? run.host + ", the whole system" : run.target;
+  const std::string title = run.target == kWholeSystem ? run.host + ", " + run.target : run.target;
   about.add("title", printable((subject.comparison != nullptr ? "What changed in " : "") + title));
   about.add("is_comparison", subject.comparison != nullptr);
   about.add("has_stacks", !profile.callers.empty());

@@ -34,9 +34,12 @@ bool is_being_recorded(const std::string& folder) {
 }
 
 bool says_what_to_record(const Arguments& arguments) {
-  return !arguments.operands().empty() ||
-         std::ranges::any_of(feed_options().options,
-                             [&](const Option& option) { return arguments.has(option.name); });
+  for (const OptionGroup& group : feed_options()) {
+    for (const Option& option : group.options) {
+      if (arguments.has(option.name)) return true;
+    }
+  }
+  return !arguments.operands().empty();
 }
 
 void discard_standard_streams() {
@@ -46,33 +49,25 @@ void discard_standard_streams() {
 
 }  // namespace
 
-OptionGroup feed_options() {
-  OptionGroup group{
-      "What to record, in a temporary session (without any: a running daemon's session, or else "
-      "the whole system)",
-      {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
-       {"pid", 'p', "LIST", "these processes, and the children that they start"},
-       {"events", 'e', "LIST", "as for operf (cycles, or cpu-clock where there are no counters)"},
-       {"event", 0, "LIST", "the same"},
-       {"callgraph", 'g', "[DEPTH]", "stacks are recorded, for the callers, unless DEPTH is 0"},
-       {"vmlinux", 'k', "FILE", "the kernel's ELF file, for its source lines"},
-       kRuntimeFlagsOption}};
-  std::ranges::copy_if(
-      common_recording_options(), std::back_inserter(group.options), [](const Option& option) {
-        return option.name != "group" && option.name != "sources" && option.name != "command-lines";
-      });
-  return group;
-}
-
-Feed::TemporaryFolder::TemporaryFolder()
-    : path_(std::filesystem::temp_directory_path() / "optop-XXXXXX") {
-  if (::mkdtemp(path_.data()) == nullptr)
-    throw errno_error("cannot make a folder in $TMPDIR for the session");
-}
-
-Feed::TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+std::vector<OptionGroup> feed_options() {
+  RecordingOptions options = with_common_options(
+      {.targets = {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
+                   {"pid", 'p', "LIST", "these processes, and the children that they start"}},
+       .measures = {{"event", 'e', "LIST",
+                     "as for operf (cycles, or cpu-clock where there are no counters)"},
+                    other_spelling({"events", 0, "LIST"}, "event")},
+       .stacks = {
+           {"callgraph", 'g', "[DEPTH]", "stacks are recorded, for the callers, unless DEPTH is 0"},
+           kRuntimeFlagsOption,
+           {"vmlinux", 'k', "FILE", "the kernel's ELF file, for its source lines"}}});
+  std::erase_if(options.session, [](const Option& option) {
+    return option.name != "max-size" && option.name != "keep";
+  });
+  return {{"What to profile (else a running daemon's session, or else the whole system)",
+           options.targets},
+          {"What to measure", options.measures},
+          {"Stacks and names", options.stacks},
+          {"The temporary session", options.session}};
 }
 
 Feed::Feed(const Arguments& arguments, bool silences_command) {

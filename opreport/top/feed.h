@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libsample/base/scratch_folder.h"
 #include "libsample/cli/options.h"
 #include "libsample/control/daemon_client.h"
 #include "libsample/control/settings.h"
@@ -23,30 +24,17 @@ class Feed {
   bool refresh();
 
  private:
-  class TemporaryFolder {
-   public:
-    TemporaryFolder();
-    TemporaryFolder(const TemporaryFolder&) = delete;
-    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-    ~TemporaryFolder();
-
-    const std::string& path() const { return path_; }
-
-   private:
-    std::string path_;
-  };
-
   void start(const Arguments& arguments, bool silences_command);
 
   std::string file_;
   Settings settings_;
-  std::optional<TemporaryFolder> folder_;
+  std::optional<ScratchFolder> folder_;
   std::unique_ptr<Child> command_;
   std::optional<DaemonClient> daemon_;
   bool has_ended_ = false;
 };
 
 // The options that say what to record.
-OptionGroup feed_options();
+std::vector<OptionGroup> feed_options();
 
 }  // namespace opsample

@@ -20,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 Syntax syntax() {
-  return {
+  Syntax syntax{
       .program = "optop",
       .usage = "[OPTION]... [COMMAND [ARGUMENT]...]",
       .summary =
@@ -40,11 +40,12 @@ Syntax syntax() {
              {"rows", 0, "N", "in each snapshot (20)"},
              {"search-dirs", 0, "DIRS", "also look here for sources"},
              {"debug-dirs", 0, "DIRS", "look here for debug files, in place of /usr/lib/debug"},
-             {"demangle", 'D', "STYLE", "none, normal (the default), smart or short"}}},
-           feed_options()},
+             {"demangle", 'D', "STYLE", "none, normal (the default), smart or short"}}}},
       .takes_command = true,
       .examples = {{"./program", "watch a command as it runs"},
                    {"--pid=1234 --own-code", "watch a running process's own code"}}};
+  std::ranges::copy(feed_options(), std::back_inserter(syntax.groups));
+  return syntax;
 }
 
 struct Pace {

@@ -93,7 +93,8 @@ def test_line_that_is_inlined_from_another_file_is_in_that_file(lab):
     lab.record("node", "main.js")
     rows = lab.report("--lines=innermost", "--frames=script", "-i", "outer").rows
     places = {(os.path.basename(row["file"]), row["line"]) for row in rows if row["file"]}
-    assert places == {("main.js", 2), ("step.js", 21)}
+    # Whether a sample falls on the loop's own few instructions is up to the processor.
+    assert places - {("main.js", 2)} == {("step.js", 21)}
     assert os.path.basename(lab.report("--lines", "--frames=script").top("image")) == "step.js"
 
 

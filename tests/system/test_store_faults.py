@@ -25,18 +25,12 @@ def layout_of(database):
         return {thing: store.execute(columns, thing[1:]).fetchall() for thing in things}
 
 
-def test_migrated_session_has_the_tables_of_a_new_one_and_room_for_the_optional_ones(lab):
+def test_migrated_session_has_the_tables_of_a_new_one(lab):
     released.unpack(FORMAT_1, "waits", lab.folder)
     lab.record("--append", "-d", "waits", "true")
     lab.record("true")
     assert layout_of(lab.folder / "waits/current.db") == layout_of(lab.database)
     assert lab.query("PRAGMA user_version", lab.folder / "waits/current.db") == [(2,)]
-
-    before = lab.report("-l", "--session-dir=waits").rows
-    with closing(sqlite3.connect(lab.folder / "waits/current.db")) as store:
-        store.executescript((SOURCE / "libsample/store/optional_tables.sql").read_text())
-        assert store.execute("PRAGMA foreign_key_check(application_totals)").fetchall() == []
-    assert lab.report("-l", "--session-dir=waits").rows == before
 
 
 @pytest.mark.parametrize("fault", [{}, {"THEN_DIE": "1"}], ids=["full disk", "kill -9"])

@@ -77,7 +77,7 @@ class MachineModel : public EventOpener {
   std::uint64_t cpus_counted(const ModelEvent& event, std::span<const ModelEvent> group) const;
 
   std::vector<ModelPmu> pmus_;
-  ScratchFolder sysfs_;
+  TestFolder sysfs_;
   mutable std::map<int, ModelEvent> opened_;
   mutable std::map<int, std::vector<ModelEvent>> groups_;  // by their leaders' descriptors
 };

@@ -8,29 +8,17 @@
 
 #include "libsample/base/error.h"
 #include "libsample/base/file.h"
+#include "libsample/base/scratch_folder.h"
 
 namespace opsample {
 
-class ScratchFolder {
+class TestFolder : public ScratchFolder {
  public:
-  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "opsample-unit-XXXXXX") {
-    if (::mkdtemp(path_.data()) == nullptr) throw errno_error("cannot make {}", path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+  std::string operator/(const std::string& name) const { return path() + "/" + name; }
   std::string write(const std::string& name, std::string_view bytes) const {
     write_file(*this / name, bytes);
     return *this / name;
   }
-
- private:
-  std::string path_;
 };
 
 // Whether the call throws an Error whose text has these words.

@@ -5,6 +5,7 @@
 #include "libsample/base/scratch_folder.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/cli/program.h"
 #include "libsample/control/installed_programs.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"
@@ -22,7 +23,7 @@ Finding record_and_judge(const std::string& workload, const char* option, const 
   if (!operf) return {Verdict::kSkipped, "operf is not installed here"};
   std::optional<ScratchFolder> folder;
   try {
-    folder.emplace(environment("TMPDIR").value_or("/tmp"));
+    folder.emplace();
     const CapturedRun run = run_and_capture(
         {*operf, "--event=cpu-clock", option, "--session-dir=" + folder->path(), workload, job});
     if (run.errors.find("--heap can't see") != std::string::npos)
@@ -31,10 +32,7 @@ Finding record_and_judge(const std::string& workload, const char* option, const 
     if (run.status == 0)
       return judge_session(SessionReader(session_path(folder->path(), kCurrentSession)));
     const bool has_started = run.errors.find("Profiler started") != std::string::npos;
-    std::string_view problem = split(trim(run.errors), '\n').back();
-    if (constexpr std::string_view kPrefix = "operf: error: "; problem.starts_with(kPrefix))
-      problem.remove_prefix(kPrefix.size());
-    return {has_started ? Verdict::kWrong : Verdict::kSkipped, std::string(problem)};
+    return {has_started ? Verdict::kWrong : Verdict::kSkipped, failure_in(run.errors)};
   } catch (const Error& error) {
     return {folder ? Verdict::kWrong : Verdict::kSkipped, error.what()};
   }

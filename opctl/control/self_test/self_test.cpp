@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "config.h"
+#include "libsample/base/scratch_folder.h"
 #include "libsample/base/signals.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
@@ -27,28 +28,6 @@ namespace fs = std::filesystem;
 
 // The user has pressed Ctrl-C.
 struct Interrupted {};
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(environment("TMPDIR").value_or("/tmp") + "/opsample-XXXXXX") {
-    const std::string parent = fs::path(path_).parent_path();
-    if (::mkdtemp(path_.data()) == nullptr) {
-      throw Restricted("cannot make a folder in {}: {}; set TMPDIR to one that you can write in",
-                       parent, errno_text(errno));
-    }
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 ChildExit run_to_the_end(Child& workload) {
   const int failure = workload.start();
@@ -101,7 +80,7 @@ SampledFindings judge_recording(const std::string& folder, const std::string& pr
 SampledFindings try_to_sample(const std::string& program) {
   DaemonClient daemon = DaemonClient::spawn();
   try {
-    const TemporaryFolder folder;
+    const ScratchFolder folder;
     Child workload({program, "sample"});
     Settings settings;
     settings.callgraph = kDeepestStack;

@@ -11,7 +11,7 @@ namespace {
 constexpr PrivateCache::Shelf kOneSlot{"one", 1, 100};
 
 TEST(PrivateCache, EntryThatIsDamagedCutShortOrAnotherKeysIsNotFound) {
-  const ScratchFolder folder;
+  const TestFolder folder;
   const PrivateCache cache(folder / "cache");
   cache.store(kOneSlot, "key", "value");
   EXPECT_EQ(cache.find(kOneSlot, "key"), "value");
@@ -29,7 +29,7 @@ TEST(PrivateCache, EntryThatIsDamagedCutShortOrAnotherKeysIsNotFound) {
 }
 
 TEST(PrivateCache, IsBoundedAndUsedOnlyWhileItIsPrivate) {
-  const ScratchFolder folder;
+  const TestFolder folder;
   const PrivateCache cache(folder / "cache");
   const std::string own = folder / "cache/opsample/recording";
   for (int i = 0; i < 100; ++i) cache.store({"few", 4, 100}, std::to_string(i), "value");
@@ -86,7 +86,7 @@ class MadeUpKernel {
     return text;
   }
 
-  ScratchFolder folder;
+  TestFolder folder;
 
  private:
   int loadings_ = 0;
@@ -143,7 +143,7 @@ TEST(RunningKernel, CachedSymbolsAreThoseOfTheWholeOfKallsyms) {
     return functions;
   };
   const KernelSymbols whole = KernelSymbols::load();
-  const ScratchFolder folder;
+  const TestFolder folder;
   for (const char* cache : {"cold", "warm"}) {
     const KernelSymbols symbols = RunningKernel(PrivateCache(folder / "cache")).with_idle_code();
     EXPECT_TRUE(own_functions(symbols) == own_functions(whole)) << cache;

@@ -127,7 +127,7 @@ class AllocatingMachine {
     process.model.allocate(block, place, bytes);
   }
 
-  ScratchFolder folder_;
+  TestFolder folder_;
   SessionDirectory directory_ = SessionDirectory::prepare(folder_ / "s");
   CommitQueue store_;
   SampleCounter counter_{{.run = {}, .events = heap_events(1)}, {}};

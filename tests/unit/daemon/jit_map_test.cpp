@@ -24,7 +24,7 @@ class JitMap : public testing::Test {
     return result;
   }
 
-  ScratchFolder folder;
+  TestFolder folder;
   JitMapFilter filter;
 };
 

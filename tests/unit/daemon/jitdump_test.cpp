@@ -64,7 +64,7 @@ class JitScene {
     }
   }
 
-  ScratchFolder folder_;
+  TestFolder folder_;
   std::string contents_;
   Openers openers_;
   CompiledCode code_{openers_};

@@ -28,7 +28,7 @@ std::string name_at(const KernelSymbols& symbols, std::uint64_t address) {
 }
 
 TEST(KernelSymbols, FunctionEndsAtTheNextSymbolOrTheEndOfItsText) {
-  const ScratchFolder folder;
+  const TestFolder folder;
   const auto symbols = KernelSymbols::load(folder.write("kallsyms", kSymbols));
   EXPECT_EQ(name_at(symbols, 0x10ff), ":sys_getpid");
   EXPECT_EQ(name_at(symbols, 0x5050), "wp512:wp512_update");
@@ -41,7 +41,7 @@ TEST(KernelSymbols, FunctionEndsAtTheNextSymbolOrTheEndOfItsText) {
 }
 
 TEST(KernelSymbols, HiddenAddressesNameNothing) {
-  const ScratchFolder folder;
+  const TestFolder folder;
   const std::string path =
       folder.write("kallsyms", "0000000000000000 T _stext\n0000000000000000 T f\n");
   EXPECT_EQ(name_at(KernelSymbols::load(path), 0), "");

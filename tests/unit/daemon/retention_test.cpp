@@ -6,6 +6,7 @@
 #include "daemon/persist/commit_queue.h"
 #include "libsample/profile/load_profile.h"
 #include "libsample/profile/session_source.h"
+#include "libsample/store/image_copies.h"
 #include "libsample/store/session_reader.h"
 #include "tests/unit/support.h"
 
@@ -44,12 +45,21 @@ class Machine {
     store_.wait();
   }
 
+  void sample_once(Thread& thread) {
+    counter_.add({.period = 7}, thread, {&programs_.front(), FileOffset{}}, nullptr);
+  }
+
+  void give_executable(Process& process) {
+    process.application = programs_.front().image;
+    process.row_is_stale = true;
+  }
+
   std::string file() const { return folder_ / "s/current.db"; }
 
   std::map<std::pair<std::string, FileOffset>, Cost> taken;
 
  private:
-  ScratchFolder folder_;
+  TestFolder folder_;
   SessionDirectory directory_ = SessionDirectory::prepare(folder_ / "s");
   CommitQueue store_;
   SampleCounter counter_{{.run = {}, .events = {{.name = "cpu-clock"}}}, {}};
@@ -84,6 +94,32 @@ TEST(Retention, SessionStaysWithinItsLimitWithEverySampleAtItsPlace) {
     EXPECT_EQ(endings, detail.stacks ? (std::set{StackEnding::kWhole, StackEnding::kAged})
                                      : std::set<StackEnding>{});
   }
+}
+
+TEST(Retention, TotalsByApplicationStayThoseOfTheProcesses) {
+  Machine machine;
+  // A process whose executable is learnt only after its first samples have been added up.
+  Thread late = make_stand_in(Pid{-2}, "late/1");
+  for (int second = 0; second < 700; ++second) {
+    if (second == 500) machine.give_executable(*late.process);
+    machine.sample_once(late);
+    // The addresses that never repeat make the oldest samples expire.
+    machine.run_for_a_second(second < 600 ? 20 : 300, second < 600 ? 50 : 1 << 30, 0);
+    if (second % 50 != 49 || second < 400) continue;
+    ASSERT_TRUE(SessionReader(machine.file()).has_application_totals()) << second;
+    const auto totals = [&](bool joins_processes) {
+      const Profile profile = load_profile({std::make_shared<SessionSource>(machine.file())},
+                                           Selection{}, {.joins_processes = joins_processes});
+      std::map<std::tuple<std::string, std::string, FileOffset>, Cost> sums;
+      for (const Entry& entry : profile.entries) {
+        sums[{entry.task->application->row.path, entry.site->image->row.path,
+              entry.site->offset}] += entry.cost;
+      }
+      return sums;
+    };
+    ASSERT_EQ(totals(true), totals(false)) << second;
+  }
+  EXPECT_GT(summarize(SessionReader(machine.file())).lost, 0U);
 }
 
 // While it lives no file of this process grows, as on a full disk.
@@ -122,6 +158,25 @@ TEST(Retention, WhatALongFullDiskCannotHoldIsCountedAsLostAndMakesNoRows) {
 
   machine.run_for_a_second();
   EXPECT_EQ(summarize(SessionReader(machine.file())).samples, resumed.samples + 300);
+}
+
+TEST(Retention, BurstOfCopiesBetweenTwoCommitsStaysWithinTheLimit) {
+  const TestFolder folder;
+  const auto directory = SessionDirectory::prepare(folder / "s");
+  folder.write("s/current.db", std::string(kLimit / 3, 'c'));
+  ImageCopies copies(directory, kLimit);
+  const auto keep = [&](char filling) {
+    const Fd file = open_regular(folder.write("program", std::string(kLimit / 5, filling)));
+    return copies.keep({file, {}, true}).content_hash;
+  };
+  std::set<std::string> hashes;
+  for (const char filling : std::string("abcdef")) hashes.insert(keep(filling));
+  EXPECT_EQ(hashes.size(), 6U);
+  EXPECT_EQ(list_directory(folder / "s/images").size(), 3U);
+
+  limit_image_copies(directory, 0, [] { return std::vector<std::string>(); });
+  EXPECT_EQ(list_directory(folder / "s/images"), std::vector<std::string>{});
+  EXPECT_TRUE(open_regular(folder / ("s/images/" + keep('g'))));
 }
 
 TEST(Retention, AddressesThatNeverRepeatCostOnlyTheOldestSamples) {

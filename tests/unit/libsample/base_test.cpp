@@ -58,7 +58,7 @@ TEST(ByteReader, NeverReadsPastTheEnd) {
 }
 
 TEST(Files, OnlyRegularOnesAreOpened) {
-  const ScratchFolder folder;
+  const TestFolder folder;
   ASSERT_EQ(::mkfifo((folder / "fifo").c_str(), 0600), 0);
   for (const std::string& path : {folder / "fifo", folder / "", std::string("/dev/zero")}) {
     EXPECT_FALSE(open_regular(path));
@@ -67,7 +67,7 @@ TEST(Files, OnlyRegularOnesAreOpened) {
 }
 
 TEST(Files, LinesAreCutAtTheLimitAcrossBuffers) {
-  const ScratchFolder folder;
+  const TestFolder folder;
   Strings lines;
   const std::string rest =
       for_each_line(open_regular(folder.write("f", "a\n" + std::string(200'000, 'x') + "\n\nend")),

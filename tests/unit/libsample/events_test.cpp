@@ -45,7 +45,7 @@ class HybridMachine : public testing::Test {
 
   const std::vector<Cpu> big{Cpu{0}, Cpu{1}, Cpu{4}};
   const std::vector<Cpu> small{Cpu{2}, Cpu{3}};
-  ScratchFolder folder;
+  TestFolder folder;
   EventParser parser{EventUse::kSampling, folder / "pmus", folder / "tracing"};
 };
 

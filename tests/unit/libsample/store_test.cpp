@@ -40,7 +40,7 @@ class Store : public testing::Test {
     return summarize(SessionReader(folder / name)).samples;
   }
 
-  ScratchFolder folder;
+  TestFolder folder;
   SessionDirectory directory = SessionDirectory::prepare(folder / "s");
   SessionWriter writer{directory};
 };

@@ -1,10 +1,8 @@
--- The rest of format 2. A session has one of these tables only once something has been written to
--- it, and a table that is missing counts as empty. So a small recording stays small, and a new kind
--- of recording needs no new format. No program writes them yet.
+-- Part of format 2. A session gets this table once its processes far outnumber its applications.
 
 -- `totals` without the processes, for a flat report whose time doesn't grow with their number. It
--- covers the same slices. A process with no known executable counts under its name.
-CREATE TABLE IF NOT EXISTS application_totals (
+-- covers the same slices. A process with no known executable counts under its name, up to a slash.
+CREATE TABLE application_totals (
   event_id       INTEGER NOT NULL REFERENCES events,
   application_id INTEGER NOT NULL,  -- an image, or 0
   process_name   TEXT NOT NULL,     -- '' unless application_id is 0
