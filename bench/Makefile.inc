@@ -8,4 +8,4 @@ bench_replay_LDADD = $(DAEMON_LIBS)
 
 EXTRA_DIST += bench/run bench/collecting.py bench/growth.py bench/languages.py bench/lines.py \
   bench/measure.py bench/page.py bench/scale.py bench/soak.py bench/stacks.py bench/trees.py \
-  bench/fleet.py bench/heap.py bench/syscalls.py bench/waits.py bench/week.py bench/workloads
+  bench/building.py bench/fleet.py bench/heap.py bench/syscalls.py bench/waits.py bench/week.py bench/workloads

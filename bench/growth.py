@@ -1,4 +1,5 @@
-"""Ten times the samples (a real recording of Python, repeated), the processes and the images."""
+"""Ten times the samples (a real recording of Python, repeated), the processes and the images; and
+ten times what each kind of recording keeps a row for."""
 
 import shutil
 import struct
@@ -6,7 +7,7 @@ from array import array
 from collections.abc import Iterator
 
 from collecting import PERF_FUNCTIONS
-from measure import PERF_RECORD, PYTHON, WORKLOADS, Bench, Cost, compared
+from measure import OPERF, PERF_RECORD, PYTHON, WORKLOADS, Bench, Cost, compared
 
 SAMPLE, ROUND_END = 9, 68
 WORDS_IN_SAMPLE, TIME_WORD = 5, 3  # header, address, pid and tid, time, period
@@ -39,6 +40,10 @@ def lengthen(original: bytes, wanted: int) -> Iterator[bytes]:
     yield original[position + 16 * features :]
 
 
+def median_cost(bench: Bench, command: str) -> Cost:
+    return sorted((bench.small(command) for _ in range(21)), key=lambda cost: cost.seconds)[10]
+
+
 def run_jobs(bench: Bench, processes: int, programs: int) -> tuple[Cost, Cost]:
     """The costs of importing a recording of so many short jobs, and of listing its functions."""
     for number in range(programs):
@@ -47,10 +52,7 @@ def run_jobs(bench: Bench, processes: int, programs: int) -> tuple[Cost, Cost]:
     (bench.folder / "jobs").write_text("".join(f"./job{n % programs}\n" for n in range(processes)))
     bench.run(f"{PERF_RECORD} sh jobs")
     imported = bench.new_session("opctl --import perf.data")
-    return (
-        imported,
-        sorted((bench.small("opreport -l") for _ in range(5)), key=lambda cost: cost.seconds)[2],
-    )
+    return imported, median_cost(bench, "opreport -l")
 
 
 def job_rows(bench: Bench) -> Iterator[str]:
@@ -68,6 +70,26 @@ def job_rows(bench: Bench) -> Iterator[str]:
         yield compared(
             "memory to import, the same", large[0].megabytes, small[0].megabytes, "MB", 10
         )
+
+
+def feature_rows(bench: Bench) -> Iterator[str]:
+    for what, few, recording, report in [
+        ("functions", 300, "-g", "--lines --frames=script"),
+        ("blocks", 20_000, "--heap=1", "--leaks"),
+        ("files", 3000, "--syscalls", "--syscalls --group-by=target"),
+        ("threads", 300, "--off-cpu", "--threads"),
+    ]:
+        costs = []
+        for count in (few, 10 * few):
+            program = f"/usr/bin/python3.11 {WORKLOADS}/many.py {what} {count}"
+            recorded = bench.new_session(f"{OPERF} {recording} {program}")
+            costs.append((recorded, median_cost(bench, f"opreport {report}")))
+        (small_recording, small), (large_recording, large) = costs
+        title = f"CPU of `operf {recording}`, {10 * few:,} {what} against {few:,}"
+        yield compared(title, large_recording.cpu_seconds, small_recording.cpu_seconds, "s", 10)
+        yield compared("its memory", large_recording.megabytes, small_recording.megabytes, "MB", 10)
+        yield compared(f"`opreport {report}`, the same", large.seconds, small.seconds, "s", 10)
+        yield compared("its memory", large.megabytes, small.megabytes, "MB", 10)
 
 
 def rows(bench: Bench) -> Iterator[str]:
@@ -97,3 +119,4 @@ def rows(bench: Bench) -> Iterator[str]:
         "memory to import, the same", imports[1].megabytes, imports[0].megabytes, "MB", 10
     )
     yield from job_rows(bench)
+    yield from feature_rows(bench)

@@ -18,7 +18,7 @@ void for_each(Statement&& query, Visit visit) {
 }
 
 template <class Id>
-void add_all(const Database& database, std::string_view table, absl::flat_hash_set<Id>& ids,
+void add_all(const Database& database, std::string_view table, IdSet<Id>& ids,
              const std::set<Id>& but = {}) {
   for_each<Id>({database, fmt::format("SELECT id FROM {}", table)}, [&](Id id) {
     if (!but.contains(id)) ids.insert(id);
@@ -50,9 +50,8 @@ void spare_used(const Database& database, SliceId since, UnusedRows& unused) {
         unused.stacks.erase(parent);
         unused.frames.erase(frame);
       });
-  const auto spare_owners = [&]<class Id, class Owner>(const char* query,
-                                                       const absl::flat_hash_set<Id>& going,
-                                                       absl::flat_hash_set<Owner>& owners) {
+  const auto spare_owners = [&]<class Id, class Owner>(const char* query, const IdSet<Id>& going,
+                                                       IdSet<Owner>& owners) {
     for_each<Id, Owner>({database, query}, [&](Id id, Owner owner) {
       if (!going.contains(id)) owners.erase(owner);
     });
@@ -65,16 +64,18 @@ void spare_used(const Database& database, SliceId since, UnusedRows& unused) {
 // In small transactions, so that the log stays short; and from the highest id down, so that no
 // stack is ever without its parent.
 template <class Id>
-void remove_all(const Database& database, const std::string& statement,
-                const absl::flat_hash_set<Id>& unused) {
-  constexpr std::size_t kRowsAtOnce = 10'000;
-  std::vector<Id> ids(unused.begin(), unused.end());
-  std::ranges::sort(ids, std::greater{});
-  Statement removal(database, statement);
-  for (std::size_t next = 0; next < ids.size();) {
+void remove_all(const Database& database, std::string_view table, std::string_view column,
+                const IdSet<Id>& unused) {
+  constexpr std::int64_t kIdsAtOnce = 10'000;
+  const auto runs = unused.runs_downwards();
+  Statement removal(database,
+                    fmt::format("DELETE FROM {} WHERE {} BETWEEN ? AND ?", table, column));
+  for (auto run = runs.begin(); run != runs.end();) {
     Transaction transaction(database);
-    for (const std::size_t end = std::min(next + kRowsAtOnce, ids.size()); next < end; ++next)
-      removal.bind(ids[next]).run();
+    for (std::int64_t ids = 0; ids < kIdsAtOnce && run != runs.end(); ++run) {
+      removal.bind(run->first, run->last).run();
+      ids += raw(run->last) - raw(run->first) + 1;
+    }
     transaction.commit();
   }
 }
@@ -95,24 +96,24 @@ UnusedRows find_unused_rows(const Database& database, const LivingRows& living) 
 
 void remove_unused_rows(const Database& database, UnusedRows unused) {
   spare_used(database, unused.found_at, unused);
-  remove_all(database, "DELETE FROM stacks WHERE id = ?", unused.stacks);
-  remove_all(database, "DELETE FROM frames WHERE id = ?", unused.frames);
-  remove_all(database, "DELETE FROM threads WHERE id = ?", unused.threads);
+  remove_all(database, "stacks", "id", unused.stacks);
+  remove_all(database, "frames", "id", unused.frames);
+  remove_all(database, "threads", "id", unused.threads);
   if (has_table(database, "heap_spans"))
-    remove_all(database, "DELETE FROM heap_spans WHERE process_id = ?", unused.processes);
+    remove_all(database, "heap_spans", "process_id", unused.processes);
   // The daemon remembers the targets of its own run, whose number has a bound.
   if (has_table(database, "targets")) {
     database.execute(
         "DELETE FROM targets WHERE run_id < (SELECT max(id) FROM runs) AND id NOT IN "
         "(SELECT target_id FROM operations)");
   }
-  remove_all(database, "DELETE FROM processes WHERE id = ?", unused.processes);
-  remove_all(database, "DELETE FROM symbols WHERE image_id = ?", unused.images);
+  remove_all(database, "processes", "id", unused.processes);
+  remove_all(database, "symbols", "image_id", unused.images);
   if (has_table(database, "code_objects")) {
-    remove_all(database, "DELETE FROM code_lines WHERE image_id = ?", unused.images);
-    remove_all(database, "DELETE FROM code_objects WHERE image_id = ?", unused.images);
+    remove_all(database, "code_lines", "image_id", unused.images);
+    remove_all(database, "code_objects", "image_id", unused.images);
   }
-  remove_all(database, "DELETE FROM images WHERE id = ?", unused.images);
+  remove_all(database, "images", "id", unused.images);
 }
 
 }  // namespace opsample

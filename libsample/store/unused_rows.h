@@ -1,7 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
+#include "libsample/store/id_set.h"
 #include "libsample/store/rows.h"
 #include "libsample/store/sqlite.h"
 
@@ -12,11 +11,11 @@ namespace opsample {
 // has been written, those that are still unused are removed.
 struct UnusedRows {
   SliceId found_at{};
-  absl::flat_hash_set<StackId> stacks;
-  absl::flat_hash_set<FrameId> frames;
-  absl::flat_hash_set<ThreadId> threads;
-  absl::flat_hash_set<ProcessId> processes;
-  absl::flat_hash_set<ImageId> images;
+  IdSet<StackId> stacks;
+  IdSet<FrameId> frames;
+  IdSet<ThreadId> threads;
+  IdSet<ProcessId> processes;
+  IdSet<ImageId> images;
 };
 
 UnusedRows find_unused_rows(const Database& database, const LivingRows& living);

@@ -1,5 +1,7 @@
 #include <random>
+#include <set>
 
+#include "libsample/store/id_set.h"
 #include "libsample/store/session_reader.h"
 #include "libsample/store/session_writer.h"
 #include "tests/unit/support.h"
@@ -99,6 +101,31 @@ TEST_F(Store, RenamingTheFolderRedirectsNothing) {
   writer.move_to("kept", SessionWriter::IfTaken::kRefuse);
   EXPECT_EQ(stored("moved/kept.db"), 5U);
   EXPECT_TRUE(std::filesystem::is_empty(folder / "s"));
+}
+
+TEST(IdSet, AgreesWithAPlainSetOnEitherSideOfZero) {
+  std::mt19937 random(3);
+  std::uniform_int_distribution<std::int64_t> any(-700, 1500);
+  IdSet<StackId> ids;
+  std::set<std::int64_t, std::greater<>> plain;
+  for (int step = 0; step < 20'000; ++step) {
+    const std::int64_t id = any(random);
+    ASSERT_EQ(ids.contains(StackId{id}), plain.contains(id));
+    if (step % 4 == 0) {
+      ids.erase(StackId{id});
+      plain.erase(id);
+    } else {
+      ids.insert(StackId{id});
+      plain.insert(id);
+    }
+  }
+  std::vector<std::int64_t> listed;
+  for (const auto& [first, last] : ids.runs_downwards()) {
+    for (std::int64_t id = raw(last); id >= raw(first); --id) listed.push_back(id);
+  }
+  EXPECT_EQ(listed, std::vector(plain.begin(), plain.end()));
+  for (const std::int64_t id : plain) ids.erase(StackId{id});
+  EXPECT_TRUE(ids.empty());
 }
 
 }  // namespace
