@@ -17,14 +17,14 @@ constexpr std::array kRequestNames{"read", "write", "writeback", "flush", "disca
 MonotonicTime moment_of(__u64 stamp) { return MonotonicTime(Nanoseconds(stamp)); }
 __u64 stamp_of(MonotonicTime time) { return static_cast<__u64>(time.time_since_epoch().count()); }
 
-// Nothing if it keeps changing.
+// The reader's side of the seqlock in kernel/sums.h. Nothing if the sum changes during every try.
 std::optional<bpf::OperationSum> copy_of_sum(bpf::OperationSum& sum) {
   constexpr int kTries = 1000;
   const std::atomic_ref sequence(sum.sequence);
   for (int attempt = 0; attempt < kTries; ++attempt) {
     const __u64 before = sequence.load();
     const bpf::OperationSum copy = sum;
-    // A write, so that it can't come before the reads of the copy.
+    // fetch_add(0), unlike a load, can't be reordered before the reads of the copy.
     if (before % 2 == 0 && sequence.fetch_add(0) == before) return copy;
   }
   return std::nullopt;
@@ -99,6 +99,9 @@ void KernelOperations::read_table(std::size_t number, const Consume& consume) {
   }
 }
 
+// Reports what a sum has gained since it was last seen. The same sum can arrive twice and out of
+// order: read from the table, and through the ring when it is evicted. `born` identifies it among
+// the sums that have used its slot, so that nothing is counted twice.
 void KernelOperations::tell(const bpf::OperationSum& sum, const Consume& consume) {
   std::vector<std::array<Told, 2>>& slots = tables_.at(sum.table).told;
   slots.resize(bpf::kSumsInTable);
@@ -114,7 +117,8 @@ void KernelOperations::tell(const bpf::OperationSum& sum, const Consume& consume
   done->sums = {sum.calls - told.calls, sum.bytes - told.bytes, time,
                 std::min(Nanoseconds(sum.longest), time)};
   told = {sum.born, sum.calls, sum.bytes, sum.time};
-  // As early as is true, so that a dump has all that came before it.
+  // Dated at the previous reading, but within the sum's own span of time. That is the earliest that
+  // these operations can have ended, so a dump includes all that came before it.
   consume({std::max(moment_of(sum.first), std::min(read_before_, moment_of(sum.last))),
            std::move(done)});
 }

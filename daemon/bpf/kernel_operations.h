@@ -30,7 +30,7 @@ class KernelOperations {
               const Consume& consume);
 
  private:
-  // How much of a sum has been told.
+  // How much of a sum has been passed on in records.
   struct Told {
     __u64 born = 0, calls = 0, bytes = 0, time = 0;
   };

@@ -8,7 +8,8 @@ namespace {
 
 constexpr RuleNumber kAskTheDaemon{bpf::kNoRule};
 
-// A reader that sees the cleared word, or the same word before and after, has seen no half of it.
+// Changes an entry that BPF programs may be reading. `guard` is 0 during the write. A reader that
+// finds the same non-zero guard before and after its reads has seen a consistent entry.
 template <class Word, class Write>
 void rewrite(Word& guard, Word value, Write write) {
   std::atomic_ref(guard).exchange(0);
@@ -65,7 +66,8 @@ std::optional<bpf::Rule> compile_rule(const UnwindRule& rule, const Architecture
   return compiled;
 }
 
-// The programs write `used` meanwhile, which at worst spares or costs the wrong entry.
+// The slot that has the key, or else an empty one, or else the least recently used. The programs
+// update `used` without a lock, which at worst evicts the wrong entry.
 template <class Entry>
 Entry& KernelTables::make_room(std::span<Entry> cache, std::uint64_t key) {
   if (Entry* same = find(cache, key)) return *same;
@@ -100,6 +102,9 @@ std::optional<RuleNumber> KernelTables::rule_at(ImageNumber image, FileOffset of
   return std::nullopt;
 }
 
+// Lists the rules of the block around `offset` as rows, each of which holds until the next begins,
+// and cuts that list into cache lines. Code that has no rule, or one that BPF can't follow, gets
+// kAskTheDaemon.
 void KernelTables::add_block(ImageNumber image, FileOffset offset, const UnwindTable& table) {
   const FileOffset block = offset - raw(offset) % kBlockSize;
   std::vector<Row> rows{{0, kAskTheDaemon}};

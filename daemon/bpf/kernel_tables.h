@@ -32,7 +32,8 @@ class KernelTables {
   }
   static bool can_hold(FileOffset offset) { return raw(offset) >> 32 == 0; }
 
-  // As the programs find it. Nothing if its line is not there; bpf::kNoRule if they must ask.
+  // The rule that the BPF programs would find. Nothing if its line is not cached; bpf::kNoRule if
+  // they have to leave that code to the daemon.
   std::optional<RuleNumber> rule_at(ImageNumber image, FileOffset offset) const;
   void add_block(ImageNumber image, FileOffset offset, const UnwindTable& table);
   // bpf::kNoRule if the table of rules is full.

@@ -8,14 +8,15 @@
 namespace opsample {
 namespace {
 
-// Nothing if it keeps changing, and then the next reading tells of it.
+// The reader's side of the seqlock in kernel/waits.h. Nothing if the thread's sums change during
+// every try; they only grow, so the next reading makes up for it.
 std::optional<bpf::BusyThread> read_steadily(bpf::BusyThread& thread) {
   constexpr int kTries = 1000;
   const std::atomic_ref sequence(thread.sequence);
   for (int attempt = 0; attempt < kTries; ++attempt) {
     const __u64 before = sequence.load();
     const bpf::BusyThread copy = thread;
-    // A write, so that it can't come before the reads of the copy.
+    // fetch_add(0), unlike a load, can't be reordered before the reads of the copy.
     if (before % 2 == 0 && sequence.fetch_add(0) == before) return copy;
   }
   return std::nullopt;
@@ -48,8 +49,8 @@ void KernelWaits::read_bursts(const Consume& consume) {
   }
 }
 
-// The pipeline has not passed the reading before, so it learns of the waits before it counts their
-// time.
+// The pipeline has not yet processed anything later than the previous reading. A record with that
+// date therefore reaches it before it closes the slices in which these waits happened.
 void KernelWaits::date(Record& record) const {
   if (const auto* summed = std::get_if<WaitsSummed>(&record.body))
     record.time = std::max(record.time, std::min(read_before_, summed->until - Nanoseconds(1)));

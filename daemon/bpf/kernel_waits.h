@@ -19,7 +19,8 @@ class KernelWaits {
 
   // Tells of the bursts that are going on. Call it before each reading of the rings.
   void read_bursts(const Consume& consume);
-  // Moves a record of a burst up to the time at which its news begins.
+  // A burst's record is dated at the burst's start. This moves it forward to the previous reading,
+  // since the waits before that have been reported. Other records are left alone.
   void date(Record& record) const;
 
  private:

@@ -23,7 +23,8 @@ Record decode_switch(const bpf::SwitchMessage& message, Cpu cpu) {
 }
 
 Record decode_code_message(ByteReader message) {
-  // Another CPU may have taken it for sent in a sample that began just before this one.
+  // The record is backdated, to be sorted before every stack that uses it. Another CPU may have
+  // seen the stamp marked as sent during a sample that began just before this one.
   constexpr auto kLead = std::chrono::microseconds(500);
   const auto header = message.read<bpf::PythonCodeMessage>();
   auto code = std::make_unique<PythonCodeSeen::Contents>();
@@ -62,7 +63,7 @@ void MessageDecoder::decode(Sample&& carrier, std::string_view message, const Co
 void MessageDecoder::add_page(ByteReader message) {
   constexpr std::uint64_t kLargestHole = 1 << 20;
   const auto page = message.read<bpf::PageMessage>();
-  // A copy whose sample found the ring full is never finished.
+  // A new copy has begun. Pages may be left from one whose stack message didn't fit in the ring.
   if (std::exchange(copy_, page.copy) != page.copy) {
     own_stack_.bytes.clear();
     other_stack_.bytes.clear();

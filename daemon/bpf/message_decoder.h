@@ -8,12 +8,14 @@
 
 namespace opsample {
 
-// Turns what the BPF programs send through one ring into plain records.
+// Turns what the BPF programs send through one ring into plain records. A stack copy arrives as one
+// message for each page and then the stack's own message, so pages are collected here until that
+// comes. Pages that the kernel could not read are filled with zeros.
 class MessageDecoder {
  public:
   using Consume = std::function<void(Record&&)>;
 
-  // With an event for waits, that is what the ring's stacks are of.
+  // `event_of_waits` is given for a ring whose stacks are those of threads leaving the CPU.
   explicit MessageDecoder(std::optional<EventIndex> event_of_waits)
       : event_of_waits_(event_of_waits) {}
 

@@ -12,13 +12,13 @@ constexpr std::uint64_t kLargestSection = 64 << 20;
 constexpr std::uint64_t kMostCode = 128 << 20;
 constexpr std::size_t kLongestName = 4096;
 
-// Each of these opcodes is followed by a distance from the end of its instruction.
+// Each of these opcodes is followed by a displacement from the end of its instruction.
 constexpr std::string_view kCall = "\xe8";
 constexpr std::string_view kCallThroughSlot = "\xff\x15";
 constexpr std::string_view kJumpThroughSlot = "\xff\x25";
 constexpr std::size_t kDistanceSize = 4;
 
-// `code` lies at `start`, and has a distance at `at`.
+// The target of the 32-bit displacement at byte `at` of `code`, which is loaded at `start`.
 ElfAddress destination(std::string_view code, ElfAddress start, std::size_t at) {
   const std::int64_t distance = static_cast<std::int32_t>(
       ByteReader(code.substr(at), std::endian::little).number(kDistanceSize));
@@ -110,7 +110,8 @@ CallTargets::Target CallTargets::target_of(FileOffset call) const {
   if (std::ranges::none_of(stubs_, [&](const auto& range) { return range.contains(target); }))
     return {target, std::nullopt};
 
-  // Linkers differ in what a stub does before its jump.
+  // The call goes to a PLT stub. Linkers differ in what a stub does before it jumps through the
+  // GOT, so search for the jump.
   const std::string_view stub = read_code(target, kStubSize);
   const std::size_t jump = stub.find(kJumpThroughSlot);
   if (jump == std::string::npos || jump + kCallSize > stub.size()) return {};
@@ -132,7 +133,8 @@ bool CallTargets::binds(NameHash name, ElfAddress function) const {
     if (!is_resolver && address == function) return true;
     const auto resolver = is_resolver ? range_at(functions_, address) : std::nullopt;
     if (!resolver) continue;
-    // It loads the address of each implementation that it may pick.
+    // An IFUNC resolver loads the address of each implementation that it may pick, so look for
+    // a displacement in its code that points to `function`.
     const std::string_view code =
         read_code(address, std::min<std::uint64_t>(resolver->end - address, kLongestResolver));
     for (std::size_t at = 0; at + kDistanceSize <= code.size(); ++at) {

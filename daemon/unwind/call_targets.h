@@ -26,10 +26,10 @@ class CallTargets {
   // Roughly the memory that it holds.
   std::size_t bytes() const;
 
-  // By the call frame information, which stripping leaves.
+  // The function's bounds come from .eh_frame, which a stripped file still has.
   std::optional<Range<ElfAddress>> function_at(FileOffset offset) const;
 
-  // Takes the place of the call's last byte.
+  // `call` is the offset of the call instruction's last byte: the return address minus one.
   Target target_of(FileOffset call) const;
   // Whether a call to that name, once bound to this file, can arrive at `function`.
   bool binds(NameHash name, ElfAddress function) const;

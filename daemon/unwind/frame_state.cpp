@@ -48,7 +48,9 @@ Word find_cfa(const UnwindRule& rule, const Architecture& architecture, const St
   };
   if (!rule.cfa_expression.empty()) return evaluate(rule.cfa_expression, registers, stack, 0);
   if (const Word base = registers.get(rule.cfa_register)) return *base + widen(rule.cfa_offset);
-  // After a step by frame pointer on arm64, only this frame's own record says where it is.
+  // On arm64 a frame record may lie anywhere in its frame, so a step by frame pointer leaves the
+  // stack pointer unknown. The CFA is then worked out from the frame pointer, and from the offset
+  // at which this function's CFI says that its record is saved.
   const auto record = slot_of(rule, architecture.frame_pointer);
   if (rule.cfa_register != architecture.stack_pointer || !record ||
       !keeps_frame_pointer(rule, architecture)) {
@@ -117,7 +119,9 @@ Step step_out(const UnwindRule& rule, const Architecture& architecture, const St
   }
   for (const auto& [number, offset] : rule.saved) {
     const std::uint64_t slot = *cfa + static_cast<std::uint64_t>(std::int64_t{offset});
-    // In an epilogue, CFI still names the slots that have been popped, which the copy lacks.
+    // In an epilogue, CFI still lists registers as saved after they have been popped. Their slots
+    // are then below the stack pointer, outside the copy, and the registers already hold the
+    // caller's values.
     const bool is_popped = slot < stack.start && old_top == stack.start &&
                            !rule.keeps_frame_pointer && !rule.is_by_frame_pointer;
     if (!is_popped) registers.set(number, stack.word_at(slot));

@@ -29,6 +29,8 @@ struct StackMemory {
   }
 };
 
+// One frame's registers, by DWARF number. Each may be unknown, since a step to the caller recovers
+// only some of them.
 class Registers {
  public:
   std::optional<std::uint64_t> get(std::uint64_t number) const {
@@ -54,7 +56,9 @@ std::optional<std::uint64_t> evaluate(const Expression& expression, const Regist
 
 enum class Step { kDone, kPastTheCopy, kImpossible };
 
-// Turns a frame's registers into its caller's. On arm64 the new program counter may be signed.
+// Turns a frame's registers into its caller's. It finds the CFA (canonical frame address: the stack
+// pointer before the call), and reloads the saved registers from their offsets to that. On arm64
+// the new program counter may still carry a pointer authentication signature.
 Step step_out(const UnwindRule& rule, const Architecture& architecture, const StackMemory& stack,
               Registers& registers);
 

@@ -7,17 +7,20 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// More code than the kernel's cache holds would otherwise be taught again without end.
+// A token bucket limits how fast unwind rules are uploaded. Without it, a workload with more hot
+// code than the BPF cache holds would have the same blocks evicted and uploaded without end.
 constexpr double kMostBlocksAtOnce = 8192;
 constexpr double kBlocksASecond = 200;
 constexpr auto kKeepIdlePupil = 30s;
-// Also a pause, so that a process that keeps reusing an address has few of its stacks cut.
+// How long a withdrawn mapping's addresses stay blocked. Samples there come as stack copies
+// meanwhile, so a process that keeps remapping one address has few stacks cut short by stale rules.
 constexpr auto kKeepWithdrawn = 5s;
 
 bool is_generated_code(const Mapping& mapping) {
   return mapping.image->row.kind == ImageKind::kAnonymous;
 }
 
+// Whether the two mappings give the same unwind rule for every address that both cover.
 bool unwind_alike(const Mapping& one, const Mapping& other) {
   if (is_generated_code(one) || is_generated_code(other)) {
     return is_generated_code(one) == is_generated_code(other) &&
@@ -60,7 +63,8 @@ void KernelTutor::teach(const KernelWalk& walk, const Process& process, Tid tid,
       has_news |= add_lesson(pupil, *place.mapping);
   };
   std::ranges::for_each(places, teach_place);
-  // A new process mostly runs code that others have run.
+  // A new process mostly runs code that others have run, so upload at once all its mappings of
+  // images that already have rules in the kernel.
   if (is_new) {
     process.mappings.for_each([&](const Mapping& mapping) {
       if (numbers_[mapping.image] != ImageNumber{}) has_news |= add_lesson(pupil, mapping);
@@ -69,7 +73,8 @@ void KernelTutor::teach(const KernelWalk& walk, const Process& process, Tid tid,
   if (has_news) tell_kernel(walk.process, pupil);
 }
 
-// Returns whether the kernel can walk through code of that mapping.
+// Uploads the unwind rules of the block of code around `place`, unless they are there already or
+// the rate limit is reached. Returns whether the kernel can unwind through that mapping at all.
 bool KernelTutor::teach_rules(CodeLocation place, Tid tid) {
   const Mapping& mapping = *place.mapping;
   if (is_generated_code(mapping)) return mapping.range.size() > 0;
@@ -95,6 +100,8 @@ bool KernelTutor::withdraw(Lesson& lesson) {
   return true;
 }
 
+// Lessons must not overlap. Overlapping ones that unwind like `mapping` are merged with it into one
+// range. Any other is withdrawn, and `mapping` is not added while a withdrawn lesson overlaps it.
 bool KernelTutor::add_lesson(Pupil& pupil, const Mapping& mapping) {
   std::vector<Lesson>& lessons = pupil.lessons;
   const auto first =
@@ -118,6 +125,8 @@ bool KernelTutor::add_lesson(Pupil& pupil, const Mapping& mapping) {
   return true;
 }
 
+// Rewrites the process's entry in the BPF map. That holds a fixed number of mappings, so the least
+// recently used ones are withdrawn to make the rest fit.
 void KernelTutor::tell_kernel(ProcessKey process, Pupil& pupil) {
   std::vector<Lesson*> current;
   for (Lesson& lesson : pupil.lessons) {
@@ -179,7 +188,8 @@ void KernelTutor::tidy(MonotonicTime now) {
   kernel_.set_clock(now);
   numbers_.forget_gone();
   for (auto& [process, pupil] : pupils_) {
-    // The record of its fork may have been lost, and it may be followed by now.
+    // Ignoring a process expires: it may have looked like an outsider only because its fork record
+    // was lost, and be tracked by now.
     const bool gets_new_chance = pupil.ignored_since && now - *pupil.ignored_since > kKeepWithdrawn;
     if (gets_new_chance || now - pupil.used > kKeepIdlePupil) {
       kernel_.forget(process);

@@ -24,8 +24,10 @@ class KernelTutor {
   // After the copy that came with `walk` has been unwound to `places`.
   void teach(const KernelWalk& walk, const Process& process, Tid tid,
              std::span<const CodeLocation> places, const bpf::PythonRuntime& python = {});
-  // The part of a mapping around `address` that the kernel has unwound by the right rules. Nothing
-  // if it took the code there for something else; it is then told to stop.
+  // Checks one frame of a stack that the kernel has unwound. `mapping` is what the process really
+  // had at `address`. If the kernel's mapping agrees, returns the range that both cover, in which
+  // other frames need no check. Otherwise returns nothing, and takes a stale mapping away from the
+  // kernel.
   std::optional<Range<RuntimeAddress>> confirm(ProcessKey process, const Mapping& mapping,
                                                RuntimeAddress address);
   // For a process whose samples are not kept.
@@ -34,15 +36,18 @@ class KernelTutor {
   void tidy(MonotonicTime now);
 
  private:
+  // A mapping that has been uploaded to the BPF programs.
   struct Lesson {
     Mapping mapping;
     MonotonicTime used{};
-    // Once it has been withdrawn, samples that were walked by it are still on their way. Until
-    // they have come, nothing else is taught at its addresses.
+    // When it was taken away from the kernel. Samples that were unwound with it may still be in the
+    // rings and must be checked against it, so for a while no other mapping is uploaded at its
+    // addresses.
     std::optional<MonotonicTime> withdrawn{};
   };
+  // What the BPF programs have been told about one process.
   struct Pupil {
-    std::vector<Lesson> lessons{};  // in order, and apart
+    std::vector<Lesson> lessons{};  // sorted by address, and not overlapping
     MonotonicTime used{};
     std::optional<MonotonicTime> ignored_since{};
     bpf::PythonRuntime python{};

@@ -40,8 +40,9 @@ std::optional<bool> SkidCheck::are_in_one_function(CodeLocation one, CodeLocatio
 // pointer could have gone anywhere, so it proves nothing.
 bool SkidCheck::bears_out(CodeLocation sampled, const CallChain& chain, Tid tid) {
   if (chain.callers.empty() || !calls(chain.callers.front(), sampled, tid)) return false;
-  // An earlier call may have left its return address in a slot that is not in use now. What lies
-  // above such a slot doesn't lead to the root.
+  // The slot may also hold a stale return address, left by an earlier call of the same function.
+  // Unwinding on from such a slot soon fails, so the chain must reach the outermost frame or be
+  // long.
   return chain.ending == StackEnding::kWhole ||
          (chain.ending != StackEnding::kNoUnwindInfo && chain.callers.size() >= kConvincingCallers);
 }

@@ -32,8 +32,9 @@ class SkidCheck {
   // Nothing if the bounds of the functions there are not known.
   std::optional<bool> are_in_one_function(CodeLocation one, CodeLocation other, Tid tid);
 
-  // Whether the code bears out a chain that was unwound from `sampled`. One that doesn't reach the
-  // root needs this many callers.
+  // Whether the machine code confirms a chain that was unwound from `sampled`: the first caller
+  // must really call the sampled function. A chain that doesn't reach the outermost frame also
+  // needs this many callers.
   static constexpr std::size_t kConvincingCallers = 8;
   bool bears_out(CodeLocation sampled, const CallChain& chain, Tid tid);
 

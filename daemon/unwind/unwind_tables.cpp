@@ -37,7 +37,8 @@ UnwindTables::Lookup UnwindTables::load(Slot& slot, const Mapping& mapping, Tid 
   return slot.table ? Lookup{slot.table.get()} : Lookup{nullptr, slot.why_missing};
 }
 
-// A table's sections stay while its image does, since the file may not be there to read again.
+// An idle table loses only its decoded rules. Its raw sections are kept for as long as the image
+// exists, since the file may have been deleted by the time they are needed again.
 void UnwindTables::tidy(MonotonicTime now) {
   now_ = now;
   slots_.erase_if([&](const Slot& slot) {
@@ -47,7 +48,7 @@ void UnwindTables::tidy(MonotonicTime now) {
   fit_budget();
 }
 
-// Those that have been unused for longest go first, and among equals the largest.
+// Evicts tables until they fit: the least recently used first, and among equals the largest.
 void UnwindTables::fit_budget() {
   std::vector<Slot*> full;
   bytes_ = 0;
@@ -65,7 +66,7 @@ void UnwindTables::fit_budget() {
     bytes_ -= slot.table->bytes();
     slot.table.reset();
     slot.why_missing = StackEnding::kNoRoom;
-    // Loading one that is in use at once again could take all the time.
+    // Without a delay, a table that is in use could be reloaded and evicted for every sample.
     slot.next_try = slot.used + kTryAgainAfter;
   }
 }

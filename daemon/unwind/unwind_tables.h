@@ -9,8 +9,10 @@
 
 namespace opsample {
 
-// Has the images' unwind tables loaded, and lets go of unused rules and of tables that take too
-// much room. A table that was dropped, or whose file was not there, is tried again after a while.
+// A cache of each image's unwind table. Tables are loaded on the opener threads, so a lookup never
+// blocks: it returns the table, or why there is none. Decoded rules are dropped when a table has
+// been idle, and whole tables when the memory budget is exceeded. A table that was dropped, or
+// whose file was missing, is loaded again after a while.
 class UnwindTables {
  public:
   static constexpr auto kKeepUnused = std::chrono::minutes(5);

@@ -36,8 +36,9 @@ Registers read_registers(const CapturedStack& captured, const Architecture& arch
   return registers;
 }
 
-// Pointer authentication signs a return address in the bits that no address uses. How many those
-// are depends on the kernel's build, so this takes the most that leave an address of code.
+// Pointer authentication puts a signature in the unused top bits of a return address. The address
+// width depends on the kernel's build, so this tries each, widest first, until the result is in
+// mapped code.
 RuntimeAddress without_signature(RuntimeAddress address, const Process& process) {
   for (const int width : {52, 48, 47, 42, 39}) {
     const RuntimeAddress plain{raw(address) & ((std::uint64_t{1} << width) - 1)};
@@ -46,7 +47,7 @@ RuntimeAddress without_signature(RuntimeAddress address, const Process& process)
   return address;
 }
 
-// Why a step failed that needed more than the copy has.
+// The reason to report when unwinding needed stack memory that was not copied.
 StackEnding past_the_copy(const CapturedStack& captured, bool has_left_its_stack) {
   if (has_left_its_stack) return StackEnding::kOtherStack;
   // The kernel's copy also stops at a page that is not in memory.
@@ -141,6 +142,10 @@ bool Unwinder::add_kernel_callers(const Walk& walk, std::size_t first) {
   return true;
 }
 
+// For precise events, whose address is older than their stack (see skid.h). Each kind of stack has
+// its own test that the two belong together. A kernel chain must contain the sampled function. A
+// frame pointer chain must start in it. A stack unwound by CFI must have a first caller that calls
+// it.
 bool Unwinder::walk_with_skid(Walk& walk) {
   const Sample& sample = walk.sample;
   const CapturedStack& captured = *sample.stack;
@@ -163,21 +168,22 @@ bool Unwinder::walk_with_skid(Walk& walk) {
     return true;
   }
   if (!captured.user.empty()) {
-    // The kernel's chain is in step with itself, and starts where the interrupt came. The
-    // registers may be from either moment.
+    // perf's frame pointer chain is consistent in itself, and starts at the interrupted address.
+    // The registers may be from the sampled instruction or from the interrupt, so they are not
+    // used.
     walk.trusts_registers = false;
     chain_.ending = walk_user_stack(walk);
     const CodeLocation interrupted =
         walk.tracker.locate(walk.process, sample.mode, captured.user.front());
     const auto is_one = skid_.are_in_one_function(sampled, interrupted, sample.tid);
-    // Go and generated code don't tell where their functions end. The sample then gives up its
-    // precision and keeps its callers.
+    // The bounds of functions are not known in Go and in JIT code. The sample is then charged to
+    // the interrupted address, which is less precise but matches the callers.
     if (!is_one) chain_.leaf = interrupted;
     return is_one.value_or(true);
   }
   depth_ = std::max(depth_, SkidCheck::kConvincingCallers + 1);
   chain_.ending = walk_user_stack(walk);
-  if (chain_.callers.empty() && captured.registers.empty()) return true;  // it has its reason
+  if (chain_.callers.empty() && captured.registers.empty()) return true;  // the ending says why
   if (chain_.callers.empty()) return chain_.ending == StackEnding::kWhole;
   if (!skid_.bears_out(sampled, chain_, sample.tid)) return false;
   if (chain_.callers.size() >= wanted_depth_) {
@@ -206,8 +212,9 @@ void Unwinder::teach_kernel(const Walk& walk, const KernelWalk& kernel, std::siz
   std::vector<CodeLocation> places(
       chain_.callers.begin() + static_cast<std::ptrdiff_t>(first_caller), chain_.callers.end());
   if (walk.first.mapping != nullptr) places.push_back(walk.first);
+  // The address at which the BPF program gave up. The stack copy may have been too short to reach
+  // it, so it need not be among the callers.
   if (const Mapping* missed = walk.process.mappings.find(kernel.missed)) {
-    // The copy may have ended before this.
     places.push_back({missed, missed->offset_of(kernel.missed)});
   }
   for (const CodeLocation& place : places) {
@@ -217,6 +224,9 @@ void Unwinder::teach_kernel(const Walk& walk, const KernelWalk& kernel, std::siz
     tutor_->teach(kernel, walk.process, walk.sample.tid, places, python_.runtime_of(walk.process));
 }
 
+// Turns the addresses that the BPF program has unwound into callers. Its copy of the mappings may
+// have been out of date, as after dlclose and dlopen, so each address is checked against what the
+// process had mapped at the time of the sample. The chain ends at the first one that differs.
 StackEnding Unwinder::take_kernels_walk(const Walk& walk, const KernelWalk& kernel) {
   chain_.unwound_by = UnwoundBy::kKernel;
   bool is_sampled_frame = walk.sample.mode != CpuMode::kKernel;
@@ -229,7 +239,8 @@ StackEnding Unwinder::take_kernels_walk(const Walk& walk, const KernelWalk& kern
       const Mapping* mapped = walk.process.mappings.find(address);
       if (mapped == nullptr) return StackEnding::kRemapped;
       const auto range = tutor_->confirm(kernel.process, *mapped, address);
-      // The step to this frame was right, but the next one was not.
+      // This frame's address was found by a valid rule, so it is kept. The step out of it used the
+      // rules of other code, so its callers are not.
       is_stale = !range;
       confirmed = range.value_or(confirmed);
       mapping = walk.tracker.locate(walk.process, CpuMode::kUser, address).mapping;
@@ -243,7 +254,8 @@ StackEnding Unwinder::take_kernels_walk(const Walk& walk, const KernelWalk& kern
   return kernel.ending.value_or(StackEnding::kDepthLimit);
 }
 
-// For --unwind=both. The two must agree as far as both get.
+// For --unwind=both: unwinds the copy too, and notes whether the two results agree. One may be
+// shorter than the other, unless it claims to have reached the outermost frame.
 StackEnding Unwinder::walk_both_ways(Walk& walk, const KernelWalk& kernel) {
   const std::size_t kernel_callers = chain_.callers.size();
   const bool copy_is_whole = walk_captured(walk) == StackEnding::kWhole;
@@ -288,6 +300,9 @@ StackEnding Unwinder::walk_captured(Walk& walk) {
   return captured.user.empty() ? walk_by_rules(walk, place) : walk_frame_pointers(walk, place);
 }
 
+// Unwinds the stack copy by CFI, one frame in each turn. A signal handler may run on an alternate
+// stack. So if the stack pointer is far outside the copy after a signal frame, a later failure is
+// put down to the change of stacks, and not to the size of the copy.
 StackEnding Unwinder::walk_by_rules(Walk& walk, CodeLocation place) {
   const Architecture& architecture = *walk.architecture;
   const CapturedStack& captured = *walk.sample.stack;
@@ -314,8 +329,9 @@ StackEnding Unwinder::walk_by_rules(Walk& walk, CodeLocation place) {
   }
 }
 
-// The kernel's chain starts from the sampled frame pointer, and is of use only for as long as that
-// is the caller's.
+// perf's chain starts from the sampled frame pointer. After a step by CFI it is still valid only if
+// the function left that register alone, or if the register pointed to this frame's own record,
+// whose entry is then skipped. Otherwise `next` is moved to the end, which discards the rest.
 std::optional<RuntimeAddress> Unwinder::step_beside_chain(Walk& walk, const UnwindRule& rule,
                                                           std::size_t& next) {
   const Architecture& architecture = *walk.architecture;
@@ -337,6 +353,11 @@ std::optional<RuntimeAddress> Unwinder::step_beside_chain(Walk& walk, const Unwi
   return resumes;
 }
 
+// Follows the chain that perf made from frame pointers, checking each frame against its CFI. A
+// function that has set up no frame record, such as a leaf, makes the chain skip its caller. For
+// the innermost frames that caller is recovered by CFI, if some stack was copied. Further out, a
+// placeholder frame marks the gap. The walk ends at a function that may have overwritten the frame
+// pointer, or that has no CFI.
 StackEnding Unwinder::walk_frame_pointers(Walk& walk, CodeLocation place) {
   const CapturedStack& captured = *walk.sample.stack;
   const Architecture* architecture = walk.architecture;
@@ -370,6 +391,8 @@ std::optional<CodeLocation> Unwinder::add_caller(const Walk& walk, RuntimeAddres
                                                  bool was_interrupted) {
   if (walk.architecture == &kArm64 && !was_interrupted)
     address = without_signature(address, walk.process);
+  // A return address may already be in the next function, so look up the byte before it. A frame
+  // that a signal interrupted has the exact address.
   const RuntimeAddress inside = was_interrupted ? address : address - 1;
 
   chain_.ending = StackEnding::kNoUnwindInfo;
@@ -393,7 +416,7 @@ bool Unwinder::add(CodeLocation place) {
 }
 
 const UnwindRule* Unwinder::rule_at(const Walk& walk, CodeLocation place) {
-  // Each frame is asked about twice running: when it is found, and when it is left.
+  // Each frame is looked up twice in a row: when it is found, and when it is stepped out of.
   if (place.mapping == last_place_.mapping && place.offset == last_place_.offset) return last_rule_;
   if (walk.architecture == nullptr) return nullptr;
   if (place.mapping->image->row.kind == ImageKind::kAnonymous) {
@@ -409,7 +432,8 @@ const UnwindRule* Unwinder::rule_at(const Walk& walk, CodeLocation place) {
                           : nullptr;
 }
 
-// Generated code is known by its addresses. JIT compilers keep frame pointers, or can be told to.
+// Generated code has no CFI, and its `offset` is its run-time address. It is unwound by frame
+// pointer, which JIT compilers keep or can be told to keep. Trampolines have no frame record.
 const UnwindRule* Unwinder::rule_of_generated_code(const Walk& walk, CodeLocation place) {
   const Trampolines& trampolines = place.mapping->trampolines;
   if (trampolines) {

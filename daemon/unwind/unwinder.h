@@ -13,8 +13,10 @@
 
 namespace opsample {
 
-// Joins a sample's kernel stack to its user stack, and believes no caller that it can't account
-// for.
+// Turns a sample into its chain of callers: the kernel's frames, then the user's, with those of
+// scripts put in. The user stack arrives in one of three forms: frames that the BPF program has
+// already unwound, registers and a copy of the stack to unwind by CFI, or perf's frame pointer
+// chain. Where the next caller can't be trusted the chain stops, and its ending says why.
 class Unwinder {
  public:
   // `machine` is the recorded kernel's, as `uname -m` gives it. `depth` counts the sampled frame.
@@ -24,7 +26,7 @@ class Unwinder {
   Unwinder(const Unwinder&) = delete;
   Unwinder& operator=(const Unwinder&) = delete;
 
-  // From here on, it teaches the BPF programs what they lack.
+  // From here on, unwinding a stack copy also uploads its mappings and rules to the BPF programs.
   void work_with(const BpfMaps& maps);
   // For a sample whose process is not followed.
   void ignore(const Sample& sample);
@@ -35,8 +37,8 @@ class Unwinder {
 
   // Has the tables of all the process's images loaded, for a stack that will be unwound later.
   void load_tables_of(const Process& process, Tid tid);
-  // A file that the last of those two calls had to do without. It is on its way, and the same call
-  // will give a better result once the question is settled.
+  // A file that the last unwind() or load_tables_of() needed and that is still loading. The same
+  // call will give a better result once the question is settled.
   const std::optional<Question>& awaited() const { return awaited_; }
 
   // What puts the frames of scripts into the stacks.
@@ -85,14 +87,14 @@ class Unwinder {
                                          bool was_interrupted);
   bool add(CodeLocation place);
   UnwindTables::Lookup table_of(const Mapping& mapping, Tid tid);
-  // It lasts until the next call.
+  // The rule is valid until the next call.
   const UnwindRule* rule_at(const Walk& walk, CodeLocation place);
   const UnwindRule* rule_of_generated_code(const Walk& walk, CodeLocation place);
 
-  const Architecture* wide_ = nullptr;
-  const Architecture* narrow_ = nullptr;
+  const Architecture* wide_ = nullptr;    // for 64-bit programs
+  const Architecture* narrow_ = nullptr;  // for 32-bit programs
   std::size_t wanted_depth_;
-  std::size_t depth_ = 0;  // of the walk in hand
+  std::size_t depth_ = 0;  // of the current walk
   UnwindTables tables_;
   std::optional<KernelTutor> tutor_;
   PythonFrames python_;

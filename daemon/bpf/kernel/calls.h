@@ -68,6 +68,8 @@ SEC("tp_btf/sys_enter") int on_call(const __u64* context) {
   __u64 number = context[1] < kCallsOfAbi ? context[1] + (arguments.is_32_bit ? kCallsOfAbi : 0)
                                           : kUnknownCall;
   __u16 traits = traits_of(settings, number);
+  // 32-bit x86 programs may make all socket calls through socketcall(2). Its first argument picks
+  // the call, and its second points to that call's arguments.
   if ((traits & kIsSocketCall) != 0 && arguments.first < kSocketCalls) {
     __u32 words[3] = {};
     const bool is_read = bpf_probe_read_user(words, sizeof words, (void*)arguments.second) == 0;
@@ -88,7 +90,8 @@ SEC("tp_btf/sys_enter") int on_call(const __u64* context) {
   const bool has_target =
       position != 0 && ((traits & kNeedsEmptyPath) == 0 || is_empty_path(arguments.second));
   call->file = has_target ? file_at(call->descriptor) : NULL;
-  // A socket that fails to connect has no peer afterwards either.
+  // connect's target comes from its address argument, since a socket that fails to connect never
+  // has a peer to read.
   call->target = (traits & kTakesPeer) != 0
                      ? target_of_peer((void*)context, call->file, arguments.second, arguments.third)
                      : target_of((void*)context, kNamesAtEntry, call->file, false);
@@ -96,9 +99,11 @@ SEC("tp_btf/sys_enter") int on_call(const __u64* context) {
   return 0;
 }
 
+// sendmmsg and recvmmsg return a number of messages, so their bytes are added up from the msg_len
+// fields of the caller's array.
 struct Messages {
   __u64 next;
-  __u64 size;  // of a struct mmsghdr, whose last word but for padding is the length
+  __u64 size;  // of a struct mmsghdr, which ends with msg_len and any padding
   __u64 bytes;
 };
 
@@ -136,8 +141,10 @@ static __always_inline struct OperationKey key_of_call(const struct task_struct*
       rest_of_key(call->number, error, latency_bucket(time), task->self_exec_id)};
 }
 
-// Whether to take the stack of a call, and how much of other calls' time it then stands for. Stacks
-// come close together at first, so that a short recording has enough of them.
+// Decides whether to take a system call's stack. A slow call always gets one. Quick calls are
+// sampled by the time spent in them, about one for each `period`, and `share` is set to the time of
+// unsampled calls that this stack also stands for. The period starts short and grows, so that a
+// short recording has enough stacks and a long one not too many.
 static __always_inline bool is_sampled(struct SumTable* table, __u64 longest_period, __u64 time,
                                        __u64* share) {
   enum { kShortestPeriod = 2000, kStacksOfADoubling = 256 };

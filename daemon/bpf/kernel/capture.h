@@ -68,7 +68,9 @@ static __always_inline bool take_user_stack(struct Capture* capture, __u64 kerne
     work->message.outcome = kHasNoUserSide;
     return true;
   }
-  // An NMI has come while the thread was still saving its registers.
+  // If the kernel's stack pointer is inside the saved pt_regs, an NMI has interrupted the entry
+  // code while it was still pushing them, and they are incomplete. `saved` is passed through a
+  // probe read to make it a plain number for the verifier.
   __u64 address = 0;
   bpf_probe_read_kernel(&address, sizeof address, &saved);
   if (kernel_sp > address && kernel_sp <= address + sizeof work->registers) {
@@ -98,6 +100,9 @@ static __always_inline bool take_user_stack(struct Capture* capture, __u64 kerne
   return true;
 }
 
+// Sends the next page of a stack copy as a message of its own. BPF can't fault a page in, so
+// reading one that is not resident fails. With `copy_skips_holes` that page is left out; otherwise
+// the copy ends there. A full ring is signalled by setting `copied_bytes` to ~0.
 static long send_pages(__u32 index __attribute__((unused)), const struct Capture* capture) {
   struct Workspace* work = capture->work;
   const __u64 address = work->copy_next;
@@ -132,14 +137,17 @@ static __always_inline __u64 bytes_in_use(__u64 sp) {
   const struct task_struct* task = bpf_get_current_task_btf();
   const __u64 to_arguments = task->mm->start_stack - sp;
   if (to_arguments < largest_stack) return to_arguments + sizeof(__u64);
-  // The C libraries keep a thread's own data just above its stack. On x86-64 that starts with its
-  // own address, which tells it from Go's.
+  // For other threads, the C libraries put the thread control block just above the stack, and the
+  // thread pointer points to it. On x86-64 its first word is its own address, which tells it from
+  // Go's use of that register.
   const __u64 own_data = THREAD_POINTER(task);
   __u64 first_word = own_data;
   if (!IS_ARM64) read_word(own_data, &first_word);
   return own_data - sp < largest_stack && first_word == own_data ? own_data - sp : 0;
 }
 
+// Follows frame pointers through the part of the stack that was copied. If they lead out of it,
+// `other_stack` is set to where they lead, so that some memory there can be copied too.
 static long follow_frame_pointers(__u32 links, const struct Capture* capture) {
   struct Workspace* work = capture->work;
   const __u64 largest_frame = 1 << 20, record = work->fp;
@@ -151,7 +159,8 @@ static long follow_frame_pointers(__u32 links, const struct Capture* capture) {
   return kStop;
 }
 
-// False if the ring is full.
+// Sends the stack's bytes for the daemon to unwind: up to the top of the stack if that is known and
+// within the limit, and otherwise a fixed amount. False if the ring is full.
 static __always_inline bool send_copy(struct Capture* capture, const struct Control* settings) {
   const __u64 other_stack_below = 256, other_stack_bytes = 16 << 10, most_links = 256;
   struct Workspace* work = capture->work;
@@ -173,7 +182,7 @@ static __always_inline bool send_copy(struct Capture* capture, const struct Cont
   return send_memory(capture, other - other_stack_below, other_stack_bytes);
 }
 
-// Returns how many there are.
+// Writes the registers in the order of PERF_SAMPLE_REGS_USER, and returns how many there are.
 static __always_inline __u64 put_in_perfs_order(const struct Registers* from, __u64* to) {
 #if defined(OPSAMPLE_FOR_X86_64)
   const __u64 ordered[] = {from->ax,  from->bx,  from->cx,  from->dx,  from->si, from->di,

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which threads the programs on tracepoints are about.
+// Which threads the programs on tracepoints record. Tracepoints fire for every thread.
 
 #include "daemon/bpf/kernel/walk.h"
 
@@ -24,7 +24,7 @@ static __always_inline bool is_followed(const struct task_struct* task) {
          (settings->follows_everyone || has_bit(task->tgid) || has_bit(kMostPids + task->pid));
 }
 
-// The new thread's number may have been that of one that was followed.
+// A new process is followed if its parent is. Ids are reused, so the new one's old bits are reset.
 SEC("tp_btf/sched_process_fork") int on_fork(const __u64* arguments) {
   const struct task_struct* parent = (void*)arguments[0];
   const struct task_struct* child = (void*)arguments[1];

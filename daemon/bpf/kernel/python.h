@@ -38,7 +38,8 @@ static __always_inline __u64 field_of(const __u64* words, __u64 offset) {
   return words[offset % kPythonStructSize / sizeof *words] >> offset % sizeof *words * 8;
 }
 
-// As far as the word of its last field, since its memory may end there.
+// Reads a structure only up to the word that holds `last_field`, since the memory after it may be
+// unmapped.
 static __always_inline bool read_struct(struct PythonWalk* walk, __u64* words, __u64 address,
                                         __u64 last_field) {
   ++walk->reads;
@@ -60,6 +61,8 @@ __noinline int enter_python_thread(__u32 workspace, __u64 thread) {
   return walk->frame != 0;
 }
 
+// One step of the search for the current thread's PyThreadState, through each interpreter's list of
+// threads. The two loops are folded into one, whose state is in the workspace.
 static long search_python_threads(__u32 index __attribute__((unused)), const __u32* workspace) {
   struct Workspace* work = entry_of(&workspaces, *workspace);
   if (!work) return kStop;
@@ -100,7 +103,8 @@ __noinline int find_contents(__u32 workspace, __u64 object, int is_text) {
   return true;
 }
 
-// Mixes an object into the stamp: by the hash that Python keeps of a str, or else by its end.
+// Mixes a str or bytes object into the stamp. It uses the hash that Python has cached for a str,
+// and if there is none, the last kStampedBytes of the contents.
 __noinline int stamp_contents(__u32 workspace, __u64 object, int is_text) {
   struct Workspace* work = entry_of(&workspaces, workspace);
   if (!work || !find_contents(workspace, object, is_text)) return false;
@@ -128,7 +132,8 @@ static __always_inline bool read_code(struct PythonWalk* walk, __u64 code) {
          walk->code_words[1] == walk->runtime.code_type;
 }
 
-// False if there is no code object at the address.
+// Computes the stamp of a code object (see PythonFrame). If the daemon has not been sent that
+// stamp, the object is queued in `new_code`. False if there is no code object at the address.
 __noinline int stamp_code(__u32 workspace, __u64 code) {
   struct Workspace* work = entry_of(&workspaces, workspace);
   if (!work) return false;
@@ -208,7 +213,9 @@ __noinline int walk_python_stack(__u32 workspace) {
   struct PythonWalk* walk = &work->python;
   walk->new_count = walk->code = walk->frame = walk->thread = 0;
   walk->interpreter = word_at(walk, walk->runtime.interpreters);
-  // A thread has a state in each interpreter that it has entered, and the newest comes first.
+  // The PyThreadState that was found last time saves a search, but only with a single interpreter.
+  // A thread has a state in each interpreter that it has entered, and the search meets the newest
+  // interpreter first.
   const bool has_several = word_at(walk, walk->interpreter + walk->runtime.interpreter_next) != 0;
   __u32 argument = workspace;
   if (has_several || !enter_python_thread(workspace, *last_found)) {

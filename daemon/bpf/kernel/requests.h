@@ -33,7 +33,8 @@ static __always_inline __u64 requester(enum Requester who) {
 // The file whose cache holds the bio's first page; null for a process's own memory.
 static __always_inline const struct inode* cached_inode(const struct bio* bio) {
   const struct page* page = FIELD(FIELD(bio, bi_io_vec), bv_page);
-  // A large page's later parts lead to its first: by its address, or in newer kernels by a mask.
+  // A tail page of a compound page has bit 0 set in its second word. The rest of that word is the
+  // head page's address or, in newer kernels, a mask that gives it.
   const __u64 head = kernel_word((const __u64*)page + 1);
   if ((head & 1) != 0) page = (void*)(head >> 32 == ~0U ? (__u64)page & (head - 1) : head - 1);
   const struct address_space* mapping = FIELD(page, mapping);
@@ -46,8 +47,9 @@ static __always_inline __u64 direct_target(struct task_struct* task, const struc
   if (call && call->began != 0 && (call->traits & kReturnsBytes) != 0 &&
       (FIELD(call->file, f_flags) & O_DIRECT) != 0)
     return call->target != 0 ? call->target : 1;
-  // For asynchronous calls. Most file systems' state of direct I/O begins with its kiocb, and
-  // anything else that is read here leads to no known inode.
+  // Asynchronous direct I/O has no read or write call in progress. In most file systems bi_private
+  // then points to a structure that begins with a pointer to the kiocb. If it is anything else, the
+  // reads fail or give an inode that is not known, which does no harm.
   const struct file* file = FIELD((struct kiocb*)kernel_word(FIELD(bio, bi_private)), ki_filp);
   return (FIELD(file, f_flags) & O_DIRECT) != 0 ? recall_target(inode_key(FIELD(file, f_inode)))
                                                 : 0;
@@ -91,7 +93,8 @@ SEC("tp_btf/block_bio_queue") int on_submit(const __u64* context) {
   return 0;
 }
 
-// Entries stay until the address is used again, so one is believed only for its own sectors.
+// The map is keyed by the bio's address, and an entry may outlive its bio. So an entry is trusted
+// only if `sector` lies in the range that it was submitted for.
 static __always_inline const struct Submission* submission_at(const void* address, __u64 sector) {
   const struct Submission* submitted = bpf_map_lookup_elem(&submissions, &address);
   return submitted && sector - submitted->sector <= submitted->bytes >> kSectorShift ? submitted
@@ -123,13 +126,13 @@ struct Completion {
   __u64 error;
 };
 
-// A request may have merged the bios of several processes. It counts for the first, and its bytes
-// for each.
+// The block layer may merge the bios of several processes into one request. The request is counted
+// once, for the first bio's process, and each process is charged its own bytes.
 static long complete_bio(__u32 index __attribute__((unused)), struct Completion* completion) {
   const struct bio* bio = completion->bio;
   const __u64 sector = FIELD(bio, bi_iter.bi_sector);
   const __u64 size = FIELD(bio, bi_iter.bi_size);
-  // A part of a bio that has been split points to the whole.
+  // When a bio is split, the part's bi_private points to the bio that was submitted.
   const struct Submission* known = submission_at(FIELD(bio, bi_private), sector);
   if (!known) known = submission_at(bio, sector);
   struct Submission submitted = {completion->started, requester(kByUnknown),

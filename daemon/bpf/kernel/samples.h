@@ -20,9 +20,10 @@ struct {
   __type(value, struct EventHistory);
 } histories SEC(".maps");
 
-// While another BPF program or a map's update is active on a CPU, the kernel drops that CPU's
-// samples without a word. In a counter they show as whole periods between two runs of this program.
-// A timer skips periods for other reasons too, so its gaps prove nothing.
+// While another BPF program or a map update is active on a CPU, the kernel drops that CPU's samples
+// and writes no PERF_RECORD_LOST. The counter goes on counting, so if it has advanced by N whole
+// periods since this program last ran, N - 1 samples were dropped. A timer event skips periods for
+// other reasons too, so this can't be used for one.
 static __always_inline void count_dropped(struct EventHistory* history, struct perf_event* event,
                                           __u64 period) {
   __u64 count = 0;
@@ -32,21 +33,23 @@ static __always_inline void count_dropped(struct EventHistory* history, struct p
   history->count = count;
   history->period = period;
   if (last.event != (__u64)event || count <= last.count) return;
-  // The kernel seeks a frequency from a period of 1 upward, and an interrupt's own delay spans many
-  // such periods. While the period changes, the gap may be either one.
+  // In frequency mode the kernel starts with a period of 1 and adjusts it. A gap says nothing while
+  // the period is so short that the interrupt's latency spans several, or while it is changing by
+  // more than a sixteenth.
   enum { kShortestPeriod = 1 << 16 };
   if (period < kShortestPeriod || period - last.period + period / 16 > period / 8) return;
   const __u64 gap = count - last.count + period / 16;
   if (gap / period > 1 && gap % period <= period / 8) history->dropped += gap / period - 1;
 }
 
-// Roughly, in nanoseconds. A clock would also count what a hypervisor takes meanwhile.
+// An estimate of the time that this sample took, in nanoseconds. Measuring it with a clock would
+// also count the time that a hypervisor stole meanwhile.
 static __always_inline __u64 cost_of(const struct Workspace* work) {
   return 1000 + (work->message.user_frames + work->python.reads) * 100 + work->copied_bytes / 8;
 }
 
-// To return 1 lets the kernel write its own sample, which has no user stack. So when the daemon's
-// ring for stacks is full, stacks are shed and samples are not.
+// Returning 0 suppresses perf's own sample. Returning 1 lets the kernel write it, without a user
+// stack. So when the ring for stacks is full, only the stack is lost and the sample still counts.
 SEC("perf_event") int on_sample(struct SampleContext* context) {
   enum { kDone, kShed };
   struct perf_event* event = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, event);
@@ -62,7 +65,9 @@ SEC("perf_event") int on_sample(struct SampleContext* context) {
   if (!IS_ARM64 && (flags & kFiresAtEveryPeriod) != 0)
     count_dropped(history, event, context->period);
 
-  // A timer would go on firing if the walks left the program no time at all.
+  // A clock event also counts the time spent here, so deep stacks at a high rate could leave the
+  // profiled thread no time to run. After each stack, none is taken until twice its cost has
+  // passed.
   bool is_sent = work->message.time >= history->rests_until;
   if (is_sent) {
     const bool is_in_user_mode = IS_IN_USER_MODE(&context->registers);

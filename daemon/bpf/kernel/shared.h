@@ -13,9 +13,10 @@ namespace opsample::bpf {
 // NOLINTBEGIN(modernize-avoid-c-arrays)
 
 enum {
-  kWays = 4,  // of each cache: an entry is in one of this many neighbouring places
+  kWays = 4,  // the caches are set-associative: a key can be in this many adjacent slots
 
-  // The rules of 512 bytes of code are a line. Where they don't fit, each 64 bytes get one.
+  // Unwind rules are cached in lines, each for 512 bytes of code. Where that code has more than
+  // kRowsInLine rules, its line says kSeeFineLines, and each 64 bytes get a line of their own.
   kLineShift = 9,
   kFineLineShift = 6,
   kLines = 1 << 16,
@@ -52,12 +53,12 @@ enum Ring { kStackRing, kWaitStackRing, kCallRing, kSwitchRing, kSumRing, kRings
 struct Control {
   __u32 depth;
   __u32 largest_copy;   // of a stack whose top is known
-  __u32 blind_copy;     // of any other
+  __u32 blind_copy;     // of a stack whose top is not known
   __u32 copies_always;  // so that the daemon can check the kernel's frames
   __u32 clock;          // for the `used` fields; the daemon advances it
   __u32 follows_waits;
   __u32 follows_everyone;
-  __u32 cpus;  // that there can be
+  __u32 cpus;  // possible CPUs, online or not
 };
 
 enum RuleFlag {
@@ -164,8 +165,8 @@ enum StackFlag {
 
 enum { kSkippedCaller = 0 };  // in place of a frame
 
-// A code object's address says little, since the next one gets it too. Its stamp is a hash of its
-// process, address, name, file and line table.
+// A code object's address doesn't identify it, since Python reuses the memory of freed ones. It is
+// known by its stamp: a hash of its process, address, name, file, first line and line table.
 struct PythonFrame {
   __u64 stamp;
   __u32 offset;    // in its bytecode
@@ -225,6 +226,7 @@ struct SwitchMessage {
   __u64 run_delay;  // as in /proc/PID/schedstat
 };
 
+// The sums of a thread's waits at one stack, which is known by its hash.
 struct WaitSite {
   __u64 hash;
   __u64 waits;
@@ -232,8 +234,8 @@ struct WaitSite {
   __u64 runnable;
 };
 
-// A thread that switches often. During a burst its waits are added up here, and no message tells of
-// them. The whole of this is the message at a burst's end.
+// A thread that switches often. During a burst (see waits.h) its waits are added up here, and no
+// message is sent for each. When the burst ends, this whole structure is sent.
 struct BusyThread {
   __u8 kind;
   __u8 site;  // of the wait that is going on

@@ -56,7 +56,7 @@ struct OperationControl {
   __u64 since;  // 0 while nothing is recorded
   __u64 first_window;
   __u64 seed;            // of the targets' hashes, so that nobody can make two names collide
-  __u64 longest_period;  // of time in calls between two stacks; 0 takes none
+  __u64 longest_period;  // the most time in calls from one stack to the next; 0 for no stacks
   __u16 traits[kCallNumbers];
 };
 
@@ -90,14 +90,14 @@ struct OperationSum {
   __u32 table;
   __u64 sequence;  // odd while it changes
   struct OperationKey key;
-  __u64 first, last;  // when those two ended
+  __u64 first, last;  // when its first and its last operation ended
   __u64 calls, bytes, time, longest;
   __u64 cgroup;
   __u64 born;     // the sequence at which it took this slot
   __u64 read_at;  // the sequence at which the daemon last read it
 };
 
-// One program's on one CPU, so it needs no lock.
+// Each program has a table of its own on each CPU, so a table has one writer and needs no lock.
 enum SumTableKind { kCallSums, kRequestSums, kBioSums };
 struct SumTable {
   __u64 changes;
@@ -120,7 +120,7 @@ struct CallMessage {
 };
 
 struct KnownTarget {
-  __u64 check;  // the key and the target together, so that half of a change is never believed
+  __u64 check;  // key ^ target, so that a half-written entry matches no key
   __u64 target;
 };
 

@@ -21,7 +21,8 @@ static __always_inline __u32 table_number(enum SumTableKind kind) {
   return (settings ? settings->cpus : 0) * kind + bpf_get_smp_processor_id();
 }
 
-// The one that samples have, which under cgroup v1 is not that of bpf_get_current_cgroup_id.
+// The task's cgroup in the perf_event hierarchy, which is the one that samples carry. Under cgroup
+// v1, bpf_get_current_cgroup_id would give another.
 static __always_inline __u64 cgroup_of(const struct task_struct* task) {
   if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id)) return 0;
   const __u64 index = bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id);
@@ -31,7 +32,8 @@ static __always_inline __u64 cgroup_of(const struct task_struct* task) {
   return FIELD(FIELD(FIELD(state, cgroup), kn), id);
 }
 
-// x86 keeps stores in order. Elsewhere an atomic operation that returns a value does.
+// The writer's side of a seqlock: it is called before and after each change. x86 keeps stores in
+// order by itself. arm64 needs a barrier, and an atomic operation is one if its result is used.
 static __always_inline void mark_sum(struct OperationSum* sum) {
   asm volatile("" ::: "memory");
   __u64 before = IS_ARM64 ? __sync_fetch_and_add(&sum->sequence, 1) : sum->sequence++;
@@ -47,6 +49,10 @@ static __always_inline void add_to_sum(struct OperationSum* sum, const struct Op
   if (done->time > sum->longest) sum->longest = done->time;
 }
 
+// Adds an operation to the sum that has its key and began in the current window of time. If there
+// is none, it takes over the least recently used of the key's kWays slots. The old sum is first
+// sent through the ring, unless the daemon has read all of it. If the ring is full, the old sum
+// stays and the new operation is counted as lost.
 static __always_inline void add_operation(void* context, __u32 number, struct SumTable* table,
                                           const struct Operation* done) {
   if (done->ended > table->window_end) {

@@ -9,7 +9,8 @@ enum { kMostPathSteps = 256, kLongestUnixAddress = 108, kTextSize = 2 * kLongest
 enum { SOCKFS_MAGIC = 0x534f434b, PIPEFS_MAGIC = 0x50495045, OVERLAYFS_MAGIC = 0x794c7630 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, TCP_LISTEN = 10 };
 
-// One program may be preempted while the other runs, so each has its own.
+// The programs on entry and exit each have their own scratch buffer, since one may be preempted by
+// the other on the same CPU.
 enum Namer { kNamesAtEntry, kNamesAtExit, kNamers };
 struct Naming {
   const struct dentry* dentry;
@@ -46,7 +47,8 @@ static __always_inline void remember_target(__u64 key, __u64 target) {
   if (known) *known = (struct KnownTarget){key ^ target, target};
 }
 
-// The next file gets the address of a freed one, and often its number too.
+// A new file may get a freed inode's address, and often its number too, so the key includes the
+// generation.
 static __always_inline __u64 inode_key(const struct inode* inode) {
   return mix(mix((__u64)inode, FIELD(inode, i_generation)), FIELD(inode, i_ino));
 }
@@ -68,6 +70,8 @@ static __always_inline void add_text(struct Naming* naming, const void* name) {
   if (added > 0) naming->message.size += added;
 }
 
+// One step from a file towards the root, as d_path takes it: adds the dentry's name and goes to its
+// parent, or crosses from the root of a mount to its mount point.
 static long step_up(__u32 index __attribute__((unused)), const __u32* namer) {
   struct Naming* naming = entry_of(&namings, *namer);
   if (!naming || naming->message.size > kLongestTarget) return kStop;
@@ -231,8 +235,10 @@ static __always_inline __u64 target_of_peer(void* context, const struct file* fi
              : 0;
 }
 
-// A disk request knows only its inode. Beneath an overlay that is the real file's, which is the
-// private data or, from Linux 6.13, its first word. The wrong one of those matches no request.
+// A disk request has only an inode, so names are also cached by inode. Under overlayfs the request
+// has the inode of the underlying file. `private_data` points to that file or, from Linux 6.13, to
+// a structure that begins with a pointer to it. Both are tried, and the wrong one matches no
+// request.
 static __always_inline void remember_inode(const struct file* file, __u64 key, __u64 target) {
   remember_target(key, target);
   if (magic_of(file) != OVERLAYFS_MAGIC) return;
@@ -248,7 +254,8 @@ static __always_inline __u64 target_of(void* context, enum Namer namer, const st
                                        bool is_new) {
   if (!file) return 0;
   const __u64 inode = inode_key(FIELD(file, f_inode));
-  // The hash of a name depends on its folder too, so a rename changes it.
+  // The cache key includes the dentry's name hash, which depends on the name and on the parent
+  // directory. So a file that is renamed or moved gets its new name.
   const __u64 stamp = mix(inode + (__u64)file, FIELD(FIELD(file, f_path.dentry), d_name.hash_len));
   __u64 target = is_new ? 0 : recall_target(stamp);
   if (target != 0) return target;

@@ -21,7 +21,8 @@ static __always_inline struct BusyThread* busy_state_of(__u32 tid) {
   return busy && busy->tid == tid ? busy : NULL;
 }
 
-// An atomic operation that returns a value is a full barrier.
+// The writer's side of a seqlock: it is called before and after each change. An atomic operation
+// whose result is used is a full barrier.
 static __always_inline void mark_change(struct BusyThread* busy) {
   __u64 before = __sync_fetch_and_add(&busy->sequence, 1);
   OPAQUE(before);
@@ -72,6 +73,10 @@ __noinline int site_with(__u32 tid, __u64 hash) {
   return kNoSite;
 }
 
+// A busy thread's stack is hashed and compared with those that the daemon already has, its sites.
+// During a burst, a wait at a known site is only counted. Any other wait ends the burst and is sent
+// with its stack. A new stack becomes a site only if both of its messages were sent, since the
+// daemon could not otherwise tell what the site's sums belong to.
 static __always_inline void leave_cpu(void* context, const struct task_struct* task,
                                       bool is_preempted, __u64 now) {
   struct Capture capture;
@@ -110,6 +115,9 @@ static __always_inline void leave_cpu(void* context, const struct task_struct* t
     busy->sites[busy->next_site++ % kWaitSites].hash = new_hash;
 }
 
+// Ends the thread's wait, and decides how its next ones are recorded. `cycle` is the time since it
+// last got a CPU. A short cycle gives it a slot in `busy_threads`, and a long one frees the slot. A
+// burst begins after enough waits at known sites.
 static __always_inline void get_cpu(void* context, const struct task_struct* task, __u64 now) {
   // The scheduler adds this wait to the thread's statistics just after the tracepoint.
   const __u64 clock = task->se.cfs_rq->rq->clock;
@@ -161,7 +169,8 @@ SEC("tp_btf/sched_switch") int on_switch(const __u64* arguments) {
   return 0;
 }
 
-// So that a slice of time that ends before the thread gets a CPU knows that it was runnable.
+// The time spent runnable is otherwise known only once the thread gets a CPU. A slice that ends
+// before then needs the time of the wake-up to tell runnable from blocked.
 SEC("tp_btf/sched_wakeup") int on_wakeup(const __u64* arguments) {
   const struct task_struct* task = (void*)arguments[0];
   if (!has_waits_timed(task)) return 0;

@@ -77,7 +77,8 @@ static __always_inline bool read_word(__u64 address, __u64* word) {
   return bpf_probe_read_user(word, sizeof *word, (const void*)address) == 0;
 }
 
-// Each read of the user's memory has a high fixed cost, so this takes in the next frames too.
+// bpf_probe_read_user has a high fixed cost, so the stack is read kWindowSize bytes at a time, and
+// the next few frames are usually served from that window.
 static __always_inline bool read_stack(struct Workspace* work, __u64 address, __u64* word) {
   const __u64 start = address & -(__u64)kWindowSize;
   if (address % sizeof *word != 0) return false;
@@ -90,7 +91,11 @@ static __always_inline bool read_stack(struct Workspace* work, __u64 address, __
   return true;
 }
 
-// Functions that aren't static are verified once, whatever calls them.
+// Finds the line in the cache, and its last row at or before `offset` by binary search. The daemon
+// may be rewriting the line meanwhile, so the key is read again at the end.
+//
+// Like the other __noinline functions it isn't static, so the verifier checks it once and not at
+// every call.
 __noinline int rule_in_line(__u64 key, __u32 offset, __u32 clock) {
   const __u32 first = first_way(key, kLines);
   for (__u32 way = 0; way < kWays; ++way) {
@@ -111,7 +116,7 @@ __noinline int rule_in_line(__u64 key, __u32 offset, __u32 clock) {
   return kNoRule;
 }
 
-// Makes the mapping that holds the address the workspace's.
+// Binary search for the mapping that holds the address, which is copied to `work->mapping`.
 __noinline int find_mapping(__u32 workspace, __u64 address) {
   struct Workspace* work = entry_of(&workspaces, workspace);
   if (!work) return false;
@@ -143,8 +148,9 @@ __noinline int rule_at(__u32 workspace, __u64 address) {
                       work->clock);
 }
 
-// Pointer authentication signs a return address in the bits that no address uses. How many those
-// are depends on the kernel's build, so this takes the most that leave an address of code.
+// Pointer authentication puts a signature in the unused top bits of a return address. The address
+// width depends on the kernel's build, so this tries each, widest first, until the result is in
+// mapped code.
 __noinline int remove_signature(__u32 workspace) {
   struct Workspace* work = entry_of(&workspaces, workspace);
   if (!work) return false;
@@ -191,7 +197,8 @@ __noinline int step_out(__u32 workspace, __u32 number) {
   __u64 cfa = 0;
   if (!work || !rule || !find_cfa(work, rule, &cfa)) return false;
   const __u32 flags = rule->flags;
-  // In an epilogue, CFI still names the slots that have been popped.
+  // In an epilogue, CFI still lists registers as saved after they have been popped. A slot below
+  // the stack pointer is ignored, since the register already holds the caller's value.
   const bool may_have_popped =
       work->sp == work->registers.sp && (flags & (kKeepsFramePointer | kIsByFramePointer)) == 0;
   const __u64 lowest_slot = may_have_popped ? work->sp : 0;
@@ -261,7 +268,8 @@ __noinline int find_process(__u64 key, __u32 clock) {
   return kProcesses;
 }
 
-// Adds the user's frames to the message, and sets its outcome.
+// Adds the user's frames to the message, and sets its outcome. The daemon may rewrite the process's
+// mappings during the walk. If their version has changed by the end, the result is discarded.
 static __always_inline void walk_user_stack(struct Workspace* work, __u32 workspace,
                                             const struct ProcessMappings* process) {
   const __u32 version = READ_ONCE(process->version);
