@@ -69,8 +69,9 @@ void SampleAnalyzer::observe(Record& record) {
   }
 }
 
-// The kernel allows so many samples from one tick to the next. An idle CPU has no ticks, so it
-// reaches that number at any rate, and what is held back then is idle time.
+// The kernel throttles an event that exceeds perf_event_max_sample_rate between two timer ticks. A
+// tickless idle CPU reaches that limit at any sampling rate. Only idle time goes unsampled then, so
+// a throttle that begins in the idle task is not reported as a loss.
 void SampleAnalyzer::observe(const Throttled& throttled, MonotonicTime time) {
   const Stream stream(throttled.event, throttled.cpu);
   if (throttled.is_start) {

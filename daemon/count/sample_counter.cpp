@@ -6,7 +6,8 @@
 namespace opsample {
 namespace {
 
-// Past this a table starts afresh, and what is sampled again gets a second row.
+// Bounds the caches of ids. A larger one is cleared, and a frame or stack that is sampled again
+// then gets a second row.
 constexpr std::size_t kMostInterned = 900'000;
 
 absl::uint128 random_odd_number() {
@@ -132,6 +133,7 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
   const SliceId slice = next_id(last_.slice);
   batch_.slices.push_back({slice, run.id, start, end});
   for (const auto& [key, cost] : counts_) {
+    // key_of() gives a key no frame while the writer is too far behind. Those samples are lost.
     if (key.frame != FrameId{}) {
       batch_.counts.push_back({slice, key, cost});
     } else {
@@ -236,7 +238,8 @@ SampleCounter::StoredImage& SampleCounter::stored_image(const ImagePtr& image) {
   return known;
 }
 
-// With 128 bits and a secret multiplier, two stacks share a hash neither by chance nor by design.
+// A stack is looked up by its hash alone, and the frames are not compared. The hash has 128 bits
+// and a random multiplier, to guard against both accidental and deliberate collisions.
 StackId SampleCounter::stack_id(const CallChain& chain, Tid tid, Cpu cpu) {
   absl::uint128 hash = seed_ + static_cast<std::uint64_t>(chain.ending);
   const Mapping* mapping = nullptr;
@@ -250,6 +253,8 @@ StackId SampleCounter::stack_id(const CallChain& chain, Tid tid, Cpu cpu) {
   return known != StackId{} ? known : known = find_in_tree(chain, tid, cpu);
 }
 
+// Descends the tree from the outermost caller, and adds the nodes that are missing. There is one
+// root for each way in which a stack can end.
 StackId SampleCounter::find_in_tree(const CallChain& chain, Tid tid, Cpu cpu) {
   StackId& root = stacks_[{StackId{}, ImageId{}, static_cast<FileOffset>(chain.ending)}];
   if (root == StackId{})

@@ -52,12 +52,15 @@ enum class Backlog {
 };
 
 // Sums samples within a slice of time, and makes the session's rows for whatever they touch.
+// Threads, images, frames and stacks get an id and a row when they are first seen, and the ids are
+// cached here, so counting never reads the database. Stacks are stored as a tree, in which a row is
+// one frame and points to its caller's row.
 class SampleCounter {
  public:
   SampleCounter(RunDescription description, LastIds last_ids);
 
   void add(const Sample& sample, Thread& thread, CodeLocation place, const CallChain* chain);
-  // A key holds until the slice ends.
+  // The key is valid until the slice ends.
   CountKey key_of(EventIndex event, Thread& thread, Cpu cpu, CodeLocation place,
                   const CallChain* chain);
   void add(const CountKey& key, Cost cost) { counts_[key] += cost; }
@@ -74,8 +77,8 @@ class SampleCounter {
   SliceId open_slice() const { return SliceId{raw(last_.slice) + 1}; }
   EventId id_of(EventIndex event) const { return description_.events.at(raw(event)).id; }
 
-  // Whatever has been counted at one place turns out to have been at another. The first must not be
-  // counted again.
+  // Rewrites the frame rows of `from` to point to `to`, which moves all that has been counted
+  // there. Nothing more may be counted at `from`.
   void move_frame(CodeLocation from, CodeLocation to);
   // Brings its row up to date, if it has one.
   void update(Process& process);
@@ -89,7 +92,8 @@ class SampleCounter {
   Batch take_batch() { return std::exchange(batch_, {}); }
   std::vector<SampledImage> take_new_images() { return std::exchange(new_images_, {}); }
   LivingRows living();
-  // What is sampled there again gets new rows.
+  // Drops the cached ids of rows that are about to be deleted. If the same frame or stack is
+  // sampled again, it gets a new row.
   void forget(const UnusedRows& unused);
 
   // From here on, no row refers to an earlier one: the store is about to be emptied.
@@ -144,7 +148,8 @@ class SampleCounter {
   absl::flat_hash_map<std::pair<ImageId, FileOffset>, FrameId> frames_;
   absl::flat_hash_map<std::pair<ImageId, FileOffset>, std::vector<FrameId>> moved_frames_;
   absl::flat_hash_map<StackKey, StackId> stacks_;
-  // Each step through the tree would wait for memory. This finds a known stack in one.
+  // By a hash of the whole stack. Going through `stacks_` may miss the CPU's cache at each frame;
+  // this finds a known stack in one lookup.
   absl::flat_hash_map<absl::uint128, StackId> whole_stacks_;
   absl::uint128 seed_;
   // A CPU's next stack mostly begins as its last one did, and that part need not be looked up.

@@ -35,7 +35,8 @@ HeapAnalyzer::Heap* HeapAnalyzer::find(HeapId id) {
   return found == heaps_.end() ? nullptr : &found->second;
 }
 
-// The sender names its own thread, and in a pid namespace it knows it by another number.
+// The tid comes from the preloaded library, and in a pid namespace it is not the one that the
+// daemon sees. Unless it names a thread of that process, the main thread is charged.
 Thread& HeapAnalyzer::thread_of(Heap& heap, Tid tid) {
   for (const Tid candidate : {tid, heap.any_thread.tid}) {
     Thread* thread = stages_.tracker.find(candidate);
@@ -61,7 +62,7 @@ std::optional<Question> HeapAnalyzer::prepare(Record& record) {
   }
   chain_ = unwinder.unwind(sample, process, tracker, kDeepestStack);
 
-  // The stack begins in the library itself.
+  // The innermost frames are the preloaded library's own, and are left out.
   const ImagePtr& library = tracker.locate(process, CpuMode::kUser, sample.address).mapping->image;
   auto caller = std::ranges::find_if(
       chain_.callers, [&](const CodeLocation& place) { return place.mapping->image != library; });
@@ -132,7 +133,7 @@ void HeapAnalyzer::apply(const HeapLost& lost) {
   SampleCounter& counter = stages_.counter;
   if (lost.allocations > 0 && is_sampling_)
     counter.add(Lost{event(kOfBytes), kUnknownCpu, LossCause::kRingFull, lost.allocations});
-  // Any of its blocks may be the one, so none of them may pass for a leak.
+  // A lost free may have been of any live block, so all are dropped, or one could look like a leak.
   if (!lost.has_lost_frees || heap->live.blocks() == 0) return;
   counter.add(Lost{event(kOfLive), kUnknownCpu, LossCause::kLostFrees, heap->live.blocks()});
   live_blocks_ -= heap->live.blocks();

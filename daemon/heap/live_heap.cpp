@@ -31,7 +31,7 @@ void LiveHeap::count(const Block& block, std::uint64_t sign) {
 
 void LiveHeap::allocate(RuntimeAddress block, const CountKey& place, HeapEstimate estimate,
                         SliceId slice) {
-  free(block);  // by a way that the library doesn't see
+  free(block);  // if the address is still live, the library missed its free
   count(blocks_[block] = {{place.thread, place.frame, place.stack, slice}, estimate}, 1);
   if (bytes_ <= peak_) return;
   peak_ = bytes_;

@@ -14,12 +14,13 @@ struct HeapEstimate {
   std::uint64_t blocks = 0;
 };
 
-// Each is weighed by the inverse of its chance of being sampled, which makes sums unbiased. So does
-// rounding by `uniform`, a random number from 0 up to 1.
+// A sample is weighted by the inverse of its chance of being taken, which makes sums unbiased.
+// `uniform` is a random number in [0, 1), added before truncating so that rounding is unbiased too.
 HeapEstimate estimate_from(std::uint64_t bytes, std::uint64_t distance, double uniform);
 
-// One process's sampled blocks that have not been freed, and those that were live when they added
-// up to the most.
+// One process's sampled blocks that have not been freed, and those that were live at the heap's
+// peak. Both are reported as changes. The peak is never copied: the changes since the last peak are
+// collected, and are added to it when the heap reaches a new one.
 class LiveHeap {
  public:
   LiveHeap(EventId live, EventId peak) : live_event_(live), peak_event_(peak) {}

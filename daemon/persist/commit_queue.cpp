@@ -24,11 +24,15 @@ void CommitQueue::commit(Batch batch, SampleCounter& counter) {
   const std::size_t queued = queued_rows_;
   const std::size_t most =
       most_waiting_rows_ * std::max<std::size_t>(counter.cpus() / kCpusForEachQueue, 1);
+  // Back-pressure: the more rows wait for the writer, the more detail the counter gives up. Rows of
+  // failed commits count only towards the last step, at which samples are lost.
   counter.set_backlog(queued + unwritten_rows_ > most                   ? Backlog::kNoRows
                       : queued > std::min(most / 2, most_waiting_rows_) ? Backlog::kNoStacks
                       : queued > most_waiting_rows_ / 8                 ? Backlog::kWiderSlices
                                                                         : Backlog::kNone);
-  // The slice that was open when these were forgotten is in this batch.
+  // The counter caches the ids of stacks and frames, so unused rows are deleted in two commits. In
+  // the first it forgets them. The slice that is open then may still refer to some, and is written
+  // by the second. Only after that does the writer delete those that are still unused.
   std::shared_ptr<UnusedRows> unused = std::exchange(forgotten_, writer_.retention().take_unused());
   if (forgotten_) counter.forget(*forgotten_);
   auto job = [this, unused = std::move(unused), living = counter.living()](Outcome&) {

@@ -13,8 +13,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Percentages of the limit on the size. The session's half also has to hold its log, and what comes
-// in while ageing catches up.
+// Percentages of --max-size. Half of that is for copies of images. The database's half must also
+// hold SQLite's write-ahead log, and the rows that arrive while ageing catches up. So ageing starts
+// well below it, at kShrinkFrom, and goes on down to kShrinkTo. Above kHurryFrom it has no time
+// limit.
 constexpr std::uint64_t kShrinkTo = 26;
 constexpr std::uint64_t kShrinkFrom = 32;
 constexpr std::uint64_t kHurryFrom = 36;
@@ -46,6 +48,8 @@ std::uint64_t Retention::used_bytes() const {
       database.number("PRAGMA page_size"));
 }
 
+// SQLite can't empty the write-ahead log while a reader holds an old snapshot, so the log then
+// grows with every commit.
 void Retention::check_room() const {
   const std::string file = session_file_name(kCurrentSession);
   const auto is_too_long = [&] {
@@ -84,7 +88,8 @@ void Retention::settle(WallTime now) {
 
 void Retention::run(const LivingRows& living, WallTime now) {
   owner_.check();
-  // Totals can be half as large as the counts, and must not all come at once.
+  // Rolling up adds totals that can be half as large as the counts. Doing it whenever the session
+  // has grown by 1% of the limit keeps the size from jumping.
   used_at_roll_up_ = std::min(used_at_roll_up_, used_bytes());
   if (limits_.size != 0 && used_bytes() > used_at_roll_up_ + limits_.size / 100) {
     store_.roll_up();
@@ -99,6 +104,10 @@ void Retention::run(const LivingRows& living, WallTime now) {
   }
 }
 
+// Drops the slices that are older than --keep, and merges slices while the session is too large. It
+// runs after a commit, and normally returns after kTimeForEachCommit, to go on after the next one.
+// When a round is complete it lists the rows that nothing refers to any more. Those are deleted by
+// remove(), once the counting thread has forgotten their ids.
 void Retention::age(const LivingRows& living, WallTime now) {
   const auto is_above = [&](std::uint64_t percent) {
     return limits_.size != 0 && used_bytes() > limits_.size / 100 * percent;
@@ -112,7 +121,8 @@ void Retention::age(const LivingRows& living, WallTime now) {
   if (limits_.keep > 0s) ageing_->limit_width(limits_.keep / kStepsOfKeep);
   ageing_->catch_up();
 
-  // How much room stacks have left is known only once they are removed, so it goes in rounds.
+  // Merging leaves stacks unused, but their space is freed only when remove() deletes them. So a
+  // round rewrites a limited number of counts, and the size is measured again before the next.
   const bool hurries = is_above(kHurryFrom);
   hurried_rounds_ = hurries ? std::min(hurried_rounds_ + 1, kMostHurry) : 0;
   const std::size_t before = ageing_->counts();
@@ -150,7 +160,8 @@ void Retention::remove(UnusedRows&& unused) {
   const bool has_images = !unused.images.empty();
   remove_unused_rows(store_.database(), std::move(unused));
   on_their_way_.reset();
-  // Free pages are soon used again, so the file is cut only where it is too long, or for age.
+  // SQLite soon reuses free pages, so the file is truncated only if it is too large, or with
+  // --keep.
   if (limits_.keep > 0s ||
       session_size(directory_.pinned_path(session_file_name(kCurrentSession))) >
           limits_.size / 100 * kHurryFrom) {
@@ -160,7 +171,7 @@ void Retention::remove(UnusedRows&& unused) {
     give_back_space();
   }
   if (has_images) limit_copies();
-  ::malloc_trim(0);  // a round of ageing takes many times the memory of the time between two
+  ::malloc_trim(0);  // ageing needs far more memory than recording, so give it back
 }
 
 void Retention::limit_copies() const {

@@ -6,9 +6,11 @@
 namespace opsample {
 namespace {
 
-// Samples wait for a file that has lately grown. Any other is read this often, beside them.
+// Samples wait for a jitdump to be read only if it has grown within this time. A quieter file is
+// read at this interval, in the background.
 constexpr Nanoseconds kQuietTime = std::chrono::seconds(1);
-// Everybody's samples wait meanwhile, and a process can write faster than its file is read.
+// The limit on that wait. It holds up the samples of all processes, and one process can write
+// faster than its file is read.
 constexpr Nanoseconds kLongestDelay = std::chrono::milliseconds(500);
 constexpr Nanoseconds kLagOfJvm = std::chrono::milliseconds(250);
 
@@ -143,7 +145,10 @@ void CompiledCode::apply(Dump& dump, const JitEvent& event) {
                earliest_time_of(event));
 }
 
-// What has been sampled in it since the event was other code.
+// The record may have come late, so that samples taken after the event were charged to the function
+// that it removes. An offset that was sampled only after the event becomes a stray, for the new
+// function to adopt. One with samples that may be from both sides can't be split, and is moved to
+// "anon (replaced)".
 void CompiledCode::remove(Dump& dump, Functions::iterator function, const JitEvent& event) {
   if (const auto& sampled = function->second.sampled) {
     for (const auto& [offset, times] : sampled->places) {
@@ -166,6 +171,9 @@ void CompiledCode::remove(Dump& dump, Functions::iterator function, const JitEve
   --functions_;
 }
 
+// Moves to a newly reported function the samples at its addresses that were taken before its record
+// was read. An address that was also sampled before `since` held other code then, and is left
+// alone.
 void CompiledCode::adopt_strays(Dump& dump, Function& function, MonotonicTime since) {
   for (auto entry = dump.strays.lower_bound(function.range.start);
        entry != dump.strays.end() && entry->first < function.range.end; ++entry) {

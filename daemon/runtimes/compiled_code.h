@@ -35,17 +35,18 @@ class CompiledCode {
 
   explicit CompiledCode(Openers& openers);
 
-  // That of the record in hand.
+  // The time of the record that is being processed.
   void set_time(MonotonicTime now) { now_ = now; }
 
-  // These two are for a process that has a jitdump. The first may return a reading that is worth
-  // waiting for. The second leaves any other code than generated code as it is.
+  // These two are for a process that has a jitdump. catch_up() may return a read of that file which
+  // the sample should wait for. locate() turns an address in generated code into a function and an
+  // offset, and returns any other place unchanged.
   std::optional<Question> catch_up(const Process& process);
   CodeLocation locate(const Process& process, CodeLocation place);
 
   std::vector<Correction> take_corrections() { return std::exchange(corrections_, {}); }
 
-  // Has every file read to its end. is_up_to_date() sees this through.
+  // Asks for every file to be read to its end. Call is_up_to_date() until it returns true.
   void read_all();
   bool is_up_to_date();
   void tidy();
@@ -67,7 +68,7 @@ class CompiledCode {
     JitEntry entry;
     std::unique_ptr<SampledFunction> sampled{};
   };
-  // A sampled address that no record has told of.
+  // A sampled address that no jitdump record has covered yet.
   struct Stray {
     std::optional<SampleTimes> times{};
     bool was_corrected = false;  // so that place must not be used again

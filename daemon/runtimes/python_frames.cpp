@@ -133,6 +133,9 @@ void PythonFrames::add_group(std::span<const bpf::PythonFrame>& frames,
   }
 }
 
+// The Python frames come in groups, one for each native call of the evaluation loop, and `is_entry`
+// marks the last frame of a group. Both stacks are gone through from the innermost frame, and each
+// group is put in as the callers of the next native frame that is in the loop.
 void PythonFrames::insert(const KernelWalk& walk, CodeLocation sampled, CallChain& chain) {
   frames_.resize(walk.python_frames.size() / sizeof(bpf::PythonFrame));
   std::memcpy(frames_.data(), walk.python_frames.data(), walk.python_frames.size());
@@ -145,7 +148,8 @@ void PythonFrames::insert(const KernelWalk& walk, CodeLocation sampled, CallChai
   const auto is_loop = [this](CodeLocation place) { return is_in_evaluation_loop(place); };
   auto loops = std::ranges::count_if(chain.callers, is_loop) + (is_loop(sampled) ? 1 : 0);
 
-  // The innermost call of the loop has no frame while it begins and ends.
+  // A call of the loop has no Python frame while it is starting or returning. So if a complete
+  // stack has one more call than there are groups, the innermost call gets none.
   const bool is_whole = chain.ending == StackEnding::kWhole;
   bool skips_next = is_whole && !walk.has_more_python_frames && loops == groups + 1;
   std::span<const bpf::PythonFrame> rest = frames_;

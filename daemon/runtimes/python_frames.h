@@ -43,8 +43,9 @@ class PythonFrames {
     Mapping mapping;
     std::shared_ptr<const DescribedCode> object;
   };
-  // When the newer of two generations is full, the older goes, and the kernel describes everything
-  // again. So code that is in use stays known.
+  // Bounds the memory for code objects. When the newer of two generations is full, the older is
+  // dropped and the BPF program's stamps are cleared. It then sends again the code that is still
+  // sampled, which so stays known.
   struct Generation {
     absl::flat_hash_map<PythonStamp, std::shared_ptr<const Code>> by_stamp;
     // Processes that run the same function share its rows.

@@ -5,6 +5,8 @@ namespace opsample {
 void AddressSpace::map(Mapping mapping) {
   const auto [start, end] = mapping.range;
   if (start >= end) return;
+  // As with mmap(MAP_FIXED), an old mapping keeps only the parts that lie before and after the new
+  // one.
   for (auto next = by_end_.upper_bound(start);
        next != by_end_.end() && next->second.range.start < end;) {
     Mapping& old = next->second;

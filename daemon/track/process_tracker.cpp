@@ -182,6 +182,8 @@ void ProcessTracker::apply(const ImagesAnswered& answered, MonotonicTime /*time*
   }
 }
 
+// A command line is read from /proc some time after the exec. It is accepted only if the process
+// can't have exec'd again or been replaced in between.
 void ProcessTracker::apply(CommandRead& read, MonotonicTime time) {
   const auto found = processes_.find(read.pid);
   if (found == processes_.end()) return;
@@ -203,6 +205,8 @@ void ProcessTracker::apply(CommandRead& read, MonotonicTime time) {
   described_.push_back(found->second);
 }
 
+// The lost records may have been about any process, so no mapping can be trusted. Samples get no
+// names until /proc has been read again.
 void ProcessTracker::apply(const MappingsLost& /*lost*/, MonotonicTime /*time*/) {
   may_have_missed_forks_ = true;
   for (auto& [pid, process] : processes_) {
@@ -212,6 +216,8 @@ void ProcessTracker::apply(const MappingsLost& /*lost*/, MonotonicTime /*time*/)
   }
 }
 
+// Exit records may have been lost too. Every thread is marked as exited, and the scan of /proc
+// clears the mark of those that it finds.
 void ProcessTracker::apply(const ScanBegan& /*began*/, MonotonicTime time) {
   may_have_missed_forks_ = false;
   for (const auto& [key, thread] : threads_) mark_exited(key, time);

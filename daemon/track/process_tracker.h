@@ -13,7 +13,9 @@
 
 namespace opsample {
 
-// Knows, at the time of the record in hand, which threads live and what they have mapped.
+// Replays the fork, exec, mmap and exit records in order of time. So when a sample is processed, it
+// knows which threads existed at that moment and what they had mapped, and can turn an address into
+// an image and an offset.
 class ProcessTracker {
  public:
   explicit ProcessTracker(TrackingRules rules);

@@ -15,7 +15,7 @@ class RecordSorter {
   std::size_t size() const { return held_.size(); }
 
   // Passes on the records up to `horizon`, and holds the others. If `consume` returns false, that
-  // record and the later ones are held as well, and so does this.
+  // record and the later ones are held as well, and the result is false.
   template <class Consume>
   bool release(MonotonicTime horizon, Consume&& consume) {
     order_.clear();

@@ -16,7 +16,7 @@ template <class Id>
 struct StoredAs {
   RunId run{};
   Id id{};
-  std::shared_ptr<const Id> life{};  // by which the counter knows that the object is still there
+  std::shared_ptr<const Id> life{};  // the counter's weak_ptr to this expires with the object
 };
 
 // A process from its fork or exec to its exit or next exec.

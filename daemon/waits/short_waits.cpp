@@ -22,7 +22,7 @@ std::uint64_t take_share(std::uint64_t& rest, std::uint64_t part, std::uint64_t&
 std::uint64_t ShortWaits::choose(std::minstd_rand& random) {
   constexpr std::uint64_t kChosenAtEachRate = 32;
   const std::uint64_t stride = std::uint64_t{1} << (chosen_ / kChosenAtEachRate);
-  // By chance rather than by count, which would fall into step with a loop.
+  // Random, because taking every Nth wait could always hit the same one of a loop.
   if (random() % stride != 0) return 0;
   ++chosen_;
   return stride;

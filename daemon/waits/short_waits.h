@@ -8,15 +8,17 @@
 
 namespace opsample {
 
-// One thread's short waits within a slice. Their time is measured in full, and shared among the
-// stacks of the few that were unwound.
+// One thread's short waits within a slice. A thread can switch too often for every stack to be
+// unwound, so only a random few are. The time of all the waits is still measured, and at the end of
+// the slice it is divided among those stacks in proportion to their estimated time.
 class ShortWaits {
  public:
-  // A wait that blocked is runnable between its wake-up and its CPU; each part is shared by itself.
+  // A wait has two parts: blocked until its wake-up, and then runnable until it gets a CPU. Each
+  // part's time is divided separately.
   using Kind = std::pair<ThreadState, ThreadState>;  // the wait's cause, and the part's state
 
-  // For how many waits the next one would stand if it is to be unwound; else 0. All are at first,
-  // and ever fewer the more there are.
+  // Decides whether to unwind the next wait. Returns how many waits it then stands for, or 0 to
+  // skip it. At first all are chosen, and the chance halves each time that 32 more have been.
   std::uint64_t choose(std::minstd_rand& random);
 
   void add(Kind kind, Cost cost) { pools_[kind].total += cost; }

@@ -9,7 +9,8 @@
 
 namespace opsample {
 
-// An unwound stack that outlives the mappings that it was found in.
+// An unwound stack with its own copies of the mappings, so that it stays valid when the process's
+// mappings change during a long wait.
 struct KeptStack {
   std::deque<Mapping> mappings;
   CodeLocation leaf;
@@ -36,8 +37,8 @@ class SummedWaits {
  private:
   struct Account {
     Site site{};
-    WaitsSummed::Sum told{};  // since the burst began
-    WaitsSummed::Sum owed{};
+    WaitsSummed::Sum told{};  // the kernel's totals for this burst, as last read
+    WaitsSummed::Sum owed{};  // read, but not yet charged to a slice
   };
 
   Account& account(std::size_t number);

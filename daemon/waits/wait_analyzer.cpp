@@ -26,7 +26,8 @@ std::optional<Question> WaitAnalyzer::prepare(Record& record) {
   return std::nullopt;
 }
 
-// A wait's stack is unwound later, if at all, at a moment when the pipeline can't pause.
+// A wait's stack is unwound later, when its length is known, and the pipeline can't pause for a
+// file then. So the tables of all the process's mappings are loaded now.
 std::optional<Question> WaitAnalyzer::load_tables_for(const Sample& sample) {
   if (!sample.stack || sample.stack->registers.empty()) return std::nullopt;
   const Thread* thread = stages_.tracker.find_living(sample.tid);

@@ -35,7 +35,7 @@ void WaitTracker::add_stack(Sample&& sample, MonotonicTime time) {
   processes_.thread_of(sample, time);  // for its cgroup
   State& state = threads_[sample.tid];
   if (state.is_followed && state.cause != kRunning)
-    end(state, sample.tid, time);  // its return was lost
+    end(state, sample.tid, time);  // the record of its switch back in was lost
   if (sample.stack) rules_.causes.drop_tracing_frames(sample);
   state.sample = std::move(sample);
 }
@@ -45,6 +45,8 @@ void WaitTracker::apply(const Switched& switched, MonotonicTime time) {
   State& state = threads_[switched.tid];
   const bool is_woken_already =
       state.cause == kRunning && state.woken && time - *state.woken < kTimeToSwitch;
+  // run_delay is the scheduler's total of the thread's time on a run queue. What it has gained
+  // since the switch out says how long ago the thread was woken.
   if (switched.run_delay && state.run_delay && !switched.is_out) {
     state.woken =
         time - std::clamp(*switched.run_delay - *state.run_delay, 0ns, time - state.began);
@@ -150,6 +152,8 @@ WaitTracker::Parts WaitTracker::take_parts(State& state, MonotonicTime until) {
        {kRunnable, {0, weight_of(until - woken)}}}};
 }
 
+// During a burst the thread seems to run all the time. The waits that the kernel has added up are
+// charged here, and only the rest of the time counts as running.
 void WaitTracker::count_running(State& state, Thread& thread, MonotonicTime until, bool is_over) {
   const MonotonicTime from = std::exchange(state.counted_until, until);
   const auto charge = [&](const SummedWaits::Site& site, ThreadState part, Cost cost) {
@@ -232,7 +236,8 @@ void WaitTracker::close_slice(MonotonicTime end) {
         counter_.add_wait(key != nullptr ? *key : key_without_stack(*thread, state.cpu), part,
                           cost);
       });
-      // Evenly spread waits may take more than a slice has. The next one makes up for that.
+      // Summed waits are spread evenly, so a slice may be charged more waiting than it had. The
+      // running time is then negative, and is carried over to the next slice.
       counter_.add_running_time(*thread,
                                 std::exchange(state.running, std::min(state.running, 0ns)));
     }

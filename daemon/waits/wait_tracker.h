@@ -14,11 +14,14 @@ namespace opsample {
 struct WaitRules {
   EventIndex event;  // its samples are the stacks of threads that are about to leave a CPU
   WaitCauses causes;
-  // Not where only chosen threads are attached to: a new one's switches would never be told.
+  // False if events are opened only on chosen threads, since a new one's switches are not recorded.
   bool follows_new_threads = true;
 };
 
-// Follows each thread from switch to switch, and counts its time on a CPU and off it.
+// Follows each thread from switch to switch, and counts its time on a CPU and off it. A thread's
+// stack arrives just before the record of its switch out, and is held until the wait's length is
+// known. A long wait is charged to its own stack. Short ones go to ShortWaits, which unwinds only
+// some. Waits that the BPF programs have added up go to SummedWaits.
 class WaitTracker {
  public:
   WaitTracker(WaitRules rules, ProcessTracker& processes, Unwinder& unwinder,
@@ -31,7 +34,7 @@ class WaitTracker {
   void apply(FoundInState& found, MonotonicTime time);
   void thread_forked(Tid tid, MonotonicTime time);
   void thread_runs(Tid tid, MonotonicTime time);
-  // Its waits so far are those of the program that it leaves.
+  // Charges the waits so far to the old program, before the tracker replaces it.
   void thread_execs(Tid tid, MonotonicTime time);
   void thread_exited(Tid tid, MonotonicTime time);
 
@@ -43,7 +46,7 @@ class WaitTracker {
   void begin_run() {
     for (auto& [tid, state] : threads_) state.is_counted = false;
   }
-  // When no more switches will be told.
+  // For when context switches are no longer recorded.
   void forget_all() { threads_.clear(); }
 
  private:
@@ -54,15 +57,15 @@ class WaitTracker {
     MonotonicTime began{};
     MonotonicTime counted_until{};
     std::optional<MonotonicTime> woken{};
-    bool may_be_woken = false;  // before it had left the CPU, unless a later wake-up says otherwise
-    bool is_counted = false;    // as a wait, in an earlier slice
+    bool may_be_woken = false;  // a wake-up came just before it left the CPU
+    bool is_counted = false;    // an earlier slice has already counted this wait
     std::optional<Sample> sample{};
     std::shared_ptr<const KeptStack> stack{};
     std::optional<Nanoseconds> run_delay{};  // as it left the CPU
 
     Nanoseconds running{};  // in this slice
     ShortWaits short_waits{};
-    SummedWaits summed{};  // while it seems to be running
+    SummedWaits summed{};  // in a burst no switches are sent, so `cause` stays kRunning
   };
 
   using Parts = std::array<std::pair<ThreadState, Cost>, 2>;

@@ -22,7 +22,7 @@ EventRings::EventRings(SamplingPlan& plan) : plan_(plan), poller_(::epoll_create
   open_all();
   map_rings();
   if (needs_relay()) {
-    // The relay is woken sooner than the daemon would be, and that is set as an event is opened.
+    // The relay needs a lower wakeup_watermark, which can be set only by opening the events again.
     epoll_event interest{.events = EPOLLIN | EPOLLET, .data = {}};
     ::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, relay_.emplace().fd(), &interest);
     open_all();
@@ -49,8 +49,8 @@ void EventRings::prepare_tracing() {
   for (const Tid tid : plan_.tids) follow(maps, tid);
 }
 
-// A thread that starts meanwhile may or may not inherit the events. Starting over is the one way
-// to sample it exactly once.
+// A thread that starts while the events are being opened may or may not inherit them, and there is
+// no way to tell. So if the list of threads has changed meanwhile, all are closed and opened again.
 void EventRings::open_all() {
   constexpr int kAttempts = 5;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -136,7 +136,9 @@ void EventRings::open_sampling(std::size_t index, const EventCode& code, Cpu cpu
                targets);
     return;
   }
-  // Two timers, whose rates add up to the one that was asked for.
+  // The rate is too high to copy every stack, and perf can't copy for only some of an event's
+  // samples. So there are two timers, one with copies and one without, whose rates add up to the
+  // one that was asked for.
   const std::uint64_t period =
       event.period != 0 ? event.period : 1'000'000'000 / plan_.options.frequency;
   for (const Role role : {Role::kSampling, Role::kBareSampling}) {

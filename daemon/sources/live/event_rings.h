@@ -34,10 +34,12 @@ class EventRings {
     if (operations_) operations_->align_with(first_slice);
   }
   void set_sampling(bool on);
-  // Where the command's exec enables its events: this enables those that are not the command's.
+  // For a command whose own events are enabled by enable_on_exec. This turns on the others: the BPF
+  // programs, and the wake-up events of whole CPUs.
   void start_with_exec();
-  // A CPU's events stay stopped once it has been offline. Read its rings and counts first.
-  // Of events that follow tasks, only the BPF programs' rings do.
+  // Per-CPU events stay stopped once their CPU has been offline, so they are opened again. With
+  // per-task events, that applies only to the BPF programs' rings. Read the CPU's rings and counts
+  // first.
   void reopen(Cpu cpu);
 
   // Returns the time from which tracking records may have been lost, if any were.
@@ -59,7 +61,7 @@ class EventRings {
     kSwitches,
     kWaitStacks,
     kWakings,
-    kBareSampling,  // the samples that a timer's copied stacks have no room for
+    kBareSampling,  // a second timer without stack copies, for rates too high to copy them all
     // What the BPF programs send.
     kBpfStacks,
     kBpfWaitStacks,
@@ -84,12 +86,11 @@ class EventRings {
 
     MonotonicTime last_record{};
     bool was_nearly_full = false;
-    bool may_owe_loss =
-        false;  // it has been crowded, and no record has come since to tell of a loss
+    bool may_owe_loss = false;  // it was nearly full, so a PERF_RECORD_LOST may be still to come
     Counted reported{};
     std::uint64_t lost_in_records = 0;
     std::uint64_t lost_reported = 0;
-    std::uint64_t skipped = 0;  // of the kernel's count of lost samples, those that had room
+    std::uint64_t skipped = 0;  // counted as lost by the kernel though the ring had room
 
     // The part of `total` that has not been reported yet.
     std::uint64_t newly_lost(std::uint64_t total);
@@ -119,7 +120,7 @@ class EventRings {
   std::size_t allowed_size(Role role, EventIndex event) const;
   // How much of a ring is filled when the daemon wants to read it early.
   static std::size_t pile_size(Role role, std::size_t capacity);
-  // One of so many of the event's samples gets its stack copied.
+  // N, if there is room to copy the stack of only one in N of the event's samples.
   std::uint64_t copy_stride(std::size_t index) const;
   bool needs_relay() const;
   void warn_of_shed_stacks() const;

@@ -9,7 +9,8 @@ namespace {
 
 constexpr std::uint64_t kLargestVdso = 1 << 20;
 constexpr auto kHoldWhileFailing = std::chrono::seconds(3);
-// Node and Java map code all the time, and samples wait for each look at it.
+// Samples wait while a new anonymous mapping is checked for trampolines. Node and Java map code all
+// the time, so the checks stop for a process after this many have found none.
 constexpr int kMostVainLooksForTrampolines = 16;
 
 // The last arena is checked too, since other code may have merged with them.

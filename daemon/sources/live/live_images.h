@@ -43,8 +43,8 @@ class LiveImages : public ImageFiles {
   Open opener_of(const Mapping& mapping, Tid mapped_by) override;
 
   const std::shared_ptr<MappedFiles>& files() const { return files_; }
-  // After either, the pid's generated code is another program's. A child that inherits some gets
-  // an image for it; any other, null.
+  // After an exec, or a fork that reuses a pid, the generated code known for that pid is forgotten.
+  // saw_fork() returns an image for the code that the child inherits, or null if there is none.
   void saw_exec(Pid pid, WallTime time);
   ImagePtr saw_fork(Pid parent, Pid child, WallTime time);
   void tidy();

@@ -139,10 +139,10 @@ void LiveSource::read_counts(RecordSink& sink) {
 void LiveSource::read_modules(RecordSink& sink) {
   constexpr std::size_t kLongestList = 16 << 20;
   if (!kernel_ || !kernel_->is_detailed()) return;
-  // A list that can't be read just now is no news that every module has gone.
+  // If the file can't be read just now, that doesn't mean that every module has been unloaded.
   const auto modules = read_all(open_at(AT_FDCWD, "/proc/modules", O_RDONLY), kLongestList);
   if (!modules) return;
-  // All that is known of a module's time is that it came after the last look.
+  // A module's load time is not known, so a change is dated at the previous reading.
   const MonotonicTime since = std::exchange(modules_read_, monotonic_now());
   for (Mapped& change : kernel_->module_changes(*modules)) sink.add({since, std::move(change)});
 }

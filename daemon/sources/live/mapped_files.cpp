@@ -46,10 +46,11 @@ ImagePtr describe_file(const MappedFile& file, const FileStamp& stamp, Fd conten
 
 ImagePtr MappedFiles::identify(const MappedFile& file, Range<RuntimeAddress> range, Tid tid,
                                std::optional<WallTime> mapped) {
-  // Its samples have no Python frames until the first of them has been read.
+  // A Python process's samples have no Python frames until the daemon has processed one of them and
+  // told the BPF program where the interpreter is. So ask for an early reading of the rings.
   if (base_name(file.path).find("python") != std::string_view::npos) has_news_ = true;
   const KnownFile known = recall(file);
-  // While a file is held open, no other can have its number.
+  // While a file is held open, its inode number can't be reused.
   if (known.handle && known.is_like(checked_status(*known.handle)) &&
       !has_ambiguous_inodes(*known.handle)) {
     return known.image;

@@ -53,7 +53,7 @@ class MappedFiles {
 
   static FileKey key_of(const MappedFile& file) { return {file.device, file.inode, file.path}; }
   KnownFile recall(const MappedFile& file);
-  // Returns the image that holds, which is another thread's if that one was quicker.
+  // Returns the image to use, which is another thread's if that one identified the file first.
   ImagePtr remember(const MappedFile& file, ImagePtr image, const struct stat& status, Fd handle);
   Handle hold(Fd handle) const;
 

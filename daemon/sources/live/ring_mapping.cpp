@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kTrackingRingSize = 512 << 10;
 constexpr std::size_t kSwitchRingSize = 4 << 20;  // a third of a second of the fastest switching
 constexpr std::size_t kOperationRingSize = 4 << 20;
-// The usual size has that much to spare.
+// Rings of half the usual size are still large enough to do without the relay thread.
 constexpr unsigned kHarmlessHalvings = 1;
 constexpr unsigned kMostHalvings = 18;
 
@@ -93,15 +93,17 @@ std::size_t EventRings::wanted_size(Role role, EventIndex event) const {
              : kSwitchRingSize;
 }
 
-// The sooner the daemon sees a few copies, the sooner the kernel learns to do without them.
+// Rings that carry stack copies are read early. The sooner the daemon unwinds a few copies, the
+// sooner the BPF programs get the rules and stop sending more.
 std::size_t EventRings::pile_size(Role role, std::size_t capacity) {
   const bool has_copies =
       role == Role::kBpfStacks || role == Role::kBpfWaitStacks || role == Role::kBpfCalls;
   return std::min<std::size_t>(capacity / 4, has_copies ? 256 << 10 : capacity);
 }
 
-// The kernel gives a copy its full size in the ring, and loses the sample with it if there is no
-// room. So the ring must last for as long as its reader may be kept from a CPU.
+// perf reserves the full sample_stack_user size in the ring for each sample, and loses the whole
+// sample if there is no room. So copies are limited to a rate at which the ring lasts while its
+// reader waits for a CPU: 25 ms for the main thread, and 4 ms for the relay.
 std::uint64_t EventRings::copy_stride(std::size_t index) const {
   constexpr std::uint64_t kAlwaysCopied = 2000;  // a second
   const Event& event = plan_.events[index];

@@ -22,8 +22,9 @@ std::optional<MonotonicTime> EventRings::drain_tracking(const Consume& consume) 
 
   std::optional<MonotonicTime> lost_since;
   for (Stream& stream : tracking_) {
-    // The kernel tells of a loss only with its next record, which may be long in coming; a ring
-    // with no room tells at once.
+    // The kernel writes PERF_RECORD_LOST only along with its next record, which may be long in
+    // coming. So a loss is assumed as soon as the ring has had no room for the longest record.
+    // `certain_until` is the time of the last record that still left that much room.
     MonotonicTime certain_until = stream.last_record;
     std::size_t room_left = stream.ring->capacity();
     stream.ring->read([&](std::string_view bytes) {
@@ -68,7 +69,8 @@ void EventRings::read_stream(Stream& stream, const Consume& consume) {
     stream.relayed->catch_up();
     nearly_full = std::min(nearly_full, stream.relayed->most_relayed());
   }
-  // Once is a hiccup. Twice running, the daemon is not keeping up, and stacks go before samples do.
+  // A ring that is nearly full at two readings in a row means that the daemon is not keeping up. It
+  // then skips unwinding, so that it loses stacks and not samples.
   const bool is_nearly_full = stream.ring->used() > nearly_full;
   const bool is_overloaded =
       std::exchange(stream.was_nearly_full, is_nearly_full) && is_nearly_full;
@@ -121,8 +123,9 @@ Counted EventRings::read_count(const Stream& stream, std::uint64_t& lost) const 
     total.running += Nanoseconds(values[2]);
     lost += values[3];
   }
-  // A task's event for one CPU is enabled wherever the task runs. The events of all CPUs together
-  // cover that time once; those of some CPUs say nothing of sharing a counter.
+  // A per-task event is opened once for each CPU, and each one's time_enabled grows wherever the
+  // task runs. With all CPUs covered, the sum is divided by their number. With only some,
+  // multiplexing can't be told from running elsewhere, so none is assumed.
   const auto cpus = std::ranges::count_if(sampling_, [&](const Stream& other) {
     return other.event == stream.event && other.role == stream.role;
   });

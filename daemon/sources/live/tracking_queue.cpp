@@ -51,7 +51,8 @@ void TrackingQueue::follow_exec(const Renamed& exec, MonotonicTime time) {
   read_command_line(exec.pid, exec.tid, time);
 }
 
-// They have a lane to themselves, since any user can make the reading of their own hang.
+// Reading /proc/PID/cmdline reads the process's memory, which any user can make hang. So these
+// reads have a lane of their own, where they hold up no other work.
 void TrackingQueue::read_command_line(Pid pid, Tid tid, MonotonicTime since) {
   if (!options_.reads_command_lines) return;
   inquiries_.push_back({images_.openers().ask({Lane::Kind::kCommandLines}, Urgency::kUrgent,
@@ -160,7 +161,8 @@ void TrackingQueue::release(RecordSink& sink) {
   std::ranges::stable_sort(arrived_, {}, &Record::time);
   for (Record& record : std::exchange(arrived_, {})) hold(std::move(record));
   take_scans();
-  // In their order, since a coarse clock gives several of them one time.
+  // Strictly in order. With a coarse clock several records have the same time, so sorting could not
+  // restore their order later.
   for (; !held_.empty() && std::ranges::all_of(held_.front().lookups, &ImageLookup::is_settled);
        held_.pop_front()) {
     complete(held_.front());
