@@ -33,7 +33,8 @@ std::int64_t monotonic_nanoseconds() {
 class Channel::Guard {
  public:
   explicit Guard(Channel& channel) : lock_(channel.lock_) {
-    // The kernel kills a process that blocks a signal which it has caused itself.
+    // The kernel kills a process that has blocked the signal for a fault or a seccomp trap, so
+    // those stay unblocked.
     constexpr auto bit = [](int signal) { return std::uint64_t{1} << (signal - 1); };
     constexpr std::uint64_t kBlocked = ~(bit(SIGSEGV) | bit(SIGBUS) | bit(SIGSYS));
     ::syscall(SYS_rt_sigprocmask, SIG_BLOCK, &kBlocked, &before_, sizeof before_);
@@ -87,6 +88,10 @@ void Channel::detach() {
   distance_ = kDefaultDistance;
 }
 
+// The process keeps no descriptor open, so it sees that the daemon is alive by the ring's tail
+// moving. If unread data has been waiting for too long, it connects to the socket to find out, and
+// detaches if that daemon is gone. Connecting also wakes the daemon, so it is done too when the
+// ring is filling up.
 void Channel::check_on_daemon(const DaemonAddress& address, std::int64_t now) {
   if (ring_->is_closed != 0) return detach();
   if (const std::uint64_t wanted = ring_->distance; wanted != 0) distance_ = wanted;
@@ -123,6 +128,8 @@ char* Channel::reserve(std::size_t size, std::size_t fullest) {
   return &ring_->bytes[(head + padding) % kRingSize];
 }
 
+// If the ring is full, the message is counted as lost. When every allocation is recorded, the
+// thread sleeps and tries again instead, without holding the lock while it sleeps.
 template <class Write>
 bool Channel::send(const DaemonAddress& address, Prefix::Kind kind, std::size_t size, Write write) {
   const bool is_free = kind == Prefix::Kind::kFree;

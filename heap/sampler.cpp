@@ -21,7 +21,7 @@ struct Destination {
   Channel* channel = nullptr;  // null if nothing is to be reported
 };
 
-// The first call comes before there is a second thread, since making one allocates.
+// It needs no lock: creating a thread allocates, so the first call comes before there are two.
 const Destination& destination() {
   static constinit Destination known;
   if (!known.is_known && ::environ != nullptr) {
@@ -52,6 +52,8 @@ std::uint64_t next_random(Countdown& thread) {
   return mixed ^ (mixed >> 31);
 }
 
+// Draws the number of bytes until the next sample, from an exponential distribution with the mean
+// `distance`.
 void start_counting(Countdown& thread, std::uint64_t distance) {
   thread.distance = distance;
   thread.left = 0;

@@ -10,8 +10,9 @@
 
 namespace opsample::heap {
 
-// Samples are a Poisson process over the bytes that a thread asks for. Each call takes up one byte
-// more than it asks for, so that calls for none are sampled too.
+// Samples are a Poisson process over the bytes that a thread allocates: it counts down a random
+// number of bytes, and the call that crosses zero is sampled. Each call counts as one byte more
+// than it asks for, so that malloc(0) can be sampled too.
 struct Countdown {
   std::uint64_t left = 0;      // 0 at first, which sends the first call down the slow path
   std::uint64_t distance = 0;  // the mean that `left` was drawn with

@@ -9,8 +9,10 @@
 
 namespace opsample::heap {
 
-// A thread's control block is at the top of its stack, and the kernel's random bytes are at the top
-// of the first thread's. A coroutine or a signal handler may be on neither.
+// Finds the top of the stack without a system call. A pthread's control block is at the top of its
+// stack, and the AT_RANDOM bytes are near the top of the main thread's. A difference wraps around
+// if that address is below `pointer`, so the minimum ignores it. On the stack of a coroutine or a
+// signal handler, only the fixed limit may apply.
 std::size_t stack_depth_from(std::uint64_t pointer) {
   const std::uint64_t to_control_block = ::pthread_self() - pointer;
   const std::uint64_t to_random_bytes = ::getauxval(AT_RANDOM) - pointer;

@@ -11,7 +11,9 @@
 namespace opsample {
 namespace {
 
-// The functions of one group of images. The first of each name stands for the others.
+// Pairs up the functions of images that are builds of the same program. Within one build they are
+// matched by address. Across builds they are matched by name, and also by source file where a name
+// is not unique. The first function with each key stands for the others.
 class FunctionMatcher {
  public:
   explicit FunctionMatcher(const ImageGroup& group)

@@ -57,7 +57,8 @@ void LineMatcher::add_anchor(const Function& function, std::uint32_t line, std::
   anchors_[&function][line].insert(now);
 }
 
-// Once a line has moved within its function, the others' distances from the start prove nothing.
+// A line with one anchor goes there. Any other keeps its distance from the function's start, unless
+// some anchor has not: the function was then edited, and the line gets no match.
 std::optional<std::uint32_t> LineMatcher::match_by_anchors(const Function& function,
                                                            std::uint32_t line,
                                                            std::uint32_t expected) {

@@ -8,7 +8,9 @@
 
 namespace opsample {
 
-// Finds where a line of an old build is in today's source.
+// Finds where a line of an old build is in today's source. With both versions of the file, it
+// follows a diff. Without the old text, it assumes that a line has kept its distance from the start
+// of its function, unless the anchors show that the function was edited.
 class LineMatcher {
  public:
   explicit LineMatcher(SourceFiles& sources) : sources_(sources) {}

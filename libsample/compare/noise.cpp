@@ -51,9 +51,12 @@ Change NoiseModel::compare(std::span<const Cost> runs) const {
   return change;
 }
 
-// If the sides are alike, each of the row's samples fell to one or the other by their rates alone.
+// A two-sided binomial test. If the row costs the same on both sides, each of its samples falls on
+// the old or the new side with a chance that depends only on their sampling rates and numbers of
+// runs.
 double NoiseModel::chance_by_sampling(const Change& change) const {
-  // Where the kernel varies the period, a few short ones must not pass for precision.
+  // In frequency mode the period varies. A row whose few samples had short periods would seem more
+  // precise than it is, so the period is taken to be at least the mean of the whole side.
   double old_period = std::max(period_of(change.old_cost), period_of(total_.old_cost));
   double new_period = std::max(period_of(change.new_cost), period_of(total_.new_cost));
   if (resolution_) old_period = new_period = *resolution_;

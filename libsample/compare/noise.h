@@ -14,7 +14,7 @@ struct Change {
   Cost new_cost;
   double old_mean = 0;  // weights for one run
   double new_mean = 0;
-  double chance = 1;           // of a difference as large, if the two sides were alike
+  double chance = 1;           // the p-value of the difference
   double sampling_chance = 1;  // the same, by sampling noise alone
   bool is_significant = false;
 

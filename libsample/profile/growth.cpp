@@ -33,12 +33,13 @@ auto level_at(const std::vector<Level>& levels, Nanoseconds time) {
   return std::ranges::upper_bound(levels, time, {}, &Level::time) - 1;
 }
 
-// What is never given back from a time on. A peak or churn doesn't raise it.
+// The lowest level from `time` on: memory that is never given back. Peaks and churn don't raise it.
 const Level& floor_from(const std::vector<Level>& levels, Nanoseconds time) {
   return *std::ranges::min_element(level_at(levels, time), levels.end(), {}, &Level::bytes);
 }
 
-// How far the floor of a heap that only turns over can rise by the chance of sampling.
+// How far the floor can rise from sampling noise alone, in a heap that frees as much as it
+// allocates.
 double drift_from(const std::vector<Level>& levels, Nanoseconds time, std::uint64_t distance) {
   // The lowest of several readings lies up to two deviations down, and the last up to two up.
   constexpr double kDeviations = 4;
@@ -55,6 +56,10 @@ double drift_from(const std::vector<Level>& levels, Nanoseconds time, std::uint6
 
 }  // namespace
 
+// The first half of the process's life is ignored, as start-up. Growth is how far the last level is
+// above the floor of the second half, and counts only if it exceeds sampling noise. It looks like a
+// leak if the floor rose in both the third and the last quarter and, given enough samples, was
+// still rising in the last eighth.
 Growth judge_growth(const std::vector<LevelChange>& changes, HeapSpan life,
                     std::uint64_t distance) {
   if (life.time.length() < kShortestLife) return {Trend::kTooShort};
@@ -63,7 +68,8 @@ Growth judge_growth(const std::vector<LevelChange>& changes, HeapSpan life,
   std::vector<Level> levels = levels_of(changes);
   const std::int64_t left = levels.back().bytes;
   if (life.has_ended) {
-    // What follows the last step's highest level is the clean-up.
+    // If most of the memory was freed at exit, ignore what follows the highest level of the last
+    // step.
     const auto top = std::ranges::max_element(level_at(levels, life.time.end - step), levels.cend(),
                                               {}, &Level::bytes);
     if (2 * left < top->bytes) levels.erase(top + 1, levels.end());

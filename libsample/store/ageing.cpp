@@ -41,7 +41,8 @@ std::size_t Ageing::counts() const {
   return sum;
 }
 
-// A slice is dropped whole, so none may hold much of the session's time unless that saves room.
+// Slices are dropped whole. So once merging has stopped saving rows, no slice may grow beyond a
+// quarter of the session's time, or dropping it would lose too much at once.
 bool Ageing::may_join(const SliceRow& first, const SliceRow& later) const {
   const auto oldest = std::find_if(steps_.rbegin() + 1, steps_.rend(),
                                    [](const Step& each) { return !each.slices.empty(); });
@@ -50,7 +51,8 @@ bool Ageing::may_join(const SliceRow& first, const SliceRow& later) const {
          (joining_gains_ || width <= (latest_ - oldest->slices.front().row.started) / 4);
 }
 
-// Slices that change their detail must be the oldest of theirs.
+// Merges `count` slices of level `from` into one of level `to`. If the levels differ, the slices
+// must be the oldest of theirs, so that all stay in order of time.
 std::size_t Ageing::rewrite(SliceDetail from, std::size_t first, std::size_t count, SliceDetail to,
                             const LivingRows& living) {
   Step& source = step(from);
@@ -102,7 +104,9 @@ std::pair<std::size_t, bool> Ageing::join_narrowest(SliceDetail detail, const Li
 }
 
 std::size_t Ageing::merge_some(const LivingRows& living, std::size_t most_flat_counts) {
-  // Addresses that seldom repeat must not crowd out the recent samples' detail.
+  // If sampled addresses seldom repeat, even the level without stacks keeps growing. Past its limit
+  // it is merged or, if that saves little, its oldest slice is dropped, to leave room for the
+  // detail of recent samples.
   if (step(kWithoutStacks).counts > most_flat_counts) {
     const auto [read, has_gained] = join_narrowest(kWithoutStacks, living);
     if (read > 0) joining_gains_ = has_gained;
@@ -117,7 +121,8 @@ std::size_t Ageing::merge_some(const LivingRows& living, std::size_t most_flat_c
   const SliceDetail largest = details.front();
   if (step(largest).slices.empty()) return join_narrowest(kWithoutStacks, living).first;
   if (largest < kWithoutExitedThreads) return move_on(largest, living);
-  // Stacks that seldom repeat leave nothing to gain by merging.
+  // This is the last level with stacks. If they seldom repeat, merging saves little, and the oldest
+  // slice loses its stacks.
   const auto [read, has_gained] = join_narrowest(largest, living);
   return has_gained ? read : read + rewrite(largest, 0, 1, kWithoutStacks, living);
 }

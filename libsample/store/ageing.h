@@ -7,8 +7,10 @@
 
 namespace opsample {
 
-// Chooses which slices give up which detail. The steps of SliceDetail get about equal room, so the
-// older a sample is, the less is known of it; and none is dropped while merging still gains.
+// Shrinks a session by choosing which slices lose which detail. A slice goes through the levels of
+// SliceDetail in order, and is merged with its neighbours on the way. The level that is largest
+// gives up its oldest slices, so the levels stay about equal in size and older samples have less
+// detail. To save space, samples are dropped only when merging no longer helps.
 class Ageing {
  public:
   explicit Ageing(const Database& database) : database_(database), merger_(database) {}
@@ -22,7 +24,8 @@ class Ageing {
   std::size_t merge_some(const LivingRows& living, std::size_t most_flat_counts);
   std::size_t drop_some_before(WallTime time);
 
-  // No slice is made wider than this, so that dropping by age is not much too late.
+  // No slice is made wider than this. Slices expire whole, so a wide one would outlive --keep by
+  // much.
   void limit_width(Nanoseconds widest) { widest_ = widest; }
 
  private:
@@ -42,7 +45,8 @@ class Ageing {
   std::size_t rewrite(SliceDetail from, std::size_t first, std::size_t count, SliceDetail to,
                       const LivingRows& living);
   std::size_t move_on(SliceDetail from, const LivingRows& living);
-  // Returns the counts that it read, and whether a good part of the smaller slice's were repeats.
+  // Merges the two neighbours that together span the least time. Returns how many counts it read,
+  // and whether that saved at least a quarter as many rows as the smaller slice had.
   std::pair<std::size_t, bool> join_narrowest(SliceDetail detail, const LivingRows& living);
 
   const Database& database_;

@@ -43,7 +43,8 @@ Row row_with(const Database& database, decltype(Row::id) id) {
   return rows.front();
 }
 
-// Below the daemon's own, which count upwards.
+// Rows that ageing makes get negative ids, so they can't collide with those that the daemon
+// assigns.
 template <class Row>
 auto new_id(const Database& database) {
   return decltype(Row::id){
@@ -164,7 +165,8 @@ std::size_t SliceMerger::merge_operations(const SliceRow& merged, SliceId last,
   if (!has_table(database_, "operations")) return 0;
   std::vector<OperationRow> rows = take_rows<OperationRow>(database_, merged.id, last);
   if (merged.detail == SliceDetail::kDropped) {
-    // What is lost of such an event is its calls, and not their stacks.
+    // For these events the loss is the number of calls, which replaces the number of sampled
+    // stacks.
     for (const OperationRow& row : rows) dropped[row.key.event] = 0;
     for (const OperationRow& row : rows) dropped[row.key.event] += row.cost.sums.calls;
     return 0;

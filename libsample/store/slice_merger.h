@@ -10,7 +10,10 @@
 
 namespace opsample {
 
-// Rewrites slices with less detail. They must be rolled up, and the totals stay right.
+// Replaces neighbouring slices by one with less detail. It blanks the parts of each count's key
+// that the level gives up, and adds up the rows that become equal. Exited threads are folded into a
+// stand-in for their program. The slices must already be in the totals, which are kept by process
+// and so are adjusted to match.
 class SliceMerger {
  public:
   explicit SliceMerger(const Database& database) : database_(database) {}

@@ -215,7 +215,8 @@ void FetchPlan::choose_time() {
   }
 }
 
-// Those that ageing has merged, and that were then taken back, add up to nothing.
+// The host's own slices, for runs that are all of one host. Rows that were pushed and later taken
+// back, after ageing had merged their slices, sum to zero, and HAVING leaves those slices out.
 std::vector<SliceRow> FetchPlan::slices_of_the_host() const {
   std::map<WallTime, SliceRow> found;
   for (const char* rows : {"counts WHERE", "details WHERE kind != 'loss' AND"}) {
@@ -236,7 +237,9 @@ std::vector<SliceRow> FetchPlan::slices_of_the_host() const {
   return all;
 }
 
-// Hosts' slices don't line up. Narrower ones than theirs would have gaps and peaks that never were.
+// The slices of different hosts don't line up, so the timeline gets an even grid of its own. That
+// is about as wide as the hosts' slices or wider, since a finer one would show gaps and peaks that
+// never happened.
 void FetchPlan::cut_into_slices() {
   constexpr int kMostSlices = 120;
   Nanoseconds width = span.length() / kMostSlices;
@@ -298,7 +301,9 @@ void FetchPlan::choose_groups() {
     groups[by_sender ? run.sender : kept.labels ? run.labels_id : FleetId{}].runs.push_back(&run);
 }
 
-// Only the hosts that ran what is selected count. A sender's group has a set for each of its bits.
+// Deals the hosts that ran the selected code into at most kMostHostsApart groups. A query is given
+// only sets of ids, so a sender's group number is encoded as one set for each of its bits, and
+// `group_key` puts the number together again.
 void FetchPlan::choose_mean_groups() {
   std::set<FleetId> senders;
   for (const char* table : {"counts", "details"}) {
@@ -336,7 +341,7 @@ std::string FetchPlan::of_tasks() const {
                                        : "service IN chosen_services";
 }
 
-// Rows count only once their batch is there.
+// A push may fail after inserting some rows, so rows count only if their attempt is in `batches`.
 std::string FetchPlan::of_time(TimeSpan time) const {
   return fmt::format(
       "minute BETWEEN {0} AND {1} AND time >= {2} AND time < {3} AND attempt IN (SELECT attempt "

@@ -61,7 +61,8 @@ void expire(Fleet& fleet, WallTime time) {
     for (const char* table :
          {"rolled", "events", "services", "tasks", "images", "symbols", "frames", "stacks"})
       drop_partitions(shard, table, week_of(time));
-    // A run's batches are its pusher's place, so they go only all together.
+    // A pusher finds where to resume from its run's batches, so they are deleted only when all have
+    // expired.
     delete_rows(shard, "batches", "run", fmt::format("max(ended) < {}", stamp_of(time)), {});
   }
   const std::set<FleetId> builds = builds_in_use(fleet, time);

@@ -37,6 +37,9 @@ BatchRange range_of(Connection& shard, const std::string& batches) {
   return range;
 }
 
+// A roll-up takes several inserts, with no transaction around them. It lists its batches under a
+// random id, and writes their sums under that id. Reports use them only once the last insert has
+// put the id in `rollups`, so a roll-up that is interrupted or loses a race has no effect.
 std::int64_t roll_up_some(Connection& shard, WallTime horizon) {
   const std::int64_t last = last_roll_up(shard);
   const std::uint64_t id = raw(random_id());

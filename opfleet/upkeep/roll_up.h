@@ -16,7 +16,9 @@ inline constexpr TenMinutes kTenMinutes{1};
 // Adds up the batches that are in no roll-up yet, and returns their number.
 std::int64_t roll_up(Fleet& fleet);
 
-// Two conditions, whose rows together are the counts of some time, each once.
+// Two WHERE conditions, on `sums` and on `counts`. Together they cover each sample of a time range
+// exactly once: whole minutes come from the sums, and the ends of the range and the batches that
+// are not rolled up yet from the counts.
 struct RolledUpPart {
   std::string of_sums;
   std::string of_other_counts;  // it still needs the exact time
