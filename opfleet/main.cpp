@@ -36,10 +36,10 @@ Syntax syntax() {
               "$OPSAMPLE_FLEET_USER and $OPSAMPLE_FLEET_PASSWORD_FILE"},
              other_spelling({"fleet", 0, "URL"}, "server")}},
            {"For push, which also takes the names of saved sessions to send",
-            {{"session-dir", 0, "DIR", "the session folder (else as in opreport)"},
+            {{"session-dir", 'd', "DIR", "the session folder (else as in opreport)"},
              {"once", 0, "", "send what there is, and exit; roll-up takes it too"},
              {"interval", 0, "TIME", "between pushes (1m), or between roll-ups (10m)"},
-             {"host-name", 0, "NAME", "whose the samples are (this machine's name)"},
+             {"host-name", 0, "NAME", "the name to store the samples under (this machine's)"},
              {"label", 0, "KEY=VALUE", "what to select and compare them by; repeat it for more"},
              {"files", 0, "WHICH",
               "what is sent for names and lines: all (programs and kept sources), images or "

@@ -130,16 +130,27 @@ void choose_frames(ReportRequest& request, const Layout& layout) {
     request.frames = ShownFrames::kMixed;
 }
 
-void check_leaks_event(const Selection& selection) {
-  for (const std::string& event : selection.events) {
-    if (lower_case(event) != kHeapLive)
-      throw UsageError("--leaks is about heap-live; for {}, give --lines in its place", event);
-  }
-}
-
 void select_live_heap(Selection& selection) {
   selection.events = {std::string(kHeapLive)};
   selection.may_be_empty = true;
+}
+
+void prepare_for_leaks(ReportRequest& request) {
+  for (const std::string& event : request.selection.events) {
+    if (lower_case(event) != kHeapLive)
+      throw UsageError("--leaks is about heap-live; for {}, give --lines in its place", event);
+  }
+  select_live_heap(request.selection);
+  // Otherwise a leak would have a row, and a verdict, for each depth of the recursion above it.
+  request.edits.fold_recursion = true;
+}
+
+// That nothing is live is an answer. But a mistyped selection must not pass for it.
+void check_leaks_selection(Profile& profile) {
+  tell_of_missing_images(profile, profile.entries.empty());
+  if (profile.entries.empty() && profile.columns.front().stored > 0)
+    throw Error(
+        "none of the live blocks match the selection; `opreport --leaks` alone judges them all");
 }
 
 // For a page's chart, which the blocks that are left at the end can't give.
@@ -228,7 +239,7 @@ int compare(ComparisonRequest request, const Layout& layout, Presenter& presente
                     opened.caveats, own_code, &comparison, &request},
                    data_with, presenter);
   });
-  presenter.caveat(sources.warnings());
+  if (layout.shows_lines() || layout.format == Format::kHtml) presenter.caveat(sources.warnings());
   presenter.caveat(opened.caveats);
   if (layout.view == View::kImages && layout.format == Format::kText)
     presenter.hint({"-l compares the functions, --lines the lines, and --tree the calls"});
@@ -240,16 +251,16 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
             Presenter& presenter) {
   const auto own_code = leave_own_code_to_the_page(request, layout);
   choose_frames(request, layout);
-  if (layout.view == View::kLeaks) {
-    check_leaks_event(request.selection);
-    select_live_heap(request.selection);
-  }
+  if (layout.view == View::kLeaks) prepare_for_leaks(request);
   select_operations(request.selection, layout);
   KeptSymbols symbols;
   if (layout.format == Format::kHtml) request.naming.kept = &symbols;
   Profile profile = open_profile(request, separation.widen(layout.detail()), layout.names());
   if (!layout.is_export()) require_stacks(profile, layout.detail());
-  if (layout.view == View::kLeaks) move_to_paths(profile);
+  if (layout.view == View::kLeaks) {
+    check_leaks_selection(profile);
+    move_to_paths(profile);
+  }
   SourceFiles sources(request.sources);
   const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
   separation.apply(profile);

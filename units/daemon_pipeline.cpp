@@ -5,6 +5,7 @@
 #include "daemon/track/address_space.cpp"
 #include "daemon/track/process_tracker.cpp"
 #include "daemon/unwind/call_targets.cpp"
+#include "daemon/unwind/captured_walk.cpp"
 #include "daemon/unwind/debug_file.cpp"
 #include "daemon/unwind/frame_state.cpp"
 #include "daemon/unwind/kernel_tutor.cpp"

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <random>
 
+#include "daemon/bpf/shared_memory.h"
 #include "daemon/bpf/target_names.h"
 #include "libsample/base/format.h"
 
@@ -14,21 +15,7 @@ namespace {
 // In the order of bpf::RequestName.
 constexpr std::array kRequestNames{"read", "write", "writeback", "flush", "discard"};
 
-MonotonicTime moment_of(__u64 stamp) { return MonotonicTime(Nanoseconds(stamp)); }
 __u64 stamp_of(MonotonicTime time) { return static_cast<__u64>(time.time_since_epoch().count()); }
-
-// The reader's side of the seqlock in kernel/sums.h. Nothing if the sum changes during every try.
-std::optional<bpf::OperationSum> copy_of_sum(bpf::OperationSum& sum) {
-  constexpr int kTries = 1000;
-  const std::atomic_ref sequence(sum.sequence);
-  for (int attempt = 0; attempt < kTries; ++attempt) {
-    const __u64 before = sequence.load();
-    const bpf::OperationSum copy = sum;
-    // fetch_add(0), unlike a load, can't be reordered before the reads of the copy.
-    if (before % 2 == 0 && sequence.fetch_add(0) == before) return copy;
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -64,7 +51,7 @@ void KernelOperations::set_on(bool on) {
   for (const bpf::OperationSum& call : programs_.calls_in_progress()) {
     if (call.first < began) continue;
     OperationsDone done = describe(call.key, true);
-    const Nanoseconds time = std::max(now - moment_of(call.first), Nanoseconds(0));
+    const Nanoseconds time = std::max(now - time_at(call.first), Nanoseconds(0));
     done->who.cgroup = CgroupId{call.cgroup};
     done->key.bucket = static_cast<int>(bpf::latency_bucket(static_cast<__u64>(time.count())));
     done->sums = {1, 0, time, time};
@@ -90,7 +77,7 @@ void KernelOperations::read_table(std::size_t number, const Consume& consume) {
   if (std::exchange(table.changes, changes) == changes) return;
   for (bpf::OperationSum& sum : shared.sums) {
     if (std::atomic_ref(sum.sequence).load(std::memory_order_relaxed) == sum.read_at) continue;
-    if (const auto copy = copy_of_sum(sum)) {
+    if (const auto copy = read_steadily(sum)) {
       tell(*copy, consume);
       std::atomic_ref(sum.read_at).store(copy->sequence);
     } else {
@@ -119,8 +106,8 @@ void KernelOperations::tell(const bpf::OperationSum& sum, const Consume& consume
   told = {sum.born, sum.calls, sum.bytes, sum.time};
   // Dated at the previous reading, but within the sum's own span of time. That is the earliest that
   // these operations can have ended, so a dump includes all that came before it.
-  consume({std::max(moment_of(sum.first), std::min(read_before_, moment_of(sum.last))),
-           std::move(done)});
+  consume(
+      {std::max(time_at(sum.first), std::min(read_before_, time_at(sum.last))), std::move(done)});
 }
 
 // The kernel skips a program that is already running on that CPU, as when it has been preempted.

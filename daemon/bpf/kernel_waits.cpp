@@ -4,25 +4,9 @@
 #include <atomic>
 
 #include "daemon/bpf/message_decoder.h"
+#include "daemon/bpf/shared_memory.h"
 
 namespace opsample {
-namespace {
-
-// The reader's side of the seqlock in kernel/waits.h. Nothing if the thread's sums change during
-// every try; they only grow, so the next reading makes up for it.
-std::optional<bpf::BusyThread> read_steadily(bpf::BusyThread& thread) {
-  constexpr int kTries = 1000;
-  const std::atomic_ref sequence(thread.sequence);
-  for (int attempt = 0; attempt < kTries; ++attempt) {
-    const __u64 before = sequence.load();
-    const bpf::BusyThread copy = thread;
-    // fetch_add(0), unlike a load, can't be reordered before the reads of the copy.
-    if (before % 2 == 0 && sequence.fetch_add(0) == before) return copy;
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 void KernelWaits::set_on(bool on) {
   if (on == (maps_.control->follows_waits != 0)) return;

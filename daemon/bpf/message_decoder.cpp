@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "daemon/bpf/shared_memory.h"
 #include "libsample/events/attributes.h"
 
 namespace opsample {
 namespace {
-
-MonotonicTime time_at(std::uint64_t stamp) { return MonotonicTime(Nanoseconds(stamp)); }
 
 Record decode_switch(const bpf::SwitchMessage& message, Cpu cpu) {
   const auto tid = static_cast<Tid>(message.tid);

@@ -138,6 +138,8 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
       batch_.counts.push_back({slice, key, cost});
     } else {
       totals_.lost += cost.samples;
+      totals_.lost_by_event.at(raw(key.event) - raw(description_.events.front().id)) +=
+          cost.samples;
       batch_.losses.push_back(
           {slice, key.event, kUnknownCpu, LossCause::kStoreFailed, cost.samples, {}, 1});
     }

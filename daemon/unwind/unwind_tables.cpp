@@ -41,9 +41,9 @@ UnwindTables::Lookup UnwindTables::load(Slot& slot, const Mapping& mapping, Tid 
 // exists, since the file may have been deleted by the time they are needed again.
 void UnwindTables::tidy(MonotonicTime now) {
   now_ = now;
-  slots_.erase_if([&](const Slot& slot) {
+  slots_.forget_gone();
+  slots_.for_each([&](const Slot& slot) {
     if (slot.table && slot.used + kKeepUnused < now) slot.table->forget_rules();
-    return false;
   });
   fit_budget();
 }

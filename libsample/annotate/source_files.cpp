@@ -159,6 +159,7 @@ std::vector<std::string> SourceFiles::candidates(std::string_view recorded,
 
 std::vector<std::string> SourceFiles::warnings() const {
   std::set<std::string> warnings;
+  std::set<std::string_view> of_one_run;
   for (const auto& [key, file] : files_) {
     if (file.is_a_guess)
       warnings.insert(fmt::format("took {} for {}, by its name alone",
@@ -166,10 +167,7 @@ std::vector<std::string> SourceFiles::warnings() const {
     const auto& recording = key.second->recording;
     if (file.is_archived && file.text && recording && recording->is_one_of_several &&
         (file.was_edited || !may_be_text_of(*file.text, key.first, *key.second))) {
-      warnings.insert(fmt::format(
-          "warning: {} has been edited; this is its text in one of the runs, so the others' "
-          "samples may be beside the wrong lines",
-          key.first));
+      of_one_run.insert(key.first);
     } else if (file.was_edited)
       warnings.insert(
           fmt::format("{} has been edited since; this is the text that ran", key.first));
@@ -185,6 +183,13 @@ std::vector<std::string> SourceFiles::warnings() const {
         fmt::format("warning: {} is newer than {}; if it was edited since the build, the samples "
                     "are beside the wrong lines. Rebuild and record again",
                     file.path, base_name(key.second->row.path)));
+  }
+  if (!of_one_run.empty()) {
+    warnings.insert(fmt::format(
+        "warning: there is more than one version of {}{}; this is the text in one of the runs, and "
+        "if the others had another, their samples are beside the wrong lines",
+        *of_one_run.begin(),
+        of_one_run.size() == 1 ? "" : " and of " + counted(of_one_run.size() - 1, "other file")));
   }
   return {warnings.begin(), warnings.end()};
 }

@@ -64,6 +64,8 @@ class LineDiff {
     for (std::uint32_t line = 1; line <= text.line_count(); ++line) {
       const auto next = static_cast<std::uint32_t>(ids_.size());
       ids.push_back(ids_.try_emplace(trim(text.line(line)), next).first->second);
+      uses_.resize(ids_.size());
+      ++uses_[ids.back()];
     }
     return ids;
   }
@@ -179,11 +181,29 @@ class LineDiff {
     return 2 * (head + tail) >= std::max(std::ssize(a), std::ssize(b));
   }
 
+  // Whether equal lines lead from an old line and its supposed twin, in one direction, to a line
+  // that each text has only once, or to their ends. A common line such as "return true;" is matched
+  // by chance, and says nothing about its neighbours.
+  bool is_held_in_place(std::uint32_t old_line, std::uint32_t new_line, int direction) const {
+    while (true) {
+      old_line += direction;
+      new_line += direction;
+      const bool has_old_ended = old_line == 0 || old_line == old_.ids.size();
+      const bool has_new_ended = new_line == 0 || new_line == new_.ids.size();
+      if (has_old_ended || has_new_ended) return has_old_ended && has_new_ended;
+      if (old_.twins[old_line] != new_line || old_.ids[old_line] != new_.ids[new_line])
+        return false;
+      if (uses_[old_.ids[old_line]] == 2) return true;
+    }
+  }
+
   void match_edits() {
     for_each_hunk([this](LineRange before, LineRange after) { match_common(before, after); });
     for_each_hunk([this](LineRange before, LineRange after) {
       constexpr std::size_t kReach = 20;
-      const bool is_line_for_line = before.size() == after.size();
+      const bool is_line_for_line =
+          before.size() == after.size() && (is_held_in_place(before.front(), after.front(), -1) ||
+                                            is_held_in_place(before.back(), after.back(), 1));
       for (const std::uint32_t line : before) {
         const LineRange near = after.first(std::min(after.size(), kReach));
         const auto twin = std::ranges::find_if(
@@ -196,6 +216,7 @@ class LineDiff {
   }
 
   absl::flat_hash_map<std::string_view, std::uint32_t> ids_;
+  std::vector<std::uint32_t> uses_;  // of each id, in both texts together
   Side old_;
   Side new_;
   std::size_t matches_ = 0;

@@ -36,7 +36,9 @@ class StackRewriter {
       entry.callers = shown->parent;
     } else if (profile_.frames == ShownFrames::kScript) {
       if (no_script_ == nullptr)
-        no_script_ = add_stand_in(profile_, kNoScript, "no frame of the stack is in a script");
+        no_script_ = add_stand_in(
+            profile_, kNoScript,
+            "no frame of the stack is in a script; --frames=mixed shows the native ones");
       entry.site = no_script_;
       entry.callers = root;
     }

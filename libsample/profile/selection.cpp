@@ -184,15 +184,18 @@ std::set<const CodeImage*> match_all(Profile& profile, const std::vector<std::st
     }
     images.insert(matched.begin(), matched.end());
   }
-  if (selection.may_be_empty) return images;
-  for (const std::string& word : std::exchange(profile.missing_images, {})) {
-    if (images.empty()) reject_image(profile, word);
-    profile.notices.push_back(fmt::format("warning: {} has no samples in this session", word));
-  }
+  if (!selection.may_be_empty) tell_of_missing_images(profile, images.empty());
   return images;
 }
 
 }  // namespace
+
+void tell_of_missing_images(Profile& profile, bool is_nothing_left) {
+  for (const std::string& word : std::exchange(profile.missing_images, {})) {
+    if (is_nothing_left) reject_image(profile, word);
+    profile.notices.push_back(fmt::format("warning: {} has no samples in this session", word));
+  }
+}
 
 bool Selection::selects(const EventRow& event) const {
   const auto is_named = [&](const std::string& word) { return names_event(word, event.name); };

@@ -67,5 +67,7 @@ bool names_a_script(Profile& profile, const Selection& selection);
 // A script is like an application, and has the samples of all that it calls.
 // Keeps the entries in the selected images. Throws if one that was asked for has no samples.
 void select_images(Profile& profile, const Selection& selection);
+// Where the selection may be empty, that is left to the caller: an error, or else warnings.
+void tell_of_missing_images(Profile& profile, bool is_nothing_left);
 
 }  // namespace opsample

@@ -69,6 +69,10 @@ Sides sides_after_option(const Arguments& arguments) {
           "pattern in quotes",
           word);
   }
+  for (const std::string& side : named) {
+    if (arguments.has("fleet") && !names_hosts(side) && side.find('=') != std::string::npos)
+      throw UsageError("a side that is a label is written label:{}", side);
+  }
   if (named.size() < 2 && arguments.has("fleet")) {
     throw UsageError(
         "with --fleet, --diff takes two sides, each label:KEY=VALUE, host:NAME or @FROM..TO");
@@ -187,6 +191,16 @@ Nanoseconds mean_sampled(const Profile& side) {
   return sum / std::max<std::int64_t>(runs, 1);
 }
 
+void explain_rows_of_hosts(const Comparison& comparison, Detail detail, Words& lines) {
+  const NoiseModel& noise = comparison.events().front().noise;
+  const bool is_mean = noise.old_runs() > 1 || noise.new_runs() > 1;
+  if (detail.hosts && comparison.new_side().is_of_fleet) {
+    lines.emplace_back("by host, each side's total is the sum of its hosts, and not their mean");
+  } else if ((detail.hosts || detail.labels) && is_mean) {
+    lines.emplace_back("each row is its part of the mean of all the side's runs or hosts");
+  }
+}
+
 void add_unlike_recordings(const Comparison& comparison, Words& lines) {
   const Profile& before = comparison.old_side();
   const Profile& after = comparison.new_side();
@@ -274,6 +288,7 @@ OpenedComparison open_comparison(const ComparisonRequest& request, Detail detail
   std::ranges::copy(about_stacks, std::back_inserter(lines));
   OpenedComparison opened{{std::move(old_side), std::move(new_side), sources}, std::move(lines)};
   add_unlike_recordings(opened.comparison, opened.caveats);
+  explain_rows_of_hosts(opened.comparison, detail, opened.caveats);
   std::ranges::copy(opened.comparison.lines().notices(), std::back_inserter(opened.caveats));
   // The old build's sources are expected to have changed, and their lines have been matched.
   sources.forgive_all_but(opened.comparison.new_side());

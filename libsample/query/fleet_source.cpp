@@ -75,7 +75,6 @@ Selection remaining_selection(Selection selection, const std::string& session) {
     words->clear();
   selection.pids.clear();
   selection.tids.clear();
-  selection.joins_runs = false;
   std::vector<SliceRow> slices = SessionReader(session).rows<SliceRow>();
   std::erase_if(slices, [](const SliceRow& slice) { return slice.detail != SliceDetail::kFull; });
   if (!selection.time.is_whole() && !slices.empty())
@@ -110,7 +109,10 @@ void FleetSource::add_to(Profile& profile, ImageCatalog& images, const Selection
     if (!line.empty()) profile.notices.emplace_back(line);
   }
   profile.is_of_fleet = true;
-  SessionSource(file).add_to(profile, images, remaining_selection(selection, file), detail);
+  Selection remaining = remaining_selection(selection, file);
+  // A comparison takes the mean of the runs, but a host's row should be that host's own time.
+  remaining.joins_runs = detail.mean_host && detail.hosts;
+  SessionSource(file).add_to(profile, images, remaining, detail);
 }
 
 }  // namespace opsample

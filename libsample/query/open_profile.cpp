@@ -71,12 +71,18 @@ void move_to_own_code(Profile& profile, const std::string& pattern) {
                     share));
     return;
   }
-  profile.notices.push_back(fmt::format(
-      "{:.1f}% has no frame that {}", share,
+  const char* instead = profile.languages.empty()
+                            ? "--tree in its place shows the calls"
+                            : "--frames=script in its place counts every script";
+  profile.notices.push_back(
       pattern.empty()
-          ? "lies outside the system's and the packages' folders; --own-code=PATTERN says which "
-            "code is yours"
-          : "matches --own-code; `opreport -l --children` lists the functions"));
+          ? fmt::format("{:.1f}% has no frame that lies outside the system's and the packages' "
+                        "folders; --own-code=NAME counts an installed program or package as yours, "
+                        "and {}",
+                        share, instead)
+          : fmt::format("{:.1f}% has no frame that matches --own-code; `opreport -l --children` "
+                        "lists the functions",
+                        share));
 }
 
 bool has_frames_to_choose(const Profile& profile) {

@@ -74,9 +74,9 @@ RecordingOptions with_common_options(RecordingOptions own) {
         "to fit (1G, or 'none')"},
        {"keep", 0, "TIME", "drop the samples that are older than this, such as 7d ('all')"},
        {"command-lines", 0, "[no]",
-        "record each process's arguments, as by default; they may hold secrets"},
+        "record each process's arguments, which may hold secrets (on by default)"},
        {"sources", 0, "[no]",
-        "keep the text of the sampled source files with the session, as by default"},
+        "keep the text of the sampled source files with the session (on by default)"},
        {"group", 0, "GROUP", "let this group read the session"}});
   return own;
 }

@@ -14,7 +14,7 @@ namespace opsample {
 
 inline constexpr Option kRuntimeFlagsOption{
     "runtime-flags", 0, "[no]",
-    "start node or java with the flags that name its functions and lines, as by default", true};
+    "start node or java with the flags that name its functions and lines (on by default)", true};
 
 bool wants_runtime_flags(const Arguments& arguments);
 

@@ -1,7 +1,7 @@
 #include "libsample/store/heap_ageing.h"
 
 #include "libsample/store/format.h"
-#include "libsample/store/insert.h"
+#include "libsample/store/row_batches.h"
 
 namespace opsample {
 namespace {
@@ -11,17 +11,6 @@ constexpr std::string_view kEndedProcesses =
     "SELECT process_id FROM heap_spans h JOIN processes p ON p.id = h.process_id "
     "JOIN runs r ON r.id = p.run_id WHERE "
     "coalesce(h.ended_ns, CASE WHEN r.id < (SELECT max(id) FROM runs) THEN r.ended_ns END) <= ?";
-
-template <class... Values>
-std::vector<HeapChangeRow> take_changes(const Database& database, const std::string& condition,
-                                        const Values&... values) {
-  std::vector<HeapChangeRow> rows;
-  Statement query(database, select_all<HeapChangeRow>() + " WHERE " + condition);
-  for_each_row<HeapChangeRow>(query.bind(values...),
-                              [&](const HeapChangeRow& row) { rows.push_back(row); });
-  Statement(database, "DELETE FROM heap_changes WHERE " + condition).bind(values...).run();
-  return rows;
-}
 
 void add_changes(const Database& database, const std::vector<HeapChangeRow>& rows) {
   insert(database, rows, "INSERT",
@@ -34,11 +23,11 @@ void add_changes(const Database& database, const std::vector<HeapChangeRow>& row
 void fold_ended_processes(const Database& database, const SliceRow& merged,
                           const std::function<ThreadId(ThreadId)>& stand_in_for) {
   if (!Statement(database, std::string(kEndedProcesses)).bind(merged.ended).step()) return;
-  std::vector<HeapChangeRow> rows =
-      take_changes(database,
-                   fmt::format("thread_id IN (SELECT id FROM threads WHERE process_id IN ({}))",
-                               kEndedProcesses),
-                   merged.ended);
+  std::vector<HeapChangeRow> rows = take_rows_where<HeapChangeRow>(
+      database,
+      fmt::format("thread_id IN (SELECT id FROM threads WHERE process_id IN ({}))",
+                  kEndedProcesses),
+      merged.ended);
   Statement(database,
             fmt::format("DELETE FROM heap_spans WHERE process_id IN ({})", kEndedProcesses))
       .bind(merged.ended)
@@ -54,7 +43,7 @@ void age_heap(const Database& database, const SliceRow& merged, SliceId last,
               const std::function<ThreadId(ThreadId)>& stand_in_for) {
   if (!has_table(database, "heap_changes")) return;
   std::vector<HeapChangeRow> rows =
-      take_changes(database, "slice_id BETWEEN ? AND ?", merged.id, last);
+      take_rows_where<HeapChangeRow>(database, "slice_id BETWEEN ? AND ?", merged.id, last);
   for (HeapChangeRow& row : rows) {
     row.slice = merged.id;
     row.allocated = std::min(row.allocated, merged.id);

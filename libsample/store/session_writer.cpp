@@ -8,7 +8,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/store/format.h"
-#include "libsample/store/insert.h"
+#include "libsample/store/row_batches.h"
 #include "libsample/store/session_reader.h"
 #include "libsample/store/tables.h"
 #include "libsample/store/totals.h"

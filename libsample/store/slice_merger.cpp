@@ -6,7 +6,7 @@
 #include "libsample/base/error.h"
 #include "libsample/store/format.h"
 #include "libsample/store/heap_ageing.h"
-#include "libsample/store/insert.h"
+#include "libsample/store/row_batches.h"
 #include "libsample/store/totals.h"
 
 namespace opsample {
@@ -15,23 +15,9 @@ namespace {
 constexpr StackId kAgedStack{-1};
 constexpr const char* kExited = "[exited]";
 
-template <class Row, class... Values>
-std::vector<Row> rows_where(const Database& database, std::string_view condition,
-                            const Values&... values) {
-  std::vector<Row> rows;
-  Statement query(database, fmt::format("{} WHERE {}", select_all<Row>(), condition));
-  for_each_row<Row>(query.bind(values...), [&](const Row& row) { rows.push_back(row); });
-  return rows;
-}
-
 template <class Row>
 std::vector<Row> take_rows(const Database& database, SliceId first, SliceId last) {
-  std::vector<Row> rows = rows_where<Row>(database, "slice_id BETWEEN ? AND ?", first, last);
-  Statement(database,
-            fmt::format("DELETE FROM {} WHERE slice_id BETWEEN ? AND ?", Table<Row>::kName))
-      .bind(first, last)
-      .run();
-  return rows;
+  return take_rows_where<Row>(database, "slice_id BETWEEN ? AND ?", first, last);
 }
 
 template <class Row>

@@ -6,7 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "libsample/store/format.h"
-#include "libsample/store/insert.h"
+#include "libsample/store/row_batches.h"
 
 namespace opsample {
 namespace {

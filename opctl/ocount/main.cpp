@@ -29,7 +29,7 @@ Syntax syntax() {
       .groups = {{"What to count",
                   {{"event", 'e', "LIST", "as `ophelp` lists them, or NAME:UNITMASK:KERNEL:USER"},
                    {"topdown", 0, "", "what the processor's pipeline spends its slots on", true},
-                   {"system-wide", 's', "", "every CPU; a COMMAND then only sets the time"},
+                   {"system-wide", 's', "", "every CPU; with a COMMAND, until that ends"},
                    {"cpu", 'C', "LIST", "these CPUs, such as 0,2-3"},
                    {"pid", 'p', "LIST", "these processes"},
                    {"tid", 'r', "LIST", "these threads"},

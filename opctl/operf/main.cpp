@@ -23,7 +23,7 @@ namespace {
 
 RecordingOptions recording_options() {
   return with_common_options(
-      {.targets = {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
+      {.targets = {{"system-wide", 's', "", "every process; with a COMMAND, until that ends"},
                    {"duration", 0, "TIME", "stop after this long, such as 10s"},
                    {"as-user", 0, "", "under sudo, run the command as the user who ran sudo"},
                    {"per-task", 0, "",

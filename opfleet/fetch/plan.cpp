@@ -57,8 +57,10 @@ void FetchPlan::choose_hosts(const std::vector<FleetRun>& all) {
   if (runs.empty()) {
     std::vector<std::string> words = selection.hosts;
     std::ranges::copy(selection.labels, std::back_inserter(words));
-    throw Error("no host matches {}; `opfleet status` lists the hosts and their labels",
-                join(words, " "));
+    throw Error(
+        "no host matches {}; `opfleet status` lists the hosts with their latest labels, and "
+        "`opreport --fleet=URL --group-by=label` all labels",
+        join(words, " "));
   }
   for (const FleetRun& run : runs) {
     hosts.insert(run.origin.host);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libsample/base/format.h"
+#include "libsample/base/text.h"
 #include "libsample/profile/own_code.h"
 #include "libsample/profile/waits.h"
 
@@ -46,6 +47,21 @@ bool begins_with_installed_code(const FlatReport& report) {
           is_standard_library(*first));
 }
 
+// The function of the first row, if that is about the heap and its name is like xmalloc's.
+const Function* wrapper_of_allocator(const FlatReport& report) {
+  if (!report.profile.columns.front().row.is_of_heap()) return nullptr;
+  const RowKey& first = report.rows.front().key;
+  const Function* function = first.function;
+  for (const Entry& entry : report.profile.entries) {
+    if (function != nullptr || !first.line.is_known()) break;
+    for (const Frame& frame : entry.site->frames) {
+      if (frame.position == first.line) function = frame.function;
+    }
+  }
+  const bool is_like_it = function != nullptr && function->name.ends_with("alloc");
+  return is_like_it ? function : nullptr;
+}
+
 bool is_mostly_waiting(const FlatReport& report) {
   const Column& first = report.profile.columns.front();
   const auto waits = wait_event(report.profile);
@@ -69,6 +85,9 @@ std::vector<std::string> hints_for(const FlatReport& report) {
     hints.emplace_back(
         "--own-code --lines charges the time in libraries and the kernel to your own lines, if the "
         "session has stacks");
+  if (const Function* wrapper = layout.grouping.children ? nullptr : wrapper_of_allocator(report))
+    hints.push_back(fmt::format("if {} only allocates for its callers, --hide={} charges them",
+                                wrapper->name, shell_word("^" + wrapper->name + "$")));
   if (is_mostly_waiting(report))
     hints.emplace_back(
         "threads waited longer than they ran; --off-cpu sorts by the waits, and --wall by both");

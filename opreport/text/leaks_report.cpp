@@ -105,7 +105,14 @@ std::string leaks_text(const std::vector<Suspect>& suspects, const EventRow& eve
   return text;
 }
 
-std::vector<std::string> leak_hints(const std::vector<Suspect>& suspects) {
+std::vector<std::string> leak_hints(const std::vector<Suspect>& suspects, const EventRow& event,
+                                    Cost live) {
+  constexpr std::uint64_t kEnoughSamples = 30;
+  constexpr std::uint64_t kFiner = 32;
+  if (live.samples > 0 && live.samples < kEnoughSamples && event.period >= kFiner << 10) {
+    return {fmt::format("this rests on only {}; for surer figures, record with --heap={}K",
+                        counted(live.samples, "sampled block"), event.period / kFiner >> 10)};
+  }
   for (const Suspect& suspect : suspects) {
     if (!suspect.grew_until) continue;
     return {fmt::format(
@@ -141,11 +148,12 @@ void add_suspect(Document& document, const Suspect& suspect) {
 Rendered leaks_report(const Profile& profile, const Layout& layout, double threshold) {
   std::vector<Suspect> suspects = find_suspects(profile);
   const Costs total = profile.total();
+  const EventRow& event = profile.columns.front().row;
   std::erase_if(suspects, [&](const Suspect& suspect) {
     return percent_of(suspect.reached, std::max(total.front().weight, suspect.reached)) < threshold;
   });
   if (layout.format == Format::kText)
-    return {leaks_text(suspects, profile.columns.front().row, layout), total, leak_hints(suspects)};
+    return {leaks_text(suspects, event, layout), total, leak_hints(suspects, event, total.front())};
   suspects.resize(std::min(suspects.size(), layout.presentation.rows.value_or(suspects.size())));
   Document document{profile, Costs(1)};
   for (const Suspect& suspect : suspects) add_suspect(document, suspect);

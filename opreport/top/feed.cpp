@@ -51,7 +51,7 @@ void discard_standard_streams() {
 
 std::vector<OptionGroup> feed_options() {
   RecordingOptions options = with_common_options(
-      {.targets = {{"system-wide", 's', "", "every process; a COMMAND then only sets the time"},
+      {.targets = {{"system-wide", 's', "", "every process; with a COMMAND, until that ends"},
                    {"pid", 'p', "LIST", "these processes, and the children that they start"}},
        .measures = {{"event", 'e', "LIST",
                      "as for operf (cycles, or cpu-clock where there are no counters)"},

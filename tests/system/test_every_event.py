@@ -27,7 +27,8 @@ os._exit(0)
 @pytest.fixture(scope="module")
 def recorded(shared_lab):
     everything = ["-e", "page-faults:10", "-g", "--off-cpu", "--heap", "--syscalls"]
-    shared_lab.record(*everything, PYTHON, "-c", SCRIPT)
+    (shared_lab.folder / "app.py").write_text(SCRIPT)
+    shared_lab.record(*everything, PYTHON, "app.py")
     return shared_lab
 
 
@@ -61,3 +62,20 @@ def test_every_table_has_the_same_total(recorded, event):
         return Report(recorded.run(*command)).event["weight"]
 
     assert {table: weight(table) for table in TABLES} == dict.fromkeys(TABLES, weight("-l"))
+
+
+@pytest.mark.parametrize("event", EVENTS)
+def test_listings_and_archives_answer_or_say_why_not(recorded, event):
+    for command in (
+        "opannotate -s --frames=script",
+        "opannotate -s --own-code --format=json",
+        "opannotate -a --threshold=5",
+        f"oparchive --no-source -o {event}",
+    ):
+        result = recorded.run(*command.split(), f"--event={event}", status=None)
+        errors = [line for line in result.stderr.splitlines() if "error: " in line]
+        assert result.returncode in (0, 1, 2) and len(errors) == min(result.returncode, 1), command
+        assert all("; " in error for error in errors), errors
+        # Allocations have no Python frames, and so no script's lines.
+        if "-s" not in command.split() or not event.startswith("heap"):
+            assert bool(errors) == (event == "disk-requests"), (command, errors)

@@ -160,6 +160,12 @@ def test_a_comparison_is_of_the_mean_host(lab):
         event = json.loads(lab.run("opreport", "-l", "--format=json", *sides).stdout)["events"][0]
         assert event["change_percent"] == pytest.approx(100 * (weights[1] / weights[0] - 1), 1e-4)
         assert event["significant"]
+        by_host = lab.run("opreport", "--group-by=host", "--format=json", *sides)
+        rows = {row["host"]: row for row in json.loads(by_host.stdout)["rows"]}
+        assert [rows["old3"]["old_weight"], rows["new1"]["weight"]] == weights
+        assert "the sum of its hosts" in by_host.stderr
+        unmarked = [fleet.option, "--diff", "r=old", "r=new"]
+        assert "label:r=old" in lab.refusal("opreport", *unmarked, status=2)
         assert "warning: missing" in fleet.report("--since=-100ms").stderr
         assert "nobody is missing" in fleet.report("--host=old1,nobody").stderr
         fleet.servers[1].kill()

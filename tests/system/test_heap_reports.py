@@ -69,6 +69,37 @@ def test_leaks_puts_the_leak_first_with_its_rate_and_clears_the_others(habits):
     assert list(verdicts(habits, "--own-code", "--since=1s"))[0] == "leak"
 
 
+@pytest.mark.parametrize(
+    "selection, cause",
+    [
+        ("nonsense", "nonsense has no samples"),
+        ("./session", "is a session folder"),
+        ("--process=nonsense", "match"),
+        ("--focus=nonsense", "match"),
+    ],
+)
+def test_mistyped_selection_is_not_taken_for_the_absence_of_leaks(habits, selection, cause):
+    assert cause in habits.refusal("opreport", "--leaks", selection)
+
+
+def test_leak_below_a_recursion_and_a_wrapper_is_one_row_at_its_line(lab):
+    lab.record("--heap=1", lab.build("tree", "heap_recursive.c", flags=KEEPS_FRAMES))
+    rows = json.loads(lab.run("opreport", "--leaks", "--format=json").stdout)["rows"]
+    assert [(row["verdict"], row["weight"]) for row in rows] == [("growing", 750_000)]
+
+    hint = lab.run("opreport", "--lines", "--own-code", LIVE).stderr
+    (option,) = re.findall(r"--hide='?([^' ]+)", hint)
+    top = lab.report("--lines", "--own-code", LIVE, f"--hide={option}").rows[0]
+    assert top["line"] == line_of("heap_recursive.c", "leak")
+
+
+def test_leaks_says_when_it_has_few_samples(lab):
+    lab.record("--heap=64K", lab.build("tree", "heap_recursive.c", flags=KEEPS_FRAMES))
+    result = lab.run("opreport", "--leaks")
+    samples = int(re.findall(r"from (\d+) sample", result.stdout)[0])
+    assert ("record with --heap=2K" in result.stderr) == (0 < samples < 30)
+
+
 def test_leaks_works_while_the_program_runs_and_after_it_is_killed(lab):
     program = lab.build("habits", SOURCE, flags=KEEPS_FRAMES)
     recorder = lab.start("operf", "-e", "cpu-clock", "--heap=64K", program, 1000)

@@ -37,6 +37,8 @@ def test_total_is_what_the_percentages_are_of(code):
         assert re.search(
             rf"Total of cpu-clock: 100 samples \(100 ms\){not_shown}(;[^n]*|$)", text, re.M
         ), text
+    focused = code.lab.run("opreport", "--lines", "--children", "--focus=main", "-t", 3).stdout
+    assert "Total of cpu-clock: 90 samples" in focused and re.search(r" 90 +100\.0", focused)
     event = code.lab.report("-l", "-t", 3).event
     assert (event["samples"], event["selected_samples"], event["selected_weight"]) == (
         94,

@@ -148,6 +148,7 @@ struct bio {
   struct bio* bi_next;
   struct block_device* bi_bdev;
   unsigned int bi_opf;
+  __u8 bi_status;
   struct bvec_iter bi_iter;
   void* bi_private;
   struct bio_vec* bi_io_vec;

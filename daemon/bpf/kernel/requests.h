@@ -150,8 +150,13 @@ static long complete_bio(__u32 index __attribute__((unused)), struct Completion*
   return completion->bio && completion->bytes > 0 ? kGoOn : kStop;
 }
 
-SEC("tp_btf/block_rq_complete") int on_request_done(const __u64* context) {
+// The block layer has codes of its own, whose numbers change between kernels. So any is EIO here.
+static __always_inline int errno_of_status(__u8 status) {
   enum { EIO = 5 };
+  return status != 0 ? EIO : 0;
+}
+
+SEC("tp_btf/block_rq_complete") int on_request_done(const __u64* context) {
   const struct OperationControl* settings = entry_of(&operation_control, 0);
   if (!settings || settings->since == 0) return 0;
   const struct request* request = (void*)kernel_word(context);
@@ -161,7 +166,7 @@ SEC("tp_btf/block_rq_complete") int on_request_done(const __u64* context) {
                                   FIELD(request, start_time_ns),
                                   bytes,
                                   bytes >= FIELD(request, __data_len),
-                                  (__u8)context[1] != 0 ? EIO : 0};
+                                  errno_of_status(context[1])};
   if (completion.bio && (FIELD(completion.bio, bi_opf) & REQ_OP_MASK) < REQ_OP_DRV_IN)
     bpf_loop(kMostBiosInRequest, complete_bio, &completion, 0);
   return 0;
@@ -174,7 +179,7 @@ SEC("tp_btf/block_bio_complete") int on_bio_done(const __u64* context) {
   const struct Submission* known = bpf_map_lookup_elem(&submissions, &bio);
   if (!settings || settings->since == 0 || !known || known->time < settings->since) return 0;
   struct Operation done = {.calls = 1, .bytes = known->bytes};
-  add_request((void*)context, kBioSums, bio, known, &done, 0);
+  add_request((void*)context, kBioSums, bio, known, &done, errno_of_status(FIELD(bio, bi_status)));
   bpf_map_delete_elem(&submissions, &bio);
   return 0;
 }

@@ -163,6 +163,7 @@ TEST(Retention, WhatALongFullDiskCannotHoldIsCountedAsLostAndMakesNoRows) {
 TEST(Retention, BurstOfCopiesBetweenTwoCommitsStaysWithinTheLimit) {
   const TestFolder folder;
   const auto directory = SessionDirectory::prepare(folder / "s");
+  directory.create_session_files();
   folder.write("s/current.db", std::string(kLimit / 3, 'c'));
   ImageCopies copies(directory, kLimit);
   const auto keep = [&](char filling) {

@@ -26,6 +26,12 @@ TEST(TextDiff, EditedLineIsMatchedWithWhatTookItsPlace) {
   EXPECT_THAT(followed({"a"}, {}), testing::ElementsAre(0));
 }
 
+TEST(TextDiff, UnlikeLinesAreNotMatchedForLyingBetweenCommonOnes) {
+  EXPECT_THAT(followed({"if first(a):", "return", "if second(b):", "return", "done"},
+                       {"while c:", "more", "return", "for d in e:", "return", "else", "done"}),
+              testing::ElementsAre(0, 3, 0, 5, 7));
+}
+
 // Every function has the same body, so only its head says whose a line is.
 TEST(TextDiff, FunctionsAreFollowedWhenOthersAreAddedRemovedOrMoved) {
   constexpr std::size_t kLinesOfAFunction = 5;

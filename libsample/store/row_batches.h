@@ -35,4 +35,24 @@ void insert(const Database& database, const std::vector<Row>& rows,
   }
 }
 
+template <class Row, class... Values>
+std::vector<Row> rows_where(const Database& database, std::string_view condition,
+                            const Values&... values) {
+  std::vector<Row> rows;
+  Statement query(database, fmt::format("{} WHERE {}", select_all<Row>(), condition));
+  for_each_row<Row>(query.bind(values...), [&](const Row& row) { rows.push_back(row); });
+  return rows;
+}
+
+// Removes them too.
+template <class Row, class... Values>
+std::vector<Row> take_rows_where(const Database& database, std::string_view condition,
+                                 const Values&... values) {
+  std::vector<Row> rows = rows_where<Row>(database, condition, values...);
+  Statement(database, fmt::format("DELETE FROM {} WHERE {}", Table<Row>::kName, condition))
+      .bind(values...)
+      .run();
+  return rows;
+}
+
 }  // namespace opsample
