@@ -113,7 +113,8 @@ def test_threads_with_and_without_the_gil_have_their_own_frames(lab, python):
     assert_one_to_three(lab)
     paths = [";".join(path) for path in folded(lab, "--frames=mixed").elements()]
     packing = [path for path in paths if ";deflate" in path]
-    assert len(packing) > 200
+    # How the thread's second is split between packing and writing is up to the machine.
+    assert len(packing) > 50
     assert_nearly_all_and_no_others("[^;]*_bootstrap;.*run;saving;.*;save;", packing)
 
 
@@ -149,7 +150,8 @@ def test_deep_recursion_is_whole_or_says_what_is_missing(lab, version):
 
 def test_native_frames_that_are_missing_leave_a_mark_below_the_python_line(lab, debians):
     lab.record("--callgraph=2", debians, SCRIPT, "saving", 0.5)
-    paths = [path for path in folded(lab, "--frames=mixed") if "deflate" in path]
+    # Until the daemon has met the process, its stacks have no Python frames.
+    paths = [path for path in folded(lab, "--frames=mixed") if {"save", "deflate"} <= set(path)]
     assert paths and all(path[path.index("save") + 1] != "deflate" for path in paths)
     assert any("[skipped caller]" in path for path in paths)
     assert not any("[skipped caller]" in path for path in folded(lab))

@@ -1,6 +1,7 @@
 // Known call chains in Go; the argument picks one.
 package main
 
+// #include <time.h>
 // __attribute__((noinline)) void c_work(void) { for (volatile long i = 0; i < 300000000; i++); }
 import "C"
 
@@ -49,12 +50,15 @@ func tracer() {
 }
 
 func main() {
-	switch os.Args[1] {
-	case "plain":
-		outer()
-	case "cgo":
-		viaC()
-	case "systemstack":
-		tracer()
+	// It goes by microseconds of CPU time, so that a fast machine gives enough samples too.
+	for C.clock() < 400000 {
+		switch os.Args[1] {
+		case "plain":
+			outer()
+		case "cgo":
+			viaC()
+		case "systemstack":
+			tracer()
+		}
 	}
 }
