@@ -73,10 +73,11 @@ def test_a_follower_outlives_damaged_and_removed_sessions(lab, fleet):
     (lab.session / "old.db").write_text("not a session" * 99)
     pusher = lab.start("opfleet", "push", f"--server={fleet.url}", "--interval=10ms")
     total = 0
-    for _ in range(2):
+    for turn in range(2):
         total += lab.report().total
         wait_until(lambda: sum(host["samples"] for host in fleet.hosts().values()) == total)
-        lab.run("rm", "-r", lab.session)
+        # In place, the follower's SQLite could make its log anew before rm had removed the folder.
+        lab.run("rm", "-r", lab.session.rename(lab.folder / f"removed{turn}"))
         lab.record(program, 2)
     assert pusher.poll() is None
 

@@ -166,7 +166,8 @@ def test_a_comparison_is_of_the_mean_host(lab):
         assert "the sum of its hosts" in by_host.stderr
         unmarked = [fleet.option, "--diff", "r=old", "r=new"]
         assert "label:r=old" in lab.refusal("opreport", *unmarked, status=2)
-        assert "warning: missing" in fleet.report("--since=-100ms").stderr
+        # The new run takes 800 ms at least. Its last slice may be from after the program's end.
+        assert "warning: missing" in fleet.report("--since=-500ms").stderr
         assert "nobody is missing" in fleet.report("--host=old1,nobody").stderr
         fleet.servers[1].kill()
         assert f"no answer from {fleet.servers[1].url}" in lab.refusal("opreport", fleet.option)

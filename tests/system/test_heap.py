@@ -172,9 +172,16 @@ def test_cxx_code_that_a_c_program_loads_can_still_catch_bad_alloc(lab):
 
 
 def kill_the_daemon(lab, recorder):
-    """Once it has stored some allocations."""
+    """Once it has stored more allocations than a shell makes."""
     sampled = "SELECT count(*) FROM sqlite_master WHERE name = 'heap_changes'"
-    wait_until(lambda: (lab.session / "control.sock").exists() and lab.query(sampled) == [(1,)])
+    many = "SELECT sum(samples) > 20000 FROM counts"
+
+    def has_stored_many():
+        # By itself it commits only after a second, when a fast machine is near the program's end.
+        lab.run("opctl", "--dump", status=None)
+        return lab.query(sampled) == [(1,)] and lab.query(many) == [(1,)]
+
+    wait_until(lambda: (lab.session / "control.sock").exists() and has_stored_many())
     assert recorder.poll() is None, "the program must outlive the daemon"
     os.kill(lab.daemon_pid(), signal.SIGKILL)
 

@@ -231,7 +231,9 @@ def test_optop_begins_with_all_that_is_live(lab):
     program = lab.build("habits", SOURCE, flags=KEEPS_FRAMES)
     options = ["-e", "cpu-clock", "--heap", "--window=1s", "--count=3"]
     last = lab.run("optop", *options, program, 100).stdout.split("heap-live:")[-1]
-    assert re.search(r"MiB .* load_table\n", last) and "churn" not in last
+    assert re.search(r"MiB .* load_table\n", last)
+    # The window may end just as one of churn's blocks is live, and that stands for 511 KiB.
+    assert not re.search(r"[MG]iB .* churn\n", last)
 
 
 def test_page_draws_the_live_heap_and_a_range_shows_what_is_left_of_it(habits, page):
