@@ -10,9 +10,9 @@ AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
 AS_CASE([$host_os], [linux*], [], [AC_MSG_ERROR([opsample runs on Linux only])])
 
-dnl Line tables are enough to profile the programs themselves. Full debug information would make
-dnl the build half as long again, and the programs ten times as large.
-: "${CXXFLAGS=-O2 -g1}"
+dnl Symbols are enough to profile the programs themselves. Even line tables would make the build
+dnl longer, and the programs several times as large.
+: "${CXXFLAGS=-O2}"
 AC_LANG([C++])
 AC_PROG_CXX
 AM_PROG_AR

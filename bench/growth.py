@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from collecting import PERF_FUNCTIONS
 from measure import OPERF, PERF_RECORD, PYTHON, WORKLOADS, Bench, Cost, compared
 
+SIZES = ("few", "many")
 SAMPLE, ROUND_END = 9, 68
 WORDS_IN_SAMPLE, TIME_WORD = 5, 3  # header, address, pid and tid, time, period
 
@@ -40,19 +41,30 @@ def lengthen(original: bytes, wanted: int) -> Iterator[bytes]:
     yield original[position + 16 * features :]
 
 
-def median_cost(bench: Bench, command: str) -> Cost:
-    return sorted((bench.small(command) for _ in range(21)), key=lambda cost: cost.seconds)[10]
+def report_costs(bench: Bench, report: str) -> list[Cost]:
+    """Of the sessions `few` and `many`, in turns, so that a slow moment falls on both."""
+    turns = [
+        [bench.small(f"opreport {report} --session-dir={size}") for size in SIZES]
+        for _ in range(21)
+    ]
+    return [sorted(costs, key=lambda cost: cost.seconds)[10] for costs in zip(*turns)]
 
 
-def run_jobs(bench: Bench, processes: int, programs: int) -> tuple[Cost, Cost]:
-    """The costs of importing a recording of so many short jobs, and of listing its functions."""
+def new_session_as(bench: Bench, size: str, command: str) -> Cost:
+    cost = bench.new_session(command)
+    shutil.rmtree(bench.folder / size, ignore_errors=True)
+    (bench.folder / "session").rename(bench.folder / size)
+    return cost
+
+
+def import_jobs(bench: Bench, size: str, processes: int, programs: int) -> Cost:
+    """The cost of importing a recording of so many short jobs."""
     for number in range(programs):
         with open(shutil.copy(bench.folder / "job", bench.folder / f"job{number}"), "ab") as job:
             job.write(bytes(number))  # equal files would share one copy in the session
     (bench.folder / "jobs").write_text("".join(f"./job{n % programs}\n" for n in range(processes)))
     bench.run(f"{PERF_RECORD} sh jobs")
-    imported = bench.new_session("opctl --import perf.data")
-    return imported, median_cost(bench, "opreport -l")
+    return new_session_as(bench, size, "opctl --import perf.data")
 
 
 def job_rows(bench: Bench) -> Iterator[str]:
@@ -61,15 +73,12 @@ def job_rows(bench: Bench) -> Iterator[str]:
         ("10,000 processes against 1,000", (1000, 1), (10000, 1), 1.2),
         ("2,000 images against 200", (200, 200), (2000, 2000), 10),
     ]:
-        small, large = run_jobs(bench, *few), run_jobs(bench, *many)
-        yield compared(f"function report, {what}", large[1].seconds, small[1].seconds, "s", most)
-        yield compared("its memory", large[1].megabytes, small[1].megabytes, "MB", 10)
-        yield compared(
-            "CPU to import, the same", large[0].cpu_seconds, small[0].cpu_seconds, "s", 10
-        )
-        yield compared(
-            "memory to import, the same", large[0].megabytes, small[0].megabytes, "MB", 10
-        )
+        less, more = import_jobs(bench, "few", *few), import_jobs(bench, "many", *many)
+        small, large = report_costs(bench, "-l")
+        yield compared(f"function report, {what}", large.seconds, small.seconds, "s", most)
+        yield compared("its memory", large.megabytes, small.megabytes, "MB", 10)
+        yield compared("CPU to import, the same", more.cpu_seconds, less.cpu_seconds, "s", 10)
+        yield compared("memory to import, the same", more.megabytes, less.megabytes, "MB", 10)
 
 
 def feature_rows(bench: Bench) -> Iterator[str]:
@@ -79,15 +88,13 @@ def feature_rows(bench: Bench) -> Iterator[str]:
         ("files", 3000, "--syscalls", "--syscalls --group-by=target"),
         ("threads", 300, "--off-cpu", "--threads"),
     ]:
-        costs = []
-        for count in (few, 10 * few):
-            program = f"/usr/bin/python3.11 {WORKLOADS}/many.py {what} {count}"
-            recorded = bench.new_session(f"{OPERF} {recording} {program}")
-            costs.append((recorded, median_cost(bench, f"opreport {report}")))
-        (small_recording, small), (large_recording, large) = costs
+        command = f"{OPERF} {recording} /usr/bin/python3.11 {WORKLOADS}/many.py {what}"
+        less = new_session_as(bench, "few", f"{command} {few}")
+        more = new_session_as(bench, "many", f"{command} {10 * few}")
+        small, large = report_costs(bench, report)
         title = f"CPU of `operf {recording}`, {10 * few:,} {what} against {few:,}"
-        yield compared(title, large_recording.cpu_seconds, small_recording.cpu_seconds, "s", 10)
-        yield compared("its memory", large_recording.megabytes, small_recording.megabytes, "MB", 10)
+        yield compared(title, more.cpu_seconds, less.cpu_seconds, "s", 10)
+        yield compared("its memory", more.megabytes, less.megabytes, "MB", 10)
         yield compared(f"`opreport {report}`, the same", large.seconds, small.seconds, "s", 10)
         yield compared("its memory", large.megabytes, small.megabytes, "MB", 10)
 

@@ -22,9 +22,9 @@ TIMED = """new Promise((done) => {{
 }})"""
 
 
-def make_session(bench: Bench, distinct: int = STACKS) -> None:
+def make_session(bench: Bench, distinct: int = STACKS, stacks: str = "-g") -> None:
     """CPython's own code, in random stacks of some 25 frames, on eight busy threads."""
-    bench.new_session(f"{OPERF} -g {PYTHON}")
+    bench.new_session(f"{OPERF} {stacks} {PYTHON}")
     chance = random.Random(1)
     with closing(sqlite3.connect(bench.folder / "session/current.db")) as store, store:
 
@@ -102,14 +102,19 @@ def browser_rows(page: browsers.Page, file: Path) -> Iterator[str]:
     )
 
 
-def rows(bench: Bench) -> Iterator[str]:
-    make_session(bench)
+def writing(bench: Bench, what: str, stacks: str) -> str:
+    make_session(bench, stacks=stacks)
     ours, folded = (
         bench.seconds(f"opreport session:large -o large.{form}", 3) for form in ("html", "folded")
     )
-    yield compared(
-        "writing the page of a million samples, against folded stacks", ours, folded, "s", 3
-    )
+    return compared(what, ours, folded, "s", 3)
+
+
+def rows(bench: Bench) -> Iterator[str]:
+    # Python's frames are read only by BPF.
+    what = "writing the page of a million samples, against folded stacks"
+    yield writing(bench, what, "--unwind=cfi")
+    yield writing(bench, "the same with Python's frames", "-g")
     file = bench.folder / "large.html"
     yield bounded("the page's size", file.stat().st_size / 1e6, "MB", 10)
     if missing := browsers.what_is_missing("chromium"):

@@ -149,8 +149,9 @@ void prepare_for_leaks(ReportRequest& request) {
 void check_leaks_selection(Profile& profile) {
   tell_of_missing_images(profile, profile.entries.empty());
   if (profile.entries.empty() && profile.columns.front().stored > 0)
-    throw Error(
-        "none of the live blocks match the selection; `opreport --leaks` alone judges them all");
+    profile.notices.emplace_back(
+        "warning: the selection leaves out every live block; `opreport --leaks` alone judges them "
+        "all");
 }
 
 // For a page's chart, which the blocks that are left at the end can't give.

@@ -137,22 +137,20 @@ std::vector<std::string> find_sessions(const SessionChoice& choice) {
       std::ranges::copy(files_at(pattern), std::back_inserter(files));
       continue;
     }
-    if (const auto here = is_folder_given ? std::vector<std::string>() : folders_here(pattern);
-        !here.empty()) {
-      for (const std::string& name : here) files.push_back(session_path(name, kCurrentSession));
-      continue;
-    }
-    if (!folder) folder = default_folder(pattern);
-    const std::vector<std::string> found = matching(*folder, pattern);
-    if (found.empty()) reject_missing(*folder, pattern);
-    for (const std::string& name : found) {
+    const auto add = [&](const std::string& name, const std::string& file) {
       const auto excludes = [&](const std::string& excluded) {
         return glob_matches(excluded, name);
       };
-      const std::string file = session_path(*folder, name);
       if (std::ranges::none_of(choice.excluded, excludes) && std::ranges::count(files, file) == 0)
         files.push_back(file);
-    }
+    };
+    const auto here = is_folder_given ? std::vector<std::string>() : folders_here(pattern);
+    for (const std::string& name : here) add(name, session_path(name, kCurrentSession));
+    if (!here.empty()) continue;
+    if (!folder) folder = default_folder(pattern);
+    const std::vector<std::string> found = matching(*folder, pattern);
+    if (found.empty()) reject_missing(*folder, pattern);
+    for (const std::string& name : found) add(name, session_path(*folder, name));
   }
   if (files.empty()) throw Error("session-exclude: leaves no session; exclude fewer");
   return files;

@@ -12,8 +12,6 @@
 #include <numeric>
 #include <set>
 
-#include <absl/cleanup/cleanup.h>
-
 #include "libsample/base/error.h"
 #include "libsample/store/kept_sources.h"
 #include "libsample/store/session_reader.h"
@@ -139,31 +137,6 @@ bool ImageCopies::is_new_size(std::uint64_t size) {
   return sizes_.insert(size).second;
 }
 
-// Copies are cut back to their half of the limit only at a commit, when it is known which are the
-// least used. Until then, a burst of large programs must not fill the session's half too.
-bool ImageCopies::reserve_room(std::uint64_t size) {
-  constexpr std::uint64_t kPercentForNextCommit = 2;
-  const std::lock_guard lock(mutex_);
-  const std::uint64_t others =
-      session_size(directory_.pinned_path(session_file_name(kCurrentSession))) +
-      max_size_ / 100 * kPercentForNextCommit;
-  const auto fits = [&] {
-    return max_size_ == 0 || (taken_ && *taken_ + size + others <= max_size_);
-  };
-  if (!fits()) {
-    const ActAs owner(directory_.owner());
-    const std::uint64_t under_way = under_way_;
-    Sizes copies = sizes_of_copies(directory_);
-    taken_ = under_way + sum_of(copies);
-    if (!fits()) leave_out_saved(directory_, copies);
-    taken_ = under_way + sum_of(copies);
-  }
-  if (!fits()) return false;
-  taken_ = taken_.value_or(0) + size;
-  under_way_ += size;
-  return true;
-}
-
 ImageIdentity ImageCopies::keep(const ImageSource& image) {
   const Fd& source = image.file;
   const auto size = static_cast<std::uint64_t>(source.status().st_size);
@@ -180,12 +153,7 @@ ImageIdentity ImageCopies::keep(const ImageSource& image) {
       (!image.likely.is_known() || directory_.open(copy_name(image.likely.content_hash)));
   ImageIdentity contents = may_have_copy ? contents_of(source, image.likely) : ImageIdentity{};
   const Fd earlier = contents.is_known() ? directory_.open(copy_name(contents.content_hash)) : Fd();
-  if (!earlier || checksum_of(earlier) != contents.checksum) {
-    if (!reserve_room(size))
-      return contents.is_known() ? contents : contents_of(source, image.likely);
-    const absl::Cleanup when_done([&] { under_way_ -= size; });
-    contents = make_copy(image);
-  }
+  if (!earlier || checksum_of(earlier) != contents.checksum) contents = make_copy(image);
 
   std::vector<Reader> readers = directory_.readers();
   std::erase_if(readers, is_denied);

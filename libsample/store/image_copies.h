@@ -1,9 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -26,8 +24,7 @@ struct ImageSource {
 // Adds to the folder's `images/`. Several threads may do so at once.
 class ImageCopies {
  public:
-  // `max_size` is the limit on the folder, or 0. A file that would break it, or that is larger than
-  // a quarter of it, is only hashed.
+  // `max_size` is the limit on the folder, or 0. A file larger than a quarter of it is only hashed.
   ImageCopies(const SessionDirectory& directory, std::uint64_t max_size)
       : directory_(directory.duplicate()), max_size_(max_size) {}
 
@@ -38,15 +35,11 @@ class ImageCopies {
 
  private:
   bool is_new_size(std::uint64_t size);
-  bool reserve_room(std::uint64_t size);
   ImageIdentity make_copy(const ImageSource& image);
 
   const SessionDirectory directory_;
   const std::uint64_t max_size_;
   std::mutex mutex_;
-  // What the copies take at most, since some may have been removed. Those under way count too.
-  std::optional<std::uint64_t> taken_;
-  std::atomic<std::uint64_t> under_way_ = 0;
   std::set<std::uint64_t> sizes_;  // of every copy, and of some that have been removed
   std::size_t list_again_at_ = 0;
 };

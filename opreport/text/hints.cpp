@@ -6,6 +6,7 @@
 #include "libsample/base/text.h"
 #include "libsample/profile/own_code.h"
 #include "libsample/profile/waits.h"
+#include "libsample/render/labels.h"
 
 namespace opsample {
 namespace {
@@ -47,9 +48,9 @@ bool begins_with_installed_code(const FlatReport& report) {
           is_standard_library(*first));
 }
 
-// The function of the first row, if that is about the heap and its name is like xmalloc's.
-const Function* wrapper_of_allocator(const FlatReport& report) {
-  if (!report.profile.columns.front().row.is_of_heap()) return nullptr;
+// The bare name of the first row's function, if that is about the heap and named like xmalloc.
+std::optional<std::string> wrapper_of_allocator(const FlatReport& report) {
+  if (!report.profile.columns.front().row.is_of_heap()) return std::nullopt;
   const RowKey& first = report.rows.front().key;
   const Function* function = first.function;
   for (const Entry& entry : report.profile.entries) {
@@ -58,8 +59,10 @@ const Function* wrapper_of_allocator(const FlatReport& report) {
       if (frame.position == first.line) function = frame.function;
     }
   }
-  const bool is_like_it = function != nullptr && function->name.ends_with("alloc");
-  return is_like_it ? function : nullptr;
+  if (function == nullptr) return std::nullopt;
+  const std::string name = short_label(*function);
+  if (!name.ends_with("alloc")) return std::nullopt;
+  return name.substr(name.find_last_of(": ") + 1);
 }
 
 bool is_mostly_waiting(const FlatReport& report) {
@@ -85,9 +88,9 @@ std::vector<std::string> hints_for(const FlatReport& report) {
     hints.emplace_back(
         "--own-code --lines charges the time in libraries and the kernel to your own lines, if the "
         "session has stacks");
-  if (const Function* wrapper = layout.grouping.children ? nullptr : wrapper_of_allocator(report))
+  if (const auto name = layout.grouping.children ? std::nullopt : wrapper_of_allocator(report))
     hints.push_back(fmt::format("if {} only allocates for its callers, --hide={} charges them",
-                                wrapper->name, shell_word("^" + wrapper->name + "$")));
+                                *name, shell_word(*name)));
   if (is_mostly_waiting(report))
     hints.emplace_back(
         "threads waited longer than they ran; --off-cpu sorts by the waits, and --wall by both");

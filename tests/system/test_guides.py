@@ -60,6 +60,8 @@ def test_the_guide_to_comparing_runs(lab):
     comparison, recording = commands_of("comparing.md", until="Comparing")
     lab.run("bash", "-ec", recording, env=env)
     assert lab.run("bash", "-c", comparison, env=env).stdout.count("the mean of 5 runs") == 2
+    each = [lab.report(f"session:./old{run}", env=env).total for run in range(1, 5)]
+    assert lab.report("session:old*,o*", "session-exclude:old5", env=env).total == sum(each)
 
 
 def test_the_guide_to_python_runs(lab):

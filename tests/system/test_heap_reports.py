@@ -69,17 +69,12 @@ def test_leaks_puts_the_leak_first_with_its_rate_and_clears_the_others(habits):
     assert list(verdicts(habits, "--own-code", "--since=1s"))[0] == "leak"
 
 
-@pytest.mark.parametrize(
-    "selection, cause",
-    [
-        ("nonsense", "nonsense has no samples"),
-        ("./session", "is a session folder"),
-        ("--process=nonsense", "match"),
-        ("--focus=nonsense", "match"),
-    ],
-)
-def test_mistyped_selection_is_not_taken_for_the_absence_of_leaks(habits, selection, cause):
-    assert cause in habits.refusal("opreport", "--leaks", selection)
+def test_mistyped_selection_is_not_taken_for_the_absence_of_leaks(habits):
+    assert "nonsense has no samples" in habits.refusal("opreport", "--leaks", "nonsense")
+    assert "is a session folder" in habits.refusal("opreport", "--leaks", "./session")
+    # These may also be right, and select only what doesn't leak.
+    for selection in ("--process=nonsense", "--focus=nonsense"):
+        assert "leaves out every live block" in habits.run("opreport", "--leaks", selection).stderr
 
 
 def test_leak_below_a_recursion_and_a_wrapper_is_one_row_at_its_line(lab):

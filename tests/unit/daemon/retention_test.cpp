@@ -6,7 +6,6 @@
 #include "daemon/persist/commit_queue.h"
 #include "libsample/profile/load_profile.h"
 #include "libsample/profile/session_source.h"
-#include "libsample/store/image_copies.h"
 #include "libsample/store/session_reader.h"
 #include "tests/unit/support.h"
 
@@ -158,26 +157,6 @@ TEST(Retention, WhatALongFullDiskCannotHoldIsCountedAsLostAndMakesNoRows) {
 
   machine.run_for_a_second();
   EXPECT_EQ(summarize(SessionReader(machine.file())).samples, resumed.samples + 300);
-}
-
-TEST(Retention, BurstOfCopiesBetweenTwoCommitsStaysWithinTheLimit) {
-  const TestFolder folder;
-  const auto directory = SessionDirectory::prepare(folder / "s");
-  directory.create_session_files();
-  folder.write("s/current.db", std::string(kLimit / 3, 'c'));
-  ImageCopies copies(directory, kLimit);
-  const auto keep = [&](char filling) {
-    const Fd file = open_regular(folder.write("program", std::string(kLimit / 5, filling)));
-    return copies.keep({file, {}, true}).content_hash;
-  };
-  std::set<std::string> hashes;
-  for (const char filling : std::string("abcdef")) hashes.insert(keep(filling));
-  EXPECT_EQ(hashes.size(), 6U);
-  EXPECT_EQ(list_directory(folder / "s/images").size(), 3U);
-
-  limit_image_copies(directory, 0, [] { return std::vector<std::string>(); });
-  EXPECT_EQ(list_directory(folder / "s/images"), std::vector<std::string>{});
-  EXPECT_TRUE(open_regular(folder / ("s/images/" + keep('g'))));
 }
 
 TEST(Retention, AddressesThatNeverRepeatCostOnlyTheOldestSamples) {
