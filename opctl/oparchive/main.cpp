@@ -18,8 +18,8 @@ Syntax syntax() {
       .summary =
           "Pack a session with its images, debug files and sampled sources, to be read anywhere.",
       .groups = {{"Archive",
-                  {{"output-dir", 'o', "DIR", "the folder to make"},
-                   other_spelling({"output-directory", 0, "DIR"}, "output-dir"),
+                  {{"output-dir", 0, "DIR", "the folder to make"},
+                   other_spelling({"output-directory", 'o', "DIR"}, "output-dir"),
                    {"list-files", 'l', "", "only list the files that would be packed"},
                    {"no-source", 0, "", "leave source files out"},
                    {"command-lines", 0, "",

@@ -29,10 +29,10 @@ RecordingOptions recording_options() {
                    {"per-task", 0, "",
                     "attach the events to the command even where whole CPUs may be sampled"},
                    {"pid", 'p', "LIST", "these processes, and the children that they start"}},
-       .measures = {{"event", 'e', "LIST",
+       .measures = {{"event", 0, "LIST",
                      "NAME[:COUNT[:UNITMASK[:KERNEL[:USER]]]], NAME:u or NAME:k (cycles, or "
                      "cpu-clock where there are no counters)"},
-                    other_spelling({"events", 0, "LIST"}, "event")},
+                    other_spelling({"events", 'e', "LIST"}, "event")},
        .stacks = {{"callgraph", 'g', "[DEPTH]", "record call stacks, of at most this many frames"},
                   kRuntimeFlagsOption,
                   {"vmlinux", 'k', "FILE",

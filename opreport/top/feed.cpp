@@ -53,9 +53,9 @@ std::vector<OptionGroup> feed_options() {
   RecordingOptions options = with_common_options(
       {.targets = {{"system-wide", 's', "", "every process; with a COMMAND, until that ends"},
                    {"pid", 'p', "LIST", "these processes, and the children that they start"}},
-       .measures = {{"event", 'e', "LIST",
+       .measures = {{"event", 0, "LIST",
                      "as for operf (cycles, or cpu-clock where there are no counters)"},
-                    other_spelling({"events", 0, "LIST"}, "event")},
+                    other_spelling({"events", 'e', "LIST"}, "event")},
        .stacks = {
            {"callgraph", 'g', "[DEPTH]", "stacks are recorded, for the callers, unless DEPTH is 0"},
            kRuntimeFlagsOption,
