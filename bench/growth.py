@@ -5,6 +5,7 @@ import shutil
 import struct
 from array import array
 from collections.abc import Iterator
+from operator import attrgetter
 
 from collecting import PERF_FUNCTIONS
 from measure import OPERF, PERF_RECORD, PYTHON, WORKLOADS, Bench, Cost, compared
@@ -47,7 +48,7 @@ def report_costs(bench: Bench, report: str) -> list[Cost]:
         [bench.small(f"opreport {report} --session-dir={size}") for size in SIZES]
         for _ in range(21)
     ]
-    return [sorted(costs, key=lambda cost: cost.seconds)[10] for costs in zip(*turns)]
+    return [sorted(costs, key=attrgetter("seconds"))[10] for costs in zip(*turns)]
 
 
 def new_session_as(bench: Bench, size: str, command: str) -> Cost:

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "libsample/base/error.h"
+#include "libsample/base/file.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/store/session_paths.h"

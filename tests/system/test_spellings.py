@@ -38,7 +38,7 @@ def test_ocount_takes_both_spellings(lab):
         lines = (lab.folder / "out").read_text().splitlines()
         return [[row["event"] for row in json.loads(line)["rows"]] for line in lines]
 
-    usual = events("--event=page-faults", "--interval=50ms", "--count=2", "-o", "out")
+    usual = events("--event=page-faults", "--interval=50ms", "--count=2", "--output-file=out")
     assert usual == events("--events=page-faults", "--time-interval=50:2", "-f", "out")
     assert len(usual) == 2 and usual[0][0].startswith("page-faults")
     assert "give --interval" in lab.refusal("ocount", "--count=2", "true", status=2)
