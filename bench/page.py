@@ -22,9 +22,9 @@ TIMED = """new Promise((done) => {{
 }})"""
 
 
-def make_session(bench: Bench, distinct: int = STACKS, stacks: str = "-g") -> None:
+def make_session(bench: Bench, distinct: int = STACKS, options: str = "-g") -> None:
     """CPython's own code, in random stacks of some 25 frames, on eight busy threads."""
-    bench.new_session(f"{OPERF} {stacks} {PYTHON}")
+    bench.new_session(f"{OPERF} {options} {PYTHON}")
     chance = random.Random(1)
     with closing(sqlite3.connect(bench.folder / "session/current.db")) as store, store:
 
@@ -102,8 +102,8 @@ def browser_rows(page: browsers.Page, file: Path) -> Iterator[str]:
     )
 
 
-def writing(bench: Bench, what: str, stacks: str) -> str:
-    make_session(bench, stacks=stacks)
+def writing(bench: Bench, what: str, options: str) -> str:
+    make_session(bench, options=options)
     ours, folded = (
         bench.seconds(f"opreport session:large -o large.{form}", 3) for form in ("html", "folded")
     )
