@@ -38,7 +38,7 @@ def tree_rows(bench: Bench) -> Iterator[str]:
 
 def svg_rows(bench: Bench) -> Iterator[str]:
     bench.new_session(f"{OPERF} -g {PYTHON}")
-    bench.run("opreport -o graph.svg")
+    bench.run("opreport --frames=native -o graph.svg")
     if missing := browsers.what_is_missing("chromium"):
         raise SystemExit(f"the rest needs {missing}")
     with closing(browsers.Page("chromium")) as page:

@@ -33,7 +33,7 @@ class Dictionary {
   // Whether it has come to take so much memory that a new one should take its place. What is met
   // again is then read again, but not sent again.
   bool is_full() const {
-    constexpr std::size_t kMostEntries = 800'000;
+    constexpr std::size_t kMostEntries = 400'000;
     return nodes_.size() + places_.size() + tasks_.size() + small_rows_.size() > kMostEntries;
   }
 
