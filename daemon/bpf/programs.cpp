@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstddef>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -48,7 +49,9 @@ void check_bpf_is_usable() {
         "the kernel doesn't allow BPF here, as in a container or under lockdown; record from the "
         "host");
   }
-  if (::libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, nullptr) == 0)
+  constexpr int kLoopHelper = 181;  // BPF_FUNC_loop, which headers before Linux 5.17 lack
+  const auto helper = static_cast<bpf_func_id>(kLoopHelper);
+  if (::libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, nullptr) == 0)
     throw Error("this kernel is too old for the BPF programs; they need Linux 5.18");
   if (code == ESRCH) {
     throw Error(
@@ -147,7 +150,11 @@ class LoadedPrograms : public BpfPrograms {
     return ::bpf_object__find_program_by_name(object_.get(), name);
   }
   std::uint64_t misses_of(const char* name) const {
-    bpf_prog_info info{};
+    // bpf_prog_info up to the field that follows run_cnt, which headers before Linux 5.12 lack.
+    struct {
+      std::array<char, offsetof(bpf_prog_info, run_cnt) + sizeof(__u64)> earlier_fields;
+      __u64 recursion_misses;
+    } info{};
     __u32 size = sizeof info;
     if (links_.contains(name))
       ::bpf_obj_get_info_by_fd(::bpf_program__fd(program(name)), &info, &size);
