@@ -137,11 +137,9 @@ void SampleCounter::close_slice(WallTime start, WallTime end, bool was_sampling)
     if (key.frame != FrameId{}) {
       batch_.counts.push_back({slice, key, cost});
     } else {
-      totals_.lost += cost.samples;
-      totals_.lost_by_event.at(raw(key.event) - raw(description_.events.front().id)) +=
-          cost.samples;
-      batch_.losses.push_back(
-          {slice, key.event, kUnknownCpu, LossCause::kStoreFailed, cost.samples, {}, 1});
+      // A run's events have consecutive ids.
+      const auto event = static_cast<EventIndex>(raw(key.event) - raw(id_of(EventIndex{})));
+      add(Lost{event, kUnknownCpu, LossCause::kStoreFailed, cost.samples});
     }
   }
   for (const auto& [thread, time] : std::exchange(running_, {}))

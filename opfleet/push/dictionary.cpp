@@ -186,8 +186,11 @@ void Dictionary::end() {
     unnamed_[id_of_pair(place.image, raw(place.offset))] = {place, catalog.site(row)};
 }
 
+template <class RowsById>
 std::set<FleetId> Dictionary::missing(Connection& shard, const char* table,
-                                      std::set<FleetId> ids) const {
+                                      const RowsById& rows) const {
+  std::set<FleetId> ids;
+  for (const auto& [id, row] : rows) ids.insert(ids.end(), id);
   if (ids.empty()) return ids;
   for_each_answer<FleetId>(
       shard.select(
@@ -199,10 +202,8 @@ std::set<FleetId> Dictionary::missing(Connection& shard, const char* table,
 
 void Dictionary::send(Connection& shard) {
   for (const auto& [table, rows] : std::exchange(unsent_, {})) {
-    std::set<FleetId> ids;
-    for (const auto& [id, row] : rows) ids.insert(ids.end(), id);
     std::string bytes;
-    for (const FleetId id : missing(shard, table.c_str(), std::move(ids))) bytes += rows.at(id);
+    for (const FleetId id : missing(shard, table.c_str(), rows)) bytes += rows.at(id);
     shard.insert(table, bytes);
   }
   send_stacks(shard);
@@ -214,10 +215,8 @@ void Dictionary::send(Connection& shard) {
 void Dictionary::send_stacks(Connection& shard) {
   constexpr std::size_t kBytesAtOnce = 8 << 20;
   const auto stacks = std::exchange(unsent_stacks_, {});
-  std::set<FleetId> ids;
-  for (const auto& [id, stack] : stacks) ids.insert(id);
   std::string bytes;
-  for (const FleetId id : missing(shard, "stacks", std::move(ids))) {
+  for (const FleetId id : missing(shard, "stacks", stacks)) {
     bytes += row_of_stack(nodes_.at(stacks.at(id)));
     if (bytes.size() < kBytesAtOnce) continue;
     shard.insert("stacks", bytes);
@@ -231,9 +230,7 @@ void Dictionary::send_frames(Connection& shard) {
   constexpr std::size_t kMostOpenImages = 200;
   const auto frames = std::exchange(unnamed_, {});
   Profile profile = std::exchange(sites_, {});
-  std::set<FleetId> ids;
-  for (const auto& [id, frame] : frames) ids.insert(ids.end(), id);
-  ids = missing(shard, "frames", std::move(ids));
+  const std::set<FleetId> ids = missing(shard, "frames", frames);
   if (ids.empty()) return;
   for (const FleetId id : ids) profile.entries.push_back({.site = frames.at(id).second});
   if (symbols_.size() > kMostOpenImages) symbols_.clear();

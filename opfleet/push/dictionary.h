@@ -68,7 +68,9 @@ class Dictionary {
   std::string code_of(ImageId id);
   Node& node(StackId id);
   std::string row_of_stack(const Node& last) const;
-  std::set<FleetId> missing(Connection& shard, const char* table, std::set<FleetId> ids) const;
+  // The ids of those rows that the table lacks.
+  template <class RowsById>
+  std::set<FleetId> missing(Connection& shard, const char* table, const RowsById& rows) const;
   void send_stacks(Connection& shard);
   void send_frames(Connection& shard);
 
