@@ -5,6 +5,7 @@
 #include "libsample/base/error.h"
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
+#include "libsample/cli/output_format.h"
 #include "libsample/query/separation.h"
 
 namespace opsample {
@@ -13,7 +14,8 @@ namespace {
 Format read_format(const Arguments& arguments) {
   if (arguments.has("xml"))
     throw UsageError("there is no XML output; --format=json has the same rows");
-  if (const auto name = arguments.value("format"))
+  const std::string file = lower_case(arguments.value("output-file").value_or(""));
+  if (const auto name = arguments.has("format") ? arguments.value("format") : format_of_file(file))
     return choose<Format>(*name, "--format",
                           {{"text", Format::kText},
                            {"json", Format::kJson},
@@ -24,16 +26,6 @@ Format read_format(const Arguments& arguments) {
                            {"callgrind", Format::kCallgrind},
                            {"html", Format::kHtml},
                            {"sqlite", Format::kSqlite}});
-  const std::string file = lower_case(base_name(arguments.value("output-file").value_or("")));
-  const std::vector<std::pair<std::string, Format>> patterns{
-      {"*.html", Format::kHtml},           {"*.htm", Format::kHtml},
-      {"*.json", Format::kJson},           {"*.csv", Format::kCsv},
-      {"*.folded", Format::kFolded},       {"*.svg", Format::kFlameGraph},
-      {"*.pprof", Format::kPprof},         {"*.pb.gz", Format::kPprof},
-      {"*.callgrind", Format::kCallgrind}, {"callgrind.out*", Format::kCallgrind}};
-  for (const auto& [pattern, format] : patterns) {
-    if (glob_matches(pattern, file)) return format;
-  }
   if (arguments.has("open")) return Format::kHtml;
   for (const char* other : {".png", ".jpg", ".pdf", ".dot", ".xml"}) {
     if (file.ends_with(other))

@@ -8,5 +8,6 @@
 #include "libsample/base/units.cpp"
 #include "libsample/base/worker.cpp"
 #include "libsample/cli/console.cpp"
+#include "libsample/cli/output_format.cpp"
 #include "libsample/cli/program.cpp"
 #include "libsample/cli/progress.cpp"

@@ -15,6 +15,7 @@
 #include "libsample/base/capabilities.h"
 #include "libsample/base/error.h"
 #include "libsample/base/mapping.h"
+#include "libsample/cli/console.h"
 
 namespace opsample {
 namespace {
@@ -116,9 +117,10 @@ class LoadedPrograms : public BpfPrograms {
     const Fd listing(::bpf_iter_create(::bpf_link__fd(links_.at("list_calls").get())));
     std::vector<bpf::OperationSum> calls;
     for (bpf::OperationSum call{};;) {
-      const ssize_t size = ::read(listing.get(), &call, sizeof call);
+      const ssize_t size = listing ? ::read(listing.get(), &call, sizeof call) : -1;
       // The kernel pauses after a million threads that gave nothing.
       if (size < 0 && errno == EAGAIN) continue;
+      if (size < 0) notice("warning: calls that have not ended are left out: " + errno_text(errno));
       if (size != sizeof call) return calls;
       calls.push_back(call);
     }

@@ -9,6 +9,7 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/cli/console.h"
+#include "libsample/cli/output_format.h"
 #include "libsample/cli/program.h"
 #include "libsample/control/installed_programs.h"
 #include "libsample/record/recording.h"
@@ -88,15 +89,14 @@ Syntax syntax() {
 std::optional<std::string> drawn_file(const Arguments& arguments, std::string_view format) {
   const auto file = arguments.value("output-file");
   if (!file || arguments.has(format)) return arguments.value(format);
-  const std::string name = lower_case(*file);
-  const bool is_page = name.ends_with(".html") || name.ends_with(".htm");
-  if (!is_page && !name.ends_with(".svg")) {
+  const auto implied = format_of_file(*file);
+  if (implied != "html" && implied != "flamegraph") {
     throw UsageError(
         "-o writes a page (.html) or a flame graph (.svg), not '{}'; the samples go to a folder, "
         "which --session-dir names",
         *file);
   }
-  return is_page == (format == "html") ? file : std::nullopt;
+  return implied == format ? file : std::nullopt;
 }
 
 bool draws(const Arguments& arguments) {

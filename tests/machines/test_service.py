@@ -1,4 +1,4 @@
-"""The installed unit, under Debian's stock kernel and systemd in QEMU, with 16 CPUs."""
+"""The installed units, under Debian's stock kernel and systemd in QEMU, with 16 CPUs."""
 
 import json
 import os
@@ -6,12 +6,16 @@ import re
 import shutil
 
 import pytest
+from fleets import open_fleet
 from roots import CACHE, bootstrap, run_slowly
 from support import need, needs_x86
 
 pytestmark = needs_x86
-QEMU = """qemu-system-x86_64 -accel tcg,thread=single -smp 16 -m 2500 -nic none -display none
-    -no-reboot -serial file:console -serial file:results"""
+QEMU = """qemu-system-x86_64 -accel tcg,thread=single -smp 16 -m 2500 -display none
+    -nic user,model=virtio-net-pci -no-reboot -serial file:console -serial file:results"""
+HOST = "10.0.2.2"  # this machine's loopback, as QEMU shows it to the guest
+NETWORK_MODULES = """virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci
+    failover net_failover virtio_net""".split()
 UNIT = """[Service]
 Type=simple
 ExecStart=/bin/sh /steps
@@ -44,6 +48,19 @@ step beside 'sudo /ask_for_build_ids "/other 1500" && sudo opctl --dump'
 step stacks 'sudo opreport --format=folded /other'
 step shares 'sudo opctl --status'
 step both 'sudo opreport -l --format=json /work'
+
+for module in /modules/*; do insmod $module; done
+ip address add 10.0.2.15/24 dev eth0; ip link set eth0 up
+. /etc/opsample/fleet.env
+# Each unit does its work at once, and then sleeps until the next time.
+asleep='until ps -C opfleet -o wchan:30 | grep -q nanosleep; do sleep 2; done'
+for unit in opsample-push opsample-roll-up; do
+  step $unit "sudo systemctl start $unit; sudo timeout 200 sh -c '$asleep'
+    sudo systemctl show $unit -p ActiveState -p NRestarts
+    sudo systemctl stop $unit; sudo journalctl -u $unit -o cat"
+done
+step fleet "opreport --fleet=$OPSAMPLE_FLEET_SERVER -l --format=json --label=region=eu /work"
+
 step crash "sudo systemctl kill -s KILL opsample; sleep 20; $state"
 step stop "sudo systemctl stop opsample; $state"
 
@@ -57,19 +74,29 @@ step self-test 'opctl --check --self-test'
 
 def stock_kernel():
     """That of the last point release, as a fresh installation has it."""
-    kernel = CACHE / "vmlinuz"
-    if not kernel.exists():
-        folder = CACHE / "kernel"
+    folder = CACHE / "kernel"
+    if not (folder / "boot").exists():
         folder.mkdir(parents=True, exist_ok=True)
         depends = run_slowly("apt-cache", "depends", "linux-image-cloud-amd64/bookworm")
         run_slowly("apt-get", "download", re.search(r"Depends: (\S+)", depends)[1], cwd=folder)
         run_slowly("dpkg", "-x", next(folder.glob("*.deb")), folder)
-        shutil.copy(next(folder.glob("boot/vmlinuz-*")), kernel)
-        shutil.rmtree(folder)
-    return kernel
+    return folder
 
 
-def make_root(lab):
+def add_fleet_settings(root, port):
+    (root / "modules").mkdir()
+    for order, name in enumerate(NETWORK_MODULES):
+        shutil.copy(next(stock_kernel().rglob(f"{name}.ko")), root / f"modules/{order}.ko")
+    (root / "etc/opsample").mkdir()
+    settings = root / "etc/opsample/fleet.env"
+    settings.write_text(
+        f"OPSAMPLE_FLEET_SERVER=http://{HOST}:{port}\n"
+        'OPTIONS="--label=release=1.4 --label=region=eu"\n'
+    )
+    settings.chmod(0o600)
+
+
+def make_root(lab, fleet_port):
     root = lab.folder / "root"
     left_out = [
         "doc",
@@ -82,7 +109,7 @@ def make_root(lab):
         "gconv",
         "dev",
     ]
-    system = bootstrap("bookworm", "bookworm", "systemd", "sudo", "procps")
+    system = bootstrap("booted", "bookworm", "systemd", "sudo", "procps", "kmod", "iproute2")
     excluded = [f"--exclude={name}" for name in left_out]
     (root / "dev").mkdir(parents=True)
     lab.run("sh", "-c", 'tar -C "$0" "$@" -c . | tar -C root -x', system, *excluded)
@@ -94,6 +121,7 @@ def make_root(lab):
     lab.build("root/work", "named.c")
     lab.build("root/other", "named.c", "-DNAME=other")
     lab.build("root/ask_for_build_ids", "ask_for_build_ids.c")
+    add_fleet_settings(root, fleet_port)
     (root / "steps").write_text(STEPS)
     (root / "etc/systemd/system/steps.service").write_text(UNIT)
     (root / "init").symlink_to("lib/systemd/systemd")
@@ -101,13 +129,20 @@ def make_root(lab):
 
 
 @pytest.fixture(scope="module")
-def steps(shared_lab):
+def fleet(shared_lab):
+    with open_fleet(shared_lab) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def steps(shared_lab, fleet):
     """What each step printed, with its status in the last line."""
     need("qemu-system-x86_64", "cpio")
-    make_root(shared_lab)
+    make_root(shared_lab, fleet.servers[0].port)
+    (kernel,) = stock_kernel().glob("boot/vmlinuz-*")
     arguments = "console=ttyS0 quiet panic=-1 systemd.unit=steps.service"
-    boot = ["-kernel", stock_kernel(), "-initrd", "initrd", "-append", arguments]
-    run_slowly("timeout", 900, *QEMU.split(), *boot, cwd=shared_lab.folder)
+    boot = ["-kernel", kernel, "-initrd", "initrd", "-append", arguments]
+    run_slowly("timeout", 1200, *QEMU.split(), *boot, cwd=shared_lab.folder)
     results = (shared_lab.folder / "results").read_text().partition("Powering off.")[0]
     parts = re.split(r"^=== (\S+)\n", results, flags=re.M)
     assert "self-test" in parts, (
@@ -171,6 +206,18 @@ def test_stock_kernel_verifies_the_bpf_programs_and_the_unit_may_load_them(steps
     ]
     output = succeeded(steps["bpf"])
     assert re.search(r"\d\d+ stacks were unwound both ways, and 0 of", output), output
+
+
+@pytest.mark.parametrize("unit", ["opsample-push", "opsample-roll-up"])
+def test_fleets_units_run_without_a_complaint(steps, unit):
+    output = succeeded(steps[unit])
+    assert "ActiveState=active" in output and "NRestarts=0" in output, output
+    assert not re.search("warning|denied|Failed", output), output
+
+
+def test_fleets_units_send_and_add_up_what_the_service_has(steps, fleet):
+    assert document(steps["fleet"])["rows"] == document(steps["both"])["rows"]
+    assert "added up: 0" in fleet.run("roll-up", "--once").stderr
 
 
 def test_daemon_that_is_killed_is_restarted_and_one_that_is_stopped_is_not(steps):

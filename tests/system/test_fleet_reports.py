@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -171,6 +172,42 @@ def test_a_comparison_is_of_the_mean_host(lab):
         assert "nobody is missing" in fleet.report("--host=old1,nobody").stderr
         fleet.servers[1].kill()
         assert f"no answer from {fleet.servers[1].url}" in lab.refusal("opreport", fleet.option)
+
+
+def test_a_new_shard_takes_later_recordings_and_changes_no_report(lab):
+    def rows_on(server):
+        return int(server.query("SELECT count() FROM opsample.counts"))
+
+    def push_hosts(name):
+        lab.record("-g", f"--session-dir={name}", program, 5)
+        for number in range(8):
+            fleet.push(f"{name}{number}", f"--session-dir={name}")
+        local = lab.report("-l", f"--session-dir={name}").by("symbol")
+        return {symbol: 8 * samples for symbol, samples in local.items()}
+
+    program = lab.build("ratio", "ratio.c")
+    with open_fleet(lab) as fleet, fleet_server.FleetServer(lab.folder / "added") as added:
+        expected = Counter(push_hosts("early"))
+        fleet.run("roll-up", "--once")
+        lab.run("opfleet", "init", f"--server={added.url}", f"--server={fleet.url}")
+        assert fleet.report("-l").by("symbol") == expected
+        expected.update(push_hosts("soon"))
+        assert rows_on(added) == 0
+
+        for server in (*fleet.servers, added):  # the hour's notice is over
+            server.query(f"INSERT INTO opsample.shards VALUES (1, '{added.url}', {time.time_ns()})")
+            server.query("OPTIMIZE TABLE opsample.shards FINAL")
+        expected.update(push_hosts("later"))
+        assert rows_on(added) > 0
+        for number in range(8):
+            fleet.push(f"early{number}", "--session-dir=early")
+        for name in ("early", "soon", "later", "home"):
+            shutil.rmtree(lab.folder / name, ignore_errors=True)
+        program.unlink()
+        assert fleet.report("-l").by("symbol") == expected
+        fleet.run("roll-up", "--once")
+        assert lab.report(f"--fleet={added.url}", "-l").by("symbol") == expected
+        assert "give --server for each" in lab.refusal("opfleet", "init", f"--server={fleet.url}")
 
 
 def test_small_weights_survive_the_mean_of_many_hosts(lab):

@@ -74,7 +74,7 @@ def test_package_gives_what_unsplit_dwarf_gives(lab, compiler, version, tool):
     if tool == "dwp" and version == 5:
         pytest.skip("GNU dwp packs only DWARF 4")
     if (compiler, version) == ("gcc", 5):
-        pytest.skip("llvm-dwp 16 never finishes with GCC's DWARF 5")
+        pytest.skip("llvm-dwp 16 and 19 never finish with GCC's DWARF 5")
     expected = unsplit_chains(lab, f"-gdwarf-{version}", compiler=compiler)
     program = build_tree(lab, f"-gdwarf-{version}", "-gsplit-dwarf", compiler=compiler)
     package = pack(lab, program, tool)
