@@ -231,7 +231,7 @@ using Costs = std::vector<Cost>;
 using CostsView = std::span<const Cost>;
 
 inline void add_costs(Costs& sum, CostsView more) {
-  sum.resize(more.size());
+  if (sum.size() < more.size()) sum.resize(more.size());
   for (std::size_t i = 0; i < more.size(); ++i) sum[i] += more[i];
 }
 

@@ -90,7 +90,7 @@ std::string leaks_text(const std::vector<Suspect>& suspects, const EventRow& eve
       if (rows.size() < presentation.rows.value_or(verdict.most_rows)) {
         rows.push_back(cells_of(suspect, event, names_application, layout));
       } else {
-        others += suspect.live.weight;
+        others += trend == Trend::kFreedAtExit ? suspect.reached : suspect.live.weight;
       }
     }
     text += (text.empty() && presentation.is_terminal ? "" : "\n") +

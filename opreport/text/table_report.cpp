@@ -16,7 +16,7 @@ Rendered table_report(const Profile& profile, const Layout& layout, double thres
                                                            : columns_text(report);
   // A sample whose own row is left out may well be in its callers' rows.
   Costs shown = layout.grouping.children ? report.total : report.shown;
-  if (!layout.grouping.children && report.rest.rows > 0) add_costs(shown, report.rest.costs);
+  if (!layout.grouping.children) add_costs(shown, report.rest.costs);
   return {body + rest_line(profile, report.rest, layout), std::move(shown), std::move(hints)};
 }
 

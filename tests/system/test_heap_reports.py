@@ -88,6 +88,13 @@ def test_leak_below_a_recursion_and_a_wrapper_is_one_row_at_its_line(lab):
     assert top["line"] == line_of("heap_recursive.c", "leak")
 
 
+def test_paths_freed_at_exit_count_with_what_they_reached_also_when_summed_up(lab):
+    lab.record("--heap=1", lab.build("tidy", "heap_tidy.c", flags=KEEPS_FRAMES))
+    assert verdicts(lab) == {"larger": "freed_at_exit", "smaller": "freed_at_exit"}
+    (size,) = re.findall(r"(\S+ KiB) +smaller at", lab.run("opreport", "--leaks").stdout)
+    assert f"and 1 more path, with {size}" in lab.run("opreport", "--leaks", "--rows=1").stdout
+
+
 def test_leaks_says_when_it_has_few_samples(lab):
     lab.record("--heap=64K", lab.build("tree", "heap_recursive.c", flags=KEEPS_FRAMES))
     result = lab.run("opreport", "--leaks")

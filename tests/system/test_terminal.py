@@ -247,3 +247,14 @@ def test_under_sudo_the_browser_is_the_users(lab):
     lab.run("opreport", "--open", env=env | {"TMPDIR": str(lab.folder / "public")})
     wait_until((lab.folder / "public/seen").exists)
     assert (lab.folder / "public/seen").read_text() == f"{ALICE}\n<!DOCTYPE html>\n"
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3])
+def test_rows_cut_from_applications_and_from_their_images_are_all_summed_up(lab, limit):
+    flags = ["-static"]  # so each has one image, and none to cut
+    programs = [lab.build(f"ratio{number}", "ratio.c", *flags) for number in range(4)]
+    lab.record("--event=cpu-clock:u", "sh", "-c", "; ".join(f"{path} 2" for path in programs))
+    rest = lab.report().total - lab.report(f"--rows={limit}").total
+    for style in ("plain", "terminal"):
+        text = lab.run("opreport", f"--rows={limit}", f"--style={style}").stdout
+        assert re.search(rf"and \d+ more rows?: {rest} samples", text), text
