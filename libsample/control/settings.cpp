@@ -217,12 +217,16 @@ std::string_view trim_pasted(std::string_view text) {
   return text;
 }
 
-// A '#' inside a word is not a comment: paths may hold one.
-std::string_view without_comment(std::string_view line) {
-  line = trim_pasted(line);
-  if (line.starts_with('#') || line.starts_with(';')) return {};
-  if (line.ends_with('"')) return line;
-  return trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+// The value in what follows a '='. A '#' inside a word or double quotes is not a comment: paths may
+// hold one.
+std::string_view value_in(std::string_view text) {
+  for (std::size_t at = 1; at < text.size(); ++at) {
+    if (text[at] != '#' || (text[at - 1] != ' ' && text[at - 1] != '\t')) continue;
+    const std::string_view before = trim_pasted(text.substr(0, at));
+    const bool is_in_quotes = before.starts_with('"') && without_quotes(before) == before;
+    if (!is_in_quotes) return without_quotes(before);
+  }
+  return without_quotes(trim_pasted(text));
 }
 
 }  // namespace
@@ -244,6 +248,8 @@ void Settings::set(std::string_view key, std::string_view value) {
     throw UsageError("there is no setting '{}'; the settings are {}", key, join(names, ", "));
   }
   if (printable(value) != value) throw UsageError("--{} cannot hold control characters", key);
+  if (value_in(fmt::format("\"{}\"", value)) != value)
+    throw UsageError("--{} cannot hold a double quote before a '#', which begins a comment", key);
   found->set(*this, value);
 }
 
@@ -252,7 +258,7 @@ std::string Settings::to_text() const {
   for (const Key& key : kKeys) {
     const std::string value = key.get(*this);
     if (value == key.get(Settings{})) continue;
-    const char* quote = without_quotes(without_comment(value)) == value ? "" : "\"";
+    const char* quote = value_in(" " + value) == value ? "" : "\"";
     text += fmt::format("{0} = {2}{1}{2}\n", key.name, value, quote);
   }
   return text;
@@ -269,15 +275,15 @@ Settings Settings::from_text(std::string_view text, std::string_view source) {
   int number = 0;
   for (std::string_view line : split(text, ends_lines_with_cr ? '\r' : '\n')) {
     ++number;
-    line = without_comment(line);
-    if (line.empty()) continue;
+    line = trim_pasted(line);
+    if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
     try {
       const auto equals = line.find('=');
       if (equals == std::string_view::npos) throw Error("'{}' is not `key = value`", line);
       std::string key = lower_case(trim_pasted(line.substr(0, equals)));
       std::ranges::replace(key, '_', '-');
       if (!seen.insert(key).second) throw Error("'{}' is set twice", key);
-      settings.set(key, without_quotes(trim_pasted(line.substr(equals + 1))));
+      settings.set(key, value_in(line.substr(equals + 1)));
     } catch (const Error& error) {
       throw Error("{}, line {}: {}; correct or remove that line", source, number, error.what());
     }

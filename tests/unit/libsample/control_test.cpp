@@ -18,6 +18,7 @@ TEST(Settings, SurviveTheirOwnText) {
   settings.set("separate", "all");
   EXPECT_EQ(Settings::from_text(settings.to_text(), ""), settings);
   EXPECT_EQ(Settings{}.to_text(), "");
+  EXPECT_TRUE(fails_with("begins a comment", [&] { settings.set("image", "a\" #b"); }));
 }
 
 TEST(Settings, AreReadAsPeopleSaveThem) {
@@ -28,6 +29,7 @@ TEST(Settings, AreReadAsPeopleSaveThem) {
        {"\xEF\xBB\xBF"
         "frequency = 99\r\nring-size = 1M\r\n\r\nvmlinux = none",
         "frequency=99\rring-size=1M\rvmlinux=none\r",
+        "frequency = 99 # was \"997\"\nring-size = \"1M\"\t# or \"2M\"\nvmlinux = \"none\" # a # b",
         "frequency\xC2\xA0=\xC2\xA0 99\nring-size=1M\nvmlinux=none",
         "; note\n  Frequency\t=\t\"99\"\nRING_SIZE = 1m # why\nvmlinux = NONE \n"}) {
     EXPECT_EQ(Settings::from_text(text, ""), clean) << text;
