@@ -171,6 +171,10 @@ void push(const Arguments& arguments, const std::string& url, const Credentials&
 WallTime read_expiry(const Arguments& arguments) {
   const auto text = arguments.value("older-than");
   if (!text) throw UsageError("say what to drop, as with --older-than=30d");
+  // A bare number would be seconds, and drop what was meant to be days.
+  if (parse_integer<std::uint64_t>(trim(*text)))
+    throw UsageError("--older-than takes an age with its unit, such as 30d, or a date; not '{}'",
+                     *text);
   const WallTime now = wall_now();
   const auto age = read_duration(*text);
   const WallTime time =
