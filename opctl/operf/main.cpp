@@ -145,10 +145,10 @@ RemoteRecording read_remote_recording(const Arguments& arguments, Recording& loc
     throw UsageError("--group is not for --ssh; share the session afterwards with `opctl --group`");
   local.directory =
       chosen_directory(arguments.value("session-dir")).value_or(std::string(kLocalDirectory));
-  local.settings.off_cpu = arguments.has("off-cpu");
-  local.settings.syscalls = arguments.has("syscalls");
-  local.settings.io = arguments.has("io");
-  local.settings.callgraph = arguments.has("callgraph") ? kDeepestStack : 0;
+  // These decide what is drawn and suggested here afterwards.
+  for (const char* key : {"off-cpu", "syscalls", "io", "heap", "callgraph"}) {
+    if (const auto value = arguments.value(key)) local.settings.set(key, *value);
+  }
   RemoteRecording remote{
       arguments.value("ssh").value_or(""), local.directory, {}, arguments.value("release")};
   if (draws(arguments) && !arguments.has("callgraph")) remote.arguments.emplace_back("--callgraph");
@@ -264,8 +264,9 @@ int run(const Arguments& arguments) {
   const std::vector<Drawing> drawings = read_drawings(arguments, recording);
   RecordingResult result = remote ? record_remotely(*remote) : record(recording);
   if (!result.was_recorded) return result.status;
-  result.has_allocations |= remote && arguments.has("heap");
-  // Whoever has run a command of their own may be about to edit it; others are not kept waiting.
+  result.has_allocations |= remote && recording.settings.heap != 0;
+  // Sources are copied in the background. After a command, wait a little for that, since the user
+  // may edit them next.
   const std::chrono::milliseconds patience(recording.follows_command ? 500 : 0);
   if (recording.settings.sources && result.has_own_code)
     keep_sources_of(session_path(recording.directory, kCurrentSession), patience);

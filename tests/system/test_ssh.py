@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -65,6 +66,16 @@ def test_the_session_ends_up_here_and_names_come_from_the_unstripped_file(lab, b
     assert lab.report("-l", "-p", "symbols").top("symbol") == "three_quarters"
     assert "line:three_quarters" in lab.run("opannotate", "-s", "-p", "symbols").stdout
     assert lab.report("session:previous").total > 0 and is_clean(lab)
+
+
+def test_what_is_switched_off_is_neither_drawn_nor_suggested(lab, board, programs):
+    board(f"{programs}:/usr/bin:/bin")
+    command = ["--ssh=board", "--off-cpu=no", "--heap=no", "--syscalls=no"]
+    program = lab.build("ratio", "ratio.c")
+    lab.record(*command, "-o", "graph.svg", program, 5)
+    assert "three_quarters" in (lab.folder / "graph.svg").read_text()
+    hints = lab.record(*command, program, 5).stderr
+    assert "opreport" in hints and not re.search("--(threads|leaks|syscalls)", hints), hints
 
 
 def test_arguments_input_and_status_arrive_unchanged(lab, board, programs):
