@@ -18,7 +18,7 @@ std::string source_line(SourceLine line, std::string_view note, const CodeImage&
                         const ListingStyle& style, SourceFiles& sources) {
   const SourceFile& file = sources.open(line.file, image);
   const std::string_view text = file.text ? file.text->line(line.line) : "";
-  const std::string body = style.safe(text.substr(0, text.find_last_not_of("\r\n") + 1));
+  const std::string body = style.safe(without_line_end(text));
   return fmt::format("{}{}{}/* {}{} */\n", style.margin(nullptr), body, body.empty() ? "" : " ",
                      in_comment(line_label(line, false)), note);
 }

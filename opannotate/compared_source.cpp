@@ -8,6 +8,8 @@
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
 #include "libsample/query/comparison_header.h"
+#include "libsample/query/growth_limit.h"
+#include "libsample/query/open_comparison.h"
 #include "libsample/render/change_labels.h"
 #include "libsample/render/labels.h"
 #include "opannotate/hottest_rows.h"
@@ -41,23 +43,18 @@ class ComparedListing {
     std::string listing = comment_block({fmt::format("Change for file : \"{}\"", file.path), "",
                                          change_label(event_.compare(file.total.all()), unit_)});
     listing += fmt::format("\n{:>8} {:>8} {:>9} {:>8}   :\n", "old", "new", "change", "%");
-    const std::uint32_t count = text != nullptr ? text->line_count() : 0;
-    std::vector<std::size_t> sampled;
-    for (const auto& [number, costs] : file.lines) sampled.push_back(number - 1);
-    const std::vector<bool> shown = style_.visible(count, sampled);
-    for (std::uint32_t number = 1; number <= count; ++number) {
-      if (!shown[number - 1]) continue;
-      if (number > 1 && !shown[number - 2])
-        listing += line_text(file, 0, fmt::format("/* line {} */", number));
-      const std::string_view line = text->line(number);
-      listing += line_text(file, number, line.substr(0, line.find_last_not_of("\r\n") + 1));
-    }
-    for (auto line = file.lines.upper_bound(count); line != file.lines.end(); ++line) {
-      const std::uint32_t number = line->first;
-      listing +=
-          line_text(file, number,
-                    fmt::format("/* line {} */ {}", number,
-                                comparison_.lines().old_text({file.path, number}).value_or("")));
+    const SourceText none("");
+    const SourceText& source = text != nullptr ? *text : none;
+    std::uint32_t last = 0;
+    for (const std::uint32_t number : listed_lines(file, source, style_)) {
+      const std::string label = fmt::format("/* line {} */", number);
+      if (number > source.line_count()) {
+        const auto old_text = comparison_.lines().old_text({file.path, number});
+        listing += line_text(file, number, fmt::format("{} {}", label, old_text.value_or("")));
+        continue;
+      }
+      if (std::exchange(last, number) + 1 != number) listing += line_text(file, 0, label);
+      listing += line_text(file, number, without_line_end(source.line(number)));
     }
     return listing;
   }

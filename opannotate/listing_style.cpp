@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_replace.h>
+
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
 #include "libsample/profile/table.h"
@@ -52,10 +54,7 @@ bool has_samples(const Costs& costs) {
 }
 
 std::string in_comment(std::string_view text) {
-  std::string result = printable(text);
-  for (auto at = result.find("*/"); at != std::string::npos; at = result.find("*/", at))
-    result.insert(at + 1, " ");
-  return result;
+  return absl::StrReplaceAll(printable(text), {{"*/", "* /"}});
 }
 
 std::string comment_block(const std::vector<std::string>& lines) {

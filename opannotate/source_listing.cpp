@@ -26,7 +26,7 @@ std::string trailing_comments(const AnnotatedFile& file, std::uint32_t number,
 
 std::string listing_line(const AnnotatedFile& file, std::uint32_t number, std::string_view line,
                          const ListingStyle& style) {
-  const std::string_view body = line.substr(0, line.find_last_not_of("\r\n") + 1);
+  const std::string_view body = without_line_end(line);
   const std::string_view end = line.substr(body.size());
   const auto sampled = file.lines.find(number);
   const LineCosts* costs = sampled == file.lines.end() ? nullptr : &sampled->second;

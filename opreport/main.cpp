@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "libsample/base/error.h"
 #include "libsample/base/file.h"
 #include "libsample/base/text.h"
@@ -15,7 +17,7 @@
 #include "opreport/browser.h"
 #include "opreport/call_reports.h"
 #include "opreport/diff/diff_report.h"
-#include "opreport/html/page.h"
+#include "opreport/html/page_report.h"
 #include "opreport/sql/sql_report.h"
 #include "opreport/text/explain.h"
 #include "opreport/text/leaks_report.h"
@@ -130,17 +132,13 @@ void choose_frames(ReportRequest& request, const Layout& layout) {
     request.frames = ShownFrames::kMixed;
 }
 
-void select_live_heap(Selection& selection) {
-  selection.events = {std::string(kHeapLive)};
-  selection.may_be_empty = true;
-}
-
 void prepare_for_leaks(ReportRequest& request) {
   for (const std::string& event : request.selection.events) {
     if (lower_case(event) != kHeapLive)
       throw UsageError("--leaks is about heap-live; for {}, give --lines in its place", event);
   }
-  select_live_heap(request.selection);
+  request.selection.events = {std::string(kHeapLive)};
+  request.selection.may_be_empty = true;
   // Otherwise a leak would have a row, and a verdict, for each depth of the recursion above it.
   request.edits.fold_recursion = true;
 }
@@ -154,49 +152,9 @@ void check_leaks_selection(Profile& profile) {
         "all");
 }
 
-// For a page's chart, which the blocks that are left at the end can't give.
-std::optional<Profile> live_heap_over_time(const Profile& shown, ReportRequest request) {
-  if (!shown.has_allocations) return std::nullopt;
-  select_live_heap(request.selection);
-  request.shows_progress = false;
-  return open_profile(request, {.times = true, .heap_changes = true}, Names::kNone);
-}
-
 void select_operations(Selection& selection, const Layout& layout) {
   if (!layout.is_of_operations) return;
   selection.events = {std::string(layout.grouping.is_of_disks ? kDiskRequests : kSyscalls)};
-}
-
-// For a page's I/O view. Exact counts can't be selected by code, so such a page has none.
-std::optional<Profile> operations_over_time(const Profile& shown, ReportRequest request) {
-  Selection& selection = request.selection;
-  if (!has_syscalls(shown) || selection.needs_code() || request.edits.needs_stacks())
-    return std::nullopt;
-  selection.events.clear();
-  selection.causes = selection.excluded_causes = {};
-  selection.may_be_empty = true;
-  request.shows_progress = false;
-  return open_profile(request, {.threads = true, .stacks = true, .times = true, .operations = true},
-                      Names::kLines);
-}
-
-// Each choice of frames has its own functions and tree, so a page holds a profile for each.
-std::string page_of(const PageSubject& subject,
-                    const std::function<std::string(ShownFrames)>& data_with,
-                    Presenter& presenter) {
-  OtherFrames others;
-  for (const ShownFrames frames :
-       {ShownFrames::kMixed, ShownFrames::kScript, ShownFrames::kNative}) {
-    if (subject.new_side().languages.empty() || frames == subject.new_side().frames) continue;
-    try {
-      others[frames] = data_with(frames);
-    } catch (const Error&) {
-      continue;  // the selection, as of a function, leaves nothing there
-    }
-  }
-  Page page = html_page(subject, others);
-  presenter.caveat(page.problems);
-  return std::move(page.html);
 }
 
 std::string render(const DiffReport& report) {
@@ -224,21 +182,9 @@ int compare(ComparisonRequest request, const Layout& layout, Presenter& presente
       "comparing", [&] { return make_diff_report(request, comparison, layout, sources); });
   notice_single_event(comparison.events().size(), comparison.row_of(comparison.events().front()),
                       layout, presenter);
-  const auto data_with = [&](ShownFrames frames) {
-    ComparisonRequest other = request;
-    other.old_side.frames = other.new_side.frames = frames;
-    other.old_side.shows_progress = other.new_side.shows_progress = false;
-    SourceFiles files(other.new_side.sources);
-    const OpenedComparison sides =
-        open_comparison(other, layout.detail(), layout.names(), layout.shown_names(), files);
-    return page_data({sides.comparison.joined(), files, layout.with_source, layout.command_line,
-                      sides.caveats, own_code, &sides.comparison, &other});
-  };
   const std::string text = with_progress("making the report", [&] {
     if (layout.format != Format::kHtml) return render(report);
-    return page_of({comparison.joined(), sources, layout.with_source, layout.command_line,
-                    opened.caveats, own_code, &comparison, &request},
-                   data_with, presenter);
+    return page_report(opened, request, {layout, own_code}, sources, presenter);
   });
   if (layout.shows_lines() || layout.format == Format::kHtml) presenter.caveat(sources.warnings());
   presenter.caveat(opened.caveats);
@@ -265,25 +211,9 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
   SourceFiles sources(request.sources);
   const std::vector<std::string> doubts = caveats(profile, layout.shown_names());
   separation.apply(profile);
-  const auto heap =
-      layout.format == Format::kHtml ? live_heap_over_time(profile, request) : std::nullopt;
-  const Profile* live_heap = heap ? &*heap : nullptr;
-  const auto data_with = [&](ShownFrames frames) {
-    ReportRequest other = request;
-    other.frames = frames;
-    other.shows_progress = false;
-    const Profile shown = open_profile(other, layout.detail(), layout.names());
-    SourceFiles files(other.sources);
-    return page_data({shown, files, layout.with_source, layout.command_line,
-                      caveats(shown, layout.shown_names()), own_code, nullptr, nullptr, live_heap,
-                      operations_over_time(shown, other)});
-  };
   const std::string text = with_progress("making the report", [&] {
     return layout.format == Format::kHtml
-               ? page_of(
-                     {profile, sources, layout.with_source, layout.command_line, doubts, own_code,
-                      nullptr, nullptr, live_heap, operations_over_time(profile, request)},
-                     data_with, presenter)
+               ? page_report(profile, request, {layout, own_code}, sources, presenter)
                : render(profile, layout, request.threshold, sources, presenter);
   });
   const Selection& selection = request.selection;
@@ -300,6 +230,14 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
   presenter.caveat(sources.warnings());
   presenter.caveat(doubts);
   output(layout, text, presenter);
+}
+
+void protect_sessions(const ReportRequest& request, const Layout& layout) {
+  std::error_code ignored;
+  for (const std::string& session : request.session_files) {
+    if (layout.output_file && std::filesystem::equivalent(session, *layout.output_file, ignored))
+      throw UsageError("{} is the session itself; give -o another file", *layout.output_file);
+  }
 }
 
 int run(const Arguments& arguments) {
@@ -319,11 +257,14 @@ int run(const Arguments& arguments) {
     if (arguments.has("sql") || layout.format == Format::kSqlite)
       throw UsageError(
           "the tables hold no comparison; write each side with --format=sqlite, and attach both");
-    comparison->old_side.naming.inlined = !layout.without_inlined;
-    comparison->new_side.naming.inlined = !layout.without_inlined;
+    for (ReportRequest* side : {&comparison->old_side, &comparison->new_side}) {
+      protect_sessions(*side, layout);
+      side->naming.inlined = !layout.without_inlined;
+    }
     return compare(*comparison, layout_for_comparison(layout, *comparison), presenter);
   }
   ReportRequest request = read_report_request(arguments, arguments.operands());
+  protect_sessions(request, layout);
   request.naming.inlined = !layout.without_inlined;
   if (image) {
     output(layout, explain_image(*image, request, layout.presentation), presenter);

@@ -19,6 +19,7 @@
 #include "opreport/text/operation_rows.cpp"
 #include "opreport/text/program_path.cpp"
 #include "opreport/text/table_report.cpp"
+#include "opreport/text/table_text.cpp"
 #include "opreport/text/threads_report.cpp"
 #include "opreport/text/time_axis.cpp"
 #include "opreport/text/timeline.cpp"

@@ -5,3 +5,4 @@
 #include "opreport/html/page_marks.cpp"
 #include "opreport/html/page_operations.cpp"
 #include "opreport/html/page_recording.cpp"
+#include "opreport/html/page_report.cpp"

@@ -2,6 +2,8 @@
 #include "libsample/query/comparison_options.cpp"
 #include "libsample/query/find_sessions.cpp"
 #include "libsample/query/fleet_source.cpp"
+#include "libsample/query/growth_limit.cpp"
+#include "libsample/query/open_comparison.cpp"
 #include "libsample/query/open_profile.cpp"
 #include "libsample/query/report_options.cpp"
 #include "libsample/query/script_notices.cpp"

@@ -117,10 +117,13 @@ std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   return parse_integer<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
 }
 
+std::string_view without_line_end(std::string_view line) {
+  return line.substr(0, line.find_last_not_of("\r\n") + 1);
+}
+
 std::string printable_line(std::string_view line) {
   std::vector<std::string> pieces;
-  for (const std::string_view piece :
-       split(line.substr(0, line.find_last_not_of("\r\n") + 1), '\t'))
+  for (const std::string_view piece : split(without_line_end(line), '\t'))
     pieces.push_back(printable(piece));
   return join(pieces, "\t");
 }
@@ -163,13 +166,17 @@ std::string printable(std::string_view bytes) {
   return result;
 }
 
+std::string single_quoted(std::string_view text) {
+  return "'" + absl::StrReplaceAll(for_abseil(text), {{"'", "'\\''"}}) + "'";
+}
+
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
            std::string_view("_-+./:=,@%").find(c) != std::string_view::npos;
   };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  return "'" + absl::StrReplaceAll(for_abseil(text), {{"'", "'\\''"}}) + "'";
+  return !text.empty() && std::ranges::all_of(text, is_plain) ? std::string(text)
+                                                              : single_quoted(text);
 }
 
 std::string counted(unsigned long long count, std::string_view noun) {

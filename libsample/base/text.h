@@ -15,6 +15,7 @@ inline constexpr std::size_t kLongestSymbolName = 64 << 10;
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+std::string_view without_line_end(std::string_view line);
 std::string upper_case(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(std::span<const std::string> items, std::string_view separator);
@@ -59,6 +60,8 @@ std::string printable_line(std::string_view line);
 std::string csv_cell(std::string_view text);
 // One word for a command that the user is told to type.
 std::string shell_word(std::string_view text);
+// The same, but always in quotes.
+std::string single_quoted(std::string_view text);
 // "1 sample", "2 samples".
 std::string counted(unsigned long long count, std::string_view noun);
 

@@ -80,7 +80,7 @@ class SpecialForms {
     return parse_integer<unsigned>(word) || (!syntax_.takes_operands && !word.starts_with('-'));
   }
 
-  // Where only newcomers make an abbreviation ambiguous, the older option's name.
+  // Expands an abbreviation that fits just one released option, so that new ones break no script.
   std::string spelled_out(const std::string& spelling) const {
     if (!syntax_.takes_command || !spelling.starts_with("--")) return spelling;
     std::vector<std::string_view> older;

@@ -94,4 +94,20 @@ class ElfFile {
   GElf_Ehdr header_{};
 };
 
+// Calls `visit(symbol, name)`. `name` is a function, since most symbols are skipped without it.
+template <class Visit>
+void for_each_symbol(const ElfFile& elf, std::uint32_t table_type, Visit visit) {
+  for (const Section& section : elf.sections()) {
+    if (section.header.sh_type != table_type) continue;
+    Elf_Data* table = ::elf_getdata(section.handle, nullptr);
+    GElf_Sym symbol;
+    for (int i = 0; table != nullptr && ::gelf_getsym(table, i, &symbol) != nullptr; ++i) {
+      visit(symbol, [&] {
+        const char* name = ::elf_strptr(elf.handle(), section.header.sh_link, symbol.st_name);
+        return std::string_view(name == nullptr ? "" : name);
+      });
+    }
+  }
+}
+
 }  // namespace opsample

@@ -40,6 +40,8 @@ struct Grouping {
   bool children = false;  // callers get rows too, and every row its inclusive cost
 
   bool has_operations() const { return operation || target || device; }
+  // In a tree, the groups' rows stand above those of the functions.
+  bool is_top_function(std::size_t depth) const { return depth == (has_groups() ? 1 : 0); }
   bool has_groups() const {
     return host || label || process || command || thread || cpu || cgroup || application || cause ||
            has_operations();

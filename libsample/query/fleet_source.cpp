@@ -68,7 +68,8 @@ std::string kept_parts(Detail detail) {
   return join(parts, ",");
 }
 
-// What is left to select in the fetched session, which may have lost what the rest went by.
+// opfleet has already selected by host, process and so on, and may have dropped those details. So
+// they must not be selected by again.
 Selection remaining_selection(Selection selection, const std::string& session) {
   for (auto* words : {&selection.hosts, &selection.labels, &selection.processes, &selection.threads,
                       &selection.excluded_threads, &selection.cgroups})

@@ -71,7 +71,8 @@ void Separation::apply(Profile& profile) const {
   if (axes.empty()) return;
   if (axes.size() > 1 || profile.columns.size() > 1) {
     return notice(
-        "columns can part only one of events, CPUs and tasks, so CPUs and tasks are merged; "
+        "columns can show events, CPUs or tasks, but only one of these, so CPUs and tasks are "
+        "merged; "
         "choose with --merge=cpu, --merge=tgid or event:NAME");
   }
   const auto columns = columns_for(profile, axes.front());

@@ -25,15 +25,11 @@ struct Obstacle {
 };
 
 bool defines_malloc(const ElfFile& program) {
-  const auto symbols = program.section(".dynsym");
-  Elf_Data* data = symbols ? ::elf_getdata(symbols->handle, nullptr) : nullptr;
-  GElf_Sym symbol{};
-  for (int i = 0; data != nullptr && ::gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-    const char* name = ::elf_strptr(program.handle(), symbols->header.sh_link, symbol.st_name);
-    if (symbol.st_shndx != SHN_UNDEF && name != nullptr && std::string_view(name) == "malloc")
-      return true;
-  }
-  return false;
+  bool is_defined = false;
+  for_each_symbol(program, SHT_DYNSYM, [&](const GElf_Sym& symbol, const auto& name) {
+    is_defined |= symbol.st_shndx != SHN_UNDEF && name() == "malloc";
+  });
+  return is_defined;
 }
 
 // The loader then ignores LD_PRELOAD.
@@ -74,11 +70,8 @@ void check_that_it_loads(const std::string& library, std::optional<Identity> use
   if (library.find_first_of(" :") != std::string::npos)
     throw Error("LD_PRELOAD can't hold the path {}; move opsample to one without spaces or colons",
                 library);
-  const std::string name = user ? user_name(user->user) : "";
-  const CapturedRun trial = run_and_capture({"true"}, [&] {
-    if (user) become_or_exit(*user, name);
-    ::setenv("LD_PRELOAD", library.c_str(), 1);
-  });
+  const auto preload = [&] { ::setenv("LD_PRELOAD", library.c_str(), 1); };
+  const CapturedRun trial = run_and_capture({"true"}, as_user(user, preload));
   if (trial.errors.find(heap::kLibrary) != std::string::npos)
     throw Error("the heap library can't be loaded ({}); install or build opsample on this machine",
                 trim(trial.errors));

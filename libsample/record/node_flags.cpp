@@ -73,12 +73,7 @@ std::string v8_flag_list(const RealCommand& command, std::optional<Identity> use
   std::vector<std::string> words = command.words;
   words.resize(command.program_index + 1);
   words.emplace_back("--v8-options");
-  const std::string name = user ? user_name(user->user) : "";
-  return run_and_capture(words,
-                         [&] {
-                           if (user) become_or_exit(*user, name);
-                         })
-      .output;
+  return run_and_capture(words, as_user(user)).output;
 }
 
 // V8 creates the file, maps it as code, and silently does without if either fails.
@@ -102,7 +97,8 @@ RuntimeFlags node_flags(const RealCommand& command, std::optional<Identity> user
   const NodeOptions own(command);
   if (own.find({"perf-prof*", "perf-basic-prof*"})) return result;
   if (const auto option = own.find({"jitless", "lite-mode", "build-snapshot*", "snapshot-blob"})) {
-    result.obstacle = fmt::format("node can't be asked for them beside --{}", *option);
+    result.obstacle = fmt::format(
+        "that takes node's --perf-prof, which doesn't go with --{}; leave that out", *option);
     return result;
   }
   const std::string known = v8_flag_list(command, user);
@@ -136,7 +132,9 @@ RuntimeFlags node_flags(const RealCommand& command, std::optional<Identity> user
   // output if it has no file. So it gets a file without a name, whose sign was "&" before node 16.
   if (!own.find({"prof", "prof-cpp", "ll-prof", "log", "log-*", "logfile*"})) {
     if (::faccessat(AT_FDCWD, P_tmpdir, W_OK | X_OK, AT_EACCESS) != 0)
-      return {result.language, {}, "node needs to write in " P_tmpdir " for that"};
+      return {result.language,
+              {},
+              "that takes node's --perf-prof, whose log needs a writable " P_tmpdir};
     const bool is_plus = known.find("'+' for a temporary file") != std::string::npos;
     result.flags.emplace_back("--no-logfile-per-isolate");
     result.flags.emplace_back(is_plus ? "--logfile=+" : "--logfile=&");

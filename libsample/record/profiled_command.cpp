@@ -24,11 +24,15 @@ int check_command(const std::string& name) {
   return kExitNotFound;
 }
 
-void become_or_exit(Identity user, const std::string& name) {
-  if (::initgroups(name.c_str(), user.group) != 0 || ::setgid(user.group) != 0 ||
-      ::setuid(user.user) != 0) {
-    ::_exit(kExitCannotRun);
-  }
+std::function<void()> as_user(std::optional<Identity> user, std::function<void()> prepare) {
+  if (!user) return prepare;
+  return [user = *user, name = user_name(user->user), prepare = std::move(prepare)] {
+    if (::initgroups(name.c_str(), user.group) != 0 || ::setgid(user.group) != 0 ||
+        ::setuid(user.user) != 0) {
+      ::_exit(kExitCannotRun);
+    }
+    if (prepare) prepare();
+  };
 }
 
 std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user,
@@ -36,11 +40,7 @@ std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, boo
   if (!as_sudo_user) return std::make_unique<Child>(command, prepare);
   const auto user = sudo_user();
   if (!user) throw UsageError("--as-user works only under sudo");
-  const std::string name = user_name(user->user);
-  return std::make_unique<Child>(command, [&] {
-    become_or_exit(*user, name);
-    if (prepare) prepare();
-  });
+  return std::make_unique<Child>(command, as_user(user, prepare));
 }
 
 void let_go_of(Child& command) {

@@ -15,8 +15,9 @@ inline constexpr int kExitNotFound = 127;
 // Tells the user, and gives the status that a shell would, if the command can't be run; else 0.
 int check_command(const std::string& name);
 
-// For a forked child of root, which must never go on as root instead.
-void become_or_exit(Identity user, const std::string& name);
+// What a forked child does before its exec: it becomes `user`, if there is one, and calls
+// `prepare`. If it can't, it exits, since it must never go on as root instead.
+std::function<void()> as_user(std::optional<Identity> user, std::function<void()> prepare = {});
 
 // Forks the command and holds it before its exec. `as_sudo_user` gives up root for it.
 std::unique_ptr<Child> hold_command(const std::vector<std::string>& command, bool as_sudo_user,

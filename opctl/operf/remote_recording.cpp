@@ -7,6 +7,7 @@
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/cli/program.h"
+#include "libsample/store/image_copies.h"
 #include "libsample/store/session_paths.h"
 #include "libsample/store/session_reader.h"
 #include "libsample/store/session_writer.h"
@@ -100,14 +101,8 @@ void copy_into(const SessionDirectory& directory, const std::string& from,
                const std::string& name) {
   const Fd source = open_regular(from);
   const Fd copy = directory.create(name + ".tmp", O_WRONLY | O_TRUNC);
-  std::string bytes(1 << 20, '\0');
-  for (std::uint64_t offset = 0; offset < static_cast<std::uint64_t>(source.status().st_size);
-       offset += bytes.size()) {
-    write_all(copy.get(), {bytes.data(), read_at(source, offset, bytes)},
-              directory.shown_path(name));
-  }
-  // Reports compare a program's time with its sources'.
-  ::futimens(copy.get(), std::array{source.status().st_atim, source.status().st_mtim}.data());
+  copy_contents(source, copy, directory.shown_path(name));
+  copy_times(source, copy);
 }
 
 void install_session(const std::string& folder, const SessionDirectory& directory) {

@@ -34,12 +34,6 @@ void block_interrupts() {
   ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
 }
 
-std::string in_single_quotes(std::string_view word) {
-  std::string text = "'";
-  for (const char c : word) text += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-  return text + "'";
-}
-
 }  // namespace
 
 SshLink::SshLink(std::string host)
@@ -82,7 +76,7 @@ std::vector<std::string> SshLink::command(bool is_master,
                                           const std::vector<std::string>& words) const {
   // ssh joins its arguments for the login shell, so each is quoted here.
   std::string line = "exec sh -c";
-  for (const std::string& word : words) line += " " + in_single_quotes(word);
+  for (const std::string& word : words) line += " " + single_quoted(word);
   return {"ssh", "-T", is_master ? "-oControlMaster=yes" : "-oControlMaster=no",
           // If the master has gone, so has the folder, and a new connection would be of no use.
           is_master ? "-oServerAliveInterval=15" : "-oProxyCommand=false",

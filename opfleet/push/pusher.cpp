@@ -74,7 +74,8 @@ Connection& Pusher::shard_of(Fleet& fleet, WallTime started) const {
   return fleet.shard_of_run(id_of_text(options_.sender.host), started);
 }
 
-// Saved sessions from before the folder was first pushed are nobody's news.
+// When pushing from this folder began. Saved runs that had ended by then are sent only if they are
+// named on the command line.
 WallTime Pusher::first_known_start(Fleet& fleet) const {
   WallTime first = options_.follows ? began_ : WallTime::max();
   for (Connection* shard : std::set{&shard_of(fleet, WallTime{}), &shard_of(fleet, wall_now())}) {

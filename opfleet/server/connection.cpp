@@ -106,8 +106,8 @@ std::string Connection::select(const std::string& query, const IdSets& sets) {
       ::curl_mime_init(handle_.get()), ::curl_mime_free);
   for (const auto& [name, ids] : sets) {
     if (query.find(name) == std::string::npos) continue;
-    // As text, in which nothing can pass for the end of a part. No id is 1, and a set can't be
-    // empty.
+    // As text, in which nothing can pass for the end of a part. A set must not be empty, so each
+    // begins with 1, which matches nothing: real ids are 64-bit hashes.
     std::string lines = "1\n";
     for (const FleetId id : ids) lines += std::to_string(static_cast<std::uint64_t>(id)) + "\n";
     curl_mimepart* part = ::curl_mime_addpart(form.get());

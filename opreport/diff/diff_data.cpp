@@ -22,9 +22,9 @@ std::string diff_data(const DiffReport& report) {
         fields.add("parent", row.depth == 0 ? std::nullopt : std::optional(path[row.depth - 1]));
         add_group_fields(fields, rows[path.front()].key, report.groups);
         add_function_fields(fields, row.key.function);
-        // Towards the callers, a sample is its own function's, at the top.
+        // In an inverted tree, the samples fell in the top functions.
         if (layout.direction == Direction::kCallers)
-          own = row.depth == (report.groups.has_groups() ? 1 : 0) ? row.inclusive : Change{};
+          own = report.groups.is_top_function(row.depth) ? row.inclusive : Change{};
       } else {
         add_group_fields(fields, row.key, layout.grouping);
         add_code_fields(fields, row.key, report.names);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "libsample/query/comparison_options.h"
+#include "libsample/query/growth_limit.h"
 #include "opreport/text/columns.h"
 #include "opreport/text/flat_report.h"
 

@@ -98,13 +98,13 @@ std::string oprofile_text(const DiffTable& table, const DiffReport& report) {
   return text;
 }
 
-// Towards callers, a sample is its own function's, at the top.
+// In an inverted tree, the samples fell in the top functions.
 std::string rest_text(const DiffTable& table, const DiffReport& report) {
   const Layout& layout = report.layout();
   if (table.rest.empty()) return {};
   Change sum;
   for (const ChangedRow& row : table.rest) {
-    const bool is_top = row.depth == (report.groups.has_groups() ? 1 : 0);
+    const bool is_top = report.groups.is_top_function(row.depth);
     const Change own = layout.direction == Direction::kCallees ? row.self
                        : is_top                                ? row.inclusive
                                                                : Change{};

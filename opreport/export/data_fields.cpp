@@ -6,7 +6,7 @@ namespace opsample {
 
 namespace {
 
-// Below -1 they stand for who asked a disk, such as [writeback].
+// Ids below -1 are not tasks, but other sources of disk requests, such as [writeback].
 std::optional<std::int64_t> id_of_task(int id) {
   return id < -1 ? std::nullopt : std::optional<std::int64_t>(id);
 }

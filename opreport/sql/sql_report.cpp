@@ -9,9 +9,9 @@
 #include "libsample/base/text.h"
 #include "libsample/cli/console.h"
 #include "libsample/render/caveats.h"
-#include "libsample/terminal/text_table.h"
 #include "opreport/sql/named_tables.h"
 #include "opreport/sql/query.h"
+#include "opreport/text/table_text.h"
 
 namespace opsample {
 namespace {
@@ -23,37 +23,7 @@ struct PlainCell {
   std::string operator()(const std::string& text) const { return printable(text); }
 };
 
-// Numbers stand to the right. One very long name doesn't widen its whole column.
-std::string as_text(const QueryResult& result, bool with_header) {
-  constexpr std::size_t kWidestColumn = 60;
-  std::vector<std::vector<std::string>> lines(with_header ? 1 : 0);
-  std::vector<bool> has_text(result.columns.size());
-  if (with_header) std::ranges::transform(result.columns, std::back_inserter(lines[0]), printable);
-  for (const std::vector<Value>& row : result.rows) {
-    std::vector<std::string>& cells = lines.emplace_back();
-    for (const Value& value : row) {
-      if (std::holds_alternative<std::string>(value)) has_text[cells.size()] = true;
-      cells.push_back(std::visit(PlainCell{}, value));
-    }
-  }
-  std::vector<std::size_t> widths(result.columns.size());
-  for (const auto& cells : lines) {
-    for (std::size_t i = 0; i < cells.size(); ++i)
-      widths[i] = std::max(widths[i], std::min(cells[i].size(), kWidestColumn));
-  }
-  std::string text;
-  for (const auto& cells : lines) {
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const bool is_last = i + 1 == cells.size();
-      text += has_text[i] ? fmt::format("{:<{}}", cells[i], is_last ? 0 : widths[i])
-                          : fmt::format("{:>{}}", cells[i], widths[i]);
-      text += is_last ? "\n" : "  ";
-    }
-  }
-  return text;
-}
-
-std::string for_a_terminal(const QueryResult& result, const Layout& layout) {
+std::string as_text(const QueryResult& result, const Layout& layout) {
   std::vector<TableColumn> columns;
   for (const std::string& name : result.columns) {
     const std::size_t i = columns.size();
@@ -64,13 +34,12 @@ std::string for_a_terminal(const QueryResult& result, const Layout& layout) {
                        has_text ? TableColumn::Kind::kName : TableColumn::Kind::kFigure,
                        TableColumn::Need::kAlways, layout.presentation.width / 4});
   }
-  TextTable table(std::move(columns), layout.presentation);
+  std::vector<std::vector<std::string>> rows;
   for (const std::vector<Value>& row : result.rows) {
-    std::vector<Cell> cells;
-    for (const Value& value : row) cells.push_back({std::visit(PlainCell{}, value)});
-    table.add_row(std::move(cells));
+    std::vector<std::string>& cells = rows.emplace_back();
+    for (const Value& value : row) cells.push_back(std::visit(PlainCell{}, value));
   }
-  return table.text(layout.header);
+  return table_text(columns, rows, layout);
 }
 
 std::string as_csv(const QueryResult& result, bool with_header) {
@@ -113,17 +82,11 @@ std::string sql_report(const std::string& sql, const ReportRequest& request, con
          "`event`"});
   }
   if (layout.format == Format::kJson) return as_json(result);
-  if (layout.presentation.is_terminal) return for_a_terminal(result, layout);
-  return layout.format == Format::kCsv ? as_csv(result, layout.header)
-                                       : as_text(result, layout.header);
+  return layout.format == Format::kCsv ? as_csv(result, layout.header) : as_text(result, layout);
 }
 
 void export_named_tables(const ReportRequest& request, const std::string& path) {
   std::error_code ignored;
-  for (const std::string& session : request.session_files) {
-    if (std::filesystem::equivalent(session, path, ignored))
-      throw UsageError("{} is the session itself; give -o another file", path);
-  }
   if (std::filesystem::exists(path, ignored) && !std::filesystem::is_regular_file(path, ignored))
     throw UsageError("{} is not a regular file, which a database needs; give -o another", path);
   const Detail all{.threads = true,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_replace.h>
 
 #include "libsample/base/format.h"
 #include "libsample/base/text.h"
@@ -18,15 +19,12 @@ constexpr std::size_t kImageWidth = 25;
 constexpr std::size_t kLineWidth = 28;
 
 std::string with_name(int id, std::string_view name, const Grouping& grouping) {
-  // Below -1 they stand for who asked a disk, such as [writeback].
+  // Ids below -1 are not tasks, but other sources of disk requests, such as [writeback].
   return grouping.by_name || id < -1 ? printable(name) : fmt::format("{} {}", id, printable(name));
 }
 
 std::string without_breaks(const std::string& path) {
-  std::string result;
-  for (const char c : path)
-    result += c == ' ' || c == ':' ? fmt::format("\\x{:02x}", c) : std::string(1, c);
-  return result;
+  return absl::StrReplaceAll(path, {{" ", "\\x20"}, {":", "\\x3a"}});
 }
 
 std::string image_cell(const CodeImage& image, const Layout& layout) {

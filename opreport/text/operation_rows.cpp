@@ -8,59 +8,21 @@
 #include "libsample/render/labels.h"
 #include "opreport/export/data_fields.h"
 #include "opreport/text/columns.h"
+#include "opreport/text/flat_report.h"
 
 namespace opsample {
-namespace {
-
-std::string plain_table(const std::vector<TableColumn>& columns,
-                        std::vector<std::vector<std::string>> rows, bool with_titles) {
-  constexpr std::size_t kWidest = 60;
-  const auto is_figure = [&](std::size_t i) {
-    return columns[i].kind == TableColumn::Kind::kFigure;
-  };
-  for (std::vector<std::string>& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      if (is_figure(i)) std::erase(row[i], ' ');
-      if (is_figure(i) && row[i].empty()) row[i] = "0";
-    }
-  }
-  if (with_titles) {
-    rows.emplace(rows.begin());
-    for (const TableColumn& column : columns) rows.front().push_back(column.title);
-  }
-  std::vector<std::size_t> widths(columns.size());
-  for (const std::vector<std::string>& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::clamp(row[i].size(), widths[i], kWidest);
-  }
-  std::string text;
-  for (const std::vector<std::string>& row : rows) {
-    TextLine line;
-    for (std::size_t i = 0; i < row.size(); ++i)
-      line.add(is_figure(i) ? fmt::format("{:>{}}  ", row[i], widths[i])
-                            : fmt::format("{:{}}  ", row[i], widths[i]),
-               0);
-    text += line.finish();
-  }
-  return text;
-}
-
-}  // namespace
 
 OperationRows operation_rows(const Profile& profile, const Layout& layout, double threshold) {
-  OperationRows rows{group_operations(profile, layout.grouping), Costs(1), {0, Costs(1)}};
+  OperationRows rows{group_operations(profile, layout.grouping), Costs(1)};
   const std::uint64_t total = profile.total().front().weight;
   std::erase_if(rows.groups, [&](const OperationGroup& group) {
     return percent_of(group.summary.cost().weight, total) < threshold;
   });
   if (layout.reverse) std::ranges::reverse(rows.groups);
-  for (; rows.groups.size() > layout.presentation.rows.value_or(rows.groups.size());
-       rows.groups.pop_back()) {
-    ++rows.rest.rows;
-    rows.rest.costs.front() += rows.groups.back().summary.cost();
-  }
+  rows.rest = cut_to_rows(rows.groups, layout,
+                          [](const OperationGroup& group) { return Costs{group.summary.cost()}; });
   for (const OperationGroup& group : rows.groups) rows.shown.front() += group.summary.cost();
-  if (layout.format == Format::kText) rows.shown.front() += rows.rest.costs.front();
+  if (layout.format == Format::kText) add_costs(rows.shown, rows.rest.costs);
   return rows;
 }
 
@@ -102,18 +64,6 @@ std::string outcomes_label(const OperationSummary& summary) {
     parts.push_back(fmt::format("{} {}", calls, printable(name)));
   if (summary.unfinished() > 0) parts.push_back(fmt::format("{} unfinished", summary.unfinished()));
   return join(parts, ", ");
-}
-
-std::string table_text(const std::vector<TableColumn>& columns,
-                       const std::vector<std::vector<std::string>>& rows, const Layout& layout) {
-  if (!layout.presentation.is_terminal) return plain_table(columns, rows, layout.header);
-  TextTable table(columns, layout.presentation);
-  for (const std::vector<std::string>& row : rows) {
-    std::vector<Cell> cells;
-    for (const std::string& text : row) cells.push_back({text});
-    table.add_row(std::move(cells));
-  }
-  return table.text(layout.header);
 }
 
 std::string operations_text(const Profile& profile, const OperationRows& rows, const Layout& layout,

@@ -4,8 +4,8 @@
 
 #include "libsample/profile/operations.h"
 #include "libsample/render/document.h"
-#include "libsample/terminal/text_table.h"
 #include "opreport/call_reports.h"
+#include "opreport/text/table_text.h"
 
 namespace opsample {
 
@@ -27,10 +27,6 @@ std::string time_cell(Nanoseconds time);
 // "ENOENT 12, unfinished 1"
 std::string outcomes_label(const OperationSummary& summary);
 
-// A table in either layout. The plain one has no blank within a figure, and no empty one, since
-// scripts split its rows at blanks.
-std::string table_text(const std::vector<TableColumn>& columns,
-                       const std::vector<std::vector<std::string>>& rows, const Layout& layout);
 // One for each group, with the share of the time, the figures and the names.
 std::string operations_text(const Profile& profile, const OperationRows& rows, const Layout& layout,
                             const std::string& count_title);

@@ -12,12 +12,13 @@
 namespace opsample {
 namespace {
 
-// What a row adds to the report's total. Towards callers, a sample is its own function's.
+// What a row adds to the report's total. In an inverted tree, the samples fell in the top
+// functions.
 Costs own_cost(const CallTree& tree, ListedNode row, const Layout& layout, const Grouping& groups) {
   if (layout.direction == Direction::kCallees) return tree.self(row.node);
   const CostsView inclusive = tree.inclusive(row.node);
-  return row.depth == (groups.has_groups() ? 1 : 0) ? Costs(inclusive.begin(), inclusive.end())
-                                                    : Costs(inclusive.size());
+  return groups.is_top_function(row.depth) ? Costs(inclusive.begin(), inclusive.end())
+                                           : Costs(inclusive.size());
 }
 
 std::string tree_text(const Profile& profile, const CallTree& tree,

@@ -124,3 +124,19 @@ def test_broken_settings_file_names_its_line(lab):
     lab.run("opctl", "-F", "100")
     (lab.session / "settings.conf").write_text("frequency = 100\n\nevent = cpu-clok\n")
     assert "settings.conf, line 3: unknown event" in lab.refusal("opctl", "--start")
+
+
+def test_a_report_never_overwrites_a_session_that_it_reads(lab):
+    program = lab.build("ratio", "ratio.c")
+    for _ in range(2):
+        lab.record(program, 2)
+    total = lab.report().total
+    (lab.folder / "link").symlink_to(lab.database)
+    for options in (
+        ["-o", lab.database],
+        ["-o", "link", "--format=json"],
+        ["-o", lab.database, "--sql", "SELECT 1"],
+        ["-o", lab.database.with_name("previous.db"), "--diff"],
+    ):
+        assert "the session itself" in lab.refusal("opreport", *options, status=2)
+    assert lab.report().total == total and lab.report("session:previous").total > 0

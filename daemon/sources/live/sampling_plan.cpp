@@ -157,7 +157,7 @@ void load_bpf(SamplingPlan& plan, const Settings& settings) {
   }
 }
 
-// A timer gives the time on a CPU that waits are set beside.
+// Reports compare waiting with running, so cpu-clock is added if no clock event was asked for.
 void ask_for_waits(SamplingPlan& plan, const Settings& settings) {
   if (!settings.cpus.empty())
     throw UsageError(
@@ -193,8 +193,8 @@ void fit_waits(SamplingPlan& plan, WaitPlan& waits, const Trial& trial) {
     waits.woken_offset = *offset;
   } else {
     plan.notices.emplace_back(
-        "the delay from a wake-up to a CPU counts as blocked; to part them, record as root, "
-        "outside a container");
+        "the delay from a wake-up to a CPU counts as blocked, not as runnable; to tell them apart, "
+        "record as root, outside a container");
   }
 }
 
@@ -256,7 +256,7 @@ SamplingPlan plan_sampling(const Settings& settings, const Launch& launch) {
   if (settings.off_cpu) ask_for_waits(plan, settings);
   plan.disk_requests = settings.io;
   plan.syscalls = settings.syscalls || settings.io;
-  // First, since its refusal is the one that no lesser privilege gets round.
+  // BPF is loaded first: it needs the most privilege, so its error names a cure for the rest too.
   if (plan.syscalls) load_bpf_for_calls(plan, settings, plan.waits && wants_bpf_stacks(settings));
   plan.per_cpu = should_sample_per_cpu(plan, launch);
   const Trial trial = trial_for(plan, settings);

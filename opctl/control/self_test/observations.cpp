@@ -20,18 +20,14 @@ auto by_id(const SessionReader& session) {
 // The workload's exported functions, as rows of its image.
 std::vector<SymbolRow> exported_functions(const ElfFile& elf, ImageId image) {
   std::vector<SymbolRow> functions;
-  const auto table = elf.section(".dynsym");
-  Elf_Data* data = table ? ::elf_getdata(table->handle, nullptr) : nullptr;
-  GElf_Sym symbol;
-  for (int i = 0; table && data != nullptr && ::gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-    const char* name = ::elf_strptr(elf.handle(), table->header.sh_link, symbol.st_name);
+  for_each_symbol(elf, SHT_DYNSYM, [&](const GElf_Sym& symbol, const auto& name) {
     for (const Segment& segment : elf.segments()) {
       const FileOffset start =
           segment.in_file.start + (ElfAddress{symbol.st_value} - segment.address);
-      if (name != nullptr && segment.executable && segment.in_file.contains(start))
-        functions.push_back({image, start, symbol.st_size, name});
+      if (segment.executable && segment.in_file.contains(start))
+        functions.push_back({image, start, symbol.st_size, std::string(name())});
     }
-  }
+  });
   return functions;
 }
 
