@@ -20,6 +20,9 @@ struct Refusal {
 };
 
 inline bool is_permission_error(int code) { return code == EACCES || code == EPERM; }
+inline bool is_absent_event(int code) {
+  return code == ENOENT || code == ENODEV || code == EOPNOTSUPP;
+}
 
 // What the kernel's refusal of an event depends on.
 struct Restrictions {

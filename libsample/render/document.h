@@ -70,6 +70,8 @@ struct Document {
   Fields& add_row(std::size_t event);
 };
 
+inline constexpr int kJsonFormatVersion = 1;
+
 std::string to_json(const Fields& fields);
 std::string to_json(const Document& document);
 std::string csv_cell_of(const Value& value);

@@ -10,8 +10,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kJsonFormatVersion = 1;
-
 Json event_json(const Column& event, Cost shown) {
   Json losses = Json::array();
   for (const auto& [cause, loss] : event.losses) {

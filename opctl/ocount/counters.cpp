@@ -8,6 +8,7 @@
 
 #include "libsample/base/error.h"
 #include "libsample/events/perf_abi.h"
+#include "libsample/events/refusals.h"
 
 namespace opsample {
 
@@ -143,7 +144,8 @@ Counters::Reading Counters::take(Counter& counter) {
 std::vector<Count> Counters::take() {
   std::vector<Count> counts;
   for (Opened& opened : opened_) {
-    if (!opened.problem.empty()) counts.push_back({opened.event, {}, opened.problem});
+    if (!opened.problem.empty())
+      counts.push_back({opened.event, {}, opened.problem, is_absent_event(opened.refusal)});
     Reading sum;
     for (Counter& counter : opened.counters) {
       const Reading reading = take(counter);

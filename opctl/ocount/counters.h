@@ -31,6 +31,7 @@ struct Count {
   const Event* event = nullptr;
   std::optional<int> place{};  // the CPU or the thread, if they are told apart
   std::string problem{};       // why there is no value
+  bool is_absent = false;      // the problem is that this machine lacks the event
   double value = 0;            // scaled up for the time in which the counter was another event's
   double running_share = 1;
   Nanoseconds running{};

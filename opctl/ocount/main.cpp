@@ -115,7 +115,7 @@ void explain_gaps(const CountTable& table) {
   bool lost_kernel = false;
   for (const CountedRow& row : table.rows) {
     const Event& event = *row.count.event;
-    if (row.count.problem.starts_with("this machine cannot")) {
+    if (row.count.is_absent) {
       absent.push_back(event.name);
     } else if (!row.count.problem.empty()) {
       others.insert(fmt::format("{} was not counted: {}", event.name, row.count.problem));

@@ -58,7 +58,7 @@ std::string as_json(const QueryResult& result) {
     if (std::ranges::count(result.columns, name) > 1)
       throw UsageError("JSON can't hold two columns called '{}'; name one with AS", name);
   }
-  std::string text = "{\"format_version\":1,\n\"rows\":[";
+  std::string text = fmt::format("{{\"format_version\":{},\n\"rows\":[", kJsonFormatVersion);
   for (const std::vector<Value>& row : result.rows) {
     Fields fields;
     for (std::size_t i = 0; i < row.size(); ++i) fields.add(result.columns[i], row[i]);

@@ -26,8 +26,7 @@ TEST(Settings, AreReadAsPeopleSaveThem) {
       Settings::from_text("frequency = 99\nring-size = 1M\nvmlinux = none\n", "");
   EXPECT_EQ(clean.frequency, 99U);
   for (const char* text :
-       {"\xEF\xBB\xBF"
-        "frequency = 99\r\nring-size = 1M\r\n\r\nvmlinux = none",
+       {"\uFEFFfrequency = 99\r\nring-size = 1M\r\n\r\nvmlinux = none",
         "frequency=99\rring-size=1M\rvmlinux=none\r",
         "frequency = 99 # was \"997\"\nring-size = \"1M\"\t# or \"2M\"\nvmlinux = \"none\" # a # b",
         "frequency\xC2\xA0=\xC2\xA0 99\nring-size=1M\nvmlinux=none",
