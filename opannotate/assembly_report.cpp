@@ -5,6 +5,7 @@
 #include <set>
 
 #include "libsample/base/error.h"
+#include "libsample/base/text.h"
 #include "libsample/cli/progress.h"
 #include "libsample/profile/table.h"
 #include "libsample/render/labels.h"

@@ -1,6 +1,7 @@
 #include "opannotate/source_listing.h"
 
 #include "libsample/base/format.h"
+#include "libsample/base/text.h"
 #include "libsample/render/labels.h"
 
 namespace opsample {
