@@ -27,6 +27,8 @@ SQLITE_QUERY = (
 ALICE, BOB = 64001, 64002
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+# Recent kernels refuse a user's request for the kernel's call chains, and perf then gives up.
+PERFS_CHAINS = [] if os.geteuid() == 0 else ["--user-callchains"]
 needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs an x86-64 machine")
 
 

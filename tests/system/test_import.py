@@ -11,7 +11,7 @@ from collections import Counter
 
 import pytest
 from stacks import whole_share
-from support import BENCH_WORKLOADS, PYTHON, SQLITE_QUERY, WORKLOADS, need, needs_root
+from support import BENCH_WORKLOADS, PERFS_CHAINS, PYTHON, SQLITE_QUERY, WORKLOADS, need, needs_root
 
 RECORD = "perf record -q -N --no-bpf-event -F 997".split()
 MAPPING = re.compile(r"PERF_RECORD_MMAP2? (-?\d+)/-?\d+: \[(\w+)\((\w+)\) @ (\w+).*?\]: \S+ (.*)")
@@ -211,7 +211,7 @@ def test_what_is_no_recording_is_refused_and_the_session_kept(lab):
 
 def test_program_that_is_elsewhere_is_found_by_image_path_or_said_to_be_missing(lab):
     program = lab.build("ratio", "ratio.c")
-    record(lab, "-e", "cpu-clock:u", "--call-graph=dwarf", program, "8")
+    record(lab, "-e", "cpu-clock:u", "--call-graph=dwarf", *PERFS_CHAINS, program, "8")
     for folder in ("debug", "other", "right/below"):
         (lab.folder / folder).mkdir(parents=True)
     lab.build("other/ratio", "ratio.c", flags=["-O1"])

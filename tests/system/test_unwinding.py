@@ -19,6 +19,7 @@ from stacks import (
 from support import (
     ALICE,
     BENCH_WORKLOADS,
+    PERFS_CHAINS,
     PYTHON,
     SQLITE_QUERY,
     WORKLOADS,
@@ -284,6 +285,7 @@ def test_imported_stacks_have_perfs_addresses_wherever_perfs_are_whole(lab):
     command = [PYTHON, BENCH_WORKLOADS / "interpreter.py", "2"]
     lab.run(
         *"perf record -q -N -e cpu-clock -F 997 --call-graph=dwarf -o perf.data".split(),
+        *PERFS_CHAINS,
         *command,
     )
     lab.run("opctl", "--import=perf.data")
@@ -296,6 +298,7 @@ def test_imported_frame_pointers_mark_the_caller_that_they_skip(lab):
     need("perf")
     lab.run(
         *"perf record -q -N -e cpu-clock -F 997 -g -o perf.data".split(),
+        *PERFS_CHAINS,
         build_chains(lab, *FRAME_POINTERS),
         "split",
     )
