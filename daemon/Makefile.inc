@@ -14,18 +14,19 @@ endif
 
 # The BPF object becomes a C++ string literal, and its size.
 bpf_object = daemon/bpf/kernel/programs.bpf
-CLEANFILES += $(bpf_object).o $(bpf_object).inc
-daemon/bpf/programs.$(OBJEXT): $(bpf_object).inc
-$(bpf_object).inc: $(bpf_object).c daemon/bpf/kernel/capture.h daemon/bpf/kernel/kernel_types.h \
+bpf_includes = $(bpf_object).inc $(bpf_object).cast.inc
+CLEANFILES += $(bpf_includes) $(bpf_includes:.inc=.inc.o)
+daemon/bpf/programs.$(OBJEXT): $(bpf_includes)
+$(bpf_includes): $(bpf_object).c daemon/bpf/kernel/capture.h daemon/bpf/kernel/kernel_types.h \
   daemon/bpf/kernel/samples.h daemon/bpf/kernel/shared.h daemon/bpf/kernel/waits.h \
   daemon/bpf/kernel/python.h daemon/bpf/kernel/walk.h daemon/bpf/kernel/following.h \
   daemon/bpf/kernel/calls.h daemon/bpf/kernel/requests.h daemon/bpf/kernel/targets.h \
   daemon/bpf/kernel/sums.h daemon/bpf/kernel/file_types.h daemon/bpf/kernel/shared_operations.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	  $(BPF_CLANG) $(BPF_CFLAGS) -I$(top_srcdir) -Wall -Wextra $(WERROR) \
-	    -c $(srcdir)/$(bpf_object).c -o $(bpf_object).o && \
-	  { od -An -v -tx1 $(bpf_object).o | $(SED) 's/ /\\x/g; s/.*/"&"/' && \
-	    echo ", $$(wc -c <$(bpf_object).o)"; } >$@
+	    $$(case $@ in *.cast.inc) echo -DWITH_RDONLY_CAST;; esac) \
+	    -c $(srcdir)/$(bpf_object).c -o $@.o && \
+	  { od -An -v -tx1 $@.o | $(SED) 's/ /\\x/g; s/.*/"&"/' && echo ", $$(wc -c <$@.o)"; } >$@
 
 pkglibexec_PROGRAMS += libexec/opsample/opsampled
 libexec_opsample_opsampled_SOURCES = daemon/main.cpp

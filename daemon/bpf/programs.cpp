@@ -1,6 +1,7 @@
 #include "daemon/bpf/programs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -23,6 +24,19 @@ namespace {
 constexpr std::string_view kBpfObject(
 #include "daemon/bpf/kernel/programs.bpf.inc"
 );
+constexpr std::string_view kBpfObjectWithCast(
+#include "daemon/bpf/kernel/programs.bpf.cast.inc"
+);
+
+// Recording calls is quicker with bpf_rdonly_cast. One object can't merely try it: libbpf looks for
+// what the kernel lacks in its modules, and fails there without CAP_SYS_ADMIN, as in the service.
+bpf_object* open_object_for(BpfParts parts) {
+  const std::unique_ptr<btf, void (*)(btf*)> types(
+      parts.calls ? ::btf__load_vmlinux_btf() : nullptr, ::btf__free);
+  const bool has_cast = types && ::btf__find_by_name(types.get(), "bpf_rdonly_cast") > 0;
+  const std::string_view object = has_cast ? kBpfObjectWithCast : kBpfObject;
+  return ::bpf_object__open_mem(object.data(), object.size(), nullptr);
+}
 
 // All but the one for samples, and whether each is wanted.
 std::vector<std::pair<const char*, bool>> tracing_programs(BpfParts parts) {
@@ -69,8 +83,7 @@ int print_libbpf_warning(libbpf_print_level level, const char* format, va_list a
 
 class LoadedPrograms : public BpfPrograms {
  public:
-  explicit LoadedPrograms(BpfParts parts)
-      : object_(::bpf_object__open_mem(kBpfObject.data(), kBpfObject.size(), nullptr)) {
+  explicit LoadedPrograms(BpfParts parts) : object_(open_object_for(parts)) {
     const int cpus = ::libbpf_num_possible_cpus();
     if (!object_ || cpus <= 0) throw errno_error("cannot prepare the BPF programs");
     resize("rings", cpus * bpf::kRingsOfCpu);

@@ -62,6 +62,9 @@ done
 step fleet "opreport --fleet=$OPSAMPLE_FLEET_SERVER -l --format=json --label=region=eu /work"
 
 step crash "sudo systemctl kill -s KILL opsample; sleep 20; $state"
+step io 'sudo opctl --io && sudo systemctl restart opsample'
+step write 'dd if=/dev/zero of=/tmp/written bs=100 count=50 && sudo opctl --dump'
+step calls 'sudo opreport --syscalls --group-by=syscall,target --process=dd --format=json'
 step stop "sudo systemctl stop opsample; $state"
 
 step bpf 'sudo operf -d /tmp/bpf --off-cpu --unwind=both /work 2000'
@@ -208,6 +211,13 @@ def test_stock_kernel_verifies_the_bpf_programs_and_the_unit_may_load_them(steps
     assert re.search(r"\d\d+ stacks were unwound both ways, and 0 of", output), output
 
 
+def test_the_unit_counts_calls_by_file_on_the_stock_kernel(steps):
+    succeeded(steps["io"])
+    rows = document(steps["calls"])["rows"]
+    (row,) = (row for row in rows if (row["syscall"], row["target"]) == ("write", "/tmp/written"))
+    assert (row["calls"], row["bytes"]) == (50, 5000)
+
+
 @pytest.mark.parametrize("unit", ["opsample-push", "opsample-roll-up"])
 def test_fleets_units_run_without_a_complaint(steps, unit):
     output = succeeded(steps[unit])
@@ -231,4 +241,4 @@ def test_user_records_stacks_on_16_cpus_without_a_warning_or_a_loss(steps):
     (event,) = document(steps["own"])["events"]
     assert event["samples"] > 200 and event["lost"] < event["samples"] / 100
     assert event["stacks"]["whole"] > 0.95 * event["samples"]
-    assert "5 ok, 0 wrong, 1 skipped" in succeeded(steps["self-test"])
+    assert "7 ok, 0 wrong, 2 skipped" in succeeded(steps["self-test"])

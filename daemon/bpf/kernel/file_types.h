@@ -4,7 +4,6 @@
 
 #include "daemon/bpf/kernel/kernel_types.h"
 
-enum special_kfunc_type { KF_bpf_rdonly_cast };
 enum cgroup_subsys_id { perf_event_cgrp_id };
 enum req_flag_bits { __REQ_META };  // NOLINT(bugprone-reserved-identifier)
 
@@ -171,20 +170,23 @@ struct bpf_iter__task {  // NOLINT(bugprone-reserved-identifier)
 
 #pragma clang attribute pop
 
-extern void* bpf_rdonly_cast(const void* address, __u32 type) __ksym __weak;
+// kernel_word gives 0 for a bad address. From Linux 6.2 on it is one load, of any type that begins
+// with a word. Before that it is a call, which takes ten times as long.
+#ifdef WITH_RDONLY_CAST
+extern void* bpf_rdonly_cast(const void* address, __u32 type) __ksym;
 
-// Gives 0 for a bad address. From Linux 6.2 on this is one load, of any type that begins with a
-// word. Before that it is a call, which takes ten times as long.
 static __always_inline __u64 kernel_word(const void* address) {
-  if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)) {
-    const struct timespec64* words =
-        bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct timespec64));
-    return words->tv_sec;
-  }
+  const struct timespec64* words =
+      bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct timespec64));
+  return words->tv_sec;
+}
+#else
+static __always_inline __u64 kernel_word(const void* address) {
   __u64 word = 0;
   bpf_probe_read_kernel(&word, sizeof word, address);
   return word;
 }
+#endif
 
 // To the verifier a pointer that is read in this way is a plain number, so it can be hashed.
 #define FIELD(pointer, field) ((typeof((pointer)->field))kernel_word(&(pointer)->field))
