@@ -192,7 +192,9 @@ def test_damaged_image_costs_only_its_own_names(lab, damage):
             size = file.stat().st_size
             os.truncate(file, 1000)
             os.truncate(file, size if damage == "zeroed" else 1000)
-    for report in (lab.report("-l"), lab.annotation()):
+    # A stray sample in the stripped shell would join the notice, which then has no full paths.
+    no_shell = f"image-exclude:{os.path.realpath('/bin/sh')}"
+    for report in (lab.report("-l", no_shell), lab.annotation(no_shell)):
         assert report.samples(symbol="fine") > 50
         assert set(report.by("symbol", image=bad)) == {None}
         assert str(bad) in report.stderr
