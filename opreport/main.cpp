@@ -137,8 +137,7 @@ void prepare_for_leaks(ReportRequest& request) {
     if (lower_case(event) != kHeapLive)
       throw UsageError("--leaks is about heap-live; for {}, give --lines in its place", event);
   }
-  request.selection.events = {std::string(kHeapLive)};
-  request.selection.may_be_empty = true;
+  select_live_heap(request.selection);
   // Otherwise a leak would have a row, and a verdict, for each depth of the recursion above it.
   request.edits.fold_recursion = true;
 }
@@ -213,7 +212,7 @@ void report(ReportRequest request, const Layout& layout, const Separation& separ
   separation.apply(profile);
   const std::string text = with_progress("making the report", [&] {
     return layout.format == Format::kHtml
-               ? page_report(profile, request, {layout, own_code}, sources, presenter)
+               ? page_report(profile, doubts, request, {layout, own_code}, sources, presenter)
                : render(profile, layout, request.threshold, sources, presenter);
   });
   const Selection& selection = request.selection;

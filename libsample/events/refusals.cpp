@@ -70,19 +70,17 @@ std::string explain(Refusal refusal, std::optional<Tid> thread, const Restrictio
   const int code = refusal.code;
   const Event& event = *refusal.event;
   const std::string_view verb = use == EventUse::kSampling ? "sample" : "count";
+  if (is_permission_error(code)) return explain_denial(code, event, thread, restrictions, verb);
+  if (is_absent_event(code)) {
+    return fmt::format(
+        "this machine cannot {} {}: {}; use --event=cpu-clock, or see `opctl --list-events`", verb,
+        event.name,
+        code == EOPNOTSUPP ? "its PMU can't do that, or not for these privilege levels"
+        : has_core_pmu(restrictions)
+            ? "its PMU has no such event"
+            : "it has no hardware counters (virtual machines often have none)");
+  }
   switch (code) {
-    case EACCES:
-    case EPERM: return explain_denial(code, event, thread, restrictions, verb);
-    case ENOENT:
-    case ENODEV:
-    case EOPNOTSUPP:
-      return fmt::format(
-          "this machine cannot {} {}: {}; use --event=cpu-clock, or see `opctl --list-events`",
-          verb, event.name,
-          code == EOPNOTSUPP ? "its PMU can't do that, or not for these privilege levels"
-          : has_core_pmu(restrictions)
-              ? "its PMU has no such event"
-              : "it has no hardware counters (virtual machines often have none)");
     case EINVAL:
       return fmt::format(
           "the kernel refused to {} {}: its PMU may lack it, may need {}, or may have too few "

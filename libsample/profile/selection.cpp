@@ -300,4 +300,9 @@ void select_images(Profile& profile, const Selection& selection) {
     throw Error("no samples match; select less strictly. `opreport` shows them all");
 }
 
+void select_live_heap(Selection& selection) {
+  selection.events = {std::string(kHeapLive)};
+  selection.may_be_empty = true;
+}
+
 }  // namespace opsample

@@ -61,6 +61,9 @@ struct Selection {
   bool selects(const Site& site) const;
 };
 
+// Selects only the live heap, of which there may be none.
+void select_live_heap(Selection& selection);
+
 // Whether one of the images that are asked for, or excluded, is a script.
 bool names_a_script(Profile& profile, const Selection& selection);
 

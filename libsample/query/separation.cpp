@@ -72,8 +72,7 @@ void Separation::apply(Profile& profile) const {
   if (axes.size() > 1 || profile.columns.size() > 1) {
     return notice(
         "columns can show events, CPUs or tasks, but only one of these, so CPUs and tasks are "
-        "merged; "
-        "choose with --merge=cpu, --merge=tgid or event:NAME");
+        "merged; choose with --merge=cpu, --merge=tgid or event:NAME");
   }
   const auto columns = columns_for(profile, axes.front());
   if (columns.size() > kMostColumns) {

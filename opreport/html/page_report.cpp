@@ -13,8 +13,7 @@ namespace {
 // For a page's chart, which the blocks that are left at the end can't give.
 std::optional<Profile> live_heap_over_time(const Profile& shown, ReportRequest request) {
   if (!shown.has_allocations) return std::nullopt;
-  request.selection.events = {std::string(kHeapLive)};
-  request.selection.may_be_empty = true;
+  select_live_heap(request.selection);
   request.shows_progress = false;
   return open_profile(request, {.times = true, .heap_changes = true}, Names::kNone);
 }
@@ -53,17 +52,18 @@ std::string page_of(const PageSubject& subject,
 
 }  // namespace
 
-std::string page_report(const Profile& profile, const ReportRequest& request,
-                        const PageSettings& settings, SourceFiles& sources, Presenter& presenter) {
+std::string page_report(const Profile& profile, const std::vector<std::string>& its_caveats,
+                        const ReportRequest& request, const PageSettings& settings,
+                        SourceFiles& sources, Presenter& presenter) {
   const Layout& layout = settings.layout;
   const auto heap = live_heap_over_time(profile, request);
-  const auto subject_of = [&](const Profile& shown, const ReportRequest& asked,
-                              SourceFiles& files) {
+  const auto subject_of = [&](const Profile& shown, const std::vector<std::string>& doubts,
+                              const ReportRequest& asked, SourceFiles& files) {
     return PageSubject{.profile = shown,
                        .sources = files,
                        .with_source = layout.with_source,
                        .command_line = layout.command_line,
-                       .caveats = caveats(shown, layout.shown_names()),
+                       .caveats = doubts,
                        .own_code = settings.own_code,
                        .live_heap = heap ? &*heap : nullptr,
                        .operations = operations_over_time(shown, asked)};
@@ -74,9 +74,9 @@ std::string page_report(const Profile& profile, const ReportRequest& request,
     other.shows_progress = false;
     const Profile shown = open_profile(other, layout.detail(), layout.names());
     SourceFiles files(other.sources);
-    return page_data(subject_of(shown, other, files));
+    return page_data(subject_of(shown, caveats(shown, layout.shown_names()), other, files));
   };
-  return page_of(subject_of(profile, request, sources), data_with, presenter);
+  return page_of(subject_of(profile, its_caveats, request, sources), data_with, presenter);
 }
 
 std::string page_report(const OpenedComparison& opened, const ComparisonRequest& request,

@@ -13,8 +13,9 @@ struct PageSettings {
   std::optional<std::string> own_code;  // the pattern, if the switch is to begin on
 };
 
-std::string page_report(const Profile& profile, const ReportRequest& request,
-                        const PageSettings& settings, SourceFiles& sources, Presenter& presenter);
+std::string page_report(const Profile& profile, const std::vector<std::string>& its_caveats,
+                        const ReportRequest& request, const PageSettings& settings,
+                        SourceFiles& sources, Presenter& presenter);
 std::string page_report(const OpenedComparison& opened, const ComparisonRequest& request,
                         const PageSettings& settings, SourceFiles& sources, Presenter& presenter);
 

@@ -32,6 +32,10 @@ constexpr auto kVerdicts = std::to_array<Verdict>(
 
 std::string bytes_label(double bytes) { return format_amount(bytes, Unit::kBytes); }
 
+std::uint64_t shown_bytes(const Suspect& suspect) {
+  return suspect.trend == Trend::kFreedAtExit ? suspect.reached : suspect.live.weight;
+}
+
 std::array<std::string, 4> cells_of(const Suspect& suspect, const EventRow& event,
                                     bool names_application, const Layout& layout) {
   std::string path = path_label(suspect.path, layout.full_paths);
@@ -41,10 +45,8 @@ std::array<std::string, 4> cells_of(const Suspect& suspect, const EventRow& even
                              : suspect.bytes_a_second > 0
                                  ? "+" + bytes_label(suspect.bytes_a_second) + "/s"
                                  : "";
-  if (suspect.trend == Trend::kFreedAtExit)
-    return {growth, bytes_label(static_cast<double>(suspect.reached)), "", path};
-  return {growth, bytes_label(static_cast<double>(suspect.live.weight)),
-          error_label(event, suspect.live), path};
+  return {growth, bytes_label(static_cast<double>(shown_bytes(suspect))),
+          suspect.trend == Trend::kFreedAtExit ? "" : error_label(event, suspect.live), path};
 }
 
 std::string table_of(const std::vector<std::array<std::string, 4>>& rows, Ink ink,
@@ -90,7 +92,7 @@ std::string leaks_text(const std::vector<Suspect>& suspects, const EventRow& eve
       if (rows.size() < presentation.rows.value_or(verdict.most_rows)) {
         rows.push_back(cells_of(suspect, event, names_application, layout));
       } else {
-        others += trend == Trend::kFreedAtExit ? suspect.reached : suspect.live.weight;
+        others += shown_bytes(suspect);
       }
     }
     text += (text.empty() && presentation.is_terminal ? "" : "\n") +
