@@ -149,6 +149,12 @@ std::optional<Section> ElfFile::section(std::string_view name) const {
   return std::nullopt;
 }
 
+bool ElfFile::is_damaged() const {
+  return header_.e_shoff != 0 && std::ranges::all_of(sections(), [](const Section& section) {
+           return section.header.sh_type == SHT_NULL;
+         });
+}
+
 bool ElfFile::has_note_of(std::string_view owner) const {
   constexpr std::uint64_t kSearched = 1024;
   return std::ranges::any_of(segments(PT_NOTE), [&](const Segment& segment) {

@@ -69,6 +69,9 @@ class ElfFile {
   std::vector<Section> sections() const;
   // The section, if its bytes are in this file.
   std::optional<Section> section(std::string_view name) const;
+  // Its header promises section headers that it lacks. They come last, so a file that was cut short
+  // loses them first. Tools that remove them on purpose also clear the promise.
+  bool is_damaged() const;
 
   // What follows needs no section headers.
   bool has_note_of(std::string_view owner) const;

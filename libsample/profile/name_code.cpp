@@ -21,6 +21,8 @@ namespace {
 
 constexpr std::size_t kSitesWorthAThread = 500;
 constexpr const char* kGetDebugInfo = "build it with -g, or install its debug package";
+constexpr const char* kCutShort =
+    "its file is cut short or damaged; give the folder of an intact one with --image-path";
 
 KeptSymbols::key_type key_of(const ImageRow& row) {
   return {row.path, row.identity.build_id, row.identity.content_hash, row.problem + row.anchor};
@@ -126,6 +128,7 @@ class ImageNamer {
     if (!image_.symbols->files().code) return image_.symbols->files().problem;
     if (!site.address) return "its file is damaged: no executable segment holds the address";
     if (row.kind == ImageKind::kVdso) return "the vdso names only the functions that it exports";
+    if (image_.symbols->files().has_damaged_code) return kCutShort;
     if (image_.symbols->is_stripped() && image_.symbols->is_go())
       return "Go's table names only its Go code; for the rest, build without -ldflags=-s";
     if (image_.symbols->is_stripped())
@@ -158,8 +161,9 @@ class ImageNamer {
       return "generated code has none; `opreport -l` goes by function";
     if (files == nullptr || row.kind == ImageKind::kVdso)
       return row.problem.empty() ? "it has no debug information" : row.problem;
-    return files->code ? fmt::format("it has no debug information; {}", kGetDebugInfo)
-                       : files->problem;
+    if (!files->code) return files->problem;
+    if (files->has_damaged_code) return kCutShort;
+    return fmt::format("it has no debug information; {}", kGetDebugInfo);
   }
 
   SourceInfo find_lines(const std::vector<Site*>& sites) const {

@@ -38,6 +38,7 @@ class Search {
 
   LocatedImage run() && {
     find_code();
+    found_.has_damaged_code = found_.code && found_.code->elf.is_damaged();
     found_.side_files = {paths_.root, original_paths(), debug_folders(), paths_.image_files};
     std::ranges::copy(paths_.source_folders, std::back_inserter(found_.side_files.search_folders));
     found_.package_names = {std::string(base_name(image_.path)) + ".dwp"};
@@ -73,7 +74,8 @@ class Search {
         found_.saw_other_build |= failure.empty();
         note(failure.empty() ? "another build" : failure);
       } else if (use != "code" && !has_dwarf(*elf) && !adds_symbols(*elf)) {
-        note("the right build, but it has no debug information");
+        note(elf->is_damaged() ? "the right build, but it is cut short or damaged"
+                               : "the right build, but it has no debug information");
       } else {
         note(fmt::format("used for its {}", use));
         return LocatedFile{path, std::move(*elf)};

@@ -52,6 +52,7 @@ struct LocatedImage {
   bool lacks_supplement = false;
   bool saw_other_build = false;
   bool has_damaged_copy = false;
+  bool has_damaged_code = false;  // `code` has the right build ID, but has lost its sections
   std::vector<Attempt> attempts;
 
   // The file with the DWARF; null if neither has any.

@@ -1,6 +1,7 @@
 """Samples are named by the file that ran, wherever it was and whatever became of it."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -198,6 +199,8 @@ def test_damaged_image_costs_only_its_own_names(lab, damage):
         assert report.samples(symbol="fine") > 50
         assert set(report.by("symbol", image=bad)) == {None}
         assert str(bad) in report.stderr
+        assert ("is gone" if damage == "fifo" else "cut short or damaged") in report.stderr
+        assert not re.search(f"{bad}.*(stripped|no debug information)", report.stderr)
 
 
 def test_library_cut_short_while_it_is_mapped_harms_neither_daemon_nor_report(lab):
