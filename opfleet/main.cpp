@@ -171,8 +171,11 @@ void push(const Arguments& arguments, const std::string& url, const Credentials&
 WallTime read_expiry(const Arguments& arguments) {
   const auto text = arguments.value("older-than");
   if (!text) throw UsageError("say what to drop, as with --older-than=30d");
-  // A bare number would be seconds, and drop what was meant to be days.
-  if (parse_integer<std::uint64_t>(trim(*text)))
+  // A bare number is seconds, even in "-30" or "30 ago", and would drop what was meant to be days.
+  const std::string words = lower_case(trim(*text));
+  std::string_view number = words;
+  if (number.starts_with('-') || number.starts_with('+')) number.remove_prefix(1);
+  if (lacks_unit(number.substr(0, number.rfind(" ago"))))
     throw UsageError("--older-than takes an age with its unit, such as 30d, or a date; not '{}'",
                      *text);
   const WallTime now = wall_now();

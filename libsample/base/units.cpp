@@ -59,6 +59,8 @@ std::optional<Nanoseconds> read_duration(std::string_view text) {
   return span ? std::optional(Nanoseconds(std::llround(*span))) : std::nullopt;
 }
 
+bool lacks_unit(std::string_view text) { return parse_scaled(text, {{"", 1}}).has_value(); }
+
 Nanoseconds parse_duration(std::string_view text, std::string_view what) {
   const auto span = read_duration(text);
   if (!span || span->count() == 0) {

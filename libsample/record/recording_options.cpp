@@ -9,6 +9,7 @@
 #include "libsample/base/identity.h"
 #include "libsample/base/text.h"
 #include "libsample/base/units.h"
+#include "libsample/cli/console.h"
 #include "libsample/events/topdown.h"
 #include "libsample/store/rows.h"
 
@@ -117,6 +118,12 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
     settings.vmlinux = fs::absolute(settings.vmlinux);
   }
   return !given.empty();
+}
+
+void warn_of_settings(const Arguments& arguments) {
+  // A whole number is refused. One with a fraction cannot be, since released versions take it.
+  if (const auto keep = arguments.value("keep"); keep && lacks_unit(*keep))
+    notice(fmt::format("--keep={0} is {0} seconds; for days, give --keep={0}d", trim(*keep)));
 }
 
 std::string describe_target(const Settings& settings) {

@@ -25,6 +25,8 @@ RecordingOptions with_common_options(RecordingOptions own);
 // Applies the options that are settings. Repeated lists add up, and replace the stored list.
 // Returns whether there were any.
 bool apply_settings(const Arguments& arguments, Settings& settings);
+// Says so if a setting that was accepted may not be what was meant.
+void warn_of_settings(const Arguments& arguments);
 
 // "the whole system", "process 12", and so on.
 std::string describe_target(const Settings& settings);

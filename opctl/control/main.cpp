@@ -133,6 +133,7 @@ int run(const Arguments& arguments) {
     throw UsageError("--image-path is for --import");
   Settings given;
   const bool has_settings = apply_settings(arguments, given);
+  warn_of_settings(arguments);
   const bool has_obsolete = std::ranges::any_of(
       obsolete_options().options, [&](const Option& option) { return arguments.has(option.name); });
   if (chosen.empty() && !has_settings && !has_obsolete) {

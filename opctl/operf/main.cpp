@@ -121,6 +121,7 @@ Recording read_recording(const Arguments& arguments) {
   }
   Settings& settings = recording.settings;
   apply_settings(arguments, settings);
+  warn_of_settings(arguments);
   if (draws(arguments) && settings.callgraph == 0) settings.callgraph = kDeepestStack;
   if (const auto time = arguments.value("duration")) {
     recording.duration = parse_duration(*time, "--duration");
