@@ -142,6 +142,7 @@ class ImageNamer {
     const LocatedImage* files = image_.symbols ? &image_.symbols->files() : nullptr;
     if (files != nullptr && files->dwarf() != nullptr)
       return "its debug information has no line for the address";
+    if (files != nullptr && files->has_damaged_code) return kCutShort;
     if (files != nullptr && image_.symbols->is_go())
       return "Go's table has lines only for its Go code; for the rest, build without -ldflags='-s "
              "-w'";
@@ -162,7 +163,6 @@ class ImageNamer {
     if (files == nullptr || row.kind == ImageKind::kVdso)
       return row.problem.empty() ? "it has no debug information" : row.problem;
     if (!files->code) return files->problem;
-    if (files->has_damaged_code) return kCutShort;
     return fmt::format("it has no debug information; {}", kGetDebugInfo);
   }
 

@@ -18,8 +18,18 @@ bool has_dwarf(const ElfFile& elf) {
   return elf.section(".debug_info") || elf.section(".zdebug_info");
 }
 
+std::vector<std::pair<ElfAddress, std::string>> loaded_code(const ElfFile& elf) {
+  std::vector<std::pair<ElfAddress, std::string>> code;
+  for (const Segment& segment : elf.segments()) {
+    if (segment.executable)
+      code.emplace_back(segment.address, elf.read_loaded(segment.address, segment.in_file.size()));
+  }
+  return code;
+}
+
 // How an unstripped file is recognised when there is no build ID.
 bool have_same_code(const ElfFile& one, const ElfFile& other) {
+  if (one.is_damaged()) return loaded_code(one) == loaded_code(other);
   const auto code_of = [](const ElfFile& elf) {
     std::vector<std::pair<ElfAddress, std::string_view>> code;
     for (const Section& section : elf.sections()) {
@@ -38,7 +48,8 @@ class Search {
 
   LocatedImage run() && {
     find_code();
-    found_.has_damaged_code = found_.code && found_.code->elf.is_damaged();
+    found_.has_damaged_code =
+        image_.kind == ImageKind::kElf && found_.code && found_.code->elf.is_damaged();
     found_.side_files = {paths_.root, original_paths(), debug_folders(), paths_.image_files};
     std::ranges::copy(paths_.source_folders, std::back_inserter(found_.side_files.search_folders));
     found_.package_names = {std::string(base_name(image_.path)) + ".dwp"};

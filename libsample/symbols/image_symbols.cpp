@@ -30,7 +30,8 @@ ImageSymbols::ImageSymbols(const ImageRow& image, const std::string& session_fol
   if (!files_.code) return;
   const ElfFile& code = files_.code->elf;
   const ElfFile* debug = files_.debug ? &files_.debug->elf : nullptr;
-  if (code.sections().empty()) with_sections_ = with_restored_sections(code);
+  if (code.sections().empty() || files_.has_damaged_code)
+    with_sections_ = with_restored_sections(code);
   go_ = go_table_if_readable(code);
   const ElfFile& with_sections = with_sections_ ? *with_sections_ : code;
   functions_.emplace(with_sections, debug, go_ ? &*go_ : nullptr);

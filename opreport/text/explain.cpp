@@ -78,8 +78,8 @@ std::string explain(const CodeImage& image, const Coverage& coverage,
   if (with_lines < samples) add("no lines", image.why_no_lines);
   add("warning", image.debug_problem);
   if (!reasons.contains(image.row.problem)) add("warning", image.row.problem);
-  const bool lacks_dwarf =
-      image.symbols && image.symbols->files().code && !image.symbols->has_lines();
+  const bool lacks_dwarf = image.symbols && image.symbols->files().code &&
+                           !image.symbols->files().has_damaged_code && !image.symbols->has_lines();
   if (lacks_dwarf && image.row.kind == ImageKind::kElf)
     add("to do", how_to_get_debug_info(image.row));
   return text;

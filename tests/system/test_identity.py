@@ -201,6 +201,22 @@ def test_damaged_image_costs_only_its_own_names(lab, damage):
         assert str(bad) in report.stderr
         assert ("is gone" if damage == "fifo" else "cut short or damaged") in report.stderr
         assert not re.search(f"{bad}.*(stripped|no debug information)", report.stderr)
+    assert "with -g" not in lab.run("opreport", f"--explain={bad}").stdout
+
+
+@pytest.mark.parametrize("damage", ["cut short", "zeroed"])
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_program_that_ran_without_its_end_is_named_from_an_intact_one(lab, damage, build_id):
+    program = lab.build("program", "named.c", f"-Wl,--build-id={build_id}")
+    (lab.folder / "intact").mkdir()
+    shutil.copy(program, lab.folder / "intact")
+    size = program.stat().st_size
+    os.truncate(program, int.from_bytes(program.read_bytes()[40:48], "little"))  # at e_shoff
+    if damage == "zeroed":
+        os.truncate(program, size)
+    lab.record(program, "100")
+    assert "cut short or damaged" in lab.report("-l", program).stderr
+    assert lab.report("-l", "--image-path=intact").samples(symbol="work") > 50
 
 
 def test_library_cut_short_while_it_is_mapped_harms_neither_daemon_nor_report(lab):
