@@ -171,15 +171,18 @@ void push(const Arguments& arguments, const std::string& url, const Credentials&
 WallTime read_expiry(const Arguments& arguments) {
   const auto text = arguments.value("older-than");
   if (!text) throw UsageError("say what to drop, as with --older-than=30d");
-  // A bare number is seconds, even in "-30" or "30 ago", and would drop what was meant to be days.
-  const std::string words = lower_case(trim(*text));
-  std::string_view number = words;
-  if (number.starts_with('-') || number.starts_with('+')) number.remove_prefix(1);
-  if (lacks_unit(number.substr(0, number.rfind(" ago"))))
-    throw UsageError("--older-than takes an age with its unit, such as 30d, or a date; not '{}'",
-                     *text);
+  // "+30d", "-30d" and "30d ago" are all the same age.
+  std::string_view span = trim(*text);
+  if (span.starts_with('-') || span.starts_with('+')) span.remove_prefix(1);
+  span = span.substr(0, lower_case(span).rfind(" ago"));
+  if (has_doubtful_unit(span)) {
+    throw UsageError(
+        "--older-than takes an age with its unit (s, min, h or d), such as 30d, or a date; not "
+        "'{}'",
+        *text);
+  }
   const WallTime now = wall_now();
-  const auto age = read_duration(*text);
+  const auto age = read_duration(span);
   const WallTime time =
       age ? now - *age : Moment::parse(*text, "--older-than").within({now - 24h, now});
   if (time > wall_now())

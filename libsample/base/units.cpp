@@ -59,7 +59,10 @@ std::optional<Nanoseconds> read_duration(std::string_view text) {
   return span ? std::optional(Nanoseconds(std::llround(*span))) : std::nullopt;
 }
 
-bool lacks_unit(std::string_view text) { return parse_scaled(text, {{"", 1}}).has_value(); }
+bool has_doubtful_unit(std::string_view duration) {
+  return parse_scaled(duration, {{"", 1}}) ||
+         (read_duration(duration) && trim(duration).ends_with('M'));
+}
 
 Nanoseconds parse_duration(std::string_view text, std::string_view what) {
   const auto span = read_duration(text);

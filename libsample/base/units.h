@@ -21,8 +21,9 @@ std::vector<Cpu> parse_cpu_list(std::string_view text, std::string_view what);  
 
 // As parse_duration, but it takes 0 too, and gives nothing for what is no duration.
 std::optional<Nanoseconds> read_duration(std::string_view text);
-// Whether the text is a number and nothing else. As a duration, that is seconds.
-bool lacks_unit(std::string_view text);
+// Whether a duration may have been meant as a far longer one: a bare number is seconds and not
+// days, and "6M" is minutes and not months.
+bool has_doubtful_unit(std::string_view duration);
 
 std::string format_size(std::uint64_t bytes);
 std::string format_duration(Nanoseconds span);

@@ -121,9 +121,11 @@ bool apply_settings(const Arguments& arguments, Settings& settings) {
 }
 
 void warn_of_settings(const Arguments& arguments) {
-  // A whole number is refused. One with a fraction cannot be, since released versions take it.
-  if (const auto keep = arguments.value("keep"); keep && lacks_unit(*keep))
-    notice(fmt::format("--keep={0} is {0} seconds; for days, give --keep={0}d", trim(*keep)));
+  // Released versions take these, so they cannot be refused.
+  if (const auto keep = arguments.value("keep"); keep && has_doubtful_unit(*keep)) {
+    notice(fmt::format("--keep={} keeps samples for only {}; give days as in --keep=7d", *keep,
+                       format_duration(parse_duration(*keep, "--keep"))));
+  }
 }
 
 std::string describe_target(const Settings& settings) {

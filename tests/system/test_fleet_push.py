@@ -148,6 +148,7 @@ def test_expire_drops_the_old_and_a_push_does_not_bring_it_back(lab, fleet):
     fleet.push("new")
     assert fleet.hosts().keys() == {"old", "new"}
     fleet.run("expire", "--older-than=7d")
+    fleet.run("expire", "--older-than=+1d")  # as find(1) spells it
     fleet.push("old", "--session-dir=old")
     assert fleet.hosts().keys() == {"new"}
     assert fleet.report("--lines").rows == lab.report("--lines").rows

@@ -249,7 +249,7 @@ def test_names_and_labels_stay_text(lab):
         ("opfleet expire --server=http://127.0.0.1:1 --older-than=30", 2, "with its unit"),
         ("opfleet expire --server=http://127.0.0.1:1 --older-than=1.5", 2, "with its unit"),
         ("opfleet expire --server=http://127.0.0.1:1 --older-than=-30", 2, "with its unit"),
-        ("opfleet expire --server=http://127.0.0.1:1 --keep=1e2", 2, "with its unit"),
+        ("opfleet expire --server=http://127.0.0.1:1 --keep=6M", 2, "with its unit"),
     ],
 )
 def test_bad_input_names_its_cause(lab, command, status, cause):

@@ -121,6 +121,7 @@ def test_each_content_is_copied_once_among_many_files_of_equal_sizes(lab):
 def test_limits_that_would_erase_by_mistake_are_refused(lab):
     assert "at least 16M" in lab.refusal("opctl", "--max-size=500", status=2)
     assert "with its unit" in lab.refusal("opctl", "--keep=7", status=2)
-    assert lab.run("opctl", "--keep=1.5").stderr.count("is 1.5 seconds") == 1
-    assert "seconds" not in lab.run("opctl", "--keep=7d", "--max-size=none").stderr
+    assert lab.run("opctl", "--keep=1.5").stderr.count("for only 1.5 s") == 1
+    assert "for only 6 min" in lab.run("opctl", "--keep=6M").stderr
+    assert "for only" not in lab.run("opctl", "--keep=7d", "--max-size=none").stderr
     assert "Size limit: none\nSamples kept for: 168" in lab.run("opctl", "--status").stdout
