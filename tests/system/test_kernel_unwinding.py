@@ -181,7 +181,7 @@ def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
         2000 if unwinder == "bpf" else 500,
     )
     event = lab.report("--children").event
-    # How many samples the kernel manages to take depends on the machine, so no number is expected.
+    # How many samples the kernel manages to take depends on the machine.
     losses = dict(lab.query("SELECT cause, sum(samples) FROM lost GROUP BY cause"))
     # A ring holds a few milliseconds of copied stacks, so any delay of the daemon loses some.
     most_lost = event["samples"] / 100 if unwinder == "bpf" else event["stacks"]["overload"]

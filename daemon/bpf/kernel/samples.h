@@ -66,8 +66,8 @@ SEC("perf_event") int on_sample(struct SampleContext* context) {
     count_dropped(history, event, context->period);
 
   // A clock event also counts the time spent here, so deep stacks at a high rate could leave the
-  // profiled thread no time to run. After each stack, none is taken until twice its cost has
-  // passed.
+  // profiled thread no time to run. After each stack, none is taken for as long as it cost. That
+  // rest begins now, so that there is one even on a CPU that is far slower than the estimate.
   bool is_sent = work->message.time >= history->rests_until;
   if (is_sent) {
     const bool is_in_user_mode = IS_IN_USER_MODE(&context->registers);
@@ -77,7 +77,6 @@ SEC("perf_event") int on_sample(struct SampleContext* context) {
               send_stack(&capture);
   }
   if (is_sent) history->dropped = 0;
-  if (is_sent && (flags & kIsClock) != 0)
-    history->rests_until = work->message.time + 2 * cost_of(work);
+  if (is_sent && (flags & kIsClock) != 0) history->rests_until = bpf_ktime_get_ns() + cost_of(work);
   return is_sent ? kDone : kShed;
 }
