@@ -125,9 +125,9 @@ PYTHON_THREADS = """
 cat > /app.py <<END_OF_SCRIPT
 import _thread
 def lines(done):
-    for _ in range(100):
-        sum(range(10_000))
-        sum(range(10_000)), sum(range(10_000)), sum(range(10_000))
+    for turns in range(5_000, 15_000, 100):
+        sum(range(turns))
+        sum(range(turns)), sum(range(turns)), sum(range(turns))
     done.release()
 locks = [_thread.allocate_lock() for _ in range(2)]
 for lock in locks: lock.acquire()

@@ -85,7 +85,8 @@ def test_deleted_session_fails_the_dump_and_a_deleted_folder_ends_the_daemon(lab
     daemon = Path(f"/proc/{lab.daemon_pid()}/exe")
     lab.database.unlink()
     assert "was deleted" in lab.refusal("opctl", "--dump")
-    shutil.rmtree(lab.session)
+    # The daemon may still be copying programs into the folder, so it can take several tries.
+    wait_until(lambda: shutil.rmtree(lab.session, ignore_errors=True) or not lab.session.exists())
     wait_until(lambda: not daemon.exists())
 
 

@@ -25,6 +25,10 @@ public class Lines {
     double seconds = arguments.length > 1 ? Double.parseDouble(arguments[1]) : 1.5;
     for (int i = 0; i < 20_000; i++) result = isRatio ? ratio(100) : inlined(100);
     long end = System.nanoTime() + (long) (seconds * 1e9);
-    while (System.nanoTime() < end) result = isRatio ? ratio(100_000) : inlined(100_000);
+    for (long now; (now = System.nanoTime()) < end;) {
+      // Turns of one length could fall in step with the sampling, and skew the shares.
+      final int rounds = 50_000 + Math.floorMod(now, 100_000);
+      result = isRatio ? ratio(rounds) : inlined(rounds);
+    }
   }
 }

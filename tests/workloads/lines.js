@@ -18,7 +18,8 @@ function runOdd(generated) {
 
 if (process.argv[2] === 'ratio') {
   for (let i = 0; i < 2000; i++) ratio(100);
-  while (process.cpuUsage().user < 1.5e6) ratio(1e6);
+  // Turns of one length could fall in step with the sampling, and skew the shares.
+  while (process.cpuUsage().user < 1.5e6) ratio((5e5 + Math.random() * 1e6) | 0);
 } else {
   for (let turn = 0; turn < 200; turn++) {
     const name = `${turn % 2 ? 'odd' : 'even'}${turn}`;

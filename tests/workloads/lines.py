@@ -18,8 +18,10 @@ def repeat(work: Callable[[], object]) -> None:
 
 class Two:
     def lines(self) -> None:
-        sum(range(100_000))  # line:one
-        sum(range(100_000)), sum(range(100_000)), sum(range(100_000))  # line:three
+        # Turns of one length could fall in step with the sampling, and skew the shares.
+        numbers = range(50_000 + time.monotonic_ns() % 100_000)
+        sum(numbers)  # line:one
+        sum(numbers), sum(numbers), sum(numbers)  # line:three
 
 
 def ratio() -> None:
