@@ -171,15 +171,11 @@ def test_kill_9_leaves_nothing_loaded(lab):
 @needs_root
 @by_each_unwinder
 def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
+    # BPF sheds the stacks that fall due in its rest after a deep one. The rest must be long, since
+    # a hypervisor can take 200 µs to deliver the next interrupt.
+    depth = 4000 if unwinder == "bpf" else 500
     program = build_chains(lab)
-    lab.run(
-        "operf",
-        unwind_by(lab, unwinder),
-        "--event=cpu-clock:10000",
-        program,
-        "recurse",
-        2000 if unwinder == "bpf" else 500,
-    )
+    lab.run("operf", unwind_by(lab, unwinder), "--event=cpu-clock:10000", program, "recurse", depth)
     event = lab.report("--children").event
     # How many samples the kernel manages to take depends on the machine.
     losses = dict(lab.query("SELECT cause, sum(samples) FROM lost GROUP BY cause"))
