@@ -177,11 +177,11 @@ def test_at_100_khz_stacks_are_shed_before_samples(lab, unwinder):
     program = build_chains(lab)
     lab.run("operf", unwind_by(lab, unwinder), "--event=cpu-clock:10000", program, "recurse", depth)
     event = lab.report("--children").event
-    # How many samples the kernel manages to take depends on the machine.
+    # The kernel itself may not take that many.
     losses = dict(lab.query("SELECT cause, sum(samples) FROM lost GROUP BY cause"))
     # A ring holds a few milliseconds of copied stacks, so any delay of the daemon loses some.
     most_lost = event["samples"] / 100 if unwinder == "bpf" else event["stacks"]["overload"]
-    assert losses.get("ring_full", 0) <= most_lost
+    assert event["samples"] > 1000 and losses.get("ring_full", 0) <= most_lost
     assert event["stacks"]["overload"] > 0 and event["stacks"]["whole"] > 0
 
 
